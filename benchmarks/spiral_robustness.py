@@ -10,8 +10,8 @@ import polars as pl
 from spiral_tuning import BONUS
 
 import feedsim
-from feedsim.results.statistics import interval
 from feedsim.scenario.keys import look_up
+from feedsim.statistics import interval
 
 SEEDS = {"seed": 2_000}
 POOL = "explore_pool"

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from feedsim.policies.priors import Prior
     from feedsim.policies.ranker import Ranker
     from feedsim.results.opening import open_results
-    from feedsim.results.results import Results
     from feedsim.scenario.loading import from_tables, load
     from feedsim.scenario.scenario import Scenario
     from feedsim.settings import Settings, setting
-    from feedsim.studies.comparison import run
-    from feedsim.studies.sweep.sweep import run_sweep
-    from feedsim.views.figures import figures
+    from feedsim.studies.compare.figures import figures
+    from feedsim.studies.compare.result import Results
+    from feedsim.studies.compare.study import run
+    from feedsim.studies.sweep.study import run_sweep
 
 _HOMES = {
     "errors": "FeedsimError InputError PluginError",
@@ -35,14 +35,14 @@ _HOMES = {
     "policies.pools.pool": "Pool Queue",
     "policies.priors": "Prior",
     "policies.ranker": "Ranker",
-    "results.results": "Results",
+    "studies.compare.result": "Results",
     "results.opening": "open_results",
     "scenario.loading": "from_tables load",
     "scenario.scenario": "Scenario",
     "settings": "Settings setting",
-    "studies.comparison": "run",
-    "studies.sweep.sweep": "run_sweep",
-    "views.figures": "figures",
+    "studies.compare.study": "run",
+    "studies.sweep.study": "run_sweep",
+    "studies.compare.figures": "figures",
 }
 
 __all__ = [

@@ -6,7 +6,7 @@ import polars as pl
 import feedsim
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Reactions
-from feedsim.world.round import Odds, Round
+from feedsim.world.round import Round, TrueChances
 from feedsim.world.users import Visits
 
 PLAIN = {
@@ -80,7 +80,7 @@ def show(world, slates, clicks=None):
         Visits(users, users, np.zeros(len(users)), keys, keys),
         shown,
         np.ones((len(users), topics)),
-        Odds(np.zeros(shown.shape), np.zeros(len(users))),
+        TrueChances(np.zeros(shown.shape), np.zeros(len(users))),
         Reactions(np.zeros(shown.shape, bool) if clicks is None else clicks),
     )
     for mechanism in world.mechanisms.values():
@@ -93,10 +93,10 @@ class Impressions:
     def __init__(self):
         self.rounds = []
 
-    def observe(self, *round_):
+    def observe(self, round_):
         from feedsim.engine.log import impression_columns
 
-        self.rounds.append(impression_columns(*round_))
+        self.rounds.append(impression_columns(round_))
 
     def table(self):
         from feedsim.engine.log import impression_table

@@ -19,7 +19,7 @@ from bokeh.models import (
 )
 
 from feedsim.arrays import Floats
-from feedsim.views.colours import FAINT, MUTED
+from feedsim.report.colours import FAINT, MUTED
 
 _TICKS = """
     if (unit == "share") return `${+(100 * tick).toPrecision(4)}%`

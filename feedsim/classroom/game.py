@@ -10,10 +10,10 @@ from feedsim.arrays import Bools, Floats, Ints
 from feedsim.classroom.dials import Dial, dials_of, featured, steered_first
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
-from feedsim.engine.hooks import Only, Router
+from feedsim.engine.hooks import Only, Router, ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
-from feedsim.feed.messages import Reactions, Requests, Slates, Source
+from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.randomness import Dice
 from feedsim.scenario.scenario import Scenario
@@ -71,9 +71,8 @@ class _Tape:
     def __len__(self) -> int:
         return len(self._pulls)
 
-    def observe(
-        self, simulation: Any, requests: Requests, slates: Slates, reactions: Reactions, odds: Any
-    ) -> None:
+    def observe(self, round_: ServedRound) -> None:
+        requests, slates, reactions = round_.requests, round_.slates, round_.reactions
         outcomes = zip(slates.item[:, 0].tolist(), reactions.click[:, 0].tolist(), strict=True)
         self._pulls.update(zip(requests.id.tolist(), outcomes, strict=True))
 

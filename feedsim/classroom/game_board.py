@@ -14,9 +14,9 @@ from feedsim.classroom.charts import Chart, Columns, Curves, label_at, refill, r
 from feedsim.classroom.commands import Command
 from feedsim.classroom.game import Game, Pulls
 from feedsim.errors import InputError
+from feedsim.report.colours import INK, WINE, colours, policy_colours
+from feedsim.report.numbers import number
 from feedsim.scenario.scenario import Scenario
-from feedsim.views.colours import INK, WINE, colours, policy_colours
-from feedsim.views.numbers import number
 
 CLASS = "The class"
 _POINTS = 201

@@ -13,11 +13,11 @@ from feedsim.classroom.lanes import Lane
 from feedsim.classroom.wall import Wall, stock_of
 from feedsim.measures import Metric
 from feedsim.metrics.record import Values
+from feedsim.report.colours import colours, policy_colours
+from feedsim.report.headline import headline
+from feedsim.report.numbers import number
 from feedsim.scenario.limits import expected_days
 from feedsim.scenario.scenario import Scenario
-from feedsim.views.colours import colours, policy_colours
-from feedsim.views.headline import headline
-from feedsim.views.numbers import number
 
 MOST_CURVES = 4
 _READ_AS_TOTALS = {"regret", "gems_found", "good_items_killed", "poor_items_promoted"}

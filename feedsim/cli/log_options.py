@@ -8,7 +8,7 @@ import typer
 from feedsim.errors import InputError
 
 if TYPE_CHECKING:
-    from feedsim.studies.logs.clicks import LogChoice
+    from feedsim.logs.clicks import LogChoice
 
 LogPath = Annotated[
     Path, typer.Argument(metavar="LOG", help="A CSV or Parquet file, or a run's results folder.")
@@ -51,9 +51,9 @@ def choose_log(
     policy: Policy,
     seed: Seed,
 ) -> "LogChoice":
-    from feedsim.studies.logs.clicks import LogChoice
-    from feedsim.studies.logs.columns import parse_mapping
-    from feedsim.studies.logs.reading import Hints
+    from feedsim.logs.clicks import LogChoice
+    from feedsim.logs.columns import parse_mapping
+    from feedsim.logs.reading import Hints
 
     try:
         "a".encode(encoding or "utf-8")

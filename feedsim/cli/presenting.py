@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from feedsim.results.results import Results
     from feedsim.scenario.scenario import Scenario
+    from feedsim.studies.compare.result import Results
 
 
 class Format(enum.StrEnum):
@@ -55,10 +55,10 @@ def simulate(
     log: bool,
 ) -> None:
     from feedsim.cli.progress import progress_bar
+    from feedsim.report.wording import counted
     from feedsim.results.folders import NewFolder
     from feedsim.results.storage import save
-    from feedsim.studies.comparison import run
-    from feedsim.views.wording import counted
+    from feedsim.studies.compare.study import run
 
     if not scenario.title:
         # The saved copy is called scenario.toml, so `report` would not know the name.
@@ -74,8 +74,9 @@ def simulate(
 
 
 def present(results: "Results", folder: Path, wishes: Wishes) -> None:
+    from feedsim.report import terminal
     from feedsim.results.storage import to_json
-    from feedsim.views import report, terminal
+    from feedsim.studies.compare import report
 
     if not wishes.as_json:
         report.show(results)

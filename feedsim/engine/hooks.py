@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from feedsim.arrays import Bools, Ints
 from feedsim.feed.messages import Reactions, Requests, Slates
+from feedsim.feed.platform import Platform
+from feedsim.metrics.recorder import Recorder
 from feedsim.policies.policy import Policy
-from feedsim.world.round import Odds
-
-if TYPE_CHECKING:
-    from feedsim.engine.simulation import Simulation
+from feedsim.scenario.scenario import Scenario
+from feedsim.world.round import TrueChances
+from feedsim.world.world import World
 
 
 class Router(Protocol):
@@ -45,17 +46,29 @@ class Only:
         return np.full(len(users), policies[self.name].asks_topics)
 
 
+class ServedRound(NamedTuple):
+    """Some requests with their slates and reactions, before the platform has logged them."""
+
+    requests: Requests
+    slates: Slates
+    reactions: Reactions
+    chances: TrueChances
+    scenario: Scenario
+    world: World
+    platform: Platform
+    recorder: Recorder
+    policy: Policy
+    """The one that serves; of a router's, the first."""
+
+    @property
+    def day(self) -> int:
+        return self.recorder.day
+
+
 class Observer(Protocol):
     """Sees every round of requests. A fork gets a deep copy of it.
 
     Each user's requests come in order, but a later round of a batch may hold earlier requests.
     """
 
-    def observe(
-        self,
-        simulation: "Simulation",
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None: ...
+    def observe(self, round_: ServedRound) -> None: ...

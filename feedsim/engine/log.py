@@ -7,24 +7,22 @@ import numpy as np
 import polars as pl
 
 from feedsim.arrays import EMPTY, Array
-from feedsim.engine.simulation import Simulation
-from feedsim.feed.messages import Reactions, Requests, Slates, Source
-from feedsim.world.round import Odds
+from feedsim.engine.hooks import ServedRound
+from feedsim.feed.messages import Source
 
 _ROWS_IN_A_PART = 250_000
 _SOURCES = [source.name.lower() for source in Source]
 
 
-def impression_columns(
-    simulation: Simulation, requests: Requests, slates: Slates, reactions: Reactions, odds: Odds
-) -> dict[str, Array]:
+def impression_columns(round_: ServedRound) -> dict[str, Array]:
     """One round of requests as columns with a row for each impression."""
+    requests, slates, reactions = round_.requests, round_.slates, round_.reactions
     shown = slates.item != EMPTY
     request, position = np.nonzero(shown)
     # In a uniformly random slate, each of n items is in a given position with chance 1/n.
     propensity = np.full(len(requests), np.nan)
     if (random := slates.source[:, 0] == Source.RANDOM.value).any():
-        propensity[random] = 1 / np.maximum(simulation.platform.eligible(requests[random]), 1)
+        propensity[random] = 1 / np.maximum(round_.platform.eligible(requests[random]), 1)
     columns = {
         "request_id": requests.id[request],
         "time_days": requests.time_days[request],
@@ -34,7 +32,7 @@ def impression_columns(
         "click": reactions.click[shown].astype(np.int8),
         "propensity": propensity[request],
         "source": slates.source[shown],
-        "click_chance": odds.click[shown],
+        "click_chance": round_.chances.click[shown],
     }
     for name, dtype in ("finish", np.int8), ("like", np.int8), ("watch_seconds", float):
         if (values := getattr(reactions, name)) is not None:
@@ -63,20 +61,13 @@ class LogWriter:
         self._rows = 0
         self._latest_id = -1
 
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
+    def observe(self, round_: ServedRound) -> None:
         # A part ends only where no earlier request is still to come, so the parts are in order.
-        if self._rows >= _ROWS_IN_A_PART and requests.id[0] > self._latest_id:
+        if self._rows >= _ROWS_IN_A_PART and round_.requests.id[0] > self._latest_id:
             self.parts()
-        self._rounds.append(impression_columns(simulation, requests, slates, reactions, odds))
-        self._rows += slates.item.size + 20  # A round's arrays cost as much as 20 rows.
-        self._latest_id = max(self._latest_id, int(requests.id[-1]))
+        self._rounds.append(impression_columns(round_))
+        self._rows += round_.slates.item.size + 20  # A round's arrays cost as much as 20 rows.
+        self._latest_id = max(self._latest_id, int(round_.requests.id[-1]))
 
     def parts(self) -> list[Path]:
         """Write what is left, and return all the files in order."""

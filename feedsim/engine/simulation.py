@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
-import simpy
 
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
-from feedsim.engine.hooks import Observer, Only, Router
+from feedsim.engine.hooks import Observer, Only, Router, ServedRound
 from feedsim.engine.late_clicks import LateClicks
 from feedsim.engine.schedule import Schedule
 from feedsim.errors import FeedsimError, PluginError
@@ -23,7 +22,7 @@ from feedsim.policies.policy import Policy, is_personal
 from feedsim.randomness import Dice
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_DAYS
-from feedsim.world.round import Odds
+from feedsim.world.round import TrueChances
 from feedsim.world.users import Visits
 from feedsim.world.world import World
 
@@ -136,7 +135,7 @@ class Simulation:
             steps["refresh"] = self._timed_refresh
         return steps | {"traffic": self._traffic}
 
-    def _morning(self, env: simpy.Environment) -> int:
+    def _morning(self, now: int) -> int:
         if self.day == 0 and self._warming is not None:
             self._warming, self._served, self._schedule.next_id = None, 0, 0
             self._keep_records()
@@ -151,26 +150,26 @@ class Simulation:
             self.world.users.habit.any() or "signups" in self.scenario.mechanisms()
         ):
             self._give_up("every user has left")
-        return int(env.now) + TICKS_PER_DAY
+        return now + TICKS_PER_DAY
 
     def _asks_topics(self, users: Ints) -> Bools:
         if self._warming is not None:
             return np.full(len(users), self._warming.asks_topics)
         return self.router.asks_topics(self.policies, users)
 
-    def _evening(self, env: simpy.Environment) -> int:
+    def _evening(self, now: int) -> int:
         self.world.end_day(self.day)
         self.recorder.close_day(self.day + 1, self.serving)
-        return int(env.now) + TICKS_PER_DAY
+        return now + TICKS_PER_DAY
 
-    def _timed_refresh(self, env: simpy.Environment) -> int:
-        self._refresh(env.now / TICKS_PER_DAY)
+    def _timed_refresh(self, now: int) -> int:
+        self._refresh(now / TICKS_PER_DAY)
         minutes = self.scenario.feed.refresh_minutes or 0
-        return int(env.now) + round(minutes * TICKS_PER_DAY / MINUTES_PER_DAY)
+        return now + round(minutes * TICKS_PER_DAY / MINUTES_PER_DAY)
 
-    def _traffic(self, env: simpy.Environment) -> int | None:
+    def _traffic(self, now: int) -> int | None:
         """Serve all requests before the next event, since nothing that policies know changes."""
-        until, schedule, feed = int(env.peek()), self._schedule, self.scenario.feed
+        until, schedule, feed = self._agenda.next_event, self._schedule, self.scenario.feed
         every = None if feed.refresh_minutes else feed.refresh_requests or 1
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
@@ -227,7 +226,7 @@ class Simulation:
             parts = [self._serve_round(some) for some in coming if len(some.id)]
             served = Served.join([served for served, _ in parts])
             in_time = np.argsort(served.requests.id)
-            served, odds = served[in_time], Odds.join([odds for _, odds in parts])[in_time]
+            served, odds = served[in_time], TrueChances.join([odds for _, odds in parts])[in_time]
         self._late.add(served)
         self.recorder.observe(served, odds)
         return len(odds.best_clicks)
@@ -237,7 +236,7 @@ class Simulation:
             return is_personal(self._warming.settings)
         return any(is_personal(self.policies[name].settings) for name in self.router.serving)
 
-    def _serve_round(self, visits: Visits) -> tuple[Served, Odds]:
+    def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
         requests = self.platform.receive(
             visits.id, visits.user, visits.time_days, visits.policy_key
         )
@@ -247,7 +246,8 @@ class Simulation:
             slates, observers = self._warming.serve(requests), ()
         reactions, odds = self.world.respond(visits, requests, slates.item)
         for observer in observers:
-            observer.observe(self, requests, slates, reactions, odds)
+            run = self.scenario, self.world, self.platform, self.recorder, self.serving
+            observer.observe(ServedRound(requests, slates, reactions, odds, *run))
         return self.platform.log(requests, slates, reactions, self.serving.counts), odds
 
     def _give_up(self, reason: str) -> None:

@@ -14,7 +14,7 @@ from feedsim.metrics.record import Record, Values, item_columns
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.guarantee import Guarantee
 from feedsim.scenario.scenario import Scenario
-from feedsim.world.round import Odds
+from feedsim.world.round import TrueChances
 from feedsim.world.settings import MECHANISMS
 from feedsim.world.world import World
 
@@ -72,7 +72,7 @@ class Recorder:
         self._topics: list[Floats] = []
         self._pool_accounts: dict[str, tuple[int, float]] = {}
         self._end = 0.0
-        self._unread: list[tuple[Served, Odds]] = []
+        self._unread: list[tuple[Served, TrueChances]] = []
         self._unread_requests = 0
 
     def begin_day(self) -> None:
@@ -85,7 +85,7 @@ class Recorder:
             self.items.history[:starting] = self._world.settings.items.initial_impressions
         self.users.grow(len(self._world.users))
 
-    def observe(self, served: Served, odds: Odds) -> None:
+    def observe(self, served: Served, odds: TrueChances) -> None:
         """Requests must come in time order. Small batches are read together, for speed."""
         self._unread.append((served, odds))
         self._unread_requests += len(odds.best_clicks)
@@ -96,7 +96,7 @@ class Recorder:
         if not self._unread:
             return
         served = Served.join([served for served, _ in self._unread])
-        odds = Odds.join([odds for _, odds in self._unread])
+        odds = TrueChances.join([odds for _, odds in self._unread])
         self._unread, self._unread_requests = [], 0
         users, times, shown = served.requests.user, served.requests.time_days, served.slates.item
         items, today = self.items, self._today

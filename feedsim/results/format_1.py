@@ -13,11 +13,11 @@ from typing import Any
 import polars as pl
 
 from feedsim.results.damage import DamageError, check_setting, check_settings, whole
-from feedsim.results.results import Results, rivals
-from feedsim.results.statistics import estimate, interval
 from feedsim.results.tables import check_rows, count_rows
 from feedsim.scenario.keys import join_key, with_values
 from feedsim.scenario.scenario import Scenario
+from feedsim.statistics import estimate, interval
+from feedsim.studies.compare.result import Results, rivals
 
 _KEYS = {
     None: "title baseline from_day policies leaders funnels",

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from feedsim.results.damage import DamageError, check_settings
 from feedsim.results.folders import whole_file
-from feedsim.results.stamp import digest
 from feedsim.results.tables import check_rows, count_rows
+from feedsim.stamp import digest
 
 MANIFEST = "manifest.json"
 

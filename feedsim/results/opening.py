@@ -14,11 +14,11 @@ from feedsim.policies.plugins import file_name
 from feedsim.results import format_1
 from feedsim.results.damage import DamageError, refusing
 from feedsim.results.manifest import MANIFEST, Manifest
-from feedsim.results.results import Results, whole_counts
 from feedsim.results.tables import read_csv, read_parquet
 from feedsim.scenario.loading import as_saved, read_tables
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.compare.result import Results, whole_counts
 
 
 @dataclass(frozen=True)

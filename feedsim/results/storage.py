@@ -10,10 +10,10 @@ import polars as pl
 
 from feedsim.metrics.record import Record
 from feedsim.results.manifest import Manifest, Table
-from feedsim.results.results import Results
-from feedsim.results.stamp import stamp_for
 from feedsim.results.tables import count_rows, save_csv
 from feedsim.scenario.scenario import Scenario
+from feedsim.stamp import stamp_for
+from feedsim.studies.compare.result import Results
 
 
 def to_json(data: Any) -> str:

@@ -23,7 +23,7 @@ class Luck(enum.IntEnum):
 
 
 @dataclass
-class Odds(Batch):
+class TrueChances(Batch):
     """The truth behind each slate's reactions."""
 
     click: Floats
@@ -42,7 +42,7 @@ class Round:
     shown: Ints
     affinity: Floats | None
     """By request and topic, as the round began."""
-    odds: Odds
+    odds: TrueChances
     reactions: Reactions
     _mix: tuple[Ints, Floats] | None = None
 

@@ -15,7 +15,7 @@ from feedsim.kernels.draws import children, luck
 from feedsim.kernels.top import NO_AGEING, top_by_topic, top_shared
 from feedsim.randomness import Dice
 from feedsim.world.items import TrueItems
-from feedsim.world.round import Luck, Odds, Round
+from feedsim.world.round import Luck, Round, TrueChances
 from feedsim.world.settings import MECHANISMS, WorldSettings
 from feedsim.world.supply import Supply
 from feedsim.world.users import Users, Visits
@@ -108,11 +108,13 @@ class World:
                 visits = visits[~cancelled]
         return visits
 
-    def respond(self, visits: Visits, requests: Requests, shown: Ints) -> tuple[Reactions, Odds]:
+    def respond(
+        self, visits: Visits, requests: Requests, shown: Ints
+    ) -> tuple[Reactions, TrueChances]:
         """React to the slates, and be changed by them."""
         affinity = self._affinity(requests.user)
         chances = self._chances(requests, shown, affinity)
-        odds = Odds(chances, self._best_clicks(requests, affinity))
+        odds = TrueChances(chances, self._best_clicks(requests, affinity))
         reactions = Reactions(luck(visits.luck, Luck.CLICK.value, shown) < chances)
         round = Round(visits, shown, affinity, odds, reactions)
         for mechanism in self._hooked:

@@ -9,8 +9,8 @@ from worlds import small
 
 from feedsim.cli.app import app
 from feedsim.errors import InputError
-from feedsim.results.abtest import effect, reading
-from feedsim.views.abtest.text import judgement
+from feedsim.studies.abtest.report import judgement
+from feedsim.studies.abtest.result import effect, reading
 
 ODD_NAME = "[red]<b>$x$"
 

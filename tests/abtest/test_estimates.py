@@ -6,10 +6,10 @@ from scipy.stats import binom
 from worlds import rich, small
 
 import feedsim
-from feedsim.results.abtest import DESIGNS
-from feedsim.results.statistics import interval
+from feedsim.report.numbers import direction
+from feedsim.statistics import interval
+from feedsim.studies.abtest.result import DESIGNS
 from feedsim.studies.abtest.study import AbTest
-from feedsim.views.numbers import direction
 
 GREEDY = {"kind": "greedy"}
 POOL = GREEDY | {"pool": {"kind": "explore", "share": 0.2, "graduate_at": 30}}

@@ -6,10 +6,10 @@ import pytest
 from worlds import rich, small
 
 import feedsim
-from feedsim.views import terminal
-from feedsim.views.random_traffic import text
-from feedsim.views.random_traffic.figure import figure
-from feedsim.views.style import render
+from feedsim.report import terminal
+from feedsim.report.style import render
+from feedsim.studies.random_traffic import report as text
+from feedsim.studies.random_traffic.figure import figure
 
 GREEDY = {"kind": "greedy"}
 FIXED = {"items": {"ctr": [0.1] * 6 + [0.5] * 2}, "feed.slots": 2, "days": 2}

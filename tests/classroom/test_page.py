@@ -17,7 +17,7 @@ import feedsim
 from feedsim.classroom import server
 from feedsim.classroom.shelf import Offer
 from feedsim.classroom.tab import Tab
-from feedsim.views.numbers import number
+from feedsim.report.numbers import number
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH")

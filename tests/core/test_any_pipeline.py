@@ -102,8 +102,9 @@ def pipelines(draw, world):
 
 
 class Inspector:
-    def observe(self, simulation, requests, slates, reactions, odds):
-        slots, catalogue = simulation.scenario.feed.slots, simulation.platform.catalogue
+    def observe(self, round_):
+        requests, slates, reactions, odds, *_ = round_
+        slots, catalogue = round_.scenario.feed.slots, round_.platform.catalogue
         check_slates(slates.item, requests, catalogue.live, slots)
         eligible = [len(set(catalogue.live) - set(seen)) for seen in requests.seen]
         assert ((slates.item != EMPTY).sum(axis=1) == np.minimum(eligible, slots)).all()

@@ -10,9 +10,9 @@ from worlds import small
 import feedsim
 from feedsim.engine.simulation import Simulation
 from feedsim.scenario.limits import memory_needed
-from feedsim.studies import cost
 from feedsim.studies.abtest.study import AbTest
-from feedsim.studies.task import run_task
+from feedsim.studies.check import timing as cost
+from feedsim.studies.compare.task import run_task
 
 GREEDY, LINUCB = {"kind": "greedy"}, {"kind": "linucb"}
 CROWD = {"days": 2, "users": {"initial": 20_000, "visits_per_day": 0.05}}

@@ -5,7 +5,7 @@ import pytest
 from worlds import level
 
 import feedsim
-from feedsim.results.statistics import interval
+from feedsim.statistics import interval
 
 SEEDS = {"seed": 5_000, "seeds": 5}
 FIRST_WEEK, BEFORE_SWITCH, AFTER_SWITCH, LAST_WEEK = (0, 6), (35, 41), (42, 83), (77, 83)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from feedsim.results.statistics import estimate, holm, interval, leaders, paired_p_value
+from feedsim.statistics import estimate, holm, interval, leaders, paired_p_value
 
 
 def test_intervals_and_p_values_are_students():

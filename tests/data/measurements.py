@@ -15,12 +15,12 @@ import polars as pl
 from worlds import Impressions, simulate
 
 import feedsim
+from feedsim.logs.clicks import LogChoice
 from feedsim.results.storage import save
 from feedsim.scenario.keys import with_values
-from feedsim.studies.calibration.calibrate import calibrate, shrink
-from feedsim.studies.calibration.scenario_file import scenario_of
-from feedsim.studies.logs.clicks import LogChoice
-from feedsim.studies.offline.evaluate import evaluate
+from feedsim.studies.calibrate.scenario_file import scenario_of
+from feedsim.studies.calibrate.study import calibrate, shrink
+from feedsim.studies.evaluate.study import evaluate
 
 TRUTH = {
     "items.ctr.mean": 0.05,
@@ -85,10 +85,10 @@ class BestSlates(Impressions):
         super().__init__()
         self.targets, self.chances = [], []
 
-    def observe(self, simulation, requests, *rest):
-        super().observe(simulation, requests, *rest)
-        world = simulation.world
-        best, _ = world.best(requests, world.items.live, simulation.scenario.feed.slots)
+    def observe(self, round_):
+        super().observe(round_)
+        world, requests = round_.world, round_.requests
+        best, _ = world.best(requests, world.items.live, round_.scenario.feed.slots)
         self.chances.append(world.click_chance(requests, best).ravel())
         row, slot = np.indices(best.shape).reshape(2, -1)
         self.targets.append(np.column_stack([requests.id[row], slot + 1, best.ravel()]))

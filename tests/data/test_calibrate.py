@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from feedsim.studies.calibration import timing
-from feedsim.studies.calibration.calibrate import calibrate, shrink
-from feedsim.studies.calibration.scenario_file import scenario_of, scenario_text
-from feedsim.studies.cost import worker_bytes
-from feedsim.studies.logs.clicks import LogChoice
+from feedsim.logs.clicks import LogChoice
+from feedsim.studies.calibrate import timing
+from feedsim.studies.calibrate.scenario_file import scenario_of, scenario_text
+from feedsim.studies.calibrate.study import calibrate, shrink
+from feedsim.studies.check.timing import worker_bytes
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from feedsim.studies.offline.estimators import estimate
+from feedsim.studies.evaluate.estimators import estimate
 
 CTR = np.linspace(0.02, 0.2, 10)
 TARGET = CTR**2 / (CTR**2).sum()

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from feedsim.errors import InputError
-from feedsim.studies.logs import parts
-from feedsim.studies.logs.clicks import LogChoice
-from feedsim.studies.offline.evaluate import evaluate
-from feedsim.studies.offline.weights import check_weights
+from feedsim.logs import parts
+from feedsim.logs.clicks import LogChoice
+from feedsim.studies.evaluate.study import evaluate
+from feedsim.studies.evaluate.weights import check_weights
 
 REQUESTS, ITEMS = 3_000, 6
 BEST = {"item_id": [5, 4], "position": [1, 2], "probability": [1.0, 1.0]}

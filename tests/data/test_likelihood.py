@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from scipy import integrate, optimize, sparse, stats
 
-from feedsim.studies.calibration.likelihood import BIAS, DECAY, Counts, fit_clicks
-from feedsim.studies.calibration.misses import Misses
+from feedsim.studies.calibrate.likelihood import BIAS, DECAY, Counts, fit_clicks
+from feedsim.studies.calibrate.misses import Misses
 
 
 def counts(impressions, clicks, item=None, position=1.0, age=0.0):

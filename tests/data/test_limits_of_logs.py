@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import feedsim
-from feedsim.studies.calibration.calibrate import calibrate
-from feedsim.studies.calibration.scenario_file import scenario_text
-from feedsim.studies.logs.clicks import LogChoice
+from feedsim.logs.clicks import LogChoice
+from feedsim.studies.calibrate.scenario_file import scenario_text
+from feedsim.studies.calibrate.study import calibrate
 
 MEAN, USERS, ITEMS, REQUESTS, SLOTS = 0.08, 500, 200, 5_000, 4
 

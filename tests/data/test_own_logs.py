@@ -8,9 +8,9 @@ from worlds import small
 
 import feedsim
 from feedsim.errors import InputError
+from feedsim.logs.clicks import LogChoice
 from feedsim.results.storage import save
-from feedsim.studies.logs.clicks import LogChoice
-from feedsim.studies.offline.evaluate import evaluate
+from feedsim.studies.evaluate.study import evaluate
 
 
 @pytest.fixture(scope="module")

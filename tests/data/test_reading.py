@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from feedsim.errors import InputError
-from feedsim.studies.logs import delimited
-from feedsim.studies.logs.clicks import LogChoice, read_log
-from feedsim.studies.logs.columns import parse_mapping
-from feedsim.studies.logs.reading import Hints
+from feedsim.logs import delimited
+from feedsim.logs.clicks import LogChoice, read_log
+from feedsim.logs.columns import parse_mapping
+from feedsim.logs.reading import Hints
 
 CLEAN = "item_id,impressions,clicks,propensity\na,12345,1200,0.025\nb,900,7,0.5\n新,2000,0,1\n"
 ROWS = [("a", 12345, 1200, 0.025), ("b", 900, 7, 0.5), ("新", 2000, 0, 1)]

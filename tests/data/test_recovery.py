@@ -15,9 +15,9 @@ from data.measurements import (
     logged_run,
 )
 
-from feedsim.studies.calibration.calibrate import calibrate
-from feedsim.studies.logs.clicks import LogChoice
-from feedsim.studies.logs.reading import Hints
+from feedsim.logs.clicks import LogChoice
+from feedsim.logs.reading import Hints
+from feedsim.studies.calibrate.study import calibrate
 
 # For the settings that come without an interval: about four standard deviations over seeds.
 TOLERANCES = {"users.visits_per_day": 0.07, "feed.slots": 0, "feed.no_repeat_items": 0}

@@ -9,7 +9,7 @@ from worlds import rich
 
 from feedsim.neural.multitask_network import Design, MultitaskNetwork
 from feedsim.neural.rows import Rows, row_widths
-from feedsim.results.poso import VARIANTS
+from feedsim.studies.poso.result import VARIANTS
 from feedsim.studies.poso.variants import parameters, recipes
 
 LAYOUT = rich().layout()

@@ -33,9 +33,9 @@ class Later:
     def __init__(self):
         self.rounds = []
 
-    def observe(self, simulation, requests, slates, reactions, odds):
-        if simulation.day >= 6:
-            self.rounds.append(Served(requests, slates, reactions))
+    def observe(self, round_):
+        if round_.day >= 6:
+            self.rounds.append(Served(round_.requests, round_.slates, round_.reactions))
 
 
 @functools.cache

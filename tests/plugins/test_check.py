@@ -9,7 +9,7 @@ import feedsim
 from feedsim.policies.registry import BUILT_IN
 from feedsim.scenario.limits import memory_needed
 from feedsim.scenario.loading import bundled
-from feedsim.studies.conformance import CHECKS, check_policy, miniature
+from feedsim.studies.check.contract import CHECKS, check_policy, miniature
 
 PLACES = {
     "ranker": lambda kind: {"kind": kind},

@@ -8,7 +8,7 @@ from guides import DOCS, blocks
 from worlds import rich, simulate
 
 import feedsim
-from feedsim.studies.conformance import CHECKS
+from feedsim.studies.check.contract import CHECKS
 
 GUIDE = (DOCS / "guides" / "plugins.md").read_text(encoding="utf-8")
 

@@ -4,10 +4,10 @@ import sys
 import pytest
 from guides import DOCS
 
+from feedsim.cli.reference import PAGES, REGENERATE
 from feedsim.metrics.definitions import METRICS
 from feedsim.policies.registry import BUILT_IN
 from feedsim.scenario.loading import bundled
-from feedsim.views.reference import PAGES, REGENERATE
 
 
 def test_everything_is_listed_within_80_columns(cli):

@@ -6,7 +6,7 @@ from worlds import rich
 
 import feedsim
 from feedsim.results.storage import save
-from feedsim.studies.trace.trace import trace
+from feedsim.studies.trace.study import trace
 
 LADDER = {"handover_impressions": 10, "curated": True, "picked_topics": True}
 

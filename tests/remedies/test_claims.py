@@ -7,7 +7,7 @@ import polars as pl
 from worlds import level
 
 import feedsim
-from feedsim.results.statistics import differences, interval
+from feedsim.statistics import differences, interval
 
 
 def run(name, policies, values):

@@ -1,7 +1,7 @@
 import pytest
 from guides import command_line
 
-from feedsim.views import style
+from feedsim.report import style
 
 
 @pytest.fixture(autouse=True)

@@ -14,10 +14,11 @@ import pytest
 import tomli_w
 
 import feedsim
-from feedsim.results import abtest, storage
-from feedsim.results.poso import open_poso
+from feedsim.results import storage
 from feedsim.scenario.keys import with_values
+from feedsim.studies.abtest import result as abtest
 from feedsim.studies.abtest.study import AbTest
+from feedsim.studies.poso.result import open_poso
 
 OLD = Path(__file__).parent / "format_1"
 

@@ -6,9 +6,9 @@ from worlds import small
 import feedsim
 from feedsim.studies.sweep.flips import changes
 from feedsim.studies.sweep.request import with_request
-from feedsim.studies.sweep.sweep import run_sweep
-from feedsim.views.sweep.layout import Layout
-from feedsim.views.sweep.verdict import verdict
+from feedsim.studies.sweep.study import run_sweep
+from feedsim.studies.sweep.verdict import verdict
+from feedsim.studies.sweep.view import Layout
 
 # One known gem among duds, so that CTR falls from 0.9 by 0.6 times the random share.
 GEM = {

@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 import feedsim
-from feedsim.results import stamp
-from feedsim.studies import cluster as cluster_module
+from feedsim import stamp
+from feedsim.runner import cluster as cluster_module
+from feedsim.runner.cores import Workers
 from feedsim.studies.sweep.request import with_request
-from feedsim.studies.sweep.sweep import run_sweep
-from feedsim.studies.workers import Workers
+from feedsim.studies.sweep.study import run_sweep
 
 distributed = pytest.importorskip("distributed")
 

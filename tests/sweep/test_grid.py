@@ -9,7 +9,7 @@ from worlds import small
 import feedsim
 from feedsim.studies.sweep.grid import make_grid
 from feedsim.studies.sweep.request import with_request
-from feedsim.studies.sweep.sweep import run_sweep
+from feedsim.studies.sweep.study import run_sweep
 
 POLICIES = {
     "greedy": {"kind": "greedy"},

@@ -7,10 +7,10 @@ import pytest
 from rich.cells import cell_len
 
 import feedsim
+from feedsim.studies.sweep.curves import curves
 from feedsim.studies.sweep.goal import make_goal
 from feedsim.studies.sweep.grid import make_grid
-from feedsim.views.sweep.curves import curves
-from feedsim.views.sweep.layout import Layout
+from feedsim.studies.sweep.view import Layout
 
 ODD = "=<b>[red]$x$新闻"
 

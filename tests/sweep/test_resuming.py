@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import feedsim
+from feedsim import stamp
 from feedsim.policies.registry import BUILT_IN
-from feedsim.results import stamp
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"

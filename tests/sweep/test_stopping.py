@@ -15,7 +15,7 @@ import pytest
 from feedsim.cli import stopping
 from feedsim.errors import InputError
 from feedsim.results.folders import NewFolder
-from feedsim.studies.cancelling import call_while
+from feedsim.runner.cancelling import call_while
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 

@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from feedsim.errors import FeedsimError
-from feedsim.studies.workers import Failure, Workers, tracked
+from feedsim.runner.cores import Failure, Workers, tracked
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

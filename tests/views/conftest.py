@@ -7,7 +7,7 @@ from worlds import small
 import feedsim
 from feedsim.cli.app import main
 from feedsim.metrics.record import Record
-from feedsim.results.results import collect
+from feedsim.studies.compare.result import collect
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from feedsim.report import style
 from feedsim.results import storage
-from feedsim.views import report, style
+from feedsim.studies.compare import report
 
 RUN = "run", "tiny.toml", "--jobs", "1"
 NUMBERS = {"scenario.toml", "summary.json", "manifest.json", "daily.csv", "items.parquet"}

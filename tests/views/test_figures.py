@@ -10,14 +10,14 @@ from PIL import Image
 from worlds import rich, small
 
 import feedsim
-from feedsim.results.statistics import interval
-from feedsim.views import style
-from feedsim.views.charts import bandit, bubble, exposure, fates
-from feedsim.views.charts.animation import animation
-from feedsim.views.colours import policy_colours
-from feedsim.views.figures import each_figure, main_form
-from feedsim.views.headline import headline, story
-from feedsim.views.series import band, by_whole_day, running_totals
+from feedsim.report import style
+from feedsim.report.colours import policy_colours
+from feedsim.report.headline import headline, story
+from feedsim.statistics import interval
+from feedsim.studies.compare.charts import bandit, bubble, exposure, fates
+from feedsim.studies.compare.charts.animation import animation
+from feedsim.studies.compare.figures import each_figure, main_form
+from feedsim.studies.compare.series import band, by_whole_day, running_totals
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from feedsim.views import numbers, report, tables, terminal
+from feedsim.report import numbers, terminal
+from feedsim.studies.compare import report, tables
 
 CLICKS = np.array([[100_000] * 3, [300_000] * 3, [200_000] * 3])
 NOISE = np.array([[0], [1_000], [-1_000]])

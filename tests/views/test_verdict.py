@@ -2,8 +2,8 @@ import numpy as np
 from worlds import small
 
 import feedsim
-from feedsim.views.payback import dips
-from feedsim.views.verdict import gist, verdict
+from feedsim.studies.compare.payback import dips
+from feedsim.studies.compare.verdict import gist, verdict
 
 BASE = np.array([[100] * 6, [300] * 6, [200] * 6])
 NOISE = np.array([[0], [1], [-1]])

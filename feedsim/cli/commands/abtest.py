@@ -34,12 +34,12 @@ def command(
 ) -> None:
     """Show what each A/B design would report, beside the true effect of a launch."""
     from feedsim.cli.progress import progress_bar
-    from feedsim.results.abtest import save
+    from feedsim.report.wording import counted
     from feedsim.results.folders import NewFolder
     from feedsim.results.storage import to_json
+    from feedsim.studies.abtest.result import save
     from feedsim.studies.abtest.study import AbTest
     from feedsim.views.abtest import present
-    from feedsim.views.wording import counted
 
     wishes = presenting.Wishes(as_json, formats, animate=False, no_plots=no_plots)
     loaded = options.load_scenario(scenario, assignments, seeds, [control, treatment])

@@ -11,8 +11,8 @@ from feedsim.cli import log_options, options
 from feedsim.errors import InputError
 
 if TYPE_CHECKING:
-    from feedsim.results.calibration import Calibration
-    from feedsim.studies.calibration.timing import Timing
+    from feedsim.studies.calibrate.result import Calibration
+    from feedsim.studies.calibrate.timing import Timing
 
 
 def command(
@@ -40,13 +40,13 @@ def command(
 ) -> None:
     """Fit a scenario to your own impressions and clicks."""
     from feedsim.cli.progress import progress_bar
+    from feedsim.report.terminal import say, say_path
     from feedsim.results.storage import to_json
-    from feedsim.studies.calibration.calibrate import calibrate
-    from feedsim.studies.calibration.scaling import LARGEST_FACTOR
-    from feedsim.studies.calibration.timing import time_run
-    from feedsim.views.calibration import show_calibration
-    from feedsim.views.evaluation import show_remarks
-    from feedsim.views.terminal import say, say_path
+    from feedsim.studies.calibrate.report import show_calibration
+    from feedsim.studies.calibrate.scaling import LARGEST_FACTOR
+    from feedsim.studies.calibrate.study import calibrate
+    from feedsim.studies.calibrate.timing import time_run
+    from feedsim.studies.evaluate.report import show_remarks
 
     if scale is not None and not 1 <= scale <= LARGEST_FACTOR:
         raise InputError(f"--scale {scale:g} is outside 1 to 1e9. With 1, the feed keeps its size.")
@@ -81,7 +81,7 @@ def command(
 
 
 def _how_long(timing: "Timing") -> str:
-    from feedsim.views.wording import run_time
+    from feedsim.report.wording import run_time
 
     seconds, jobs, quicker = timing
     text = f"{run_time(seconds, jobs)}."
@@ -99,12 +99,12 @@ def _refuse_taken(*paths: Path | None) -> None:
 def _save(calibration: "Calibration", out: Path, picture: Path | None) -> None:
     """Both files, or neither."""
     from feedsim.results.folders import whole_file
-    from feedsim.studies.calibration.scenario_file import scenario_text
+    from feedsim.studies.calibrate.scenario_file import scenario_text
 
     files = {out: scenario_text(calibration).encode()}
     if picture:
-        from feedsim.views.calibration_figure import draw_calibration
-        from feedsim.views.style import render
+        from feedsim.report.style import render
+        from feedsim.studies.calibrate.figure import draw_calibration
 
         files[picture] = render(draw_calibration(calibration))
     _refuse_taken(*files)

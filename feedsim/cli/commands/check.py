@@ -14,14 +14,14 @@ def command(
     """Validate a scenario, check that its policies keep the contract, and time it."""
     from feedsim.cli.progress import progress_bar
     from feedsim.metrics.definitions import metrics_of
+    from feedsim.report.terminal import Cell, Table, say, show
+    from feedsim.report.wording import run_time
     from feedsim.results.storage import to_json
-    from feedsim.studies.conformance import CHECKS, check_policy
-    from feedsim.studies.cost import run_jobs, seconds_needed, worker_bytes
+    from feedsim.runner.cores import run_tasks
+    from feedsim.studies.check.contract import CHECKS, check_policy
+    from feedsim.studies.check.timing import run_jobs, seconds_needed, worker_bytes
     from feedsim.studies.sweep.goal import make_goal
     from feedsim.studies.sweep.grid import make_grid
-    from feedsim.studies.workers import run_tasks
-    from feedsim.views.terminal import Cell, Table, say, show
-    from feedsim.views.wording import run_time
 
     loaded = options.load_scenario(scenario, assignments)
     metrics_of(loaded)  # Refuses a headline that names no metric.

@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Estimate a policy's click rate from a log, by IPS and SNIPS."""
     from feedsim.results.storage import to_json
-    from feedsim.studies.offline.evaluate import evaluate
-    from feedsim.views.evaluation import show_evaluation, show_remarks
+    from feedsim.studies.evaluate.report import show_evaluation, show_remarks
+    from feedsim.studies.evaluate.study import evaluate
 
     choice = log_options.choose_log(log, columns, items, decimal, dates, encoding, policy, seed)
     evaluation = evaluate(choice, target, random_only=random_only, no_repeat=no_repeat)

@@ -15,8 +15,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List the bundled scenarios, the policies and their settings, and the metrics."""
+    from feedsim.cli.listing import as_data, show_lists
     from feedsim.results.storage import to_json
-    from feedsim.views.listing import as_data, show_lists
 
     if as_json:
         print(to_json(as_data(only)))

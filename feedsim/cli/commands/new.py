@@ -13,8 +13,8 @@ def command(
     ] = None,
 ) -> None:
     """Write a commented scenario to edit."""
+    from feedsim.report.terminal import say_path
     from feedsim.scenario.template import write_new
-    from feedsim.views.terminal import say_path
 
     path = write_new(name, like)
     say_path("Wrote", path)

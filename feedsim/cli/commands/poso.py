@@ -43,13 +43,13 @@ def command(
         raise InputError(f"`feedsim poso` {missing_extra('neural')}")
 
     from feedsim.cli.progress import progress_bar
+    from feedsim.report.wording import counted
     from feedsim.results.folders import NewFolder
-    from feedsim.results.poso import VARIANTS
     from feedsim.results.storage import to_json
     from feedsim.studies.poso.plan import Plan
+    from feedsim.studies.poso.report import present
+    from feedsim.studies.poso.result import VARIANTS
     from feedsim.studies.poso.study import run_study
-    from feedsim.views.poso_study import present
-    from feedsim.views.wording import counted
 
     presenting.Wishes(as_json, formats, animate=False, no_plots=no_plots)
     names = list(VARIANTS) if variants is None else [name.strip() for name in variants.split(",")]

@@ -21,6 +21,6 @@ def command(
     loaded = options.load_scenario(scenario, assignments, seeds)
     presenting.simulate(loaded, wishes, jobs=jobs, cluster=cluster, out=out, log=log)
     if loaded.sweep and loaded.sweep.vary and not as_json:
-        from feedsim.views.terminal import say_path
+        from feedsim.report.terminal import say_path
 
         say_path("This scenario also has a grid to run: feedsim sweep", scenario)

@@ -37,7 +37,7 @@ def command(
 
     from feedsim.classroom import server, shelf
     from feedsim.classroom.dials import left_out
-    from feedsim.views.terminal import say, say_path
+    from feedsim.report.terminal import say, say_path
 
     sockets = server.listen(host, port)
     say("Warming up. The first time, this takes up to a minute.", "quiet", stderr=True)

@@ -69,12 +69,12 @@ def command(
 ) -> None:
     """Run a grid of settings: see where the winner changes, and find the best."""
     from feedsim.cli.progress import progress_bar
+    from feedsim.report.terminal import say, say_path
     from feedsim.results.storage import to_json
     from feedsim.scenario.keys import parse_assignment
     from feedsim.studies.sweep.request import with_request
-    from feedsim.studies.sweep.sweep import run_sweep
+    from feedsim.studies.sweep.study import run_sweep
     from feedsim.views.sweep import show_sweep, write_report
-    from feedsim.views.terminal import say, say_path
 
     if maximize is not None and minimize is not None:
         raise InputError("Give --maximize or --minimize, not both. Make the other a --limit.")

@@ -28,9 +28,9 @@ def command(
 
     from feedsim.cli.progress import progress_bar
     from feedsim.results.storage import to_json
-    from feedsim.results.trace import Subject
-    from feedsim.studies.trace.trace import trace
-    from feedsim.views.trace import show_trace
+    from feedsim.studies.trace.report import show_trace
+    from feedsim.studies.trace.result import Subject
+    from feedsim.studies.trace.study import trace
 
     subject: Subject = "user" if item is None else "item"
     found = trace(folder, subject, number, seed=seed, trust=trust, jobs=jobs, progress=progress_bar)

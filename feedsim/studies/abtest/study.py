@@ -8,20 +8,20 @@ import numpy as np
 import polars as pl
 
 from feedsim.errors import InputError
-from feedsim.results.abtest import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.results.folders import scratch
-from feedsim.results.results import item_table
 from feedsim.results.storage import save_log
+from feedsim.runner.cores import Workers, tracked
+from feedsim.runner.meter import OnProgress
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.limits import measured_in, too_concentrated, why_not
+from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.studies.abtest.task import Outcome, run_seed, work
-from feedsim.studies.cost import default_jobs, worker_bytes
-from feedsim.studies.meter import OnProgress
-from feedsim.studies.workers import Workers, tracked
+from feedsim.studies.check.timing import default_jobs, worker_bytes
+from feedsim.studies.compare.result import item_table
 from feedsim.version import __version__
 
 Worlds = dict[str, Outcome]

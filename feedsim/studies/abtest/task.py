@@ -8,17 +8,15 @@ import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.engine.branches import OnWork, run_until, shared_work
-from feedsim.engine.hooks import Observer
+from feedsim.engine.hooks import Observer, ServedRound
 from feedsim.engine.simulation import Simulation
-from feedsim.feed.messages import Reactions, Requests, Slates
 from feedsim.metrics.record import Record
+from feedsim.runner.meter import Meter
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.routers import ByBoth, ByCreator, ByUser
 from feedsim.studies.abtest.split import Split
-from feedsim.studies.meter import Meter
-from feedsim.studies.offline.estimators import effective_size
+from feedsim.studies.evaluate.estimators import effective_size
 from feedsim.world.mechanisms.creators import Creators
-from feedsim.world.round import Odds
 
 ROUTERS: dict[str, type[ByUser | ByCreator | ByBoth]] = {
     "user": ByUser,
@@ -50,22 +48,15 @@ class _Tally:
         self._split, self._by_user = split, by_user
         self.totals: Totals = {"clicks": np.zeros(2), "new_item_impressions": np.zeros(2)}
 
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
-        shown = slates.item != EMPTY
-        request, items = np.nonzero(shown)[0], slates.item[shown]
+    def observe(self, round_: ServedRound) -> None:
+        shown = round_.slates.item != EMPTY
+        request, items = np.nonzero(shown)[0], round_.slates.item[shown]
         if self._by_user:
-            treated = self._split.users(requests.user)[request]
+            treated = self._split.users(round_.requests.user)[request]
         else:
-            treated = self._split.items(items, simulation.world.items.creator)
-        new = requests.time_days[request] < simulation.recorder.items.new_until[items]
-        self.totals["clicks"] += _by_arm(treated[reactions.click[shown]])
+            treated = self._split.items(items, round_.world.items.creator)
+        new = round_.requests.time_days[request] < round_.recorder.items.new_until[items]
+        self.totals["clicks"] += _by_arm(treated[round_.reactions.click[shown]])
         self.totals["new_item_impressions"] += _by_arm(treated[new])
 
 

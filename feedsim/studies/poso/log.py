@@ -5,16 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints
+from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.feed.layout import MINUTES_PER_DAY
-from feedsim.feed.messages import Reactions, Requests, Slates
 from feedsim.neural.multitask_network import Design
 from feedsim.neural.rows import rows_of
 from feedsim.neural.training import TASKS, Examples
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.poso.plan import ONE_REGULAR_IN, WARM_UP_DAYS, Plan
-from feedsim.world.round import Odds
 
 
 @dataclass
@@ -42,31 +41,25 @@ class Scribe:
         self._from_day, self._sample_from_day = from_day, sample_from_day
         self.parts: list[Log] = []
 
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
+    def observe(self, round_: ServedRound) -> None:
+        requests, reactions, chances = round_.requests, round_.reactions, round_.chances
         is_new = requests.context.impressions < Design.newcomer_impressions
         times, sampled = requests.time_days, requests.user % ONE_REGULAR_IN == 0
         kept = (times >= self._from_day) & (is_new | sampled | (times < self._sample_from_day))
-        kept &= slates.item[:, 0] != EMPTY
+        kept &= round_.slates.item[:, 0] != EMPTY
         if not kept.any():
             return
-        requests, shown = requests[kept], slates.item[kept]
-        reactions, odds = reactions[kept], odds[kept]
-        layout, items = simulation.platform.layout, simulation.serving.items
+        requests, shown = requests[kept], round_.slates.item[kept]
+        reactions, chances = reactions[kept], chances[kept]
+        layout, items = round_.platform.layout, round_.policy.items
         ageing = items.ageing_then(shown, requests.time_days[:, None])
         examples = Examples(
             rows_of(requests, items, shown, layout),
             np.where(shown != EMPTY, layout.attention * ageing, 0).astype(np.float32),
             np.stack([getattr(reactions, task) for task in TASKS], axis=-1),
         )
-        truth = np.stack([getattr(odds, task) for task in TASKS], axis=-1)
-        lengths = simulation.world.items.length_seconds[shown]
+        truth = np.stack([getattr(chances, task) for task in TASKS], axis=-1)
+        lengths = round_.world.items.length_seconds[shown]
         assert reactions.watch_seconds is not None
         self.parts.append(
             Log(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from feedsim.errors import InputError, suggest
 from feedsim.policies.policy import is_personal
-from feedsim.results.poso import BASELINE, VARIANTS
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import MOST_BYTES, requests_per_day
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.poso.result import BASELINE, VARIANTS
 
 WARM_UP_DAYS = 10
 """Left out of the log: at the start no user has a history, and no item is like later ones."""

@@ -5,8 +5,8 @@ from scipy.stats import rankdata
 
 from feedsim.arrays import Bools, Floats, Ints
 from feedsim.neural.training import TASKS
-from feedsim.results.poso import SUMMED_UP
 from feedsim.studies.poso.log import Log
+from feedsim.studies.poso.result import SUMMED_UP
 
 Scores = dict[str, dict[str, float | None]]
 """By task, then by metric."""

@@ -5,13 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 from feedsim.neural.learner import JAX_BYTES
-from feedsim.results.poso import BASELINE, IN_CONTROL, STUDY, PosoResults
-from feedsim.results.statistics import differences, estimate, interval
+from feedsim.runner.cores import run_tasks
+from feedsim.runner.meter import Meter, OnProgress, metered
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.cost import default_jobs, worker_bytes
-from feedsim.studies.meter import Meter, OnProgress, metered
+from feedsim.statistics import differences, estimate, interval
+from feedsim.studies.check.timing import default_jobs, worker_bytes
 from feedsim.studies.poso.plan import WARM_UP_DAYS, Plan, control_of
+from feedsim.studies.poso.result import BASELINE, IN_CONTROL, STUDY, PosoResults
 from feedsim.studies.poso.trials import Trial, run_trial, try_rate
 from feedsim.studies.poso.variants import (
     LEARNING_RATES,
@@ -22,7 +23,6 @@ from feedsim.studies.poso.variants import (
     parameters,
     recipes,
 )
-from feedsim.studies.workers import run_tasks
 from feedsim.version import __version__
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from feedsim.results.poso import GROUPS, SUMMED_UP
+from feedsim.runner.meter import Meter
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.meter import Meter
 from feedsim.studies.poso import probes
 from feedsim.studies.poso.log import simulate_log
 from feedsim.studies.poso.plan import Plan
+from feedsim.studies.poso.result import GROUPS, SUMMED_UP
 from feedsim.studies.poso.scores import Scores, score
 from feedsim.studies.poso.variants import Recipe, Tuning, predict, predict_constant, recipes
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from feedsim.arrays import EMPTY, Array, Bools, Floats, Ints, Table
+from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.beta_binomial import fit_rates
-from feedsim.feed.messages import Reactions, Requests, Slates, Source
+from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
-from feedsim.results.estimates import Estimate
-from feedsim.results.random_traffic import Attempt
-from feedsim.studies.offline.estimators import estimate
-from feedsim.world.round import Odds
+from feedsim.studies.evaluate.estimators import estimate
+from feedsim.studies.evaluate.result import Estimate
+from feedsim.studies.random_traffic.result import Attempt
 
 _TARGET_STAGE = 300
 
@@ -66,14 +66,8 @@ class Shadow:
             target.expected.add(items, chances, self._platform.layout.attention)
         return policies[self.serving[0]].serve(requests)
 
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
+    def observe(self, round_: ServedRound) -> None:
+        requests, slates, reactions = round_.requests, round_.slates, round_.reactions
         self._logged.add(slates.item, reactions.click, self._platform.layout.attention)
         shown = slates.item != EMPTY
         random = (slates.source[:, 0] == Source.RANDOM.value) & shown[:, 0]
@@ -82,8 +76,8 @@ class Shadow:
         choices[random] = self._platform.eligible(requests[random])
         self._requests += len(requests)
         self._random_requests += int(random.sum())
-        self._expected_clicks += float(odds.click.sum())
-        self._random_expected_clicks += float(odds.click[random].sum())
+        self._expected_clicks += float(round_.chances.click.sum())
+        self._random_expected_clicks += float(round_.chances.click[random].sum())
         self._random_clicks.append(reactions.click[request, position])
         self._random_users.append(requests.user[request])
         for target in self._targets.values():

@@ -7,9 +7,9 @@ from feedsim.engine.branches import run_until
 from feedsim.engine.log import LogWriter
 from feedsim.engine.simulation import Simulation
 from feedsim.metrics.record import Record
-from feedsim.results.random_traffic import LoggerRecord
+from feedsim.runner.meter import Meter
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.meter import Meter
+from feedsim.studies.random_traffic.result import LoggerRecord
 from feedsim.studies.random_traffic.shadow import Shadow
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from feedsim.results.results import estimates
-from feedsim.results.statistics import Estimate, differences, estimate, interval, leaders
-from feedsim.results.sweep import Answer, Candidate, CellResult, Confirmation
+from feedsim.statistics import Estimate, differences, estimate, interval, leaders
+from feedsim.studies.compare.result import estimates
 from feedsim.studies.sweep.goal import Goal
 from feedsim.studies.sweep.grid import Cell, Grid
+from feedsim.studies.sweep.result import Answer, Candidate, CellResult, Confirmation
 from feedsim.studies.sweep.runs import Runner
 
 

@@ -4,8 +4,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from feedsim.results.sweep import CellResult, Flip
 from feedsim.studies.sweep.grid import Grid
+from feedsim.studies.sweep.result import CellResult, Flip
 
 
 def find_flips(grid: Grid, results: Sequence[CellResult]) -> list[Flip]:

@@ -10,12 +10,12 @@ from typing import Any
 
 from feedsim.errors import InputError, suggest
 from feedsim.metrics.definitions import metrics_of
-from feedsim.results.results import rivals
-from feedsim.results.stamp import code_stamp, digest
-from feedsim.results.sweep import describe
 from feedsim.scenario.keys import OFF, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import SweepSettings
+from feedsim.stamp import code_stamp, digest
+from feedsim.studies.compare.result import rivals
+from feedsim.studies.sweep.result import describe
 
 MOST_CELLS = 2_500
 MOST_RUNS = 100_000

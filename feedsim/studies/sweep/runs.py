@@ -9,13 +9,13 @@ from typing import NamedTuple
 from feedsim.engine.branches import families, work
 from feedsim.metrics.record import Record
 from feedsim.results.folders import scratch, whole_file
-from feedsim.results.results import item_table
 from feedsim.results.storage import save_log
-from feedsim.studies.meter import OnProgress
+from feedsim.runner.cores import Failure, Workers, tracked
+from feedsim.runner.meter import OnProgress
+from feedsim.studies.compare.result import item_table
 from feedsim.studies.sweep.grid import Cell
 from feedsim.studies.sweep.store import Run, RunKey, Store
 from feedsim.studies.sweep.task import run_briefly
-from feedsim.studies.workers import Failure, Workers, tracked
 
 Progress = Callable[[str], AbstractContextManager[OnProgress | None]]
 """Given the caption of a stage of the work, a context in which its progress is told."""

@@ -14,11 +14,11 @@ from feedsim.policies.choice import Choice
 from feedsim.policies.plugins import file_name
 from feedsim.results.folders import whole_file
 from feedsim.results.manifest import Manifest
-from feedsim.results.stamp import stamp_for
-from feedsim.results.sweep import Summary
 from feedsim.scenario.keys import join_key, look_up, with_values
 from feedsim.scenario.loading import read_tables
+from feedsim.stamp import stamp_for
 from feedsim.studies.sweep.grid import Grid
+from feedsim.studies.sweep.result import Summary
 
 
 def save_swept_scenario(grid: Grid, folder: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypedDict
 from feedsim.errors import InputError
 from feedsim.metrics.record import Values
 from feedsim.results.folders import NewFolder, clear_abandoned, in_use, whole_file
-from feedsim.results.stamp import digest, jax_stamp, stamp_difference, stamp_for, uses_jax
 from feedsim.results.storage import to_json
+from feedsim.stamp import digest, jax_stamp, stamp_difference, stamp_for, uses_jax
 from feedsim.studies.sweep.grid import Grid, plugin_sources
 from feedsim.studies.sweep.scenario_file import restore_swept_scenario, save_swept_scenario
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedsim.metrics.record import Record
-from feedsim.studies.task import run_task
+from feedsim.studies.compare.task import run_task
 
 
 def run_briefly(*task: Any) -> list[Record]:

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
-from feedsim.feed.messages import Reactions, Requests, Slates, Source
+from feedsim.feed.messages import Source
 from feedsim.kernels.tally import SHOWN, WHILE_NEW
 from feedsim.metrics.period import tier_progress
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.tiered import Standing
-from feedsim.results.trace import Event
-from feedsim.studies.trace.diary import Diary
-from feedsim.world.round import Odds
+from feedsim.studies.trace.result import Event
+from feedsim.studies.trace.tracer import Tracer
 
 _PLACED_BY = {
     Source.RANKER: "the ranker",
@@ -25,41 +25,35 @@ _PLACED_BY = {
 }
 
 
-class ItemDiary(Diary):
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
-        policy = simulation.serving
+class ItemTracer(Tracer):
+    def observe(self, round_: ServedRound) -> None:
+        requests, slates = round_.requests, round_.slates
+        policy = round_.policy
         live = policy.items.id
         place = int(live.searchsorted(self.id))
         if place == len(live) or live[place] != self.id:
             return
-        if simulation.day not in self.days:
+        if round_.day not in self.days:
             believed = policy.estimate()
-            true = simulation.world.items.appeal(live[place : place + 1], policy.items.now_days)
-            self.days[simulation.day] = {
-                "day": simulation.day,
+            true = round_.world.items.appeal(live[place : place + 1], policy.items.now_days)
+            self.days[round_.day] = {
+                "day": round_.day,
                 "impressions": 0,
                 "pool_impressions": 0,
                 "clicks": 0,
                 "believed_ctr": None if believed is None else float(believed[place]),
                 "true_ctr": float(true[0]),
             }
-        today, shown = self.days[simulation.day], slates.item == self.id
+        today, shown = self.days[round_.day], slates.item == self.id
         today["impressions"] += int(shown.sum())
         today["pool_impressions"] += int((slates.source[shown] == Source.POOL.value).sum())
-        today["clicks"] += int(reactions.click[shown].sum())
+        today["clicks"] += int(round_.reactions.click[shown].sum())
 
         for source in map(Source, np.unique(slates.source[shown])):
             row, slot = np.argwhere(shown & (slates.source == source.value))[0]
             text = f"First shown by {_PLACED_BY[source]}, in slot {slot + 1}."
             self._note(("shown", source), requests.time_days[row], text)
-        for row, _ in np.argwhere(shown & reactions.click)[:1]:
+        for row, _ in np.argwhere(shown & round_.reactions.click)[:1]:
             text = f"First click, from user {requests.user[row]}."
             self._note("click", requests.time_days[row], text)
         self._note_verdicts(policy)

@@ -6,9 +6,9 @@ import polars as pl
 from feedsim.errors import FeedsimError
 from feedsim.metrics.record import Record
 from feedsim.results.manifest import Manifest
-from feedsim.results.results import Results, item_table
-from feedsim.results.stamp import stamp_difference, stamp_for
 from feedsim.scenario.scenario import Scenario
+from feedsim.stamp import stamp_difference, stamp_for
+from feedsim.studies.compare.result import Results, item_table
 
 _DAILY = ("requests", "impressions", "clicks", "estimate_error")
 """The last stands for what the ranker believed, which a story also tells."""

@@ -5,42 +5,36 @@ import math
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats
+from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
-from feedsim.feed.messages import Reactions, Requests, Slates, Source
-from feedsim.results.trace import Event
-from feedsim.studies.trace.diary import Diary
+from feedsim.feed.messages import Source
+from feedsim.studies.trace.result import Event
+from feedsim.studies.trace.tracer import Tracer
 from feedsim.world.mechanisms.retention import Retention
 from feedsim.world.mechanisms.topics import Topics
-from feedsim.world.round import Odds
 
 _FAVOURITES = 3
 
 
-class UserDiary(Diary):
+class UserTracer(Tracer):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self._last_on_ladder = math.inf
 
-    def observe(
-        self,
-        simulation: Simulation,
-        requests: Requests,
-        slates: Slates,
-        reactions: Reactions,
-        odds: Odds,
-    ) -> None:
+    def observe(self, round_: ServedRound) -> None:
+        requests, slates = round_.requests, round_.slates
         rows = requests.user == self.id
         if not rows.any():
             return
-        requests, slates, click = requests[rows], slates[rows], reactions.click[rows]
-        shown, topics = slates.item != EMPTY, simulation.scenario.topics
-        empty = {"day": simulation.day, "requests": 0, "impressions": 0, "clicks": 0}
-        today = self.days.setdefault(simulation.day, empty)
+        requests, slates, click = requests[rows], slates[rows], round_.reactions.click[rows]
+        shown, topics = slates.item != EMPTY, round_.scenario.topics
+        empty = {"day": round_.day, "requests": 0, "impressions": 0, "clicks": 0}
+        today = self.days.setdefault(round_.day, empty)
         today["requests"] += len(requests)
         today["impressions"] += int(shown.sum())
         today["clicks"] += int(click.sum())
         if topics:
-            topic = simulation.world.items.topic[slates.item[shown]]
+            topic = round_.world.items.topic[slates.item[shown]]
             counts = np.bincount(topic, minlength=topics.count)
             today["topics"] = (counts + today.get("topics", 0)).tolist()
 
@@ -53,7 +47,7 @@ class UserDiary(Diary):
             self._note("ladder", now, "Served by the newcomers' ladder.")
             self._last_on_ladder = now
         elif now > self._last_on_ladder and (slates.source[shown] == Source.RANKER.value).any():
-            seen = simulation.platform.audience.impressions[self.id]
+            seen = round_.platform.audience.impressions[self.id]
             self._note("hand-over", now, f"Handed over to the ranker after {seen:,} items.")
 
     def about(self, simulation: Simulation) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedsim.results.abtest import MEASURES, AbResults, open_abtest
-from feedsim.views import terminal
-from feedsim.views.abtest import text
-from feedsim.views.page import Page
+from feedsim.report import terminal
+from feedsim.report.page import Page
+from feedsim.studies.abtest import report as text
+from feedsim.studies.abtest.result import MEASURES, AbResults, open_abtest
 
 _DESIGNS = {
     text.TRUTH: "Two whole worlds with the same past and the same luck, one under each policy.",
@@ -60,8 +60,8 @@ def present(
 
 def _draw(results: AbResults, folder: Path, formats: Sequence[str]) -> bytes:
     # Matplotlib is slow to import, and --no-plots does without it.
-    from feedsim.views import style
-    from feedsim.views.abtest.figure import figure
+    from feedsim.report import style
+    from feedsim.studies.abtest.figure import figure
 
     if advice := style.font_advice(results.scenario.policies):
         terminal.say(advice, stderr=True)

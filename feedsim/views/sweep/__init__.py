@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedsim.results.sweep import open_sweep
-from feedsim.views.sweep.report import show_sweep, write_report
+from feedsim.studies.sweep.report import show_sweep, write_report
+from feedsim.studies.sweep.result import open_sweep
 
 __all__ = ["redraw", "show_sweep", "write_report"]
 

@@ -1,0 +1,193 @@
+"""One column, read in every notation at once until the file has ruled out all but one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import polars as pl
+
+from feedsim.errors import InputError
+from feedsim.logs import notations
+from feedsim.logs.columns import ROLES, plain
+from feedsim.logs.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
+
+MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", r"\N"]
+EXPECTED = {
+    "name": "an id: a spreadsheet has rounded it. Export the column as text",
+    "key": "an id: a spreadsheet has rounded it. Export the column as text",
+    "count": "a whole number of 0 or more",
+    "chance": "a number",
+    "time": "a time. Write 2024-01-31 13:45:00 or Unix time, or end the heading in _days",
+}
+ONE_EACH = "A row is one impression: give each item of a slate a row of its own"
+LIST = r"^(\[[^\[\]]*\]|\{[^{}]*\})$"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a file. The rest is worked out from the file."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    encoding: str | None = None
+
+
+class Reading:
+    def __init__(self, role: str, heading: str, hints: Hints, separator: str | None) -> None:
+        self.role, self.heading = role, heading
+        self._kind = ROLES[role].kind
+        self._notations = self._candidates(hints, separator)
+        self._parts: dict[str, list[pl.Series]] = {name: [] for name in self._notations}
+        self._disputes: dict[tuple[str, str], tuple[int, str]] = {}
+        self._pointed: list[pl.Series] = []
+        """The rows whose id is written like 12.0."""
+
+    @property
+    def settled_on(self) -> str | None:
+        return next(iter(self._parts)) if len(self._parts) == 1 else None
+
+    def add(self, cells: pl.Series, rows: pl.Series) -> None:
+        cells = self._with_nulls(cells)
+        if cells.dtype == pl.String and self._kind in ("name", "key"):
+            self._check_ids(cells, rows)
+        if cells.has_nulls() and not ROLES[self.role].may_be_empty:
+            raise self._error(rows.filter(cells.is_null())[0], "has no value")
+        # The rows of one request repeat its time and ids, which are slow to parse.
+        run = cells.rle_id()
+        distinct = cells.filter(run.diff().fill_null(1) > 0)
+        read: dict[str, pl.Series] = {}
+        failures = []
+        for name in list(self._parts):
+            values = self._notations[name](distinct).gather(run)
+            if values.null_count() > cells.null_count():
+                failures.append((values.is_null() & cells.is_not_null()).arg_true()[0])
+                del self._parts[name]
+                continue
+            for other, others in read.items():
+                if values.equals(others):
+                    values = others  # Notations that agree share their memory.
+                else:
+                    at = values.ne_missing(others).arg_true()[0]
+                    self._disputes.setdefault((other, name), (rows[at], cells[at]))
+            read[name] = values
+            self._parts[name].append(values)
+        if not read:
+            raise self._unreadable(cells, rows, max(failures))
+
+    def attempts(self, cells: pl.Series) -> list[pl.Series]:
+        """These cells in each notation, with null for what it cannot read."""
+        cells = self._with_nulls(cells)
+        return [read(cells) for read in self._notations.values()]
+
+    def finish(self, elsewhere: Collection[str | None], rows: pl.Series) -> pl.Series:
+        """The values. The notations that other columns settled on decide a tie."""
+        names = [name for name in self._parts if name in elsewhere] or list(self._parts)
+        for (first, second), (row, cell) in self._disputes.items():
+            if first in names and second in names:
+                option = "--decimal point or comma"
+                if first not in (POINT, COMMA):
+                    option = "--dates day-first or month-first"
+                raise InputError(
+                    f"row {row}: {self.heading} is {cell!r}, which is ambiguous: it could be "
+                    f"written with {first} or with {second}. Say which with {option}."
+                )
+        values = pl.concat(self._parts[names[0]]).alias(self.role)
+        if self._pointed:
+            self._refuse_two_spellings(values, rows)
+        return values
+
+    def _check_ids(self, cells: pl.Series, rows: pl.Series) -> None:
+        if self.role == "item" and cells.head(1_000).str.contains(LIST).all():
+            several = cells.str.contains(r"\w['\"]?(,|\s)\s*['\"]?\w")
+            if several.any():
+                at = several.arg_true()[0]
+                raise self._error(rows[at], f"is {cells[at][:40]!r}, a list. {ONE_EACH}")
+        if len(pointed := rows.filter(cells.str.contains(notations.POINTED))):
+            self._pointed.append(pointed)
+
+    def _refuse_two_spellings(self, ids: pl.Series, rows: pl.Series) -> None:
+        """12.0 is read as 12, which would merge two ids if the column has both."""
+        pointed = rows.is_in(pl.concat(self._pointed).implode())
+        clashes = pointed & ids.is_in(ids.filter(~pointed).unique().implode())
+        if clashes.any():
+            at = clashes.arg_true()[0]
+            other = rows.filter(~pointed & (ids == ids[at]))[0]
+            raise self._error(
+                rows[at],
+                f"is {ids[at]}.0, and {ids[at]} in row {other}. Write them alike if they are one "
+                f"{self.role}, and rename one if they are two",
+            )
+
+    def _with_nulls(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.Binary:
+            cells = _as_text(cells)
+        if cells.dtype.is_temporal() and cells.dtype != pl.Time and self._kind == "time":
+            self._notations = {"days": lambda days: days}
+            self._parts = {"days": self._parts.get("days", [])}
+            if cells.dtype == pl.Duration:
+                return cells.dt.total_microseconds() / notations.MICROSECONDS_A_DAY
+            return notations.days_since_1970(cells)
+        if cells.dtype.is_float():
+            return cells.fill_nan(None)
+        if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+            return cells
+        cells = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
+        return cells if self._kind in ("name", "key") else cells.set(cells.is_in(MISSING), None)
+
+    def _candidates(self, hints: Hints, separator: str | None) -> dict[str, Notation]:
+        if self._kind == "name":
+            return {"text": lambda cells: notations.name(cells).cast(pl.Categorical)}
+        if self._kind == "key":
+            return {"text": notations.key}
+        if self._kind == "time" and not plain(self.heading).endswith("days"):
+            unwanted = {"day-first": MONTH_FIRST, "month-first": DAY_FIRST, None: None}[hints.dates]
+            found = {name: read for name, read in notations.times().items() if name != unwanted}
+            if not plain(self.heading).endswith("day"):
+                return found
+            return found | self._numbers(_day_number, hints, separator)
+        read = notations.count if self._kind == "count" else notations.number
+        return self._numbers(read, hints, separator)
+
+    @staticmethod
+    def _numbers(
+        read: notations.NumberNotation, hints: Hints, separator: str | None
+    ) -> dict[str, Notation]:
+        # Between commas, 1.234 is too unlikely a way to write 1234 to assume it.
+        points = "." if separator != "," or hints.decimal else ""
+        found: dict[str, Notation] = {}
+        if hints.decimal != "comma":
+            found[POINT] = partial(read, decimal=".", thousands=",")
+        if hints.decimal != "point":
+            found[COMMA] = partial(read, decimal=",", thousands=points)
+        return found
+
+    def _unreadable(self, cells: pl.Series, rows: pl.Series, at: int) -> InputError:
+        cell = cells[at : at + 1]
+        shown = repr(str(cell.item())[:40])
+        if any(read(cell).count() for read in self._notations.values()):
+            return self._error(rows[at], f"is {shown}, in another notation than the rows above")
+        if cell.cast(pl.String).str.contains(LIST).item():
+            return self._error(rows[at], f"is {shown}, a list. {ONE_EACH}")
+        problem = f"is {shown}, which is not {EXPECTED[self._kind]}"
+        if self._kind == "count" and notations.count(cell, decimal=",", thousands=".").count():
+            problem += ". If that point separates thousands, add --decimal comma"
+        return self._error(rows[at], problem)
+
+    def _error(self, row: int, problem: str) -> InputError:
+        optional = self.role not in ("clicks", "impressions", "item", "propensity", "probability")
+        way_out = f" To do without this column, add --column {self.role}=" if optional else ""
+        return InputError(f"row {row}: {self.heading} {problem}.{way_out}")
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    """Some writers store text as bytes, and others an id, such as a UUID."""
+    text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
+    return pl.Series(cells.name, text, pl.String)
+
+
+def _day_number(cells: pl.Series, *, decimal: str, thousands: str) -> pl.Series:
+    """Days from some start, in a column like `published_day`. Larger numbers are dates."""
+    days = notations.number(cells, decimal=decimal, thousands=thousands)
+    return days.set(days.abs() >= notations.SPREADSHEET_1970, None)

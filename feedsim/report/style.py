@@ -1,0 +1,203 @@
+"""Figures fit for a lecture slide, in which users' text stays text.
+
+Decorate each function that draws with `@styled()`, start from `slide`, and `save` the result.
+"""
+
+import functools
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager, ticker
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from rich.cells import cell_len, chop_cells
+
+from feedsim.report.colours import FAINT, INK, MUTED, PALETTE
+from feedsim.report.numbers import compact
+from feedsim.report.terminal import printable
+from feedsim.results.folders import whole_file
+
+SIZE = (12.8, 7.2)
+"""Inches: 16:9, and 1,600 by 900 pixels."""
+
+_CJK_FONTS = (
+    "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
+    "Hiragino Sans GB", "Heiti SC", "Heiti TC", "Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS",
+)  # fmt: skip
+
+_RC: dict[Any, Any] = {
+    "font.size": 14,
+    "text.color": INK,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "figure.facecolor": "white",
+    "figure.dpi": 125,
+    "savefig.dpi": 125,
+    "axes.facecolor": "white",
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": MUTED,
+    "axes.titlesize": 16,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.titlepad": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "grid.color": FAINT,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelsize": 13,
+    "ytick.labelsize": 13,
+    "lines.linewidth": 2.4,
+    "legend.frameon": False,
+    "svg.hashsalt": "feedsim",
+}
+
+
+@functools.cache
+def cjk_font() -> str | None:
+    """An installed font that has Chinese characters."""
+    manager = font_manager.fontManager
+
+    def listed() -> str | None:
+        names = {font.name for font in manager.ttflist}
+        return next((name for name in _CJK_FONTS if name in names), None)
+
+    if not listed():
+        # Matplotlib lists the fonts once, and would never see one installed on our advice.
+        for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+            with suppress(OSError, RuntimeError):
+                manager.addfont(path)
+    return listed()
+
+
+def font_advice(texts: Iterable[str]) -> str | None:
+    """What to tell the user if figures cannot show these texts."""
+    if any(cell_len(character) == 2 for text in texts for character in text) and not cjk_font():
+        return (
+            "No font here has Chinese characters, so figures show boxes for them. Install Noto "
+            "Sans CJK (Debian and Ubuntu: apt install fonts-noto-cjk), then run `feedsim report` "
+            "on the results folder."
+        )
+    return None
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """A context or decorator that applies the style, and leaves the user's own untouched."""
+    fonts = ["DejaVu Sans", *filter(None, [cjk_font()])]
+    with mpl.rc_context(_RC | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # font_advice says it once.
+        yield
+
+
+class Slide(Figure):
+    """A figure that keeps the style wherever it is drawn, and displays in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with styled():
+            super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        return render(self)
+
+
+@styled()
+def slide(
+    title: str, subtitle: str = "", size: tuple[float, float] = SIZE, *, lead: str = ""
+) -> Slide:
+    """An empty figure under its title, its finding (`lead`) and its small print."""
+    figure = Slide(figsize=size)
+    FigureCanvasAgg(figure)
+    figure.set_label(title)
+    (width, height), top = size, 0.2
+    headings = (title, 21, "bold", INK), (lead, 15, "normal", INK), (subtitle, 13, "normal", MUTED)
+    for text, points, weight, colour in headings:
+        if text:
+            # A letter of this font is about 0.53 of its size wide, or 0.61 in bold.
+            letters = (width - 0.5) * 72 / points / (0.61 if weight == "bold" else 0.53)
+            lines = wrap(text, int(letters), 2 if weight == "bold" else 4)
+            place = 0.25 / width, 1 - top / height
+            figure.text(*place, lines, va="top", size=points, weight=weight, color=colour)
+            top += (lines.count("\n") + 1) * points * 1.25 / 72 + 0.08
+    rect = (0, 0, 1, 1 - top / height)
+    figure.set_layout_engine("constrained", rect=rect, w_pad=0.14, h_pad=0.1)
+    return figure
+
+
+def wrap(text: str, width: int, most_lines: int = 3) -> str:
+    """Text broken to a width in letters, of which a Chinese character takes two."""
+    words = [
+        line for part in printable(text).split("\n") for line in textwrap.wrap(part, width) or [""]
+    ]
+    lines = [piece for line in words for piece in chop_cells(line, width)]
+    return "\n".join(lines[:most_lines]) + "…" * (len(lines) > most_lines)
+
+
+def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    """A key beneath the axes, in as few rows as fit."""
+    labels = [wrap(label, 40, 2) for label in entries]
+    widths = [max(map(cell_len, label.split("\n"))) + 7 for label in labels]
+    room = figure.get_figwidth() * 9.2
+    for rows in range(1, len(labels) + 1):
+        if sum(max(widths[top : top + rows]) for top in range(0, len(labels), rows)) <= room:
+            break
+    figure.legend(
+        list(entries.values()),
+        labels,
+        loc="outside lower center",
+        ncols=-(-len(labels) // rows),
+        columnspacing=1.4,
+        handlelength=1.8,
+        handletextpad=0.5,
+    )
+
+
+def label_ticks(axis: Axis, unit: str = "count") -> None:
+    """Plain tick labels in a metric's unit. Call it after making an axis logarithmic, too."""
+    if unit == "share":
+        axis.set_major_formatter(lambda value, _: f"{compact(100 * value)}%")
+    else:
+        axis.set_major_formatter(lambda value, _: compact(value))
+    if axis.get_scale() == "linear":
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def render(figure: Figure, file_format: str = "png") -> bytes:
+    """The figure as a "png", "svg" or "pdf" file's bytes."""
+    buffer = io.BytesIO()
+    if file_format == "png" and isinstance(figure.canvas, FigureCanvasAgg):
+        # Unlike savefig, this lays the figure out and draws it in one pass.
+        figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+    else:
+        figure.savefig(buffer, format=file_format)
+    return buffer.getvalue()
+
+
+def save(figure: Figure, stem: Path, formats: Iterable[str] = ()) -> bytes:
+    """Write STEM.png and any other formats, each whole or not at all. Returns the PNG."""
+    files = {suffix: render(figure, suffix) for suffix in dict.fromkeys(["png", *formats])}
+    for suffix, content in files.items():
+        with whole_file(stem.with_name(f"{stem.name}.{suffix}")) as draft:
+            draft.write_bytes(content)
+    return files["png"]

@@ -1,0 +1,75 @@
+"""Phrases that the table, the verdict and the figures share."""
+
+from collections.abc import Sequence
+
+from feedsim.report.headline import request_noun
+from feedsim.report.numbers import duration, number
+from feedsim.scenario.scenario import Scenario
+from feedsim.studies.compare.result import Results, rivals
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def run_time(cpu_seconds: float, jobs: int) -> str:
+    """A sentence without its full stop."""
+    return f"A run should take roughly {duration(cpu_seconds / jobs)} here, with --jobs {jobs}"
+
+
+def title(scenario: Scenario) -> str:
+    return scenario.title or scenario.name
+
+
+def period(scenario: Scenario) -> str:
+    """What the summary covers, such as "days 25–49"."""
+    start = scenario.switch_day
+    if not scenario.days:
+        return counted(scenario.requests or 0, request_noun(scenario))
+    if not start:
+        return counted(scenario.days, "day")
+    return f"days {start}–{scenario.days - 1}" if start < scenario.days - 1 else f"day {start}"
+
+
+def seeds(scenario: Scenario) -> str:
+    return f"Means of {scenario.seeds:,} seeds." if scenario.seeds > 1 else "One seed."
+
+
+def scope(scenario: Scenario) -> str:
+    return f"{seeds(scenario)[:-1]}, over {period(scenario)}."
+
+
+def with_start(scenario: Scenario, policy: str) -> str:
+    """A policy's name, and its own first day if it is only a reference."""
+    day = scenario.start_day(policy)
+    if policy in rivals(scenario) or policy.endswith(f"day_{day}"):
+        return policy
+    return f"{policy} (from\u00a0day\u00a0{day})"
+
+
+def click_gain(results: Results, policy: str) -> str:
+    """Such as "12.5% more clicks than greedy"."""
+    baseline = results.scenario.baseline_name
+    gap = results.estimate(policy, "clicks")["vs_baseline"]["mean"]
+    if not gap:
+        return f"as many clicks as {baseline}"
+    base = results.estimate(baseline, "clicks")["mean"]
+    size = number(abs(gap) / base, "share") if base else number(abs(gap))
+    return f"{size} {'more' if gap > 0 else 'fewer'} clicks than {baseline}"
+
+
+def since_switch(scenario: Scenario) -> str:
+    """To follow "new items", which count only from the switch on."""
+    return f" published from day {scenario.switch_day}" if scenario.switch_day else ""
+
+
+def starving(scenario: Scenario) -> str:
+    settings = scenario.metrics
+    return (
+        f"under {counted(settings.starved_impressions, 'impression')} "
+        f"in {counted(settings.new_item_days, 'day')}"
+    )

@@ -1,0 +1,1 @@
+"""Tasks on cores or a cluster: progress, saving each finished run, resuming and failure."""

@@ -1,0 +1,83 @@
+"""What must be the same in two places for a run to give the same numbers in both."""
+
+import hashlib
+import inspect
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from feedsim.scenario.scenario import Scenario
+from feedsim.version import __version__
+
+_PACKAGE = Path(__file__).parent
+_ONLY_SHOWING = ("cli", "classroom", "report", "bundled")
+_IMPORTS_JAX = re.compile(r"^\s*(import|from)\s.*\b(jax|equinox|optax|feedsim\.neural)\b", re.M)
+
+
+def digest(data: Any) -> str:
+    text = json.dumps(data, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+@cache
+def code_stamp() -> dict[str, str]:
+    """What every run depends on."""
+    # A checkout changes without a change of version, so the source itself is part of the stamp.
+    sources = {
+        path.relative_to(_PACKAGE).as_posix(): path.read_text(encoding="utf-8")
+        for path in _PACKAGE.rglob("[!.]*.py")
+        if path.relative_to(_PACKAGE).parts[0] not in _ONLY_SHOWING
+    }
+    return {
+        "feedsim": __version__,
+        "feedsim's source": digest(sources)[:12],
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",  # 3.12 changed `sum`.
+        **_versions("numpy", "scipy", "numba", "simpy"),
+    }
+
+
+@cache
+def jax_stamp() -> dict[str, str]:
+    """What a run with a network also depends on. Other runs need not even have it installed."""
+    return _versions("jax", "jaxlib", "equinox", "optax")
+
+
+def uses_jax(scenario: Scenario) -> bool:
+    """Whether a plug-in file, or the module of any other part, imports JAX or what builds on it."""
+    modules = [sys.modules[choice.part.__module__] for choice in scenario.choices()]
+    files = {inspect.getfile(module) for module in modules if hasattr(module, "__file__")}
+    return any(map(_imports_jax, [*scenario.plugin_files.values(), *map(_text, files)]))
+
+
+def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
+    return code_stamp() | (jax_stamp() if any(map(uses_jax, scenarios)) else {})
+
+
+def stamp_difference(other: Mapping[str, str], own: Mapping[str, str]) -> str | None:
+    """The first thing in `own` that differs in `other`, such as "feedsim 0.1, not 0.2"."""
+    for name, version in own.items():
+        if other.get(name) != version:
+            return f"{name} {other.get(name, 'unknown')}, not {version}"
+    return None
+
+
+def _versions(*names: str) -> dict[str, str]:
+    return {
+        name: next((found.version for found in metadata.distributions(name=name)), "missing")
+        for name in names
+    }
+
+
+@cache
+def _text(file: str) -> str:
+    return Path(file).read_text(encoding="utf-8", errors="replace")
+
+
+@cache
+def _imports_jax(source: str) -> bool:
+    return bool(_IMPORTS_JAX.search(source))

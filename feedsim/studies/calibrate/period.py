@@ -1,0 +1,46 @@
+"""The stretch of time that a log covers."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from feedsim.logs.clicks import ClickLog
+from feedsim.studies.calibrate.result import Findings
+
+SHORTEST_DAYS = 1 / 24
+
+
+@dataclass(frozen=True)
+class Period:
+    start: float
+    end: float
+    has_clock: bool
+    """False if the log has only dates."""
+
+    @property
+    def days(self) -> float:
+        return self.end - self.start
+
+
+def find_period(log: ClickLog, found: Findings) -> Period | None:
+    if not log.has("time"):
+        return None
+    time = pl.col("time")
+    start, end, dates_only = log.frame.select(
+        start=time.min(), end=time.max(), dates_only=((time - time.min()) % 1 == 0).all()
+    ).row(0)
+    if end - start < SHORTEST_DAYS:
+        found.notes.append("The log's times span under an hour, too little to fit anything to.")
+        return None
+    period = Period(start, end + dates_only, has_clock=not dates_only)
+    if period.days < 0.99:
+        found.warnings.append(
+            f"The log spans {period.days * 24:.1f} hours, so its daily rates are extrapolated."
+        )
+    days = log.frame.select((time - start).floor().n_unique()).item()
+    if period.days - days > max(0.1 * period.days, 1):
+        found.warnings.append(
+            f"Only {days:,} of the log's {period.days:,.0f} days have rows, and the rates a day "
+            "average over all of them. Check for stray times, or cut the log to one stretch."
+        )
+    return period

@@ -1,0 +1,145 @@
+"""Small named checks that a policy keeps the contract, each in a miniature of its own world."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedsim.arrays import EMPTY
+from feedsim.engine.hooks import ServedRound
+from feedsim.engine.simulation import Simulation
+from feedsim.errors import PluginError
+from feedsim.policies.contract import check_slates
+from feedsim.policies.pools.tiered import TieredPool
+from feedsim.scenario.keys import join_key
+from feedsim.scenario.scenario import Scenario
+
+_WARM = {"items.initial_impressions": 50}
+_GROWING = {"days": 3, "items.per_day": 30, "items.lifetime_days": 1.6}
+
+
+class Outcome(NamedTuple):
+    passed: list[str]
+    failed: str | None = None
+    """The first check that failed. Later ones are not run: they would repeat its fault."""
+    cause: str | None = None
+
+
+class _Inspector:
+    """An observer that holds every slate to the contract, and keeps a digest of them all."""
+
+    def __init__(self) -> None:
+        self.digest = b""
+
+    def observe(self, round_: ServedRound) -> None:
+        slates = round_.slates
+        platform, slots = round_.platform, round_.scenario.feed.slots
+        check_slates(slates.item, round_.requests, platform.catalogue.live, slots)
+        possible = np.minimum(platform.eligible(round_.requests), slots)
+        if ((slates.item != EMPTY).sum(axis=1) < possible).any():
+            raise PluginError("A slate is short, though there were items to fill it.")
+        self.digest = hashlib.sha256(self.digest + slates.item.tobytes()).digest()
+
+
+def _start(world: Scenario, values: dict[str, Any]) -> Simulation:
+    return Simulation(world.changed(values), world.seed, world.baseline_name, (), [_Inspector()])
+
+
+def _finish(simulation: Simulation) -> bytes:
+    """Run to the end, and return the digest of the slates."""
+    for day in simulation.advance().recorder.daily:
+        if not math.isfinite(day["estimate_error"] or 0):
+            raise PluginError("The ranker's estimate of a CTR is NaN or infinite.")
+    (inspector,) = simulation.observers
+    assert isinstance(inspector, _Inspector)
+    return inspector.digest
+
+
+def shapes(world: Scenario) -> None:
+    """Full slates of different live items, also from one item, or for one request at a time."""
+    _finish(_start(world, _WARM))
+    _finish(_start(world, _WARM | {"items.initial": 1}))
+    _finish(_start(world, _WARM | {"days": None, "requests": 12, "feed.refresh_minutes": None}))
+
+
+def no_nan(world: Scenario) -> None:
+    """No score or estimate is NaN, even if nothing is ever clicked, or everything is."""
+    for ctr in 0.0, 1.0:
+        _finish(_start(world, _WARM | {"items.ctr": [ctr] * world.items.starting}))
+
+
+def empty_history(world: Scenario) -> None:
+    """It serves when no item has ever been shown."""
+    _finish(_start(world, {}))
+
+
+def growing_catalogue(world: Scenario) -> None:
+    """It serves while items are added and retired, so that ids outgrow any fixed array."""
+    _finish(_start(world, _GROWING))
+
+
+def determinism(world: Scenario) -> None:
+    """The same seed gives the same slates."""
+    if _finish(_start(world, _GROWING)) != _finish(_start(world, _GROWING)):
+        raise PluginError(
+            "Two runs with one seed showed different slates. Draw only from self.rng, and make "
+            "all state in setup(), not in the class or the module."
+        )
+
+
+def fork(world: Scenario) -> None:
+    """A copy made in mid-run, as at a switch_day, goes on exactly like the original."""
+    original = _start(world, _GROWING).advance(1)
+    if _finish(original.fork(world.baseline_name)) != _finish(original):
+        raise PluginError(
+            "A copy made in mid-run showed different slates. Keep all state in self, and none "
+            "in a closure, the class or the module."
+        )
+
+
+CHECKS: dict[str, Callable[[Scenario], None]] = {
+    check.__name__: check
+    for check in (shapes, no_nan, empty_history, growing_catalogue, determinism, fork)
+}
+
+
+def miniature(scenario: Scenario, name: str) -> Scenario:
+    """One policy, with the scenario's mechanisms and array widths, and about 100 requests a day."""
+    feed, mechanisms = scenario.feed, scenario.mechanisms()
+    values: dict[str, Any] = {
+        "days": 2,
+        "requests": None,
+        "seeds": 1,
+        "switch_day": None,
+        "warm_up": None,
+        "changes": None,
+        "sliders": None,
+        "items": {"initial": 40 + feed.slots, "ctr": {"mean": 0.2, "spread": 0.5}},
+        "users": {"initial": 40, "signups_per_day": 10 if "signups" in mechanisms else 0},
+        "feed.no_repeat_items": min(feed.no_repeat_items, 20),
+        "feed.click_delay_minutes": min(feed.click_delay_minutes, 60),
+        "feed.refresh_minutes": 480,
+        "feed.refresh_requests": None,
+        # All of it might be random, and then no other stage would be tried.
+        join_key(["policies", name, "random_traffic"]): None,
+    }
+    small = {"creators": {"initial": 10}, "search": {}, "sessions": {"requests": 1.2}}
+    values |= {table: keys for table, keys in small.items() if table in mechanisms}
+    pool = scenario.policies[name].pool
+    if pool and issubclass(pool.part, TieredPool):  # Or no item would ever meet the gate.
+        tiers = [3 * (tier + 1) for tier in range(len(pool.settings.tiers))]
+        values[join_key(["policies", name, "pool", "tiers"])] = tiers
+    return scenario.comparing([name]).changed(values)
+
+
+def check_policy(scenario: Scenario, name: str) -> Outcome:
+    world, passed = miniature(scenario, name), list[str]()
+    for label, check in CHECKS.items():
+        try:
+            check(world)
+        except PluginError as error:
+            return Outcome(passed, label, str(error))
+        passed.append(label)
+    return Outcome(passed)

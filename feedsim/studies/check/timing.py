@@ -1,0 +1,121 @@
+"""How long a scenario will take, and how many of its runs fit in this machine's memory."""
+
+import math
+import statistics
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import psutil
+
+from feedsim.engine.branches import families
+from feedsim.engine.hooks import ServedRound
+from feedsim.engine.simulation import Simulation
+from feedsim.feed.layout import MINUTES_PER_DAY
+from feedsim.scenario.limits import expected_days, memory_needed, requests_per_day
+from feedsim.scenario.scenario import Scenario
+from feedsim.studies.check.contract import miniature
+
+_PYTHON_BYTES = 250e6
+"""A worker with its libraries, before it simulates."""
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_PILOT_SECONDS, _LONGEST_PILOT_SECONDS = 0.15, 2.0
+_REQUESTS_A_REFRESH = 500
+"""A refresh and its rounds cost about as much as serving this many."""
+
+
+def worker_bytes(scenario: Scenario, always_forks: bool = False) -> float:
+    return _PYTHON_BYTES + sum(memory_needed(scenario, always_forks).values())
+
+
+def free_bytes() -> float:
+    free = float(psutil.virtual_memory().available)
+    for path in _CONTAINER_LIMITS:  # psutil sees the host's memory.
+        with suppress(OSError, ValueError):
+            free = min(free, float(Path(path).read_text()))
+    return free
+
+
+def default_jobs(bytes_each: float) -> int:
+    """One for each core, or as many as fit in memory beside the process that starts them."""
+    fitting = int((free_bytes() - _PYTHON_BYTES) // bytes_each)
+    return max(min(int(joblib.cpu_count()), fitting), 1)
+
+
+def run_jobs(scenario: Scenario) -> int:
+    """The processes that `feedsim run` keeps busy by default."""
+    return min(default_jobs(worker_bytes(scenario)), scenario.seeds * len(families(scenario)))
+
+
+def seconds_needed(scenario: Scenario) -> float:
+    """Roughly the CPU seconds of all its runs, from a moment of each policy in the real world."""
+    cold, measured, paces = scenario.changed({"warm_up": None}), dict[str, _Pace](), {}
+    for name, policy in scenario.policies.items():
+        if (settings := repr(policy.model_dump(exclude={"switch_day"}))) not in measured:
+            measured[settings] = _pace(cold, name)
+        paces[name] = measured[settings]
+    end, seconds = expected_days(scenario), 0.0
+    for names in families(scenario):
+        starts = {name: scenario.start_day(name) for name in names}
+        shared = _requests(scenario, scenario.first_day, max(starts.values()))
+        seconds += paces[scenario.baseline_name].per_request * shared
+        for name, day in starts.items():
+            seconds += paces[name].to_start + paces[name].per_request * _requests(
+                scenario, day, end
+            )
+    return seconds * scenario.seeds
+
+
+def _requests(scenario: Scenario, start: float, end: float) -> float:
+    """The work of those days, as a number of requests."""
+    middle = (start + end) / 2 - scenario.first_day
+    requests = requests_per_day(scenario, middle) * (end - start)
+    requests = min(requests, scenario.requests or math.inf) if start >= 0 else requests
+    minutes = scenario.feed.refresh_minutes
+    return requests + _REQUESTS_A_REFRESH * (end - start) * MINUTES_PER_DAY / (minutes or math.inf)
+
+
+class _Pace(NamedTuple):
+    """In CPU seconds."""
+
+    to_start: float
+    per_request: float
+
+
+class _TimeIsUpError(Exception):
+    pass
+
+
+class _Clock:
+    """An observer that ends a pilot whose days are too long to wait for."""
+
+    def __init__(self) -> None:
+        self.marks: list[tuple[float, int]] = []
+        """The CPU time and the requests so far, at each round."""
+
+    def observe(self, round_: ServedRound) -> None:
+        served = len(round_.requests) + (self.marks[-1][1] if self.marks else 0)
+        self.marks.append((time.process_time(), served))
+        if self.marks[-1][0] - self.marks[0][0] > _LONGEST_PILOT_SECONDS:
+            raise _TimeIsUpError
+
+
+def _pace(scenario: Scenario, name: str) -> _Pace:
+    Simulation(miniature(scenario, name), 0, name).advance()  # Loads and compiles the code.
+    clock, started, days = _Clock(), time.process_time(), list[float]()
+    run = Simulation(scenario, scenario.seed, name, observers=[clock])
+    ready = time.process_time()
+    with suppress(_TimeIsUpError):
+        while not run.finished and (len(days) < 5 or time.process_time() < ready + _PILOT_SECONDS):
+            before = time.process_time()
+            run.advance(1)
+            days.append(time.process_time() - before)
+    if run.finished:
+        return _Pace(ready - started, sum(days) / _requests(scenario, 0, expected_days(scenario)))
+    if days:
+        paces = [spent / _requests(scenario, day, day + 1) for day, spent in enumerate(days)]
+        return _Pace(ready - started, statistics.median(paces))
+    (began, first), (ended, last) = clock.marks[0], clock.marks[-1]
+    return _Pace(began - started, (ended - began) / max(last - first, 1))

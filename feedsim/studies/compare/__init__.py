@@ -1,0 +1,1 @@
+"""Every policy of a scenario on every seed: `feedsim run` and `feedsim compare`."""

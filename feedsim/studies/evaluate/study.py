@@ -1,0 +1,174 @@
+"""From a log and a target file to estimates of the target's click rate."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from feedsim.arrays import Floats
+from feedsim.errors import InputError
+from feedsim.logs.clicks import ClickLog, LogChoice, read_log
+from feedsim.logs.history import has_histories, repeat_window
+from feedsim.logs.parts import in_parts
+from feedsim.logs.table import Table
+from feedsim.studies.evaluate import support
+from feedsim.studies.evaluate.estimators import estimate
+from feedsim.studies.evaluate.result import Evaluation, OfflineEstimates
+from feedsim.studies.evaluate.target import ROUNDING, read_target, slot_columns
+from feedsim.studies.evaluate.weights import check_weights
+
+# The sources of impressions for which a run logs no propensity.
+CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
+WEIGHT_TOLERANCE = 0.1
+
+
+def evaluate(
+    choice: LogChoice, target_path: Path, *, random_only: bool = False, no_repeat: int | None = None
+) -> Evaluation:
+    """`no_repeat` is the number of a user's last items that the platform never shows again."""
+    log = read_log(choice, ["item", "propensity"])
+    if log.has("impressions"):
+        log.refuse(
+            log.frame.filter(pl.col("impressions") != 1),
+            lambda row: (
+                f"it counts {row['impressions']:,.0f} impressions, and evaluation needs a row for "
+                "each. If that column means something else, add --column impressions="
+            ),
+        )
+        log.frame = log.frame.drop("impressions")
+    target = read_target(target_path, choice.hints, log)
+    log.check_mapping(choice.hints, target)
+    used = _rows_with_propensity(log, random_only=random_only)
+    _match_requests(log, used, target)
+    support.check_items(log, used, target)
+    _check_repeats(log, used, target, no_repeat)
+
+    weights = _weights(used, target)
+    log.refuse(
+        used.filter(pl.Series(weights < 1 - ROUNDING), pl.col("propensity") == 1),
+        lambda row: (
+            f"item {row['item']} had propensity 1, so no other could have been shown, yet "
+            f"{target.path.name} wants another there. Log some random traffic."
+        ),
+    )
+    if not weights.any():
+        raise InputError(
+            f"No impression in {log.path} is one that {target.path} would have made, so the log "
+            "says nothing about this target. It needs more random traffic."
+        )
+    check_weights(log.path, used, weights)
+    cluster = next((role for role in ("user", "request") if log.has(role)), None)
+    clicks = used["clicks"].to_numpy()
+    estimates = estimate(clicks, weights, used[cluster].to_numpy() if cluster else None)
+    if cluster != "user" and not estimates.no_interval:
+        log.notes.append("The log names no users. If some return often, the intervals are narrow.")
+    return Evaluation(
+        estimates=estimates,
+        logged_ctr=float(clicks.mean()),
+        clustered_by=cluster or "impression",
+        warnings=_warnings(estimates, target),
+        notes=log.notes + target.notes,
+    )
+
+
+def _weights(used: pl.DataFrame, target: Table) -> Floats:
+    def weigh(rows: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+        matches = rows.join(wanted.drop("row"), [*slot_columns(target), "item"])
+        return matches.select("row", weight=pl.col("probability") / pl.col("propensity"))
+
+    matched = in_parts("request", weigh, used, target.frame)
+    weights = np.zeros(len(used))
+    weights[np.searchsorted(used["row"], matched["row"])] = matched["weight"]
+    return weights
+
+
+def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:
+    known = pl.col("propensity").is_not_null()
+    if not log.frame["propensity"].has_nulls():
+        return log.frame
+    used = log.frame.filter(known)
+    if not len(used):
+        raise InputError(
+            f"{log.path}: no row has a propensity, so no other policy can be judged from it. "
+            "Serve some requests at random; in a scenario, set a policy's random_traffic = 0.05."
+        )
+    if not random_only:
+        chosen = pl.lit(value=False)
+        if log.has("source"):
+            chosen = pl.col("source").cast(pl.String).is_in(CHOSEN_SOURCES).fill_null(value=False)
+        log.refuse(
+            log.frame.filter(~known, ~chosen),
+            lambda _: (
+                "the propensity has no value. If the rows that have one are a random slice of "
+                "the traffic, add --random-only to use them alone."
+            ),
+        )
+    log.notes.append(
+        f"Used the random slice: the {len(used):,} of {len(log.frame):,} impressions that have a "
+        "propensity."
+    )
+    return used
+
+
+def _match_requests(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
+    """Keep the target's rows for the used requests, all of which it must cover."""
+    if not target.has("request"):
+        return
+    slot = slot_columns(target)
+
+    def unmatched(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        return rows.select("row", *slot).join(others.select(slot), slot, "anti")
+
+    log.refuse(
+        in_parts("request", unmatched, used, target.frame),
+        lambda row: (
+            f"{target.path} says nothing for this request in position {row['position']:g}. "
+            "It must cover every request that has a propensity."
+        ),
+    )
+    if len(spare := in_parts("request", unmatched, target.frame, used)["row"]):
+        target.frame = target.frame.filter(~pl.col("row").is_in(spare.implode()))
+        target.notes.append(
+            f"{len(spare):,} rows of the target match no request with a propensity."
+        )
+
+
+def _check_repeats(log: ClickLog, used: pl.DataFrame, target: Table, window: int | None) -> None:
+    if not has_histories(log):
+        if window:
+            log.require("user", ", which --no-repeat needs")
+            log.require("time", ", which --no-repeat needs")
+        return
+    window = log.no_repeat_items if window is None else window
+    why = "the feed never repeats a user's last {:,} items"
+    if window is None:
+        window = repeat_window(log)
+        why = "the log never repeats a user's last {:,} items (if by chance, add --no-repeat 0)"
+    if window:
+        support.check_unseen(log, used, target, window, why.format(window))
+
+
+def _warnings(estimates: OfflineEstimates, target: Table) -> list[str]:
+    warnings = [estimates.no_interval] if estimates.no_interval else []
+    weight = estimates.mean_weight
+    low, high = weight.low, weight.high
+    if not low or not high:  # Too few matches for an interval: only a gross gap says anything.
+        low, high = (weight.mean or 1) / 2, (weight.mean or 1) * 2
+    if high < 1 - WEIGHT_TOLERANCE or low > 1 + WEIGHT_TOLERANCE:
+        warnings.append(
+            f"The weights average {weight.mean:.2f}, and should average 1. In a log this short "
+            "that can be chance. If it is not, the propensities are wrong, and so are both "
+            "estimates."
+        )
+    slate = [column for column in slot_columns(target) if column != "position"]
+
+    def repeats(rows: pl.DataFrame) -> pl.DataFrame:
+        totals = rows.group_by(*slate, "item").agg(pl.col("probability").sum())
+        return totals.filter(pl.col("probability") > 1 + ROUNDING)
+
+    if len(twice := in_parts("request", repeats, target.frame)):
+        warnings.append(
+            f"The target shows item {twice['item'].cast(pl.String).min()!s} more than once in a "
+            "slate, and the estimates count each showing in full."
+        )
+    return warnings

@@ -1,0 +1,78 @@
+"""The policy to evaluate: a table of its chances to put each item in each position."""
+
+from pathlib import Path
+
+import polars as pl
+
+from feedsim.errors import InputError
+from feedsim.logs.clicks import ClickLog
+from feedsim.logs.parts import in_parts
+from feedsim.logs.reading import Hints
+from feedsim.logs.table import Table, read_table
+
+# Room for chances that were rounded when the file was saved.
+ROUNDING = 0.01
+
+
+def read_target(path: Path, hints: Hints, log: ClickLog) -> Table:
+    """The rows of the target that have a chance above 0. Gives both tables a `position`."""
+    target = read_table(path, ["item"], ["position", "probability", "request"], hints, None)
+    if target.has("request"):
+        log.require("request", f", which {path} refers to")
+    if not target.has("probability"):
+        target.frame = target.frame.with_columns(probability=1.0)
+        target.notes.append(f"{path.name} has no probability column, so each row is certain.")
+    _share_positions(log, target)
+
+    chance, slot = pl.col("probability"), slot_columns(target)
+    repeated = ~pl.struct(*slot, "item").is_first_distinct()
+
+    def wrong_totals(rows: pl.DataFrame) -> pl.DataFrame:
+        totals = rows.group_by(slot).agg(pl.col("row").min(), chance.sum())
+        return totals.filter((chance - 1).abs() > ROUNDING)
+
+    target.refuse(
+        target.frame.filter(~chance.is_between(0, 1)),
+        lambda row: f"the probability {row['probability']:g} is outside [0, 1].",
+    )
+    target.refuse(
+        in_parts("request", lambda rows: rows.filter(repeated), target.frame),
+        lambda row: (
+            f"item {row['item']} is listed twice for position {row['position']:g}. "
+            "A target that differs by request needs a request_id column."
+        ),
+    )
+    target.refuse(
+        in_parts("request", wrong_totals, target.frame),
+        lambda row: (
+            f"the probabilities for position {row['position']:g} add up to "
+            f"{row['probability']:.4g}. In each position they must add up to 1."
+        ),
+    )
+    target.frame = target.frame.filter(chance > 0)
+    return target
+
+
+def slot_columns(target: Table) -> list[str]:
+    """The columns that name one place for an item."""
+    return ["request", "position"] if target.has("request") else ["position"]
+
+
+def _share_positions(log: ClickLog, target: Table) -> None:
+    for table, other in [(log, target), (target, log)]:
+        if not table.has("position"):
+            positions = other.frame["position"].unique() if other.has("position") else [1.0]
+            if len(positions) > 1:
+                table.require("position", f", though {other.path} has several positions")
+            table.frame = table.frame.with_columns(position=positions[0])
+    logged, wanted = (table.frame["position"].unique().sort() for table in (log, target))
+    if not logged.equals(wanted):
+        raise InputError(
+            f"{log.path} has the positions {_listed(logged)}, but {target.path} has "
+            f"{_listed(wanted)}. Give both the same positions, counted from the same number."
+        )
+
+
+def _listed(positions: pl.Series) -> str:
+    words = [f"{position:g}" for position in positions]
+    return ", ".join(words if len(words) <= 10 else [*words[:8], "…", words[-1]])

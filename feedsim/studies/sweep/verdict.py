@@ -1,0 +1,148 @@
+"""A sweep's findings in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from feedsim.metrics.definitions import METRICS
+from feedsim.report.numbers import difference, direction, number, with_interval
+from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip, value_text
+from feedsim.studies.sweep.view import NOTHING, Layout
+
+_MOST_NAMED = 8
+
+
+def verdict(layout: Layout, most: int | None = None) -> list[str]:
+    """Paragraphs, with at most so many flips and answers."""
+    summary, lines = layout.summary, []
+    if failed := sum(bool(cell["error"]) for cell in layout.cells):
+        lines.append(f"{failed} of {len(layout.cells)} cells failed, and are left out of all this.")
+    if len(summary["seeds"]) == 1:
+        lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
+    lines += _winners(layout, most)
+    lines += [_answer(layout, answer) for answer in summary["answers"][:most]]
+    if most and len(summary["answers"]) > most:
+        lines.append(f"report.html has {len(summary['answers']) - most} more answers.")
+    return lines
+
+
+def goal(layout: Layout) -> str:
+    """Such as "most clicks, with starved_share < 10%"."""
+    limits = " and ".join(
+        f"{limit['metric']} {limit['relation']} "
+        + number(limit["bound"], METRICS[limit["metric"]].unit)
+        for limit in layout.limits
+    )
+    higher = layout.summary["objective"]["higher_is_better"]
+    counted = layout.metric.unit == "count"
+    most = ("most" if counted else "highest") if higher else ("least" if counted else "lowest")
+    return f"{most} {layout.metric.name}" + (f", with {limits}" if limits else "")
+
+
+def _winners(layout: Layout, most: int | None) -> Iterator[str]:
+    contests = [cell["leaders"] for cell in layout.cells if cell["leaders"] and cell["rivals"][1:]]
+    if not contests:
+        return
+    by, flips = f"By {layout.metric.name}", layout.summary["flips"]
+    clear = [flip for flip in flips if flip["clear"]]
+    if len({leaders[0] for leaders in contests}) == 1:
+        alone = sum(len(leaders) == 1 for leaders in contests)
+        how = "all" if alone == len(contests) else f"{alone} of {len(contests)}"
+        how = how if alone else "none"
+        whole = len(contests) == len(layout.cells)
+        where = "every cell" if whole else "every cell that has a comparison"
+        yield f"{by}, {contests[0][0]} leads in {where}, and beyond noise in {how} of them."
+    elif not clear:
+        wins = Counter(leaders[0] for leaders in contests if len(leaders) == 1)
+        tally = [
+            f"{name} wins {count} of {len(contests)} cells" for name, count in wins.most_common()
+        ]
+        if ties := len(contests) - wins.total():
+            tally.append(f"{ties} {'is' if ties == 1 else 'are'} too close to call")
+        if wins:
+            yield (
+                f"{by}, {'; '.join(tally)}. "
+                "Along no axis does one clear winner give way to another."
+            )
+        else:
+            yield f"{by}, every cell is too close to call. More --seeds may tell."
+    for flip in clear[:most]:
+        yield f"{by}, {_flip(layout, flip)}"
+    if most and len(clear) > most:
+        yield f"report.html has {len(clear) - most} more places where the winner changes."
+
+
+def _flip(layout: Layout, flip: Flip) -> str:
+    where = f" ({layout.describe(flip['where'])})" if flip["where"] else ""
+    (first, second), (before, after) = flip["winners"], map(value_text, flip["between"])
+    return (
+        f"the winner changes from {first} to {second} between "
+        f"{layout.short[flip['axis']]} {before} and {after}{where}."
+    )
+
+
+def _name(layout: Layout, candidate: Candidate) -> str:
+    settings = layout.describe(candidate["settings"])
+    return candidate["policy"] + (f" with {settings}" if settings else "")
+
+
+def _answer(layout: Layout, answer: Answer) -> str:
+    where = f"For {layout.describe(answer['where'])}: " if answer["where"] else ""
+    if not answer["tried"]:
+        return f"{where}No setting has a value of {layout.metric.name}."
+    if nearest := answer["nearest"]:
+        for limit in layout.limits:
+            if nearest["metrics"].get(limit["metric"], NOTHING)["mean"] is None:
+                return (
+                    f"{where}None of the {answer['tried']} settings meets the limits, since "
+                    f"{limit['metric']} has no value here. Drop that limit, or run more days."
+                )
+        facts = ", ".join(
+            f"{name} {with_interval(found, METRICS[name].unit)}"
+            for name, found in nearest["metrics"].items()
+        )
+        return (
+            f"{where}None of the {answer['tried']} settings meets the limits. The nearest is "
+            f"{_name(layout, nearest)}: {facts}."
+        )
+    best, *tied = answer["best"]
+    sentences = [f"{where}The best is {_name(layout, best)}."]
+    if layout.limits:
+        sentences.append(f"Within the limits: {answer['qualified']} of {answer['tried']} settings.")
+    if tied:
+        names = [_name(layout, candidate) for candidate in tied[:_MOST_NAMED]]
+        names += [f"{len(tied) - _MOST_NAMED} more"] * (len(tied) > _MOST_NAMED)
+        sentences.append(f"It cannot be told apart from: {'; '.join(names)}.")
+    elif answer["qualified"] > 1:
+        sentences.append("It beats every other" + (" of them." if layout.limits else " setting."))
+    if answer["confirmation"]:
+        sentences += _confirmation(layout, best, answer["confirmation"])
+    return " ".join(sentences)
+
+
+def _confirmation(layout: Layout, best: Candidate, trial: Confirmation) -> Iterator[str]:
+    if trial["error"]:
+        yield "It is NOT confirmed: a run on fresh seeds failed."
+        return
+    metric, higher = layout.metric, layout.summary["objective"]["higher_is_better"]
+    found = trial["metrics"][metric.name]
+    gain = f", {difference(found['vs_baseline'], metric.unit)} against {trial['baseline']}"
+    yield (
+        f"On fresh seeds: {metric.name} {with_interval(found, metric.unit)}"
+        f"{gain if best['policy'] != trial['baseline'] else ''}."
+    )
+    limited = ", ".join(
+        f"{name} {with_interval(trial['metrics'][name], METRICS[name].unit)}"
+        for name in dict.fromkeys(limit["metric"] for limit in layout.limits)
+    )
+    if not trial["within_limits"]:
+        yield f"It is NOT confirmed: there it breaks a limit ({limited})."
+    elif trial["borderline"]:
+        yield f"Its mean meets the limits, but not beyond noise ({limited})."
+    elif limited:
+        yield f"It meets the limits again ({limited})."
+    if (second := trial["runner_up"]) and (gap := trial["vs_runner_up"]):
+        outcome = {1: "beats", 0: "cannot be told apart from", -1: "LOSES to"}
+        yield (
+            f"There it {outcome[direction(gap) * (1 if higher else -1)]} the runner-up, "
+            f"{_name(layout, second)}: {difference(gap, metric.unit)}."
+        )

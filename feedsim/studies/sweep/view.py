@@ -1,0 +1,124 @@
+"""How a sweep's cells are named, and laid out along axes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from feedsim.measures import Metric
+from feedsim.metrics.definitions import METRICS
+from feedsim.report.numbers import difference
+from feedsim.scenario.keys import split_key
+from feedsim.statistics import Interval
+from feedsim.studies.sweep.result import CellResult, Summary, SweptAxis, is_numeric, value_text
+
+NOTHING = Interval(mean=None, low=None, high=None)
+
+
+class Layout:
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self.cells = _worlds_first(summary)
+        self.metric = METRICS[summary["objective"]["metric"]]
+        self.limits = summary["objective"]["limits"]
+        self.policies = list({name: None for cell in self.cells for name in cell["policies"]})
+        self.axes = sorted(
+            summary["axes"],
+            key=lambda axis: (len(axis["values"]) == 1, not is_numeric(axis), not axis["chosen"]),
+        )
+        """In the order in which they suit a figure's horizontal axis."""
+        self.short = _short_names(list(self.cells[0]["settings"]))
+
+    def metrics(self, more: Iterable[str] = ()) -> list[Metric]:
+        """The objective's, the limits' and these, where any cell has a value."""
+        names = [self.metric.name, *(limit["metric"] for limit in self.limits), *more]
+        return [
+            METRICS[name]
+            for name in dict.fromkeys(names)
+            if any(
+                name in found and found[name]["mean"] is not None
+                for cell in self.cells
+                for found in cell["policies"].values()
+            )
+        ]
+
+    @property
+    def has_lifts(self) -> bool:
+        """Whether there are policies to set against one baseline, whose level is never zero."""
+        baseline, name = self.summary["baseline"], self.metric.name
+        return len(self.policies) > 1 and all(
+            cell["baseline"] == baseline and cell["policies"][baseline].get(name, NOTHING)["mean"]
+            for cell in self.cells
+            if not cell["error"]
+        )
+
+    def level(self, cell: CellResult, policy: str, metric: Metric) -> Interval:
+        return cell["policies"].get(policy, {}).get(metric.name, NOTHING)
+
+    def lift(self, cell: CellResult, policy: str) -> Interval:
+        """The paired difference in the objective, as a share of the baseline's mean."""
+        found = cell["policies"].get(policy, {}).get(self.metric.name)
+        if not (found and (base := self.level(cell, cell["baseline"], self.metric)["mean"])):
+            return NOTHING
+        gap = found["vs_baseline"]
+        mean, low, high = (
+            None if end is None else end / base for end in (gap["mean"], gap["low"], gap["high"])
+        )
+        return Interval(mean=mean, low=low, high=high)
+
+    def describe(self, settings: Mapping[str, Any]) -> str:
+        """Such as "news, share 0.1": a bundle's name speaks for itself."""
+        bundled = {axis["name"] for axis in self.axes if axis["bundles"]}
+        return ", ".join(
+            value_text(value) if name in bundled else f"{self.short[name]} {value_text(value)}"
+            for name, value in settings.items()
+        )
+
+    def slices(self, along: list[SweptAxis]) -> dict[str, list[CellResult]]:
+        """The cells, grouped by their values on the other axes, under those values' description."""
+        names = {axis["name"] for axis in along}
+        groups: dict[str, list[CellResult]] = {}
+        for cell in self.cells:
+            rest = {name: value for name, value in cell["settings"].items() if name not in names}
+            groups.setdefault(self.describe(rest), []).append(cell)
+        return groups
+
+
+def over_seeds(layout: Layout, what: str) -> str:
+    seeds = len(layout.summary["seeds"])
+    return f"{what} over {seeds} seeds, with 95% intervals" if seeds > 1 else f"{what} on one seed"
+
+
+def span(days: int, end: str) -> str:
+    return f"{end} day" if days == 1 else f"{end} {days} days"
+
+
+def per_cent(change: Interval) -> str:
+    return difference(change, "share").replace(" pt", "%")
+
+
+def _worlds_first(summary: Summary) -> list[CellResult]:
+    """The cells, with those of one world together, and their settings in that order."""
+    axes = sorted(summary["axes"], key=lambda axis: axis["chosen"])
+    cells = [cell.copy() for cell in summary["cells"]]
+    for cell in cells:
+        cell["settings"] = {axis["name"]: cell["settings"][axis["name"]] for axis in axes}
+    return sorted(
+        cells, key=lambda cell: [a["values"].index(cell["settings"][a["name"]]) for a in axes]
+    )
+
+
+def in_order(axis: SweptAxis) -> list[Any]:
+    return sorted(axis["values"]) if is_numeric(axis) else axis["values"]
+
+
+def _short_names(keys: list[str]) -> dict[str, str]:
+    """The shortest ending of each key that no other has, and that is not as vague as "initial"."""
+    parts = {key: split_key(key) for key in keys}
+    short = {}
+    for key, own in parts.items():
+        least = 1 if own[0] == "policies" or len(own[-1]) > 10 else 2
+        others = [other for name, other in parts.items() if name != key]
+        length = next(
+            (n for n in range(least, len(own)) if all(o[-n:] != own[-n:] for o in others)), len(own)
+        )
+        short[key] = ".".join(own[-length:])
+    return short

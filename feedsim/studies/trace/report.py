@@ -1,0 +1,100 @@
+"""An item's or a user's story, in the terminal."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from feedsim.report.numbers import MISSING, number
+from feedsim.report.terminal import Table, say, show
+from feedsim.studies.trace.result import Story, Trace
+
+_MOST_STRETCHES = 5
+
+Days = list[dict[str, Any]]
+
+
+def show_trace(trace: Trace) -> None:
+    say(f"{trace.subject.capitalize()} {trace.id}, seed {trace.seed}", "strong")
+    say(trace.about)
+    for name, story in trace.policies.items():
+        say()
+        say(f"Under {name}", "strong")
+        _show_story(trace, story)
+    say()
+    rows = [
+        [
+            name,
+            number(story.impressions),
+            number(story.clicks),
+            _rate(story.clicks, story.impressions),
+        ]
+        for name, story in trace.policies.items()
+    ]
+    note = (
+        "Believed and true CTRs are for the top slot, at the start of a stretch's last day."
+        if trace.subject == "item"
+        else ""
+    )
+    show(Table(["Policy", "Impressions", "Clicks", "CTR"], rows, "In all", note))
+
+
+def _show_story(trace: Trace, story: Story) -> None:
+    if not story.events:
+        never = "Never published: its creator let this chance go."
+        say(never if trace.subject == "item" else "Never visited.")
+        return
+    events, days = story.events, story.daily
+    baseline = trace.policies[trace.baseline]
+    if story.start_day and events[0].time_days < story.start_day:
+        say(f"As under {trace.baseline} until day {story.start_day}.", "quiet")
+        told = {event for event in baseline.events if event.time_days <= story.start_day}
+        events = [event for event in events if event not in told]
+        days = [day for day in days if day["day"] >= story.start_day]
+    for event in events:
+        day, minute = divmod(math.floor(event.time_days * 1440 + 1e-6), 1440)
+        say(f"  Day {day:>3}, {minute // 60:02}:{minute % 60:02}  {event.text}")
+    if days:
+        tell = _item_stretch if trace.subject == "item" else _user_stretch
+        rows = [tell(stretch) for stretch in _stretches(days)]
+        show(Table(list(rows[0]), [list(row.values()) for row in rows]))
+
+
+def _stretches(days: Days) -> list[Days]:
+    size = math.ceil(len(days) / _MOST_STRETCHES)
+    return [days[start : start + size] for start in range(0, len(days), size)]
+
+
+def _item_stretch(days: Days) -> dict[str, str]:
+    return {
+        "Days": _span(days),
+        "Impressions": _sum(days, "impressions"),
+        "From the pool": _sum(days, "pool_impressions"),
+        "Clicks": _sum(days, "clicks"),
+        "Believed CTR": number(days[-1]["believed_ctr"], "share"),
+        "True CTR": number(days[-1]["true_ctr"], "share"),
+    }
+
+
+def _user_stretch(days: Days) -> dict[str, str]:
+    row = {"Days": _span(days)}
+    row |= {key.capitalize(): _sum(days, key) for key in ("requests", "impressions", "clicks")}
+    if "topics" in days[0]:
+        counts = np.sum([day["topics"] for day in days], axis=0)
+        row["Topics seen"] = str(np.count_nonzero(counts))
+        row["Main topic"] = str(counts.argmax()) if counts.any() else MISSING
+        row["Its share"] = _rate(counts.max(), counts.sum())
+    return row
+
+
+def _span(days: Days) -> str:
+    first, last = days[0]["day"], days[-1]["day"]
+    return str(first) if first == last else f"{first}–{last}"
+
+
+def _sum(days: Days, key: str) -> str:
+    return number(sum(day[key] for day in days))
+
+
+def _rate(part: int, whole: int) -> str:
+    return number(part / whole if whole else None, "share")

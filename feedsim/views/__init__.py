@@ -1,1 +1,0 @@
-"""Results into terminal tables, figures and reports."""
