@@ -17,12 +17,11 @@ if TYPE_CHECKING:
     from feedsim.policies.pools.pool import Pool, Queue
     from feedsim.policies.priors import Prior
     from feedsim.policies.ranker import Ranker
-    from feedsim.results.opening import open_results
     from feedsim.scenario.loading import from_tables, load
     from feedsim.scenario.scenario import Scenario
     from feedsim.settings import Settings, setting
     from feedsim.studies.compare.figures import figures
-    from feedsim.studies.compare.result import Results
+    from feedsim.studies.compare.result import Results, open_results
     from feedsim.studies.compare.study import run
     from feedsim.studies.sweep.study import run_sweep
 
@@ -35,8 +34,7 @@ _HOMES = {
     "policies.pools.pool": "Pool Queue",
     "policies.priors": "Prior",
     "policies.ranker": "Ranker",
-    "studies.compare.result": "Results",
-    "results.opening": "open_results",
+    "studies.compare.result": "Results open_results",
     "scenario.loading": "from_tables load",
     "scenario.scenario": "Scenario",
     "settings": "Settings setting",

@@ -27,3 +27,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def missing_extra(extra: str) -> str:
     """What to tell a user who asks for a feature whose packages are not installed."""
     return f'needs the {extra} extra. In the feedsim folder, run: pip install ".[{extra}]"'
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a user's file cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\u00a0\u3000" else ascii(c)[1:-1] for c in text)

@@ -54,6 +54,16 @@ def uses_jax(scenario: Scenario) -> bool:
     return any(map(_imports_jax, [*scenario.plugin_files.values(), *map(_text, files)]))
 
 
+def plugin_sources(scenario: Scenario) -> dict[str, str]:
+    """The text of the plug-in files, and of the modules that define installed plug-ins."""
+    sources = scenario.plugin_files
+    for choice in scenario.choices():
+        module = choice.part.__module__
+        if choice.is_plugin and (file := getattr(sys.modules.get(module), "__file__", None)):
+            sources[module] = Path(file).read_bytes().hex()
+    return sources
+
+
 def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
     return code_stamp() | (jax_stamp() if any(map(uses_jax, scenarios)) else {})
 

@@ -1,7 +1,7 @@
 """Intervals and tests over seeds. Policies meet the same worlds, so differences are paired."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 from feedsim.arrays import Floats
 
 LEVEL = 0.05
+K = TypeVar("K")
 PerSeed = Sequence[float | None]
 
 
@@ -18,8 +19,15 @@ class Interval(TypedDict):
     high: float | None
 
 
-class Estimate(Interval):
+NOTHING = Interval(mean=None, low=None, high=None)
+
+
+class Series(Interval):
     values: list[float | None]
+    """One for each seed."""
+
+
+class Estimate(Series):
     vs_baseline: Interval
 
 
@@ -33,22 +41,67 @@ def interval(values: PerSeed) -> Interval:
     return Interval(mean=mean, low=mean - reach, high=mean + reach)
 
 
+def series(values: Sequence[float | None]) -> Series:
+    return Series(**interval(values), values=list(values))
+
+
 def differences(values: PerSeed, others: PerSeed) -> list[float | None]:
     return [None if a is None or b is None else a - b for a, b in zip(values, others, strict=True)]
 
 
 def estimate(values: PerSeed, baseline: PerSeed) -> Estimate:
     paired = interval(differences(values, baseline))
-    return Estimate(**interval(values), values=list(values), vs_baseline=paired)
+    return Estimate(**series(values), vs_baseline=paired)
 
 
-def paired_p_value(values: PerSeed, others: PerSeed) -> float:
-    """The two-sided paired t-test. With under two pairs nothing can be told, and it is 1."""
-    gaps = np.array([gap for gap in differences(values, others) if gap is not None], float)
-    if len(gaps) < 2 or not gaps.any():
-        return 1.0
-    error = gaps.std(ddof=1) / np.sqrt(len(gaps))
-    return float(2 * stdtr(len(gaps) - 1, -abs(gaps.mean()) / error)) if error else 0.0
+def estimates(
+    runs: Mapping[str, Sequence[Mapping[str, float | None]]], baseline: str
+) -> dict[str, dict[str, Estimate]]:
+    """Each policy's metrics over seeds, from its runs' summaries in seed order."""
+    return {
+        policy: {
+            metric: estimate([run[metric] for run in own], [run[metric] for run in runs[baseline]])
+            for metric in own[0]
+        }
+        for policy, own in runs.items()
+    }
+
+
+def clear_signs(gaps: Mapping[K, Interval], seeds: int | Mapping[K, int]) -> dict[K, int]:
+    """The rule for every mark and claim: 1 or -1 for a difference that is clear, and else 0.
+
+    `gaps` are the paired differences in one metric that are told together, each over so many
+    seeds. Their t-tests are corrected for their number, so luck makes any clear 5% of the time.
+    """
+    p_values: dict[K, float] = {}
+    for key, gap in gaps.items():
+        if (mean := gap["mean"]) is not None and gap["high"] is not None:
+            freedom = (seeds if isinstance(seeds, int) else seeds[key]) - 1
+            error = (gap["high"] - mean) / stdtrit(freedom, 1 - LEVEL / 2)
+            p_values[key] = (
+                float(2 * stdtr(freedom, -abs(mean) / error)) if error else float(not mean)
+            )
+    corrected = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    return {key: clear_sign(gap) * (corrected.get(key, 1) < LEVEL) for key, gap in gaps.items()}
+
+
+def clear_sign(gap: Interval) -> int:
+    """The rule for a difference that is told alone: its interval must exclude zero."""
+    low, high = gap["low"], gap["high"]
+    return 0 if low is None or high is None else (low > 0) - (high < 0)
+
+
+def signs_against(baseline: str, found: Mapping[str, Estimate]) -> dict[str, int]:
+    """The rule for each one's difference from the baseline, which is among them."""
+    base = found[baseline]["values"]
+    others = {name: own for name, own in found.items() if name != baseline}
+    seeds = {name: _count(differences(own["values"], base)) for name, own in others.items()}
+    gaps = {name: own["vs_baseline"] for name, own in others.items()}
+    return clear_signs(gaps, seeds) | {baseline: 0}
+
+
+def _count(values: PerSeed) -> int:
+    return sum(value is not None for value in values)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

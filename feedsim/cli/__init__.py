@@ -1,1 +1,1 @@
-"""Parse arguments, call the library, print."""
+"""The `feedsim` program, and those of its commands that are no study."""

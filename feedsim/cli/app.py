@@ -1,13 +1,10 @@
-"""The `feedsim` command: finds the subcommands, and turns failures into exit statuses."""
+"""The `feedsim` command: its subcommands, and its failures as exit statuses."""
 
 import atexit
 import errno
 import gc
-import importlib
 import io
 import os
-import pkgutil
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +13,12 @@ from typing import Annotated
 import typer
 
 from feedsim.cli import commands
+from feedsim.cli.option_groups import with_groups_spread
+from feedsim.cli.serve import serve
 from feedsim.cli.stopping import stoppable
-from feedsim.errors import FeedsimError, InputError
+from feedsim.errors import FeedsimError, InputError, printable
 from feedsim.streams import Forgiving
+from feedsim.studies.registry import STUDIES, resolve
 from feedsim.version import __version__
 
 app = typer.Typer(
@@ -47,10 +47,9 @@ def _root(
     """Simulate a recommendation feed, and compare policies. Try: feedsim run death_spiral"""
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(
-        importlib.import_module(f"{commands.__name__}.{_module.name}").command
-    )
+_OTHERS = commands.report, commands.new, commands.list_, serve
+for _command in *(resolve(study.command) for study in STUDIES), *_OTHERS:
+    app.command(_command.__name__.removesuffix("_"))(with_groups_spread(_command))
 
 
 def main() -> None:
@@ -92,21 +91,10 @@ def _run() -> None:
     except MemoryError:
         _fail("Out of memory. Try --jobs 1, or a smaller world.", 1)
     except OSError as error:
-        _fail(_explain(error), 1)
-    except Exception as error:
-        # Polars reports a failed write as an error of its own, with the system's code in the text.
-        if not (code := re.search(r"\(os error (\d+)\)", str(error))):
-            raise
-        _fail(_explain(OSError(int(code[1]), os.strerror(int(code[1])))), 1)
-
-
-def _explain(error: OSError) -> str:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return f"{error}.{' Free some space, or name another --out.' if full else ''}"
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        _fail(f"{error}.{' Free some space, or name another --out.' if full else ''}", 1)
 
 
 def _fail(message: str, status: int) -> None:
-    # A control character from a user's file must not steer the terminal.
-    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
-    print(f"Error: {text}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
     sys.exit(status)

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from feedsim.metrics.definitions import METRICS
-from feedsim.report.terminal import Cell, Table, say, show
+from feedsim.report.blocks import Row, Table, Text
+from feedsim.report.report import Report
 from feedsim.scenario.loading import bundled, read_tables
 from feedsim.scenario.reference import (
     FAMILY_KEYS,
@@ -59,45 +60,45 @@ def _metrics() -> dict[str, Any]:
     }
 
 
-def _show_scenarios() -> None:
+def _scenario_tables() -> list[Table]:
     rows = [[name, scenario["title"]] for name, scenario in _scenarios().items()]
     note = "Try: feedsim run death_spiral"
-    show(Table(["Name", "Title"], rows, "Bundled scenarios", note, text_columns=2))
+    return [Table(["Name", "Title"], rows, "Bundled scenarios", note, text_columns=2)]
 
 
-def _show_sections(title: str, sections: list[Section], note: str = "") -> None:
-    rows: list[list[str | Cell]] = []
+def _table(title: str, sections: list[Section], note: str = "") -> Table:
+    rows: list[Row] = []
     for section in sections:
         if section.name:
-            rows.append([Cell(section.name, "strong"), section.meaning])
+            rows.append([Text(section.name, "strong"), section.meaning])
         for setting in section.settings:
             key, default = f"  {setting.key}{'*' * setting.live}", default_text(setting)
             told = "" if default == "absent" else f" ({default})"
-            rows.append([key, Cell(f"{setting.meaning}{told}".strip(), "quiet")])
-    show(Table(["Name", "Meaning (default)"], rows, title, note, text_columns=2))
+            rows.append([key, Text(f"{setting.meaning}{told}".strip(), "quiet")])
+    return Table(["Name", "Meaning (default)"], rows, title, note, text_columns=2)
 
 
-def _show_policies() -> None:
-    for family, key in FAMILY_KEYS.items():
-        _show_sections(f'{family.capitalize()}s: {key} = "NAME"', kinds(family))
-        say()
-    _show_sections("The rest of a policy's table", policy_tables(), _LIVE_NOTE)
+def _policy_tables() -> list[Table]:
+    families = [
+        _table(f'{family.capitalize()}s: {key} = "NAME"', kinds(family))
+        for family, key in FAMILY_KEYS.items()
+    ]
+    return [*families, _table("The rest of a policy's table", policy_tables(), _LIVE_NOTE)]
 
 
-def _show_settings() -> None:
-    _show_sections("The world and the run", world_tables(), _LIVE_NOTE)
-
-
-def _show_metrics() -> None:
+def _metric_tables() -> list[Table]:
     rows = [[name, metric.meaning] for name, metric in METRICS.items()]
-    show(Table(["Name", "Meaning"], rows, "Metrics", text_columns=2))
+    return [Table(["Name", "Meaning"], rows, "Metrics", text_columns=2)]
 
 
-_LISTS: dict[str, tuple[Callable[[], dict[str, Any]], Callable[[], None]]] = {
-    "scenarios": (_scenarios, _show_scenarios),
-    "policies": (_policies, _show_policies),
-    "metrics": (_metrics, _show_metrics),
-    "settings": (lambda: _by_name(world_tables()), _show_settings),
+_LISTS: dict[str, tuple[Callable[[], dict[str, Any]], Callable[[], list[Table]]]] = {
+    "scenarios": (_scenarios, _scenario_tables),
+    "policies": (_policies, _policy_tables),
+    "metrics": (_metrics, _metric_tables),
+    "settings": (
+        lambda: _by_name(world_tables()),
+        lambda: [_table("The world and the run", world_tables(), _LIVE_NOTE)],
+    ),
 }
 
 
@@ -105,12 +106,11 @@ def as_data(only: str | None) -> dict[str, Any]:
     return {name: data() for name, (data, _) in _LISTS.items() if only in (None, name)}
 
 
-def show_lists(only: str | None) -> None:
+def report(only: str | None) -> Report:
     if only:
-        _LISTS[only][1]()
-        return
+        return Report(answer=_LISTS[only][1]())
+    hint = Text(
+        "One list at a time: feedsim list scenarios, policies, metrics or settings.", "quiet"
+    )
     # Scenarios come last, so that they are what stays on the screen.
-    for show_list in _show_metrics, _show_policies, _show_scenarios:
-        show_list()
-        say()
-    say("One list at a time: feedsim list scenarios, policies, metrics or settings.", "quiet")
+    return Report(answer=[*_metric_tables(), *_policy_tables(), *_scenario_tables(), hint])

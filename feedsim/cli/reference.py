@@ -1,4 +1,4 @@
-"""The reference pages, as Markdown. `python -m feedsim.views.reference FOLDER` writes them."""
+"""The reference pages, as Markdown. `python -m feedsim.cli.reference FOLDER` writes them."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from feedsim.scenario.loading import MOST_FILE_BYTES
 from feedsim.scenario.reference import FAMILY_KEYS, Section, kinds, policy_tables, world_tables
 from feedsim.scenario.schema import MOST_DAYS
 
-REGENERATE = "python -m feedsim.views.reference docs/reference"
+REGENERATE = "python -m feedsim.cli.reference docs/reference"
 _GENERATED = f"<!-- Generated from the code. To renew it: {REGENERATE} -->"
 _REPEATED = ("changes", "sliders")
 _NEEDS = {

@@ -1,13 +1,25 @@
 """Policies that take over the same world, whose shared past is run only once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from feedsim.engine.hooks import Observer
 from feedsim.engine.simulation import Simulation
 from feedsim.scenario.scenario import Scenario
 
+T = TypeVar("T")
 OnWork = Callable[[float], None]
 """Told how much was just simulated, in whole runs."""
+
+
+class Arm(NamedTuple):
+    """A world that parts from the baseline's on some day."""
+
+    name: str
+    policy: str
+    day: int
+    waiting: Sequence[str] = ()
+    """Policies that go on learning in it."""
 
 
 def families(scenario: Scenario) -> list[tuple[str, ...]]:
@@ -22,15 +34,16 @@ def families(scenario: Scenario) -> list[tuple[str, ...]]:
     ]
 
 
-def work(scenario: Scenario, names: Sequence[str]) -> float:
-    """What `run_family` simulates, in whole runs."""
-    starts = [scenario.start_day(name) / (scenario.days or 1) for name in names]
-    return shared_work(scenario, max(map(scenario.start_day, names))) + len(names) - sum(starts)
+def arms_of(scenario: Scenario, names: Iterable[str]) -> list[Arm]:
+    return [Arm(name, name, scenario.start_day(name)) for name in names]
 
 
-def shared_work(scenario: Scenario, day: int) -> float:
-    """What it takes to reach that day, in whole runs."""
-    return (day - scenario.first_day) / scenario.days if scenario.days else 0.0
+def work(scenario: Scenario, arms: Sequence[Arm]) -> float:
+    """What `branch` simulates, in whole runs."""
+    if not scenario.days:
+        return len(arms)
+    shared = max(arm.day for arm in arms) - scenario.first_day
+    return (shared + sum(scenario.days - arm.day for arm in arms)) / scenario.days
 
 
 def run_until(run: Simulation, day: int | None, on_work: OnWork | None) -> Simulation:
@@ -43,21 +56,24 @@ def run_until(run: Simulation, day: int | None, on_work: OnWork | None) -> Simul
     return run
 
 
-def run_family(
+def branch(
     scenario: Scenario,
     seed: int,
-    names: Sequence[str],
+    arms: Sequence[Arm],
+    finish: Callable[[str, Simulation], T],
     observers: Sequence[Observer] = (),
     on_work: OnWork | None = None,
-) -> Iterator[Simulation]:
-    """Yield each policy's finished run. The baseline serves until a policy's start day.
+) -> dict[str, T]:
+    """Let the baseline serve, and on each arm's day give `finish` its name and a world of its own.
 
-    Let go of each before asking for the next, or a third world is held in memory.
+    What it returns must not hold on to that world, or a third is kept in memory.
     """
-    if len(names) == 1 and not scenario.start_day(names[0]):
-        yield run_until(Simulation(scenario, seed, names[0], observers=observers), None, on_work)
-        return
-    trunk = Simulation(scenario, seed, scenario.baseline_name, names, observers)
-    for name in sorted(names, key=scenario.start_day):
-        run_until(trunk, scenario.start_day(name), on_work)
-        yield run_until(trunk.fork(name), None, on_work)
+    if len(arms) == 1 and not (arm := arms[0]).day:
+        run = Simulation(scenario, seed, arm.policy, arm.waiting, observers)
+        return {arm.name: finish(arm.name, run_until(run, 0, on_work))}
+    waiting = [name for arm in arms for name in (arm.policy, *arm.waiting)]
+    trunk = Simulation(scenario, seed, scenario.baseline_name, waiting, observers)
+    return {
+        arm.name: finish(arm.name, run_until(trunk, arm.day, on_work).fork(arm.policy, arm.waiting))
+        for arm in sorted(arms, key=lambda arm: arm.day)
+    }

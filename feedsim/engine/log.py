@@ -1,14 +1,18 @@
 """Writing every impression to disk as it happens, in parts, so that memory stays flat."""
 
+import io
 import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from feedsim.arrays import EMPTY, Array
 from feedsim.engine.hooks import ServedRound
 from feedsim.feed.messages import Source
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _ROWS_IN_A_PART = 250_000
 _SOURCES = [source.name.lower() for source in Source]
@@ -40,8 +44,10 @@ def impression_columns(round_: ServedRound) -> dict[str, Array]:
     return columns
 
 
-def impression_table(rounds: list[dict[str, Array]]) -> pl.DataFrame:
+def impression_table(rounds: list[dict[str, Array]]) -> "pl.DataFrame":
     """Rounds of `impression_columns` as one table, in time order."""
+    import polars as pl  # Slow to load, and only a worker that keeps a log needs it.
+
     table = pl.DataFrame(
         {name: np.concatenate([part[name] for part in rounds]) for name in rounds[0]}
     )
@@ -56,7 +62,7 @@ class LogWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._parts: list[Path] = []
+        self._parts: list[str] = []
         self._rounds: list[dict[str, Array]] = []
         self._rows = 0
         self._latest_id = -1
@@ -69,10 +75,12 @@ class LogWriter:
         self._rows += round_.slates.item.size + 20  # A round's arrays cost as much as 20 rows.
         self._latest_id = max(self._latest_id, int(round_.requests.id[-1]))
 
-    def parts(self) -> list[Path]:
-        """Write what is left, and return all the files in order."""
+    def parts(self) -> list[str]:
+        """Write what is left, and return the names of all the files, in order."""
         if self._rounds:
-            self._parts.append(self._folder / f"{uuid.uuid4().hex}.parquet")
-            impression_table(self._rounds).write_parquet(self._parts[-1])
+            self._parts.append(f"{uuid.uuid4().hex}.parquet")
+            # By way of memory, since Polars hides a full disk in an error of its own.
+            impression_table(self._rounds).write_parquet(content := io.BytesIO())
+            (self._folder / self._parts[-1]).write_bytes(content.getbuffer())
             self._rounds, self._rows = [], 0
         return self._parts

@@ -1,7 +1,8 @@
 """What one run of one policy leaves behind."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,7 +27,11 @@ class Record:
     """The columns of `items.parquet`."""
     topics: Floats
     """Impressions by day, followed user and topic."""
-    log_parts: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, run: Mapping[str, Any]) -> Self:
+        """From `vars(record)`, to which more may have been added."""
+        return cls(**{field.name: run[field.name] for field in fields(cls)})
 
 
 def item_columns(world: World, ledger: ItemLedger, policy: Policy, end: float) -> dict[str, Array]:

@@ -7,9 +7,9 @@ from feedsim.measures import Metric
 from feedsim.metrics.definitions import METRICS, metrics_of
 from feedsim.scenario.scenario import Scenario
 
-Story = Literal["bandit", "gates", "users", "spiral", "plain"]
+StoryKind = Literal["bandit", "gates", "users", "spiral", "plain"]
 
-_DEFAULTS: dict[Story, list[str]] = {
+_DEFAULTS: dict[StoryKind, list[str]] = {
     "bandit": ["regret", "ctr"],
     "gates": ["good_items_killed", "poor_items_promoted", "clicks"],
     "users": ["next_day_retention", "daily_active_users", "ctr"],
@@ -18,7 +18,7 @@ _DEFAULTS: dict[Story, list[str]] = {
 }
 
 
-def story(scenario: Scenario) -> Story:
+def story(scenario: Scenario) -> StoryKind:
     pools = [policy.pool for policy in scenario.policies.values()]
     mechanisms = scenario.mechanisms()
     if len(pools) > 1 and all(pool and pool.kind == "tiered" for pool in pools):

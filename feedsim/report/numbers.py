@@ -42,10 +42,9 @@ def plus_minus(interval: Interval, unit: str = "count") -> str:
     return _digits(mean, decimals, "+") + ("" if reach is None else f" ±{_digits(reach, decimals)}")
 
 
-def direction(interval: Interval) -> int:
-    """1 if the interval lies above zero, -1 if below, and 0 if it holds zero or is missing."""
-    low, high = interval["low"], interval["high"]
-    return 0 if low is None or high is None else (low > 0) - (high < 0)
+def per_cent(change: Interval) -> str:
+    """A relative change, such as +4.5% [+2.0, +7.0]."""
+    return _bracketed(change, "share", "%", "+")
 
 
 def duration(seconds: float) -> str:

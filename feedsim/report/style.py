@@ -1,15 +1,14 @@
 """Figures fit for a lecture slide, in which users' text stays text.
 
-Decorate each function that draws with `@styled()`, start from `slide`, and `save` the result.
+Decorate each function that draws with `@styled()`, start from `slide`, and `render` the result.
 """
 
 import functools
 import io
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -19,12 +18,12 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 from rich.cells import cell_len, chop_cells
 
+from feedsim.errors import printable
 from feedsim.report.colours import FAINT, INK, MUTED, PALETTE
 from feedsim.report.numbers import compact
-from feedsim.report.terminal import printable
-from feedsim.results.folders import whole_file
 
 SIZE = (12.8, 7.2)
 """Inches: 16:9, and 1,600 by 900 pixels."""
@@ -86,9 +85,10 @@ def cjk_font() -> str | None:
     return listed()
 
 
-def font_advice(texts: Iterable[str]) -> str | None:
-    """What to tell the user if figures cannot show these texts."""
-    if any(cell_len(character) == 2 for text in texts for character in text) and not cjk_font():
+def font_advice(figure: Figure) -> str | None:
+    """What to tell the user if the figure's text cannot be shown."""
+    texts = "".join(text.get_text() for text in figure.findobj(Text))
+    if any(cell_len(character) == 2 for character in set(texts)) and not cjk_font():
         return (
             "No font here has Chinese characters, so figures show boxes for them. Install Noto "
             "Sans CJK (Debian and Ubuntu: apt install fonts-noto-cjk), then run `feedsim report` "
@@ -192,12 +192,3 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
     else:
         figure.savefig(buffer, format=file_format)
     return buffer.getvalue()
-
-
-def save(figure: Figure, stem: Path, formats: Iterable[str] = ()) -> bytes:
-    """Write STEM.png and any other formats, each whole or not at all. Returns the PNG."""
-    files = {suffix: render(figure, suffix) for suffix in dict.fromkeys(["png", *formats])}
-    for suffix, content in files.items():
-        with whole_file(stem.with_name(f"{stem.name}.{suffix}")) as draft:
-            draft.write_bytes(content)
-    return files["png"]

@@ -1,41 +1,25 @@
 """Tables and prose in at most 80 columns. Text is never read as markup or as control codes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
 
 import rich.box
 import rich.table
+import rich.text
 from rich.cells import cell_len
 from rich.console import Console
-from rich.text import Text
+
+from feedsim.errors import printable
+from feedsim.report.blocks import Table, Text, Tone
 
 WIDTH = 80
 _STYLES = {"": "", "good": "green", "bad": "red", "strong": "bold", "quiet": "dim"}
+_LONGEST_NAME = 24
+"""Longer names fold, and leave their room to the numbers."""
+_GAP = 2
 
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    tone: str = ""
-    """"good", "bad", "strong", "quiet", or none."""
-
-
-@dataclass(frozen=True)
-class Table:
-    """What both the terminal and the report can show."""
-
-    headers: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
-    """An empty row draws a rule."""
-    title: str = ""
-    note: str = ""
-    text_columns: int = 1
-    """So many leading columns are set to the left; the rest hold numbers."""
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that they steer nothing."""
-    return "".join(c if c.isprintable() or c in "\n\u00a0\u3000" else ascii(c)[1:-1] for c in text)
+Column = list[Text]
+"""Its header, then its cells."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -44,64 +28,92 @@ def console(*, stderr: bool = False) -> Console:
     return plain
 
 
-def say(text: str = "", tone: str = "", *, stderr: bool = False) -> None:
+def say(text: str = "", tone: Tone = "", *, stderr: bool = False) -> None:
     """Print a paragraph, wrapped."""
     out = console(stderr=stderr)
-    for line in _text(Cell(text, tone)).wrap(out, out.width):
+    for line in _styled(Text(text, tone)).wrap(out, out.width):
         line.rstrip()
         out.print(line)
 
 
-def say_path(label: str, path: object, *, stderr: bool = False) -> None:
+def say_path(label: str, path: object = "", *, stderr: bool = False) -> None:
     """Print a path unbroken, however long, so that it can be copied."""
-    console(stderr=stderr).print(printable(f"{label} {path}"), soft_wrap=True)
+    console(stderr=stderr).print(printable(f"{label} {path}".rstrip()), soft_wrap=True)
 
 
-def show(table: Table) -> None:
-    """Print a table. If it is too wide its text columns fold first, and nothing is cut off."""
+def show(block: Text | Table) -> None:
+    if isinstance(block, Text):
+        return say(*block)
     out = console()
-    grid = rich.table.Table(box=rich.box.HORIZONTALS, show_edge=False, padding=(0, 0, 0, 1))
-    grid.pad_edge = False
-    widths = _widths(table, out.width)
-    for column, (header, width) in enumerate(zip(table.headers, widths, strict=True)):
-        left = column < table.text_columns
+    if block.title:
+        say(block.title, "strong")
+    for number, grid in enumerate(_grids(block, out.width)):
+        if number:
+            say()
+        out.print(grid)
+    return say(block.note, "quiet") if block.note else None
+
+
+def _grids(table: Table, width: int) -> list[rich.table.Table]:
+    """Rich folds the text. It would break numbers too, so those that do not fit go below."""
+    rows = [table.headers, *filter(None, table.rows)]
+    columns = [list(map(Text.of, column)) for column in zip(*rows, strict=True)]
+    labels, numbers = columns[: table.text_columns], columns[table.text_columns :]
+    if not numbers or sum(_widest(column) + _GAP for column in columns) - _GAP <= width:
+        return [_grid(table, columns, [None] * len(columns))]
+    room = width + _GAP - sum(min(_narrowest(each), _LONGEST_NAME) + _GAP for each in labels)
+    # An interval may stand under its value, if that saves a table.
+    stacked = [
+        [header, *(Text(re.sub(r" (?=[±\[])", "\n", text), tone) for text, tone in cells)]
+        for header, *cells in numbers
+    ]
+    return [
+        _grid(table, labels + part, [*[None] * len(labels), *_widths(part, room)])
+        for part in min(_side_by_side(numbers, room), _side_by_side(stacked, room), key=len)
+    ]
+
+
+def _side_by_side(columns: list[Column], room: int) -> list[list[Column]]:
+    parts: list[list[Column]] = []
+    for column in columns:
+        if not parts or sum(_narrowest(each) + _GAP for each in [*parts[-1], column]) > room:
+            parts.append([])
+        parts[-1].append(column)
+    return parts
+
+
+def _widths(columns: list[Column], room: int) -> list[int]:
+    """What room is left over goes to the headers."""
+    spare = max(room - sum(_narrowest(column) + _GAP for column in columns), 0) // len(columns)
+    return [min(_narrowest(column) + spare, _widest(column)) for column in columns]
+
+
+def _grid(table: Table, columns: list[Column], widths: list[int | None]) -> rich.table.Table:
+    grid = rich.table.Table(
+        box=rich.box.HORIZONTALS, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False
+    )
+    rows = zip(*columns, strict=True)
+    for number, (header, width) in enumerate(zip(next(rows), widths, strict=True)):
+        left = number < table.text_columns
         grid.add_column(
-            _text(header), justify="left" if left else "right", overflow="fold", width=width
+            _styled(header), justify="left" if left else "right", overflow="fold", width=width
         )
     for row in table.rows:
         if row:
-            grid.add_row(*map(_text, row))
+            grid.add_row(*map(_styled, next(rows)))
         else:
             grid.add_section()
-    if table.title:
-        say(table.title, "strong")
-    out.print(grid)
-    if table.note:
-        say(table.note, "quiet")
+    return grid
 
 
-def _widths(table: Table, room: int) -> list[int]:
-    """Each column's width: headers fold first, then text, and numbers only as a last resort."""
-
-    def widest(texts: Sequence[str]) -> int:
-        return max((cell_len(text) for text in texts), default=0)
-
-    columns = range(len(table.headers))
-    cells = [
-        [line for row in table.rows if row for line in _text(row[column]).plain.splitlines()]
-        for column in columns
-    ]
-    headers = [printable(header) for header in table.headers]
-    widths = [max(widest(cells[c] + headers[c].splitlines()), 1) for c in columns]
-    unbroken = [widest(cells[c] + headers[c].split()) for c in columns]
-    folded = [min(unbroken[c], 14) if c < table.text_columns else widest(cells[c]) for c in columns]
-    room -= 2 * (len(widths) - 1)
-    for floors in unbroken, folded, [2] * len(widths):
-        while sum(widths) > room and (loose := [c for c in columns if widths[c] > floors[c]]):
-            widths[max(loose, key=lambda c: widths[c])] -= 1
-    return widths
+def _widest(cells: Iterable[Text]) -> int:
+    return max(cell_len(line) for cell in cells for line in printable(cell.text).split("\n"))
 
 
-def _text(cell: str | Cell) -> Text:
-    cell = Cell(cell) if isinstance(cell, str) else cell
-    return Text(printable(cell.text), _STYLES[cell.tone])
+def _narrowest(column: Column) -> int:
+    """Its width once its header is folded."""
+    return _widest([Text(column[0].text.replace(" ", "\n")), *column[1:]])
+
+
+def _styled(cell: Text) -> rich.text.Text:
+    return rich.text.Text(printable(cell.text), _STYLES[cell.tone])

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from feedsim.report.headline import request_noun
 from feedsim.report.numbers import duration, number
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.compare.result import Results, rivals
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(names: Sequence[str], joint: str = "and") -> str:
@@ -46,20 +45,15 @@ def scope(scenario: Scenario) -> str:
 def with_start(scenario: Scenario, policy: str) -> str:
     """A policy's name, and its own first day if it is only a reference."""
     day = scenario.start_day(policy)
-    if policy in rivals(scenario) or policy.endswith(f"day_{day}"):
+    if policy in scenario.rivals or policy.endswith(f"day_{day}"):
         return policy
     return f"{policy} (from\u00a0day\u00a0{day})"
 
 
-def click_gain(results: Results, policy: str) -> str:
-    """Such as "12.5% more clicks than greedy"."""
-    baseline = results.scenario.baseline_name
-    gap = results.estimate(policy, "clicks")["vs_baseline"]["mean"]
-    if not gap:
-        return f"as many clicks as {baseline}"
-    base = results.estimate(baseline, "clicks")["mean"]
+def more_clicks(gap: float, base: float | None) -> str:
+    """Such as "12.5% more clicks"."""
     size = number(abs(gap) / base, "share") if base else number(abs(gap))
-    return f"{size} {'more' if gap > 0 else 'fewer'} clicks than {baseline}"
+    return f"{size} {'more' if gap > 0 else 'fewer'} clicks"
 
 
 def since_switch(scenario: Scenario) -> str:

@@ -1,1 +1,1 @@
-"""Result tables, paired statistics, saving and loading."""
+"""One `Result` for every study, saved and opened one way."""

@@ -17,7 +17,6 @@ from feedsim.results.tables import check_rows, count_rows
 from feedsim.scenario.keys import join_key, with_values
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import estimate, interval
-from feedsim.studies.compare.result import Results, rivals
 
 _KEYS = {
     None: "title baseline from_day policies leaders funnels",
@@ -82,7 +81,7 @@ def _axis(name: str, values: list[Any]) -> list[Any]:
 
 
 def _check_leaders(scenario: Scenario, summary: dict[str, Any]) -> None:
-    clicks = {name: summary["policies"][name]["clicks"]["mean"] for name in rivals(scenario)}
+    clicks = {name: summary["policies"][name]["clicks"]["mean"] for name in scenario.rivals}
     named = summary["leaders"]
     if not set(named) <= set(clicks) or clicks[named[0]] < max(clicks.values()):
         raise DamageError('the "leaders" in summary.json are not the rivals with the most clicks')
@@ -137,22 +136,24 @@ def _only_keys_of(model: Any, value: Any) -> Any:
     return {key: _only_keys_of(model[key], value[key]) for key in model if key in value}
 
 
-def check_run(folder: Path, results: Results) -> None:
+def check_run(
+    folder: Path, scenario: Scenario, summary: dict[str, Any], tables: Mapping[str, pl.DataFrame]
+) -> None:
     """What a plain run's tables must add up to."""
+    daily = tables["daily.csv"]
     with whole("daily.csv"):
-        _check_days(results)
+        _check_days(scenario, daily)
         _check_last_row(folder / "daily.csv")
-        _check_daily_numbers(results)
+        _check_daily_numbers(scenario, daily, summary)
     with whole("items.parquet"):
-        _check_items(results)
+        _check_items(scenario, daily, tables["items.parquet"], bool(summary["funnels"]))
     with whole("topics.parquet"):
-        _check_topics(results)
+        _check_topics(scenario, daily, tables.get("topics.parquet", pl.DataFrame()))
     if (log := folder / "log.parquet").exists():
-        check_rows(log.name, count_rows(log), int(results.daily["impressions"].sum()))
+        check_rows(log.name, count_rows(log), int(daily["impressions"].sum()))
 
 
-def _check_days(results: Results) -> None:
-    scenario, daily = results.scenario, results.daily
+def _check_days(scenario: Scenario, daily: pl.DataFrame) -> None:
     runs = daily.partition_by(_RUN, as_dict=True)
     for policy in scenario.policies:
         for seed in scenario.seed_list:
@@ -181,15 +182,14 @@ def _check_last_row(path: Path) -> None:
         raise DamageError("daily.csv breaks off in its last row")
 
 
-def _check_daily_numbers(results: Results) -> None:
-    scenario, daily = results.scenario, results.daily
+def _check_daily_numbers(scenario: Scenario, daily: pl.DataFrame, summary: dict[str, Any]) -> None:
     counted = daily.filter(pl.col("day") >= scenario.switch_day)
     for name in (name for name in _TOTALS if name in daily.columns):
         saved = {
             (policy, seed): value
             for policy in scenario.policies
             for seed, value in zip(
-                scenario.seed_list, results.estimate(policy, name)["values"], strict=True
+                scenario.seed_list, summary["policies"][policy][name]["values"], strict=True
             )
         }
         _check_totals(name, "daily.csv", _totals(counted, name), "summary.json", saved)
@@ -213,9 +213,10 @@ def _check_daily_numbers(results: Results) -> None:
         raise DamageError("daily.csv has more impressions than feed.slots in scenario.toml allows")
 
 
-def _check_items(results: Results) -> None:
-    scenario, daily = results.scenario, results.daily
-    items = results.items.with_columns(items_published=~pl.col("starting"))
+def _check_items(
+    scenario: Scenario, daily: pl.DataFrame, items: pl.DataFrame, tiered: bool
+) -> None:
+    items = items.with_columns(items_published=~pl.col("starting"))
     for name in "impressions", "clicks", "items_published":
         _check_totals(
             name, "items.parquet", _totals(items, name), "daily.csv", _totals(daily, name)
@@ -234,7 +235,7 @@ def _check_items(results: Results) -> None:
         "pool_impressions": any(policy.pool for policy in policies),
         "retrieved": any(policy.candidates for policy in policies),
     }
-    if results.summary["funnels"]:
+    if tiered:
         expected |= {"tiers_passed": True, "standing": True}
     for column, wanted in expected.items():
         if bool(wanted) != (column in items.columns):
@@ -242,8 +243,7 @@ def _check_items(results: Results) -> None:
             raise DamageError(f"items.parquet {has} the column {column}, against scenario.toml")
 
 
-def _check_topics(results: Results) -> None:
-    scenario, daily, topics = results.scenario, results.daily, results.topics
+def _check_topics(scenario: Scenario, daily: pl.DataFrame, topics: pl.DataFrame) -> None:
     if topics.is_empty():
         # The file was left out if none of the first 24 users ever came.
         users = scenario.users.initial + (daily["signups"].sum() if "signups" in daily else 0)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,20 @@ import polars as pl
 from pydantic import BaseModel
 
 from feedsim.results.damage import DamageError, check_settings
-from feedsim.results.folders import whole_file
 from feedsim.results.tables import check_rows, count_rows
-from feedsim.stamp import digest
+from feedsim.scenario.scenario import Scenario
+from feedsim.stamp import digest, stamp_for
 
 MANIFEST = "manifest.json"
 
 
-class Table(BaseModel):
+class TableDigest(BaseModel):
     rows: int
     columns: dict[str, str] = {}
     """A digest of each column's values, so that a file may be saved again in another form."""
 
     @classmethod
-    def of(cls, table: pl.DataFrame) -> "Table":
+    def of(cls, table: pl.DataFrame) -> "TableDigest":
         return cls(rows=len(table), columns={column.name: _digest(column) for column in table})
 
 
@@ -34,20 +34,20 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     plugins: dict[str, str]
     summary: dict[str, str]
-    tables: dict[str, Table] = {}
+    tables: dict[str, TableDigest] = {}
     logs: dict[str, int] = {}
     """The rows of the files that `--log` adds. No report reads them, so they may be deleted."""
 
     @classmethod
     def of(
         cls,
-        code: dict[str, str],
+        scenario: Scenario,
         settings: dict[str, Any],
         plugins: Mapping[str, str],
         summary: Mapping[str, Any],
     ) -> "Manifest":
         return cls(
-            code=code,
+            code=stamp_for([scenario]),
             settings=_as_json(settings),
             plugins={name: digest(source) for name, source in plugins.items()},
             summary=_digests(summary),
@@ -62,9 +62,12 @@ class Manifest(BaseModel):
         except (OSError, ValueError):
             raise DamageError(f"{MANIFEST} cannot be read") from None
 
-    def save(self, folder: Path) -> None:
-        with whole_file(folder / MANIFEST) as draft:
-            draft.write_text(json.dumps(self.model_dump(), indent=2) + "\n", encoding="utf-8")
+    def add_files(self, tables: Mapping[str, pl.DataFrame], logs: Iterable[Path]) -> None:
+        self.tables = {name: TableDigest.of(table) for name, table in tables.items()}
+        self.logs = {path.name: count_rows(path) for path in logs}
+
+    def text(self) -> str:
+        return json.dumps(self.model_dump(), indent=2) + "\n"
 
     def check(self, folder: Path, settings: dict[str, Any], summary: Mapping[str, Any]) -> None:
         check_settings(_as_json(settings), self.settings, MANIFEST)
@@ -74,12 +77,17 @@ class Manifest(BaseModel):
             if (path := folder / Path(name).name).exists():
                 check_rows(name, count_rows(path), rows)
 
-    def check_table(self, name: str, table: pl.DataFrame) -> None:
-        found, saved = Table.of(table), self.tables.get(name, Table(rows=0))
-        check_rows(name, found.rows, saved.rows)
-        if column := _first_difference(found.columns, saved.columns):
-            hint = " (a spreadsheet may have rounded it)" * name.endswith(".csv")
-            raise DamageError(f"the column {column} of {name} has changed since it was saved{hint}")
+    def check_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        for name in {**self.tables, **tables}:
+            if name not in tables:
+                raise DamageError(f"{name} is missing")
+            found, saved = TableDigest.of(tables[name]), self.tables.get(name, TableDigest(rows=0))
+            check_rows(name, found.rows, saved.rows)
+            if column := _first_difference(found.columns, saved.columns):
+                hint = " (a spreadsheet may have rounded it)" * name.endswith(".csv")
+                raise DamageError(
+                    f"the column {column} of {name} has changed since it was saved{hint}"
+                )
 
     def is_intact(self, name: str, source: str) -> bool:
         """Whether a plug-in file is the one that ran."""

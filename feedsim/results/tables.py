@@ -1,13 +1,17 @@
-"""Tables to and from files."""
+"""Runs into tables, and tables to and from files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from feedsim.errors import FeedsimError
+from feedsim.metrics.record import Record
 from feedsim.results.damage import DamageError
+from feedsim.runner.task import Run
 
 _SPREADSHEET_ROUNDING = 1e-5
 
@@ -17,7 +21,54 @@ def as_cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "'")) else text
 
 
-def save_csv(table: pl.DataFrame, path: Path) -> None:
+def save_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    """As Parquet, unless it is in memory and the path ends in .csv."""
+    try:
+        if path.suffix == ".csv" and isinstance(table, pl.DataFrame):
+            _save_csv(table, path)
+        else:
+            table.lazy().sink_parquet(path)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise FeedsimError(
+            f"{path.name} could not be written ({error}). If the disk is full, free some space."
+        ) from None
+
+
+def item_table(records: Iterable[Record]) -> pl.DataFrame:
+    tables = [labelled(record.items, record.policy, record.seed) for record in records]
+    return pl.concat(tables, how="diagonal")
+
+
+def labelled(columns: Mapping[str, Any], policy: str, seed: int) -> pl.DataFrame:
+    """One run's columns, after two that say which run it was."""
+    table = pl.DataFrame(columns, nan_to_null=True).with_columns(_labels(policy, seed))
+    return table.select("policy", "seed", *columns)
+
+
+def joined_log(
+    folder: Path, runs: Mapping[str, Sequence[Run]], seeds: Sequence[int]
+) -> pl.LazyFrame:
+    """The log files of each policy's runs on these seeds, as one table to stream."""
+    parts = [
+        pl.scan_parquet(paths, glob=False).select(*_labels(policy, seed), pl.all())
+        for policy, own in runs.items()
+        for seed, run in zip(seeds, own, strict=True)
+        if (paths := [folder / name for name in run["log"]["files"]])
+    ]
+    nothing = pl.LazyFrame(schema={"policy": pl.String, "seed": pl.Int64})
+    return pl.concat(parts or [nothing], parallel=False)
+
+
+def _labels(policy: str, seed: int) -> list[pl.Expr]:
+    return [pl.lit(policy).alias("policy"), pl.lit(seed, pl.Int64).alias("seed")]
+
+
+def whole_counts(daily: pl.DataFrame) -> pl.DataFrame:
+    counts = "impressions clicks requests gems_found items_published new_items_seen signups"
+    return daily.cast({name: pl.Int64 for name in counts.split() if name in daily.columns})
+
+
+def _save_csv(table: pl.DataFrame, path: Path) -> None:
     """With a byte-order mark if it is not plain ASCII, as Excel needs to read UTF-8."""
     texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
     cells = {text: as_cell(text) for name in texts for text in table[name].drop_nulls().unique()}
@@ -26,7 +77,7 @@ def save_csv(table: pl.DataFrame, path: Path) -> None:
 
 
 def read_csv(path: Path, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
-    """These columns of a file that `save_csv` wrote. Empty rows and other columns are left out."""
+    """These columns of a saved table. Empty rows and other columns are left out."""
     with _reading(path):
         table = pl.read_csv(path, infer_schema=False, null_values="", glob=False)
     table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
@@ -91,6 +142,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
-        if "more fields than" in cause:
-            cause = "a row has more cells than the first, which must name the columns"
-        raise DamageError(f"{path.name} cannot be read ({cause})") from None
+        rule = ". Its first row must name the columns, with commas between them"
+        raise DamageError(
+            f"{path.name} cannot be read ({cause}){rule * (path.suffix == '.csv')}"
+        ) from None

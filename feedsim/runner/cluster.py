@@ -6,7 +6,7 @@ import os
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +34,7 @@ def run_on_cluster(
     stamp: dict[str, str],
     if_fatal: U,
     shared_folder: Path | None = None,
-) -> Iterator[tuple[int, T | U]]:
+) -> Generator[tuple[int, T | U], None, None]:
     """Yield each call's number and result, or `if_fatal` for one that keeps killing workers.
 
     The scheduler gives a lost worker's calls to another. Workers drop their calls when this
@@ -72,12 +72,6 @@ def run_on_cluster(
                 except KilledWorker:
                     result = if_fatal
                 yield queued.pop(future), result
-
-
-def check_cluster(address: str) -> None:
-    """Refuse a cluster that cannot be reached, or whose workers would give other numbers."""
-    with _connected(address, code_stamp(), None):
-        pass
 
 
 @contextmanager
@@ -125,7 +119,7 @@ def _check_workers(client: Any, stamp: dict[str, str], shared_folder: Path | Non
         for worker, seen in client.run(os.path.isdir, str(shared_folder)).items():
             if not seen:
                 raise InputError(
-                    f"The worker at {worker} cannot see {shared_folder.parent}, where --log "
+                    f"The worker at {worker} cannot see {shared_folder}, where --log "
                     "writes. Put --out on a disk that all workers share, or drop --log."
                 )
 

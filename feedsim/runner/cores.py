@@ -1,4 +1,4 @@
-"""Running independent tasks on this machine's cores, or on a Dask cluster."""
+"""Running tasks on this machine's cores."""
 
 import atexit
 import gc
@@ -8,138 +8,78 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
-from dataclasses import dataclass
-from functools import partial
 from multiprocessing import resource_tracker
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from threadpoolctl import threadpool_limits
 
 from feedsim.errors import FeedsimError
-from feedsim.runner.cluster import run_on_cluster
-from feedsim.runner.meter import Meter, OnProgress, metered
-from feedsim.scenario.scenario import Scenario
-from feedsim.stamp import stamp_for
+from feedsim.runner.task import Failure, Run, Task
 from feedsim.streams import Forgiving
 
 T = TypeVar("T")
-Task = tuple[Any, ...]
 
 # joblib replaces a worker whose memory has grown, which loses nothing.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 
-_DIED = (
+WORKER_DIED = Failure(
     "A worker process died. It may have run out of memory (try fewer --jobs), or a plug-in may "
     "have crashed it."
 )
 
 
-@dataclass(frozen=True)
-class Failure:
-    message: str
-
-
-@dataclass(frozen=True)
-class Workers:
-    """Where tasks run. Results are the same wherever that is."""
-
-    jobs: int | None = None
-    """Local processes; None is one for each core."""
-    cluster: str | None = None
-    """The address of a Dask scheduler, whose workers then take the place of local processes."""
-    shared_folder: Path | None = None
-    """A folder that the tasks write to, which a cluster's workers must be able to see."""
-
-    def run(self, function: Callable[..., T], tasks: Sequence[Task]) -> Iterator[tuple[int, T]]:
-        """Yield each task's number and result as it finishes. The first failure ends them all."""
-        for number, result in self._outcomes(function, tasks, isolate=False):
-            if isinstance(result, Failure):
-                raise FeedsimError(result.message)
-            yield number, result
-
-    def attempt(
-        self, function: Callable[..., T], tasks: Sequence[Task]
-    ) -> Iterator[tuple[int, T | Failure]]:
-        """The same, but a task that raises, or kills its process, fails alone."""
-        return self._outcomes(partial(_caught, function), tasks, isolate=True)
-
-    def _outcomes(
-        self, function: Callable[..., T], tasks: Sequence[Task], isolate: bool
-    ) -> Iterator[tuple[int, T | Failure]]:
-        if not tasks:
-            return
-        if self.cluster is not None:
-            calls = [partial(_on_one_thread, function, task) for task in tasks]
-            scenarios = {id(x): x for task in tasks for x in task if isinstance(x, Scenario)}
-            yield from run_on_cluster(
-                self.cluster,
-                calls,
-                stamp_for(scenarios.values()),
-                Failure(_DIED),
-                self.shared_folder,
-            )
-            return
-        # With one process joblib runs the tasks in this one, where a crash would end everything.
-        processes = min(self.jobs or joblib.cpu_count(), max(len(tasks), 2 if isolate else 1))
-        left = dict(enumerate(tasks))
-        while left:
-            try:
-                for number, result in _in_processes(function, dict(left), processes):
-                    del left[number]
-                    yield number, result
-            except BrokenExecutor:
-                if not isolate:
-                    raise FeedsimError(_DIED) from None
-                # Any of the tasks under way may be to blame, so each gets a try on its own.
-                for number in list(left)[:processes]:
-                    try:
-                        yield from _in_processes(function, {number: left.pop(number)}, processes)
-                    except BrokenExecutor:
-                        yield number, Failure(_DIED)
-
-
-def run_tasks(
-    function: Callable[..., T],
-    tasks: Sequence[Task],
-    jobs: int | None = None,
-    cluster: str | None = None,
-) -> Iterator[tuple[int, T]]:
-    """Yield each task's number and result as it finishes. `jobs` None is every core."""
-    return Workers(jobs, cluster).run(function, tasks)
+def perform(task: Task, catch: bool) -> Mapping[str, Run] | Failure:
+    """What a worker does, here or on a cluster."""
+    try:
+        with quietly():
+            return task.function(task)
+    except (Exception, SystemExit) as error:
+        if not catch:
+            raise
+        if isinstance(error, FeedsimError):
+            return Failure(str(error))
+        notes = getattr(error, "__notes__", ())
+        return Failure("\n".join([*notes, f"{type(error).__name__}: {error}"]))
 
 
 @contextmanager
-def tracked(
-    total_work: float, on_progress: OnProgress | None, workers: Workers
-) -> Iterator[tuple[Meter | None, Callable[[float], None]]]:
-    """Yields a meter to hand to the tasks, and a function to tell each finished task's work.
+def quietly() -> Iterator[None]:
+    # More BLAS threads would fight over the cores, and could round sums differently.
+    # What a plug-in prints must not spoil --json.
+    with threadpool_limits(1), redirect_stdout(sys.stderr):
+        yield
 
-    A meter is a local file, so a cluster's tasks get none, and count only once they finish.
+
+def run_on_cores(
+    calls: Sequence[Callable[[], T]], jobs: int, isolate: bool = False
+) -> Generator[tuple[int, T | Failure], None, None]:
+    """Yield each call's number and result as it finishes. One whose process dies is tried again.
+
+    With one process the calls are made in this one, which `isolate` avoids if `jobs` allows.
     """
-    finished = 0.0
+    processes = min(jobs, max(len(calls), 2 if isolate else 1))
+    left = dict(enumerate(calls))
+    while left:
+        try:
+            for number, result in _in_processes(dict(left), processes):
+                del left[number]
+                yield number, result
+        except BrokenExecutor:
+            # Any of the calls under way may be to blame, so each gets a try on its own.
+            for number in list(left)[:processes]:
+                try:
+                    yield from _in_processes({number: left.pop(number)}, processes)
+                except BrokenExecutor:
+                    yield number, WORKER_DIED
 
-    def add(work: float) -> None:
-        nonlocal finished
-        finished += work
 
-    def report(metered_share: float) -> None:
-        assert on_progress is not None
-        on_progress(min(max(metered_share, finished / total_work), 1))
-
-    with metered(total_work, report if on_progress and total_work else None) as meter:
-        yield (meter if workers.cluster is None else None), add
-
-
-def _in_processes(
-    function: Callable[..., T], tasks: dict[int, Task], processes: int
-) -> Iterator[tuple[int, T]]:
-    calls = (joblib.delayed(_numbered)(function, *task) for task in tasks.items())
+def _in_processes(numbered: dict[int, Callable[[], T]], processes: int) -> Iterator[tuple[int, T]]:
+    calls = (joblib.delayed(_numbered)(*pair) for pair in numbered.items())
     with joblib.parallel_config(
         backend="loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)
     ):
@@ -176,8 +116,8 @@ def _signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _numbered(function: Callable[..., T], number: int, task: Task) -> tuple[int, T]:
-    return number, _on_one_thread(function, task)
+def _numbered(number: int, call: Callable[[], T]) -> tuple[int, T]:
+    return number, call()
 
 
 def _follow(owner: int) -> None:
@@ -193,21 +133,3 @@ def _follow(owner: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _on_one_thread(function: Callable[..., T], task: Task) -> T:
-    # More BLAS threads would fight over the cores, and could round sums differently.
-    # What a plug-in prints must not spoil --json.
-    with threadpool_limits(1), redirect_stdout(sys.stderr):
-        return function(*task)
-
-
-def _caught(function: Callable[..., T], *task: Any) -> T | Failure:
-    try:
-        return function(*task)
-    except FeedsimError as error:
-        return Failure(str(error))
-    except (Exception, SystemExit) as error:
-        return Failure(
-            "\n".join([*getattr(error, "__notes__", ()), f"{type(error).__name__}: {error}"])
-        )

@@ -1,52 +1,53 @@
 """Progress from inside tasks that run in other processes."""
 
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from multiprocessing.shared_memory import SharedMemory
+from struct import Struct
+
+import numpy as np
 
 OnProgress = Callable[[float], None]
 """Told the share of the work that is done, from 0 to 1."""
 
-_MARKS = 2_000
 _POLL_SECONDS = 0.2
+_SLOT = Struct("d")
 
 
 @dataclass
 class Meter:
-    """Appends marks to a shared file, whose length is then the progress of all tasks."""
+    """One task's slot in shared memory. It needs no lock, so a killed worker can block no other."""
 
-    path: Path
-    total_work: float
-    _owed: float = 0.0
+    memory: SharedMemory
+    slot: int
+    done: float = 0.0
 
     def add(self, work: float) -> None:
-        self._owed += work / self.total_work * _MARKS
-        if marks := int(self._owed):
-            self._owed -= marks
-            with self.path.open("ab") as file:
-                file.write(bytes(marks))
+        self.done += work
+        assert self.memory.buf is not None
+        _SLOT.pack_into(self.memory.buf, self.slot * _SLOT.size, self.done)
 
 
 @contextmanager
-def metered(total_work: float, on_progress: OnProgress | None) -> Iterator[Meter | None]:
-    if on_progress is None:
-        yield None
+def metered(works: Sequence[float], on_progress: OnProgress | None) -> Iterator[list[Meter]]:
+    """Yields a meter for each task with so much work, or none if nobody is watching."""
+    if on_progress is None or not sum(works):
+        yield []
         return
-    with tempfile.TemporaryDirectory(prefix="feedsim-") as folder:
-        path, done = Path(folder, "progress"), threading.Event()
-        path.touch()
+    memory, ended = SharedMemory(create=True, size=len(works) * _SLOT.size), threading.Event()
 
-        def poll() -> None:
-            while not done.wait(_POLL_SECONDS):
-                on_progress(min(path.stat().st_size / _MARKS, 1))
+    def poll() -> None:
+        while not ended.wait(_POLL_SECONDS):
+            done = np.frombuffer(bytes(memory.buf or b""), count=len(works))
+            on_progress(min(float(np.minimum(done, works).sum()) / sum(works), 1))
 
-        (thread := threading.Thread(target=poll, daemon=True)).start()
-        try:
-            yield Meter(path, total_work)
-        finally:
-            done.set()
-            thread.join()
-        on_progress(1)
+    (thread := threading.Thread(target=poll, daemon=True)).start()
+    try:
+        yield [Meter(memory, slot) for slot in range(len(works))]
+    finally:
+        ended.set()
+        thread.join()
+        memory.unlink()
+    on_progress(1)

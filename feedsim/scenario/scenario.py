@@ -115,9 +115,18 @@ class Scenario(Tables):
         own = self.policies[policy].switch_day
         return self.switch_day if own is None or policy == self.baseline_name else own
 
+    @property
+    def rivals(self) -> list[str]:
+        """The policies that may win. One that starts before the switch is only a reference."""
+        return [name for name in self.policies if self.start_day(name) >= self.switch_day]
+
     def changed(self, values: Mapping[str, Any]) -> "Scenario":
         """The scenario with these dotted keys set, or removed where the value is None."""
         return build(self._origin.holding(with_values(self._origin.data, values)))
+
+    def titled(self) -> "Scenario":
+        """With its name for a title if it has none, since a saved copy is called scenario.toml."""
+        return self if self.title else self.changed({"title": self.name})
 
     def on_day(self, day: int) -> "Scenario":
         """The settings in force on a day, once its `[[changes]]` are made."""

@@ -1,1 +1,1 @@
-"""Many runs that answer one question."""
+"""One folder for each question: how to run it, and how to tell its answer."""

@@ -8,16 +8,23 @@ from matplotlib.patches import Patch
 from feedsim.report import style
 from feedsim.report.colours import BLUE, FAINT, GREEN, INK, MUTED, VERMILION
 from feedsim.report.numbers import number
-from feedsim.studies.abtest import report as text
-from feedsim.studies.abtest.result import DESIGNS, MEASURES, AbResults, Effect
+from feedsim.studies.abtest.result import (
+    DESIGNS,
+    LABELS,
+    MEASURES,
+    NOT_MEASURED,
+    TRUTH,
+    AbResults,
+    Effect,
+)
 
 _COLOURS = {"user": BLUE, "creator": VERMILION, "both": GREEN}
 
 
 @style.styled()
-def figure(results: AbResults) -> style.Slide:
+def figure(results: AbResults, title: str, lead: str) -> style.Slide:
     note = results.summary.get("warning") or "Treatment less control, scaled up to the whole feed."
-    slide = style.slide(text.title(results), f"{text.launch(results)} {note}")
+    slide = style.slide(title, f"{lead} {note}")
     metrics = list(results.truth)
     panels = slide.subplots(-(-len(metrics) // 2), min(len(metrics), 2), squeeze=False)
     for axes, metric in zip(panels.flat, metrics, strict=True):
@@ -46,7 +53,7 @@ def _panel(axes: Axes, results: AbResults, metric: str) -> None:
             place = axes.get_yaxis_transform()
             box = {"facecolor": "white", "linewidth": 0}
             axes.text(
-                0.5, row, text.NOT_MEASURED, transform=place, ha="center", va="center",
+                0.5, row, NOT_MEASURED, transform=place, ha="center", va="center",
                 color=MUTED, style="italic", size=13, bbox=box,
             )  # fmt: skip
             biases.append("")
@@ -54,12 +61,12 @@ def _panel(axes: Axes, results: AbResults, metric: str) -> None:
         _effect(axes, row, reading["estimate"], _COLOURS[design])
         mean = bias["mean"] or 0
         biases.append(
-            f"{'+' * (mean > 0)}{number(mean)}{'*' * text.clearly_biased(results, design, metric)}"
+            f"{'+' * (mean > 0)}{number(mean)}{'*' * abs(results.biases(metric)[design])}"
         )
 
     rows = range(len(DESIGNS) + 1)
     axes.set_title(MEASURES[metric].label)
-    axes.set_yticks(rows, [text.TRUTH, *text.LABELS.values()])
+    axes.set_yticks(rows, [TRUTH, *LABELS.values()])
     axes.set_ylim(len(DESIGNS) + 0.6, -0.5)
     axes.grid(visible=False)
     axes.spines["left"].set_visible(False)

@@ -1,62 +1,93 @@
 """The table of estimates, and what it comes to in words."""
 
 from feedsim.report import wording
-from feedsim.report.numbers import difference, direction, number
-from feedsim.report.terminal import Cell, Table
-from feedsim.studies.abtest.result import DESIGNS, MEASURES, AbResults, Effect, Reading
+from feedsim.report.blocks import Heading, Picture, Row, Table, Terms, Text, marked
+from feedsim.report.numbers import difference, number
+from feedsim.report.report import Report
+from feedsim.statistics import clear_sign, clear_signs
+from feedsim.studies.abtest.result import (
+    DESIGNS,
+    LABELS,
+    MEASURES,
+    NOT_MEASURED,
+    TRUTH,
+    AbResults,
+    Effect,
+)
 
-LABELS = {"user": "By user", "creator": "By creator", "both": "By both"}
-TRUTH = "True launch"
-NOT_MEASURED = "cannot measure"
+_DESIGNS = {
+    TRUTH: "Two whole worlds with the same past and the same luck, one under each policy.",
+    LABELS["user"]: "Each user is served by their arm's policy. The arms share the item counts, "
+    "so whatever one finds out, the other can use.",
+    LABELS["creator"]: "Both policies rank all items for every request, and each item is placed "
+    "by the rank that its creator's arm gave it. The arms compete for the same slots.",
+    LABELS["both"]: "An arm's users see only its own creators' items. The arms no longer meet, "
+    "but each has only a part of the catalogue to choose from.",
+}
 
 
-def title(results: AbResults) -> str:
-    return f"A/B tests of {results.summary['treatment']} against {results.summary['control']}"
+def report(results: AbResults) -> Report:
+    def pictures() -> list[Picture]:
+        from feedsim.studies.abtest.figure import figure
 
+        return [Picture("abtest", figure(results, title, launch(results)))]
 
-def scope(results: AbResults) -> str:
-    scenario, share = results.scenario, number(results.summary["treated_share"], "share")
-    return f"{results.summary['title']}. {wording.scope(scenario)} Each test treats {share}."
+    summary = results.summary
+    title = f"A/B tests of {summary['treatment']} against {summary['control']}"
+    share = number(summary["treated_share"], "share")
+    return Report(
+        title,
+        f"{summary['title']}. {wording.scope(results.scenario)} Each test treats {share}.",
+        [table(results)],
+        verdict(results),
+        pictures,
+        details=[
+            Heading("The designs"),
+            Terms(_DESIGNS),
+            Heading("What the metrics mean"),
+            Terms(dict(MEASURES[metric] for metric in results.truth)),
+        ],
+        scenario=results.scenario,
+    )
 
 
 def table(results: AbResults) -> Table:
-    rows: list[list[str | Cell]] = []
+    rows: list[Row] = []
     for metric, truth in results.truth.items():
         rows += [[]] if rows else []
-        rows.append([Cell(MEASURES[metric].label, "strong"), "", ""])
-        rows.append([f"  {TRUTH}", Cell(difference(truth), "strong"), ""])
+        rows.append([Text(MEASURES[metric].label, "strong"), "", ""])
+        rows.append([f"  {TRUTH}", Text(difference(truth), "strong"), ""])
         rows += [[f"  {LABELS[name]}", *_cells(results, name, metric)] for name in DESIGNS]
     note = "Each test is scaled up to the whole feed. Bias is its estimate less the truth."
     if results.scenario.seeds > 1:
         note += (
-            " Brackets are 95% intervals over seeds. * marks a clear bias, though luck alone marks "
-            "about one row in twenty."
+            " Brackets are 95% intervals over seeds. * marks a bias that is clear, allowing for "
+            "the number of designs."
         )
     return Table(["", "Treatment − control", "Bias"], rows, note=note)
 
 
-def clearly_biased(results: AbResults, design: str, metric: str) -> bool:
-    bias = results.reading(design, metric)["bias"]
-    trusted = design == "user" or not results.summary.get("warning")
-    return trusted and bias is not None and direction(bias) != 0
-
-
-def _cells(results: AbResults, design: str, metric: str) -> list[str | Cell]:
+def _cells(results: AbResults, design: str, metric: str) -> Row:
     reading = results.reading(design, metric)
     if reading["estimate"] is None or (bias := reading["bias"]) is None:
-        return [Cell(NOT_MEASURED, "quiet"), ""]
-    clear = clearly_biased(results, design, metric)
-    marked = "*" * clear + difference(bias)
-    return [difference(reading["estimate"]), Cell(marked, "bad" if clear else "")]
+        return [Text(NOT_MEASURED, "quiet"), ""]
+    clear = abs(results.biases(metric)[design])
+    return [difference(reading["estimate"]), marked("*" * clear + difference(bias), -clear)]
 
 
 def verdict(results: AbResults) -> list[str]:
     """The launch's effect on clicks, what each design makes of it, and what goes unmeasured."""
     truth, warning = results.truth["clicks"], results.summary.get("warning")
-    found = [
-        f"Split {LABELS[design].lower()}, a test {judgement(estimate, reading, truth)}."
+    tested = {
+        design: estimate
         for design in (["user"] if warning else DESIGNS)
-        if (estimate := (reading := results.reading(design, "clicks"))["estimate"])
+        if (estimate := results.reading(design, "clicks")["estimate"])
+    }
+    signs, biases = clear_signs(tested, results.scenario.seeds), results.biases("clicks")
+    found = [
+        f"Split {LABELS[design].lower()}, a test "
+        f"{judgement(estimate, signs[design], biases[design], truth)}."
+        for design, estimate in tested.items()
     ]
     if results.scenario.seeds == 1:
         found = ["One seed cannot tell a bias from luck. Try --seeds 10."]
@@ -68,17 +99,16 @@ def launch(results: AbResults) -> str:
     gap, base = truth["mean"] or 0, truth["control"]["mean"]
     if not any(truth["values"]):
         return f"Launching {treatment} changes no clicks, so any effect that a test finds is false."
-    size = number(abs(gap) / base, "share") if base else number(abs(gap))
-    change = f"{size} {'more' if gap > 0 else 'fewer'} clicks"
-    if results.scenario.seeds > 1 and not direction(truth):
+    change = wording.more_clicks(gap, base)
+    if results.scenario.seeds > 1 and not clear_sign(truth):
         return f"Launching {treatment} has no clear effect ({change}, within noise)."
     return f"Launching {treatment} brings {change}."
 
 
-def judgement(estimate: Effect, reading: Reading, truth: Effect) -> str:
-    """How a design's estimate stands to the truth, as the end of a sentence."""
-    sign, real = direction(estimate), direction(truth)
-    if reading["bias"] is None or not (bias := direction(reading["bias"])):
+def judgement(estimate: Effect, sign: int, bias: int, truth: Effect) -> str:
+    """The end of a sentence on an estimate, given its clear sign and that of its bias."""
+    real = clear_sign(truth)
+    if not bias:
         if real and not sign:
             return "is too noisy to see the effect"
         return "shows no clear bias"

@@ -1,21 +1,18 @@
 """The results of an A/B study: each design's estimate of a launch, and its bias."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import polars as pl
 
 from feedsim.metrics.definitions import METRICS
-from feedsim.results.damage import refusing, whole
-from feedsim.results.opening import open_saved
-from feedsim.results.storage import save_study
-from feedsim.results.tables import check_copy, save_csv
-from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Interval, differences, interval
+from feedsim.results.result import Result
+from feedsim.statistics import Interval, Series, clear_signs, differences, interval, series
 
-DESIGNS = ("user", "creator", "both")
+LABELS = {"user": "By user", "creator": "By creator", "both": "By both"}
+TRUTH = "True launch"
+NOT_MEASURED = "cannot measure"
+DESIGNS = tuple(LABELS)
 
 
 class Measure(NamedTuple):
@@ -36,11 +33,6 @@ MEASURES = {
 """All are sums over users or creators, so an arm's scales up to the whole feed."""
 
 
-class Series(Interval):
-    values: list[float | None]
-    """One for each seed."""
-
-
 class Effect(Series):
     """Treatment minus control. Both are totals for the whole feed."""
 
@@ -56,10 +48,6 @@ class Reading(TypedDict):
     why_not: str | None
 
 
-def series(values: Sequence[float | None]) -> Series:
-    return Series(**interval(values), values=list(values))
-
-
 def effect(control: Sequence[float], treatment: Sequence[float]) -> Effect:
     gaps = series(differences(treatment, control))
     return Effect(**gaps, control=interval(control), treatment=interval(treatment))
@@ -70,11 +58,11 @@ def reading(estimate: Effect, truth: Effect) -> Reading:
     return Reading(estimate=estimate, bias=bias, why_not=None)
 
 
-@dataclass(frozen=True)
-class AbResults:
-    scenario: Scenario
-    """Its two policies are the control and the treatment."""
-    summary: dict[str, Any]
+class AbResults(Result):
+    """Its scenario's two policies are the control and the treatment."""
+
+    study = "abtest"
+    told_by = "feedsim.studies.abtest.report:report"
 
     @property
     def truth(self) -> Mapping[str, Effect]:
@@ -86,7 +74,13 @@ class AbResults:
         found: Reading = self.summary["designs"][design][metric]
         return found
 
-    def by_seed(self) -> pl.DataFrame:
+    def biases(self, metric: str) -> dict[str, int]:
+        """For each design, 1 or -1 if it clearly reads too high or too low, and else 0."""
+        trusted = ["user"] if self.summary["warning"] else DESIGNS
+        gaps = {name: bias for name in trusted if (bias := self.reading(name, metric)["bias"])}
+        return dict.fromkeys(DESIGNS, 0) | clear_signs(gaps, self.scenario.seeds)
+
+    def summary_tables(self) -> dict[str, pl.DataFrame]:
         """A row for each metric, design that can measure it, and seed."""
         rows = [
             (metric, design, seed, value, true, value - true)
@@ -99,18 +93,4 @@ class AbResults:
             if value is not None and true is not None
         ]
         columns = ["metric", "design", "seed", "estimate", "truth", "bias"]
-        return pl.DataFrame(rows, columns, orient="row")
-
-
-def save(results: AbResults, folder: Path) -> None:
-    logs = "log.parquet", "items.parquet", "arms.parquet"
-    save_study(results.scenario, results.summary, folder, logs=logs)
-    save_csv(results.by_seed(), folder / "estimates.csv")
-
-
-def open_abtest(folder: Path) -> AbResults:
-    saved = open_saved(folder)
-    results = AbResults(saved.scenario, saved.summary)
-    with refusing(folder), whole("summary.json"):
-        check_copy(folder / "estimates.csv", results.by_seed())
-    return results
+        return {"estimates.csv": pl.DataFrame(rows, columns, orient="row")}

@@ -1,37 +1,40 @@
 """Running every design on every seed, and scaling each one's arms up to a launch."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from feedsim.engine.branches import work
 from feedsim.errors import InputError
-from feedsim.results.folders import scratch
-from feedsim.results.storage import save_log
-from feedsim.runner.cores import Workers, tracked
-from feedsim.runner.meter import OnProgress
+from feedsim.report.wording import counted
+from feedsim.results.tables import joined_log, labelled
+from feedsim.runner.execute import Execution, execute
+from feedsim.runner.memory import worker_bytes
+from feedsim.runner.task import Run, Task
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
-from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.limits import measured_in, too_concentrated, why_not
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
-from feedsim.studies.abtest.task import Outcome, run_seed, work
-from feedsim.studies.check.timing import default_jobs, worker_bytes
-from feedsim.studies.compare.result import item_table
-from feedsim.version import __version__
+from feedsim.studies.abtest.task import arms_for, run_worlds
+from feedsim.studies.study import Study
 
-Worlds = dict[str, Outcome]
+Worlds = dict[str, Run]
 
 
-class AbTest:
+class AbTest(Study[AbResults]):
     """Tests the treatment on `share` of the users, of the creators and of both, and launches it.
 
     Policies are named as for `Scenario.comparing`. Naming one twice makes an A/A test.
     """
+
+    command = "abtest"
 
     def __init__(
         self, scenario: Scenario, control: str, treatment: str, share: float = 0.5
@@ -47,34 +50,19 @@ class AbTest:
             raise InputError(f"No design can be run. {reasons} Try a larger world.")
         self.worlds = ["control", "treatment", *(name for name in DESIGNS if not obstacles[name])]
 
-    def run(
-        self,
-        *,
-        jobs: int | None = None,
-        cluster: str | None = None,
-        log_folder: Path | None = None,
-        on_progress: OnProgress | None = None,
-    ) -> AbResults:
-        """`log_folder` receives log.parquet, items.parquet and arms.parquet."""
-        scenario, each = self.scenario, work(self.scenario, self.worlds)
-        with ExitStack() as stack:
-            parts = stack.enter_context(scratch(log_folder.resolve())) if log_folder else None
-            jobs = jobs or default_jobs(worker_bytes(scenario, always_forks=True))
-            workers = Workers(jobs, cluster, parts)
-            meter, finish = stack.enter_context(
-                tracked(scenario.seeds * each, on_progress, workers)
-            )
-            tasks = [
-                (scenario, seed, self.worlds, self.share, meter, parts)
-                for seed in scenario.seed_list
-            ]
-            seeds: list[Worlds] = [{} for _ in tasks]
-            for number, worlds in workers.run(run_seed, tasks):
-                seeds[number] = worlds
-                finish(each)
-            if log_folder:
-                _save_logs(seeds, log_folder)
-        return _collect(scenario, seeds, self.share)
+    def choices(self) -> dict[str, Any]:
+        return {"the treated share": self.share}
+
+    def answer(self, on: Execution) -> AbResults:
+        scenario, worlds = self.scenario, tuple(self.worlds)
+        function, each = partial(run_worlds, self.share), work(scenario, arms_for(scenario, worlds))
+        seeds = execute(
+            [Task(function, scenario, seed, worlds, each) for seed in scenario.seed_list],
+            replace(on, memory=partial(worker_bytes, always_forks=True)),
+            f"Simulating {len(worlds)} worlds on {counted(scenario.seeds, 'seed')}",
+        )
+        logs = _logs(on.log_folder, scenario.seed_list, seeds) if on.log_folder else {}
+        return AbResults.of(scenario, _findings(scenario, seeds, self.share), logs=logs)
 
 
 def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
@@ -88,10 +76,10 @@ def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
     return pair.changed({"switch_day": pair.start_day(second), own_day: None})
 
 
-def _collect(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> AbResults:
+def _findings(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> dict[str, Any]:
     def launch(metric: str) -> Effect:
         control, treatment = (
-            [float(worlds[name].totals[metric].sum()) for worlds in seeds]
+            [float(worlds[name]["totals"][metric].sum()) for worlds in seeds]
             for name in ("control", "treatment")
         )
         return effect(control, treatment)
@@ -100,19 +88,16 @@ def _collect(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> AbRes
         if reason := why_not(scenario, design, metric, share):
             return Reading(estimate=None, bias=None, why_not=reason)
         # Dividing by the users who came would hide those whom an arm drove away.
-        arms = np.array([worlds[design].totals[metric] for worlds in seeds]) / [1 - share, share]
+        arms = np.array([worlds[design]["totals"][metric] for worlds in seeds]) / [1 - share, share]
         return reading(effect(*arms.T.tolist()), truth[metric])
 
     truth = {metric: launch(metric) for metric in measured_in(scenario)}
     control, treatment = scenario.policies
     creators = min(
-        float(np.mean([worlds[name].effective_creators for worlds in seeds]))
+        float(np.mean([worlds[name]["effective_creators"] for worlds in seeds]))
         for name in ("control", "treatment")
     )
-    summary = {
-        "format": FORMAT,
-        "version": __version__,
-        "study": "abtest",
+    return {
         "title": scenario.title or scenario.name,
         "control": control,
         "treatment": treatment,
@@ -123,21 +108,24 @@ def _collect(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> AbRes
         "designs": {design: {name: test(design, name) for name in truth} for design in DESIGNS},
         "warning": too_concentrated(creators, share) if {"creator", "both"} & {*seeds[0]} else None,
     }
-    return AbResults(scenario, summary)
 
 
-def _save_logs(seeds: Sequence[Worlds], folder: Path) -> None:
-    records = [worlds[name].record for name in seeds[0] for worlds in seeds]
-    save_log(records, folder / "log.parquet")
-    item_table(records).write_parquet(folder / "items.parquet")
-    arms = [
-        pl.DataFrame({"id": np.arange(len(treated)), "treated": treated}).select(
-            pl.lit(outcome.record.seed, pl.Int64).alias("seed"),
-            pl.lit(unit).alias("unit"),
-            pl.all(),
-        )
-        for outcome in (worlds["control"] for worlds in seeds)
-        for unit, treated in (("user", outcome.treated_users), ("item", outcome.treated_items))
-        if treated is not None
+def _logs(folder: Path, seeds: range, done: Sequence[Worlds]) -> dict[str, pl.LazyFrame]:
+    runs = {world: [worlds[world] for worlds in done] for world in done[0]}
+    items = [
+        labelled(run["log"]["items"], world, seed)
+        for world, own in runs.items()
+        for seed, run in zip(seeds, own, strict=True)
     ]
-    pl.concat(arms).write_parquet(folder / "arms.parquet")
+    arms = [
+        labelled({"id": np.arange(len(treated)), "treated": treated}, unit, seed)
+        for seed, run in zip(seeds, runs["control"], strict=True)
+        for unit, treated in run["log"]["treated"].items()
+    ]
+    return {
+        "log.parquet": joined_log(folder, runs, seeds),
+        "items.parquet": pl.concat(items, how="diagonal").lazy(),
+        "arms.parquet": pl.concat(arms)
+        .select("seed", pl.col("policy").alias("unit"), "id", "treated")
+        .lazy(),
+    }

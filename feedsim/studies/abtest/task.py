@@ -1,21 +1,20 @@
 """One seed of an A/B study: two whole worlds, and one shared world for each design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
-from feedsim.engine.branches import OnWork, run_until, shared_work
-from feedsim.engine.hooks import Observer, ServedRound
+from feedsim.engine.branches import Arm, branch, run_until
+from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
-from feedsim.metrics.record import Record
-from feedsim.runner.meter import Meter
+from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.routers import ByBoth, ByCreator, ByUser
 from feedsim.studies.abtest.split import Split
 from feedsim.studies.evaluate.estimators import effective_size
+from feedsim.studies.recording import log_of, log_writers
 from feedsim.world.mechanisms.creators import Creators
 
 ROUTERS: dict[str, type[ByUser | ByCreator | ByBoth]] = {
@@ -24,29 +23,17 @@ ROUTERS: dict[str, type[ByUser | ByCreator | ByBoth]] = {
     "both": ByBoth,
 }
 
-Totals = dict[str, Floats]
-"""For each metric, the control arm's total and the treatment arm's."""
-
-
-@dataclass
-class Outcome:
-    """What one world of one seed came to. `record.policy` names the world."""
-
-    totals: Totals
-    record: Record
-    effective_creators: float
-    """How many equally exposed creators would share the impressions as unevenly."""
-    treated_users: Bools | None = None
-    treated_items: Bools | None = None
-    """This and `treated_users` have an entry for each id, and are kept only for a log."""
-
 
 class _Tally:
     """Counts clicks and new items' impressions by the user's arm, or else by the item's."""
 
     def __init__(self, split: Split, by_user: bool) -> None:
         self._split, self._by_user = split, by_user
-        self.totals: Totals = {"clicks": np.zeros(2), "new_item_impressions": np.zeros(2)}
+        self.totals: dict[str, Floats] = {
+            "clicks": np.zeros(2),
+            "new_item_impressions": np.zeros(2),
+        }
+        """For each metric, the control arm's total and the treatment arm's."""
 
     def observe(self, round_: ServedRound) -> None:
         shown = round_.slates.item != EMPTY
@@ -64,52 +51,35 @@ def _by_arm(treated: Bools) -> Ints:
     return np.bincount(treated, minlength=2)
 
 
-def work(scenario: Scenario, worlds: Sequence[str]) -> float:
-    """What `run_seed` simulates, in whole runs."""
-    own = 1 - scenario.switch_day / (scenario.days or 1)
-    return shared_work(scenario, scenario.switch_day) + len(worlds) * own
-
-
-def run_seed(
-    scenario: Scenario,
-    seed: int,
-    worlds: Sequence[str],
-    share: float,
-    meter: Meter | None = None,
-    log_folder: Path | None = None,
-) -> dict[str, Outcome]:
+def arms_for(scenario: Scenario, worlds: Sequence[str]) -> list[Arm]:
     """A world is "control", "treatment" or a design. All share the days before the switch."""
     control, treatment = scenario.policies
-    split = Split(seed, share)
-    trunk = Simulation(scenario, seed, control, [treatment])
-    on_work = meter.add if meter else None
-    run_until(trunk, scenario.switch_day, on_work)
-
-    outcomes = {}
-    for world in worlds:
-        if world in ROUTERS:
-            run = trunk.fork(control, [treatment])
-            run.router = ROUTERS[world]((control, treatment), split, run.platform)
-        else:
-            run = trunk.fork(control if world == "control" else treatment)
-        outcomes[world] = _finish(run, world, split, on_work, log_folder)
-        del run  # Or the next fork would make three worlds.
-    return outcomes
+    return [
+        Arm(
+            world,
+            treatment if world == "treatment" else control,
+            scenario.switch_day,
+            [treatment] if world in ROUTERS else [],
+        )
+        for world in worlds
+    ]
 
 
-def _finish(
-    run: Simulation, world: str, split: Split, on_work: OnWork | None, log_folder: Path | None
-) -> Outcome:
+def run_worlds(share: float, task: Task) -> dict[str, Run]:
+    finish = partial(_finish, task, Split(task.seed, share))
+    arms = arms_for(task.scenario, task.names)
+    return branch(task.scenario, task.seed, arms, finish, on_work=task.add_work)
+
+
+def _finish(task: Task, split: Split, world: str, run: Simulation) -> Run:
+    if world in ROUTERS:
+        control, treatment = task.scenario.policies
+        run.router = ROUTERS[world]((control, treatment), split, run.platform)
     tally = _Tally(split, by_user=world == "user")
-    observers: list[Observer] = [tally]
-    if log_folder:
-        from feedsim.engine.log import LogWriter
-
-        observers.append(writer := LogWriter(log_folder))
-    run.observers = observers
+    run.observers = [tally, *log_writers(task)]
     creators, items, active = run.world.mechanisms.get("creators"), run.world.items, []
     while not run.finished:
-        run_until(run, run.day + 1, on_work)
+        run_until(run, run.day + 1, task.add_work)
         if isinstance(creators, Creators):
             active.append(_by_arm(split.creators(np.flatnonzero(creators.active))))
 
@@ -121,13 +91,12 @@ def _finish(
         totals["items_published"] = _by_arm(split.items(published, items.creator)).astype(float)
     owners = record.items.get("creator", record.items["item"])
     exposure = np.bincount(owners, record.items["impressions_since_switch"]).astype(float)
-    outcome = Outcome(
-        totals,
-        replace(record, policy=world, items=record.items if log_folder else {}, daily=[]),
-        effective_size(exposure),
-    )
-    if log_folder:
-        outcome.record.log_parts = writer.parts()
-        outcome.treated_users = split.users(np.arange(len(run.world.users)))
-        outcome.treated_items = split.items(np.arange(len(items)), items.creator)
-    return outcome
+    # So many equally exposed creators would share the impressions as unevenly.
+    found = {"totals": totals, "effective_creators": effective_size(exposure), **log_of(run)}
+    if task.log_folder:
+        found["log"]["items"] = record.items
+        found["log"]["treated"] = {
+            "user": split.users(np.arange(len(run.world.users))),
+            "item": split.items(np.arange(len(items)), items.creator),
+        }
+    return found

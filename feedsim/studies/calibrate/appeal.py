@@ -6,7 +6,7 @@ from scipy.special import expit, gammaincinv
 from feedsim.studies.calibrate import click_checks
 from feedsim.studies.calibrate.likelihood import BIAS, DECAY, MEAN, ClickFit
 from feedsim.studies.calibrate.result import Findings
-from feedsim.studies.calibrate.samples import ENOUGH_CLICKS, Attempt, Doubt
+from feedsim.studies.calibrate.samples import ENOUGH_CLICKS, Doubt, SampleFit
 from feedsim.studies.calibrate.scaling import DAYS
 
 CTR, SPREAD = "items.ctr.mean", "items.ctr.spread"
@@ -17,7 +17,7 @@ SPREADS = (0.3, 1.0)
 NEGLIGIBLE_BIAS, NEGLIGIBLE_HALF_LIFE = 0.15, 3 * DAYS
 
 
-def report_appeal(attempt: Attempt, overruled: Attempt | None, found: Findings) -> None:
+def report_appeal(attempt: SampleFit, overruled: SampleFit | None, found: Findings) -> None:
     fit = attempt.kept
     if attempt.thinned > 1:
         found.notes.append(
@@ -34,7 +34,7 @@ def report_appeal(attempt: Attempt, overruled: Attempt | None, found: Findings) 
     _report_position(fit, attempt.tried, found)
     _report_ageing(fit, attempt.tried, found)
     if fit.counts.item_clicks.sum() >= ENOUGH_CLICKS:
-        found.comparisons[:0] = click_checks.compare(fit, found)
+        found.panels[:0] = click_checks.compare(fit, found)
     if attempt.doubt:
         _withdraw(fit, attempt.doubt, found)
     elif not attempt.sample.is_random:
@@ -49,7 +49,7 @@ def _evidence(fit: ClickFit) -> str:
     return f"{int(clicks.sum()):,} clicks on {len(clicks):,} items"
 
 
-def _report_mean(attempt: Attempt, found: Findings) -> None:
+def _report_mean(attempt: SampleFit, found: Findings) -> None:
     fit = attempt.kept
     if (clicks := fit.counts.item_clicks.sum()) < ENOUGH_CLICKS:
         # Even so few clicks rule most rates out: keep to their 95% Poisson interval.

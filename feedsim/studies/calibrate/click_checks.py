@@ -5,7 +5,7 @@ from scipy.special import betainc
 
 from feedsim.arrays import Floats, Ints
 from feedsim.studies.calibrate.likelihood import BIAS, DECAY, ClickFit
-from feedsim.studies.calibrate.result import Comparison, Findings
+from feedsim.studies.calibrate.result import Findings, Panel
 
 DRAWN_ITEMS = 200_000
 AGE_GROUPS = 12
@@ -17,15 +17,15 @@ def exposure(fit: ClickFit) -> Floats:
     return np.asarray(fit.counts.impressions @ factors)
 
 
-def compare(fit: ClickFit, found: Findings) -> list[Comparison]:
+def compare(fit: ClickFit, found: Findings) -> list[Panel]:
     counts = fit.counts
     bias, decay = fit.parameters[[BIAS, DECAY]]
-    comparisons = [_item_ctrs(fit, found)]
+    panels = [_item_ctrs(fit, found)]
     if np.ptp(counts.position):
         groups = np.unique(counts.position, return_inverse=True)[1]
         x, real = _relative_ctr(fit, groups, counts.position, counts.factors(0, decay))
         labels = _title("Position", "feed.position_bias", found), "Position", "Relative CTR"
-        comparisons.append(Comparison(*labels, x, real, x**-bias))
+        panels.append(Panel(*labels, x, real, x**-bias))
     if np.ptp(counts.age):
         order = np.argsort(counts.age)
         younger = np.cumsum(counts.impressions.sum(axis=0)[order])
@@ -37,15 +37,15 @@ def compare(fit: ClickFit, found: Findings) -> list[Comparison]:
             "Item's age (days)",
             "Relative CTR",
         )
-        comparisons.append(Comparison(*labels, x, real, np.exp2(-decay * x / counts.mean_age)))
-    return comparisons
+        panels.append(Panel(*labels, x, real, np.exp2(-decay * x / counts.mean_age)))
+    return panels
 
 
 def _title(subject: str, key: str, found: Findings) -> str:
     return subject if found.values[key].basis == "fitted" else f"{subject} (assumed)"
 
 
-def _item_ctrs(fit: ClickFit, found: Findings) -> Comparison:
+def _item_ctrs(fit: ClickFit, found: Findings) -> Panel:
     mean, spread = found.number("items.ctr.mean"), found.number("items.ctr.spread")
     strength = (1 - mean) / (mean * spread**2) - 1
     a, b = mean * strength, (1 - mean) * strength
@@ -69,7 +69,7 @@ def _item_ctrs(fit: ClickFit, found: Findings) -> Comparison:
         )
     top = max(np.quantile(real, 0.995), np.quantile(simulated, 0.99), mean) * 1.001
     edges = np.linspace(0, top, int(np.clip(np.sqrt(len(real)), 8, 40)) + 1)
-    return Comparison(
+    return Panel(
         "CTRs of the items" if enough.mean() > 0.9 else "CTRs of well-shown items",
         "CTR when new, in the top slot (%)",
         "Share of items (%)",

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from feedsim.report.colours import BLUE, INK, ORANGE
 from feedsim.report.style import label_ticks, legend, slide, styled
-from feedsim.studies.calibrate.result import Calibration, Comparison
+from feedsim.studies.calibrate.result import Calibration, Panel
 
 REAL: dict[str, Any] = {
     "color": INK,
@@ -24,7 +24,7 @@ LATENT: dict[str, Any] = {"color": ORANGE, "linestyle": "--", "linewidth": 1.8}
 
 @styled()
 def draw_calibration(calibration: Calibration) -> Figure:
-    comparisons = calibration.findings.comparisons
+    panels = calibration.findings.panels
     found, caveat = calibration.findings, ""
     if found.fitted("items.ctr.mean") is None:
         caveat = " The log cannot show true CTRs: the scenario assumes them."
@@ -35,30 +35,30 @@ def draw_calibration(calibration: Calibration) -> Figure:
         f"{calibration.impressions:,} impressions and {calibration.clicks:,} clicks on "
         f"{calibration.items:,} items.{caveat}",
     )
-    rows = 1 if len(comparisons) <= 2 else 2
-    columns = -(-len(comparisons) // rows)
-    for index, comparison in enumerate(comparisons, 1):
-        _draw(figure.add_subplot(rows, columns, index), comparison)
+    rows = 1 if len(panels) <= 2 else 2
+    columns = -(-len(panels) // rows)
+    for index, panel in enumerate(panels, 1):
+        _draw(figure.add_subplot(rows, columns, index), panel)
     entries = {"Your data": REAL, "The fitted world": FITTED}
-    if any(comparison.latent is not None for comparison in comparisons):
+    if any(panel.latent is not None for panel in panels):
         entries["Its true CTRs, free of noise"] = LATENT
     legend(figure, {label: Line2D([], [], **look) for label, look in entries.items()})
     return figure
 
 
-def _draw(axes: Axes, comparison: Comparison) -> None:
-    axes.plot(comparison.x, comparison.real, **REAL, clip_on=False)
-    axes.plot(comparison.x, comparison.fitted, **FITTED)
-    if comparison.latent is not None:
-        axes.plot(comparison.x, comparison.latent, **LATENT)
-    axes.set_title(comparison.title)
-    axes.set_xlabel(comparison.x_label, size=13)
-    axes.set_ylabel(comparison.y_label, size=13)
-    if comparison.logarithmic:
+def _draw(axes: Axes, panel: Panel) -> None:
+    axes.plot(panel.x, panel.real, **REAL, clip_on=False)
+    axes.plot(panel.x, panel.fitted, **FITTED)
+    if panel.latent is not None:
+        axes.plot(panel.x, panel.latent, **LATENT)
+    axes.set_title(panel.title)
+    axes.set_xlabel(panel.x_label, size=13)
+    axes.set_ylabel(panel.y_label, size=13)
+    if panel.logarithmic:
         axes.set(xscale="log", yscale="log")
     else:
         axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
     label_ticks(axes.xaxis)
     label_ticks(axes.yaxis)
-    if not comparison.logarithmic and (comparison.x.round(6) % 1 == 0).all():
+    if not panel.logarithmic and (panel.x.round(6) % 1 == 0).all():
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))

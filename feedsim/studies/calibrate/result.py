@@ -22,7 +22,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Panel:
     """One aspect of the data, beside what the fitted world gives for it."""
 
     title: str
@@ -42,7 +42,7 @@ class Findings:
     """By scenario key."""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
+    panels: list[Panel] = field(default_factory=list)
 
     def fit(
         self, key: str, value: float | None, why: str, interval: tuple[float, float] | None = None

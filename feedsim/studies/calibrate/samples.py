@@ -49,7 +49,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class SampleFit:
     sample: Sample
     kept: ClickFit
     """With only the effects that show."""
@@ -62,7 +62,7 @@ class Attempt:
 
 def choose_fit(
     frame: pl.DataFrame, lives: pl.DataFrame | None, serving: Serving, personalised: bool | None
-) -> tuple[Attempt, Attempt | None]:
+) -> tuple[SampleFit, SampleFit | None]:
     """The first sound fit that is precise enough, and the one that it overruled, if any."""
     chosen = None
     for sample in _samples(frame, lives):
@@ -73,7 +73,7 @@ def choose_fit(
             doubt = _bias(sample, kept, serving, personalised) or _misfit(kept, tried)
             if not doubt and sample.is_new and serving.has_order:
                 doubt = _foreknowledge(rows, kept, frame)
-        attempt = Attempt(sample, kept, tried, thinned, doubt)
+        attempt = SampleFit(sample, kept, tried, thinned, doubt)
         if chosen and not chosen.doubt and (doubt or _contradicts(chosen, attempt)):
             return chosen, attempt
         chosen = attempt
@@ -84,7 +84,7 @@ def choose_fit(
     return chosen, None
 
 
-def _contradicts(first: Attempt, later: Attempt) -> bool:
+def _contradicts(first: SampleFit, later: SampleFit) -> bool:
     gap = first.tried.parameters[MEAN] - later.tried.parameters[MEAN]
     error = math.hypot(first.tried.errors[MEAN], later.tried.errors[MEAN])
     return first.sample.is_random and not later.sample.is_random and abs(gap) > 3 * error

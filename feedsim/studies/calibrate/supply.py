@@ -7,7 +7,7 @@ from scipy.special import gammaincinv
 from feedsim.arrays import Floats
 from feedsim.logs.clicks import ClickLog
 from feedsim.studies.calibrate.period import Period
-from feedsim.studies.calibrate.result import Comparison, Findings
+from feedsim.studies.calibrate.result import Findings, Panel
 from feedsim.studies.calibrate.serving import Serving
 from feedsim.studies.calibrate.sightings import find_arrivals, find_lifetime
 
@@ -148,4 +148,4 @@ def _arrivals(times: Floats, since: float, period: Period, verb: str, found: Fin
     so_far = np.searchsorted(np.sort(times), grid).astype(np.float64)
     labels = "New items", "Days", f"{verb.capitalize()} so far"
     fitted = (grid - since) * count / days
-    found.comparisons.append(Comparison(*labels, grid - period.start, so_far, fitted))
+    found.panels.append(Panel(*labels, grid - period.start, so_far, fitted))

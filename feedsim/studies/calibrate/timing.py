@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from feedsim.runner.memory import worker_bytes
 from feedsim.studies.calibrate.result import Calibration
 from feedsim.studies.calibrate.scaling import LARGEST_FACTOR, at_scale, halved, quicker_factor
 from feedsim.studies.calibrate.scenario_file import scenario_of
-from feedsim.studies.check.timing import run_jobs, seconds_needed, worker_bytes
+from feedsim.studies.check.timing import run_jobs, seconds_needed
 
 PILOT_BYTES = 600e6
 LONG_SECONDS, QUICK_SECONDS = 300, 60

@@ -10,7 +10,7 @@ from scipy.special import gammaln, softmax
 from feedsim.arrays import Array, Floats
 from feedsim.logs.clicks import ClickLog
 from feedsim.studies.calibrate.period import Period
-from feedsim.studies.calibrate.result import Comparison, Findings
+from feedsim.studies.calibrate.result import Findings, Panel
 from feedsim.studies.calibrate.visits import count_visits
 
 TYPICAL_SLOTS, MOST_SLOTS = 10, 100
@@ -130,7 +130,7 @@ def _activity(visits: Array, per_day: float | None, found: Findings) -> None:
     real = np.array([(visits >= step).mean() for step in steps])
     fitted = more[steps.astype(np.int64) - 1] / (1 - unseen)
     labels = "User activity", "At least this many visits", "Share of users (%)"
-    found.comparisons.append(Comparison(*labels, steps, 100 * real, 100 * fitted, logarithmic=True))
+    found.panels.append(Panel(*labels, steps, 100 * real, 100 * fitted, logarithmic=True))
 
 
 def _poisson(counts: Array, log_rates: Floats) -> Floats:
@@ -168,4 +168,4 @@ def _rhythm(requests: pl.DataFrame, period: Period | None, found: Findings) -> N
     real = np.histogram(fractions, 24, (0, 1), weights=weights)[0] * 24 / weights.sum()
     fitted = 1 + rhythm * np.cos(2 * np.pi * (hours - peak) / 24)
     labels = "Daily rhythm", "Hour of the day", "Relative traffic"
-    found.comparisons.append(Comparison(*labels, hours, real, fitted))
+    found.panels.append(Panel(*labels, hours, real, fitted))

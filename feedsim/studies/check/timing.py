@@ -1,47 +1,23 @@
-"""How long a scenario will take, and how many of its runs fit in this machine's memory."""
+"""How long a scenario will take to run."""
 
 import math
 import statistics
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
-
-import joblib
-import psutil
 
 from feedsim.engine.branches import families
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.layout import MINUTES_PER_DAY
-from feedsim.scenario.limits import expected_days, memory_needed, requests_per_day
+from feedsim.runner.memory import default_jobs, worker_bytes
+from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.check.contract import miniature
 
-_PYTHON_BYTES = 250e6
-"""A worker with its libraries, before it simulates."""
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _PILOT_SECONDS, _LONGEST_PILOT_SECONDS = 0.15, 2.0
 _REQUESTS_A_REFRESH = 500
 """A refresh and its rounds cost about as much as serving this many."""
-
-
-def worker_bytes(scenario: Scenario, always_forks: bool = False) -> float:
-    return _PYTHON_BYTES + sum(memory_needed(scenario, always_forks).values())
-
-
-def free_bytes() -> float:
-    free = float(psutil.virtual_memory().available)
-    for path in _CONTAINER_LIMITS:  # psutil sees the host's memory.
-        with suppress(OSError, ValueError):
-            free = min(free, float(Path(path).read_text()))
-    return free
-
-
-def default_jobs(bytes_each: float) -> int:
-    """One for each core, or as many as fit in memory beside the process that starts them."""
-    fitting = int((free_bytes() - _PYTHON_BYTES) // bytes_each)
-    return max(min(int(joblib.cpu_count()), fitting), 1)
 
 
 def run_jobs(scenario: Scenario) -> int:

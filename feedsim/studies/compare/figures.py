@@ -14,7 +14,7 @@ from feedsim.studies.compare.charts.parts import drawn, left_out
 from feedsim.studies.compare.charts.rows import MOST_ACROSS, bars, forest
 from feedsim.studies.compare.charts.waiting import waiting
 from feedsim.studies.compare.rescues import rescue_series
-from feedsim.studies.compare.result import Results, rivals
+from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import headline_metrics, leading_metrics, measured
 from feedsim.studies.compare.verdict import gist
 from feedsim.studies.random_traffic.figure import figure as offline_figure
@@ -89,7 +89,7 @@ def each_figure(results: Results) -> Iterator[tuple[str, Figure]]:
         yield "differences", forest(results, summed_up, heading, "")
     if form in ("bars", "forest"):
         yield "over_time", over_time.curves(results, metrics, "Day by day", "")
-    if len(rivals(scenario)) > 1:
+    if len(scenario.rivals) > 1:
         yield "payback", over_time.payback(results)
     if len(results.topics):
         yield "bubble", bubble(results)

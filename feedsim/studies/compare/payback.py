@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedsim.arrays import Floats
-from feedsim.studies.compare.result import Results, rivals
+from feedsim.statistics import clear_signs
+from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import Band, band, running_totals
 
 
@@ -21,7 +22,7 @@ class Dip:
     repaid: float | None
     """The moment from which the total stays at zero or above. None if it ends below."""
     may_be_noise: bool
-    """Whether its 95% interval reaches zero."""
+    """Whether there are seeds to tell by, and it is not clearly below zero."""
 
 
 def click_balances(results: Results) -> tuple[Floats, dict[str, Band], Floats]:
@@ -29,7 +30,7 @@ def click_balances(results: Results) -> tuple[Floats, dict[str, Band], Floats]:
     scenario = results.scenario
     moments, totals = running_totals(results, "clicks")
     base = totals.pop(scenario.baseline_name)
-    balances = {name: band(totals[name] - base) for name in rivals(scenario) if name in totals}
+    balances = {name: band(totals[name] - base) for name in scenario.rivals if name in totals}
     return moments, balances, base.mean(axis=0)
 
 
@@ -37,12 +38,16 @@ def dips(results: Results) -> dict[str, Dip | None]:
     """Each rival's dip, or None if its mean is never behind."""
     moments, balances, base = click_balances(results)
     found: dict[str, Dip | None] = dict.fromkeys(balances)
-    for name, (mean, _, high) in balances.items():
-        if mean[low := int(mean.argmin())] < 0:
+    lows = {name: int(balance.mean.argmin()) for name, balance in balances.items()}
+    gaps = {name: balances[name].at(low) for name, low in lows.items() if low}
+    clear = clear_signs(gaps, results.scenario.seeds)
+    for name, (mean, _, _) in balances.items():
+        if mean[low := lows[name]] < 0:
             after = int(np.flatnonzero(mean < 0)[-1]) + 1
             repaid = float(moments[after]) if after < len(mean) else None
             clicks, share = max(round(-mean[low]), 1), -mean[low] / base[low]
-            found[name] = Dip(clicks, share, moments[low], repaid, bool(high[low] >= 0))
+            noise = results.scenario.seeds > 1 and not clear[name]
+            found[name] = Dip(clicks, share, moments[low], repaid, noise)
     return found
 
 

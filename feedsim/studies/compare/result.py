@@ -1,30 +1,38 @@
 """The results of comparing a scenario's policies over its seeds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from feedsim.metrics.record import Record, Values
-from feedsim.scenario.migration import FORMAT
+from feedsim.metrics.record import Record
+from feedsim.results.damage import DamageError
+from feedsim.results.result import Result
+from feedsim.results.tables import item_table, labelled, read_csv, read_parquet, whole_counts
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, estimate, leaders
-from feedsim.version import __version__
+from feedsim.statistics import Estimate, estimates, leaders
 
 
-@dataclass(frozen=True)
-class Results:
-    scenario: Scenario
-    summary: dict[str, Any]
-    """What `summary.json` holds."""
-    daily: pl.DataFrame
-    """policy, seed, day, then a column for each metric."""
-    items: pl.DataFrame
-    """A row for each policy, seed and published item."""
-    topics: pl.DataFrame
-    """policy, seed, user, day, topic, impressions: a few users' feeds. Empty without topics."""
+class Results(Result):
+    study = None
+    told_by = "feedsim.studies.compare.report:report"
+
+    @property
+    def daily(self) -> pl.DataFrame:
+        """policy, seed, day, then a column for each metric."""
+        return self.tables["daily.csv"]
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """A row for each policy, seed and published item."""
+        return self.tables["items.parquet"]
+
+    @property
+    def topics(self) -> pl.DataFrame:
+        """policy, seed, user, day, topic, impressions: a few users' feeds. Empty without topics."""
+        return self.tables.get("topics.parquet", pl.DataFrame())
 
     def estimate(self, policy: str, metric: str) -> Estimate:
         found: Estimate = self.summary["policies"][policy][metric]
@@ -34,23 +42,27 @@ class Results:
     def metrics(self) -> list[str]:
         return self.daily.columns[3:]
 
+    @classmethod
+    def read_tables(cls, folder: Path, summary: dict[str, Any]) -> dict[str, pl.DataFrame]:
+        names = ["items.parquet", *["topics.parquet"] * (folder / "topics.parquet").exists()]
+        daily = {"daily.csv": _read_daily(folder / "daily.csv", summary)}
+        return daily | {name: read_parquet(folder / name) for name in names}
 
-def rivals(scenario: Scenario) -> list[str]:
-    """The policies that may win. One that starts before the switch is only a reference."""
-    return [name for name in scenario.policies if scenario.start_day(name) >= scenario.switch_day]
+
+def open_results(folder: str | Path) -> Results:
+    """The results that a run saved. Their plug-ins are not loaded; `load(folder)` does that."""
+    return Results.open(folder)
 
 
-def estimates(
-    runs: Mapping[str, Sequence[Values]], baseline: str
-) -> dict[str, dict[str, Estimate]]:
-    """Each policy's metrics over seeds, from its runs' summaries in seed order."""
-    return {
-        policy: {
-            metric: estimate([run[metric] for run in own], [run[metric] for run in runs[baseline]])
-            for metric in own[0]
-        }
-        for policy, own in runs.items()
-    }
+def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
+    """In the order in which it was saved, however it has been sorted since."""
+    policies = list(summary["policies"])
+    labels = {"policy": pl.String, "seed": pl.Int64, "day": pl.Int64}
+    metrics = dict.fromkeys(summary["policies"][summary["baseline"]], pl.Float64)
+    daily = read_csv(path, {**labels, **metrics})
+    if unknown := set(daily["policy"].fill_null("")) - set(policies):
+        raise DamageError(f"daily.csv has a policy {min(unknown)!r}, which summary.json lacks")
+    return whole_counts(daily.sort(pl.col("policy").cast(pl.Enum(policies)), "seed", "day"))
 
 
 def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
@@ -62,34 +74,20 @@ def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
     )
     items = item_table(records)
     summary = {
-        "format": FORMAT,
-        "version": __version__,
         "title": scenario.title,
         "baseline": scenario.baseline_name,
         "seeds": list(scenario.seed_list),
         "from_day": scenario.switch_day,
         "policies": policies,
-        "leaders": leaders({name: policies[name]["clicks"]["values"] for name in rivals(scenario)}),
+        "leaders": leaders({name: policies[name]["clicks"]["values"] for name in scenario.rivals}),
         "funnels": _funnels(scenario, items),
     }
-    daily = pl.concat([_labelled(record, _daily_columns(record)) for record in records])
-    topics = pl.concat([_labelled(record, _topic_columns(record)) for record in records])
-    return Results(scenario, summary, whole_counts(daily), items, topics)
-
-
-def item_table(records: Sequence[Record]) -> pl.DataFrame:
-    return pl.concat([_labelled(record, record.items) for record in records], how="diagonal")
-
-
-def whole_counts(daily: pl.DataFrame) -> pl.DataFrame:
-    counts = "impressions clicks requests gems_found items_published new_items_seen signups"
-    return daily.cast({name: pl.Int64 for name in counts.split() if name in daily.columns})
-
-
-def _labelled(record: Record, columns: Mapping[str, Any]) -> pl.DataFrame:
-    table = pl.DataFrame(columns, nan_to_null=True)
-    labels = {"policy": pl.lit(record.policy), "seed": pl.lit(record.seed, pl.Int64)}
-    return table.with_columns(**labels).select(*labels, *table.columns)
+    daily = pl.concat([labelled(_daily_columns(r), r.policy, r.seed) for r in records])
+    topics = pl.concat([labelled(_topic_columns(r), r.policy, r.seed) for r in records])
+    tables = {"daily.csv": whole_counts(daily), "items.parquet": items}
+    return Results.of(
+        scenario, summary, tables=tables | ({"topics.parquet": topics} if len(topics) else {})
+    )
 
 
 def _daily_columns(record: Record) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from feedsim.arrays import Floats
-from feedsim.statistics import LEVEL
+from feedsim.statistics import LEVEL, Interval
 from feedsim.studies.compare.result import Results
 
 
@@ -16,6 +16,10 @@ class Band(NamedTuple):
     mean: Floats
     low: Floats
     high: Floats
+
+    def at(self, column: int) -> Interval:
+        mean, low, high = (None if np.isnan(v[column]) else float(v[column]) for v in self)
+        return Interval(mean=mean, low=low, high=high)
 
 
 def band(rows: Floats) -> Band:

@@ -1,19 +1,48 @@
 """Every policy of a scenario, on every seed."""
 
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from feedsim.engine.branches import families, work
-from feedsim.results.folders import clear_abandoned, scratch, whole_file
-from feedsim.results.storage import save_log
-from feedsim.runner.cores import Workers, tracked
-from feedsim.runner.meter import OnProgress
+from feedsim.engine.branches import arms_of, families, work
+from feedsim.files import scratch, whole_file
+from feedsim.metrics.record import Record
+from feedsim.report.wording import counted
+from feedsim.results.tables import joined_log, save_table
+from feedsim.runner.execute import Execution, execute
+from feedsim.runner.task import Task
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.check.timing import default_jobs, worker_bytes
 from feedsim.studies.compare.result import Results, collect
-from feedsim.studies.compare.task import run_task
+from feedsim.studies.compare.task import run_policies
 from feedsim.studies.random_traffic.result import summarise
 from feedsim.studies.random_traffic.task import run_shadowed
+from feedsim.studies.study import Study
+
+
+class Comparison(Study[Results]):
+    command = "run"
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario.runnable()
+
+    def answer(self, on: Execution) -> Results:
+        scenario, seeds = self.scenario, self.scenario.seed_list
+        function = run_shadowed if scenario.offline else run_policies
+        tasks = [
+            Task(function, scenario, seed, names, work(scenario, arms_of(scenario, names)))
+            for names in families(scenario)
+            for seed in seeds
+        ]
+        policies = counted(len(scenario.policies), "policy", "policies")
+        done = execute(tasks, on, f"Simulating {policies} on {counted(len(seeds), 'seed')}")
+        runs = {
+            name: [found[name] for found in done if name in found] for name in scenario.policies
+        }
+        results = collect(scenario, [Record.of(run) for own in runs.values() for run in own])
+        if scenario.offline:
+            results.summary["offline"] = summarise(scenario.baseline_name, runs)
+        if on.log_folder:
+            return replace(results, logs={"log.parquet": joined_log(on.log_folder, runs, seeds)})
+        return results
 
 
 def run(
@@ -22,38 +51,16 @@ def run(
     jobs: int | None = None,
     cluster: str | None = None,
     log: str | Path | None = None,
-    on_progress: OnProgress | None = None,
 ) -> Results:
     """Compare the scenario's policies, on `jobs` processes or on the Dask scheduler at `cluster`.
 
     `log` names a Parquet file for every impression.
     """
-    scenario = scenario.runnable()
-    groups = families(scenario)
-    task = run_shadowed if scenario.offline else run_task
-    total = scenario.seeds * sum(work(scenario, names) for names in groups)
-    with ExitStack() as stack:
-        parts = None
-        if log:
-            if Path(log).exists():
-                raise FileExistsError(log)
-            clear_abandoned(Path(log).resolve().parent)
-            parts = stack.enter_context(scratch(Path(log).resolve().parent))
-        workers = Workers(jobs or default_jobs(worker_bytes(scenario)), cluster, parts)
-        meter, finish = stack.enter_context(tracked(total, on_progress, workers))
-        tasks = [
-            (scenario, seed, names, meter, parts) for names in groups for seed in scenario.seed_list
-        ]
-        records = []
-        for number, found in workers.run(task, tasks):
-            records += found
-            finish(work(scenario, tasks[number][2]))
-        order = list(scenario.policies)
-        records.sort(key=lambda record: (order.index(record.policy), record.seed))
-        if log:
-            with whole_file(Path(log)) as draft:
-                save_log(records, draft)
-    results = collect(scenario, records)
-    if scenario.offline:
-        results.summary["offline"] = summarise(scenario, records)
-    return results
+    if not log:
+        return Comparison(scenario).run(jobs=jobs, cluster=cluster)
+    if Path(log).exists():
+        raise FileExistsError(log)
+    with scratch(Path(log).resolve().parent) as parts, whole_file(Path(log)) as draft:
+        results = Comparison(scenario).answer(Execution(jobs, cluster, log_folder=parts))
+        save_table(results.logs["log.parquet"], draft)
+    return replace(results, logs={})

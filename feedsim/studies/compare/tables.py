@@ -1,16 +1,12 @@
 """A run's policies side by side."""
 
-from rich.cells import cell_len
-
 from feedsim.measures import Metric
 from feedsim.report import wording
+from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.headline import headline, metric_in
-from feedsim.report.numbers import direction, number, plus_minus
-from feedsim.report.terminal import WIDTH, Cell, Table
-from feedsim.studies.compare.result import Results, rivals
-
-_LONGEST_NAME = 24
-"""Longer names fold, and leave their room to the numbers."""
+from feedsim.report.numbers import number, plus_minus
+from feedsim.statistics import signs_against
+from feedsim.studies.compare.result import Results
 
 
 def measured(results: Results, metric: str) -> bool:
@@ -32,73 +28,56 @@ def leading_metrics(results: Results) -> list[Metric]:
     return metrics if clicks in metrics else [*metrics, clicks]
 
 
-def comparison(results: Results, width: int = WIDTH) -> list[Table]:
-    """A column for each leading metric: one table, or more only if that cannot fit the width."""
-    blocks = min((_blocks(results, width, stacked) for stacked in (False, True)), key=len)
-    return [
-        Table(
-            list(block),
-            list(zip(*block.values(), strict=True)),
-            note=_note(results) if block is blocks[-1] else "",
-        )
-        for block in blocks
-    ]
+def signs(results: Results, metric: str) -> dict[str, int]:
+    """For each policy, 1 or -1 if it is clearly above or below the baseline, and else 0."""
+    found = {name: results.estimate(name, metric) for name in results.scenario.policies}
+    return signs_against(results.scenario.baseline_name, found)
 
 
-def _blocks(results: Results, width: int, stacked: bool) -> list[dict[str, list[Cell]]]:
-    """Columns by header. `stacked` saves room by putting each ± on a line of its own."""
-    labels = _labels(results)
-    first = [Cell(text) for label in labels.values() for text in (label, "")]
-    del first[1]  # The baseline has no difference.
-    room = width - min(max(map(cell_len, ["Policy", *labels.values()])), _LONGEST_NAME)
-    blocks: list[dict[str, list[Cell]]] = []
-    left = 0
-    for metric in leading_metrics(results):
-        cells = [cell for name in labels for cell in _cells(results, name, metric)]
-        if stacked:
-            cells = [Cell(cell.text.replace(" ±", "\n±"), cell.tone) for cell in cells]
-        lines = [line for cell in cells for line in cell.text.splitlines()]
-        needed = 2 + max(map(len, [*metric.label.split(), *lines]))
-        if needed > left:
-            blocks.append({"Policy": first})
-            left = room
-        blocks[-1][metric.label] = cells
-        left -= needed
-    return blocks
+def comparison(results: Results) -> Table:
+    """A row for each policy, and a column for each leading metric."""
+    metrics, rows = leading_metrics(results), list[Row]()
+    columns = [_cells(results, metric) for metric in metrics]
+    for name, label in _labels(results).items():
+        rows += _two_rows(label, [column[name] for column in columns])
+    return Table(["Policy", *(metric.label for metric in metrics)], rows, note=_note(results))
 
 
 def every_metric(results: Results) -> Table:
     """A row for each metric and a column for each policy, for a page that has the room."""
-    scenario, names = results.scenario, _labels(results)
-    rows: list[list[Cell]] = []
-    for metric in (metric_in(scenario, name) for name in results.metrics):
+    labels, rows = _labels(results), list[Row]()
+    for metric in (metric_in(results.scenario, name) for name in results.metrics):
         if measured(results, metric.name):
-            pairs = [[*_cells(results, name, metric), Cell("")] for name in names]
-            rows.append([Cell(metric.label), *(pair[0] for pair in pairs)])
-            if any(pair[1].text for pair in pairs):
-                rows.append([Cell(""), *(pair[1] for pair in pairs)])
-    return Table(["Metric", *names.values()], rows, note=_note(results))
+            cells = _cells(results, metric)
+            rows += _two_rows(metric.label, [cells[name] for name in labels])
+    return Table(["Metric", *labels.values()], rows, note=_note(results))
+
+
+def _two_rows(label: str, cells: list[tuple[str, Text]]) -> list[Row]:
+    """Values, and beneath them their differences, if there are any."""
+    values, gaps = zip(*cells, strict=True)
+    return [[label, *values], *[["", *gaps]] * any(gap.text for gap in gaps)]
 
 
 def _labels(results: Results) -> dict[str, str]:
     """The baseline, then its rivals, then the references, which are starred."""
-    scenario, equals = results.scenario, rivals(results.scenario)
+    scenario, equals = results.scenario, results.scenario.rivals
     order = sorted(scenario.policies, key=lambda n: (n != scenario.baseline_name, n not in equals))
     return {name: name if name in equals else f"{name}\u00a0*" for name in order}
 
 
-def _cells(results: Results, policy: str, metric: Metric) -> list[Cell]:
-    """The value and, but for the baseline, its difference."""
-    estimate = results.estimate(policy, metric.name)
-    value = Cell(number(estimate["mean"], metric.unit))
-    if policy == results.scenario.baseline_name:
-        return [value]
-    gap = estimate["vs_baseline"]
+def _cells(results: Results, metric: Metric) -> dict[str, tuple[str, Text]]:
+    """Each policy's value and, but for the baseline, its difference."""
+    scenario, cells = results.scenario, {}
     # Regret cannot rank policies whose worlds have diverged.
-    ranks = metric.name != "regret" or not results.scenario.diverging()
-    gain = direction(gap) * {"higher": 1, "lower": -1, None: 0}[metric.better] * ranks
-    text = "" if gap["mean"] is None else plus_minus(gap, metric.unit)
-    return [value, Cell(text, {1: "good", -1: "bad", 0: "quiet"}[gain])]
+    ranks = metric.name != "regret" or not scenario.diverging()
+    better = {"higher": 1, "lower": -1, None: 0}[metric.better] * ranks
+    for name, sign in signs(results, metric.name).items():
+        found = results.estimate(name, metric.name)
+        told = name != scenario.baseline_name and found["vs_baseline"]["mean"] is not None
+        gap = plus_minus(found["vs_baseline"], metric.unit) if told else ""
+        cells[name] = number(found["mean"], metric.unit), marked(gap, sign * better)
+    return cells
 
 
 def _note(results: Results) -> str:
@@ -110,6 +89,6 @@ def _note(results: Results) -> str:
             f"Under each value is its difference from {scenario.baseline_name}{paired}. "
             "Shares differ in percentage points."
         )
-    if len(rivals(scenario)) < len(scenario.policies):
+    if len(scenario.rivals) < len(scenario.policies):
         notes.append("*\u00a0A reference, which starts on a day of its own.")
     return " ".join(notes)

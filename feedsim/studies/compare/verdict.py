@@ -7,13 +7,13 @@ import polars as pl
 
 from feedsim.measures import Metric
 from feedsim.report.headline import request_noun
-from feedsim.report.numbers import difference, direction, number
-from feedsim.report.wording import click_gain, counted, listed, starving
-from feedsim.statistics import leaders
+from feedsim.report.numbers import difference, number
+from feedsim.report.wording import counted, listed, more_clicks, starving
+from feedsim.statistics import clear_signs, leaders
 from feedsim.studies.compare.payback import dips, seeds_ever_behind
 from feedsim.studies.compare.rescues import clicks_lost, rescue_series
-from feedsim.studies.compare.result import Results, rivals
-from feedsim.studies.compare.tables import headline_metrics
+from feedsim.studies.compare.result import Results
+from feedsim.studies.compare.tables import headline_metrics, signs
 
 _NOTABLE_STARVATION = 0.1
 _TOLD_ELSEWHERE = ("clicks", "ctr", "regret", "starved_share")
@@ -30,7 +30,7 @@ def gist(results: Results) -> str:
     """The verdict in a line or two, for the main figure."""
     scenario, first = results.scenario, headline_metrics(results)[0]
     baseline, (best, *tied) = scenario.baseline_name, results.summary["leaders"]
-    if len(rivals(scenario)) == 1 or _same_clicks(results):
+    if len(scenario.rivals) == 1 or _same_clicks(results):
         return ""
     if first.name not in _TOLD_ELSEWHERE and (lead := _lead_on(results, first)):
         return lead
@@ -48,12 +48,20 @@ def gist(results: Results) -> str:
     return f"{text}."
 
 
+def click_gain(results: Results, policy: str) -> str:
+    """Such as "12.5% more clicks than greedy"."""
+    baseline = results.scenario.baseline_name
+    if not (gap := results.estimate(policy, "clicks")["vs_baseline"]["mean"]):
+        return f"as many clicks as {baseline}"
+    return f"{more_clicks(gap, _mean(results, baseline, 'clicks'))} than {baseline}"
+
+
 def _value(results: Results, policy: str, metric: str, unit: str = "count") -> str:
     return number(results.estimate(policy, metric)["mean"], unit)
 
 
 def _same_clicks(results: Results) -> bool:
-    clicks = [results.estimate(name, "clicks")["values"] for name in rivals(results.scenario)]
+    clicks = [results.estimate(name, "clicks")["values"] for name in results.scenario.rivals]
     return all(values == clicks[0] for values in clicks)
 
 
@@ -67,7 +75,7 @@ def _leaders(results: Results, names: Sequence[str], metric: str, higher: bool =
 
 def _lead(results: Results) -> Iterator[str]:
     scenario = results.scenario
-    baseline, names = scenario.baseline_name, rivals(scenario)
+    baseline, names = scenario.baseline_name, scenario.rivals
     best, *tied = results.summary["leaders"]
     if len(names) == 1:
         clicks, ctr = _value(results, best, "clicks"), _value(results, best, "ctr", "share")
@@ -106,7 +114,7 @@ def _headline_leads(results: Results) -> Iterator[str]:
 
 def _lead_on(results: Results, metric: Metric) -> str | None:
     scenario = results.scenario
-    means = {name: results.estimate(name, metric.name)["mean"] for name in rivals(scenario)}
+    means = {name: results.estimate(name, metric.name)["mean"] for name in scenario.rivals}
     if metric.better is None or len(set(means.values()) - {None}) < 2:
         return None
     best, *tied = _leaders(results, list(means), metric.name, metric.better == "higher")
@@ -123,17 +131,17 @@ def _starvation(results: Results) -> Iterator[str]:
     scenario, baseline = results.scenario, results.scenario.baseline_name
     shares = {
         name: share
-        for name in rivals(scenario)
+        for name in scenario.rivals
         if (share := results.estimate(name, "starved_share")["mean"]) is not None
     }
     if baseline not in shares or max(shares.values()) < _NOTABLE_STARVATION:
         return
     before = number(shares.pop(baseline), "share")
     yield f"Under {baseline}, {before} of new items starved ({starving(scenario)})."
+    ways = signs(results, "starved_share")
     moves: dict[int, dict[str, list[str]]] = {-1: {}, 1: {}, 0: {}}
     for name in sorted(shares, key=lambda name: shares[name]):
-        way = direction(results.estimate(name, "starved_share")["vs_baseline"])
-        moves[way].setdefault(number(shares[name], "share"), []).append(name)
+        moves[ways[name]].setdefault(number(shares[name], "share"), []).append(name)
     unclear = "It was" if scenario.seeds == 1 else "With no clear change, it was"
     for way, opening in (-1, "That fell to"), (1, "It rose to"), (0, unclear):
         if levels := [f"{share} under {listed(names)}" for share, names in moves[way].items()]:
@@ -155,10 +163,10 @@ def _payback(results: Results) -> Iterator[str]:
         return f"about {counted(moment, request_noun(scenario))}"
 
     ahead, mostly, slight, behind = [], [], [], []
-    ever_behind = seeds_ever_behind(results)
+    ever_behind, clear = seeds_ever_behind(results), signs(results, "clicks")
     for name, dip in dips(results).items():
         clicks = results.estimate(name, "clicks")["vs_baseline"]
-        unsure = scenario.seeds > 1 and not direction(clicks)
+        unsure = scenario.seeds > 1 and not clear[name]
         if dip is None:
             if clicks["mean"] and not unsure:
                 if seeds := ever_behind[name]:
@@ -192,7 +200,7 @@ def _payback(results: Results) -> Iterator[str]:
 def _references(results: Results) -> Iterator[str]:
     scenario, series = results.scenario, rescue_series(results.scenario)
     for name in scenario.policies:
-        if name not in rivals(scenario) and name not in series[1:]:
+        if name not in scenario.rivals and name not in series[1:]:
             yield (
                 f"{name} ran from day {scenario.start_day(name)}, so it is a reference and no "
                 f"rival. Over the table's days it got {click_gain(results, name)}."
@@ -205,11 +213,12 @@ def waiting_cost(results: Results) -> str:
     scenario, series = results.scenario, rescue_series(results.scenario)
     first, *later = (str(scenario.start_day(name)) for name in series)
     lost = clicks_lost(results, [*series, scenario.baseline_name])
-    if not any(map(direction, lost.values())):
+    clear = clear_signs(lost, scenario.seeds)
+    if not any(clear.values()):
         return f"When {series[0]} starts, or whether it does, makes no clear difference to clicks."
     *delayed, never = (
-        number(share["mean"], "share") + " (within noise)" * (not direction(share))
-        for share in lost.values()
+        number(share["mean"], "share") + " (within noise)" * (not clear[name])
+        for name, share in lost.items()
     )
     return (
         f"Starting {series[0]} on day {listed(later, 'or')} instead of day {first} lost "
@@ -234,7 +243,7 @@ def _pool_loads(results: Results) -> Iterator[str]:
         # After a switch a pool inherits a backlog, which one with room to spare works off.
         if min(backlog, left) > max(daily, 1) and left > 0.75 * backlog:
             overloaded.append(f"{number(backlog)} under {name}")
-        elif backlog >= 1 and name in rivals(scenario):
+        elif backlog >= 1 and name in scenario.rivals:
             falling = f" (down to {number(left)} at the end)" * (left < backlog / 2)
             others.append(f"{number(backlog)} under {name}{falling}")
     if overloaded:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from feedsim.arrays import Array, Floats
-from feedsim.studies.evaluate.result import Estimate, OfflineEstimates
+from feedsim.studies.evaluate.result import OfflineEstimates, RateEstimate
 
 # With less than this, a few heavy weights decide the estimate and hide its own variance.
 MIN_EFFECTIVE_CLICKS = 50
@@ -64,15 +64,15 @@ def _shortage(effective_clicks: float, effective_clusters: float) -> str | None:
     return None
 
 
-def _ratio(above: Floats, below: Floats, freedom: float | None) -> Estimate:
+def _ratio(above: Floats, below: Floats, freedom: float | None) -> RateEstimate:
     """Σ above / Σ below over independent clusters, with the delta method's interval."""
     if not below.any():
-        return Estimate(None)
+        return RateEstimate(None)
     mean = float(above.sum() / below.sum())
     if freedom is None:
-        return Estimate(mean)
+        return RateEstimate(mean)
     residuals = above - mean * below
     error = np.sqrt(residuals @ residuals * len(above) / (len(above) - 1)) / below.sum()
     # Sums of rare weighted clicks are skewed, and nearer to normal on a log scale.
     factor = float(np.exp(stdtrit(freedom, 0.975) * error / mean))
-    return Estimate(mean, mean / factor, mean * factor)
+    return RateEstimate(mean, mean / factor, mean * factor)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RateEstimate:
     """A value with its 95% interval. What the data cannot support is None."""
 
     mean: float | None
@@ -15,15 +15,15 @@ class Estimate:
 
 @dataclass(frozen=True)
 class OfflineEstimates:
-    ips: Estimate
-    snips: Estimate
+    ips: RateEstimate
+    snips: RateEstimate
     impressions: int
     clicks: int
     effective_sample_size: float
     """How many of the target's own impressions would be as informative: (Σw)² / Σw²."""
     effective_clicks: float
     """The same, over the clicked impressions."""
-    mean_weight: Estimate
+    mean_weight: RateEstimate
     """Near 1 if the propensities are right and the log covers the target."""
     no_interval: str | None
     """Why the estimates have no intervals, if they have none."""

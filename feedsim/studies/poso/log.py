@@ -12,12 +12,13 @@ from feedsim.feed.layout import MINUTES_PER_DAY
 from feedsim.neural.multitask_network import Design
 from feedsim.neural.rows import rows_of
 from feedsim.neural.training import TASKS, Examples
-from feedsim.scenario.scenario import Scenario
+from feedsim.runner.task import Run, Task
 from feedsim.studies.poso.plan import ONE_REGULAR_IN, WARM_UP_DAYS, Plan
+from feedsim.studies.recording import log_of, log_writers
 
 
 @dataclass
-class Log(Batch):
+class TrainingLog(Batch):
     """A row for each request. A model is given only `examples`."""
 
     user: Ints
@@ -29,17 +30,17 @@ class Log(Batch):
     watch_seconds: Floats
     length_seconds: Floats
 
-    def of(self, group: str | None) -> "Log":
+    def of(self, group: str | None) -> "TrainingLog":
         """The rows of "new" or of "regular" users. None is everyone."""
         return self if group is None else self[self.is_new == (group == "new")]
 
 
-class Scribe:
+class RowWriter:
     """An observer. From `sample_from_day` on it keeps all newcomers, but only some regulars."""
 
     def __init__(self, from_day: float, sample_from_day: float) -> None:
         self._from_day, self._sample_from_day = from_day, sample_from_day
-        self.parts: list[Log] = []
+        self.parts: list[TrainingLog] = []
 
     def observe(self, round_: ServedRound) -> None:
         requests, reactions, chances = round_.requests, round_.reactions, round_.chances
@@ -62,7 +63,7 @@ class Scribe:
         lengths = round_.world.items.length_seconds[shown]
         assert reactions.watch_seconds is not None
         self.parts.append(
-            Log(
+            TrainingLog(
                 requests.user,
                 requests.time_days,
                 is_new[kept],
@@ -74,13 +75,15 @@ class Scribe:
         )
 
 
-def simulate_log(world: Scenario, seed: int, plan: Plan) -> tuple[Log, Log]:
-    """The training days and the test days."""
-    scribe = Scribe(WARM_UP_DAYS, plan.split_day)
-    Simulation(world, seed, world.baseline_name, observers=[scribe]).advance()
-    if not scribe.parts:
+def simulate_log(task: Task, plan: Plan) -> tuple[TrainingLog, TrainingLog, Run]:
+    """The training days, the test days, and what the task's run says of `--log`."""
+    world, seed = task.scenario, task.seed
+    writer = RowWriter(WARM_UP_DAYS, plan.split_day)
+    observers = [writer, *log_writers(task)]
+    run = Simulation(world, seed, world.baseline_name, observers=observers).advance()
+    if not writer.parts:
         raise InputError("Nothing was shown. Raise users.initial or items.initial.")
-    log = Log.join(scribe.parts)
+    log = TrainingLog.join(writer.parts)
     # A click that could still arrive after the split is not known in time to train on.
     closed_by = plan.split_day - world.feed.click_delay_minutes / MINUTES_PER_DAY
     train, test = log[log.time_days < closed_by], log[log.time_days >= plan.split_day]
@@ -91,4 +94,4 @@ def simulate_log(world: Scenario, seed: int, plan: Plan) -> tuple[Log, Log]:
                     f"On seed {seed} no {group} user clicked in the days of {option}. "
                     f"Raise it, or {key}."
                 )
-    return train, test
+    return train, test, log_of(run)

@@ -12,13 +12,13 @@ from feedsim.neural.multitask_network import MultitaskModel
 from feedsim.neural.poso import C
 from feedsim.neural.rows import CTR_COLUMN, Rows
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.poso.log import Log
+from feedsim.studies.poso.log import TrainingLog
 
 _PROBED_REQUESTS = 512
 _SECONDS_PER_DAY = 86_400
 
 
-def behaviour(log: Log, world: Scenario) -> dict[str, dict[str, float | None]]:
+def behaviour(log: TrainingLog, world: Scenario) -> dict[str, dict[str, float | None]]:
     """How each group of users behaves. A visit belongs to the group that its user began it in."""
     log = log[np.lexsort((log.time_days, log.user))]
     pause = 1.001 * world.sessions.gap_seconds / _SECONDS_PER_DAY if world.sessions else 0
@@ -44,7 +44,7 @@ def behaviour(log: Log, world: Scenario) -> dict[str, dict[str, float | None]]:
 
 
 def submergence(
-    model: MultitaskModel, test: Log, new_share: float, world: Scenario
+    model: MultitaskModel, test: TrainingLog, new_share: float, world: Scenario
 ) -> dict[str, dict[str, float]]:
     """The mean change in the last hidden layer when a feature is masked, ÷ its mean activation.
 

@@ -1,17 +1,13 @@
-"""The terminal output and the report of `feedsim poso`."""
+"""The answer of `feedsim poso`, as a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from feedsim.report import terminal
-from feedsim.report.page import Page
-from feedsim.results.damage import refusing, whole
+from feedsim.report.blocks import Heading, Picture, Terms
+from feedsim.report.report import Report
 from feedsim.studies.poso import tables
-from feedsim.studies.poso.result import GROUPS, PosoResults, open_poso
+from feedsim.studies.poso.result import GROUPS, PosoResults
 
-_TITLE = "What POSO does"
 _TERMS = {
     "New user": "One who had been shown under 100 items when the request was served",
     "GAUC": "Each user's AUC, weighted by their rows. It cannot see an error that all of a user's "
@@ -22,58 +18,33 @@ _TERMS = {
 }
 
 
-def redraw(folder: Path, formats: Sequence[str] = ()) -> None:
-    results = open_poso(folder)
-    with refusing(folder), whole("summary.json"):
-        present(results, folder, formats, plots=True, quiet=False)
-
-
-def present(
-    results: PosoResults, folder: Path, formats: Sequence[str], *, plots: bool, quiet: bool
-) -> None:
+def report(results: PosoResults) -> Report:
     summary = results.summary
-    shown = [tables.overview(summary, group) for group in GROUPS]
-    shown += filter(None, [tables.control(summary)])
-    if not quiet:
-        terminal.say(_TITLE, "strong")
-        terminal.say(tables.scope(summary))
-        for table in shown:
-            terminal.say()
-            terminal.show(table)
-        terminal.say()
-        terminal.say("\n".join(tables.verdict(summary)) + "\n")
-
-    page = Page(_TITLE, tables.scope(summary))
-    page.verdict(tables.verdict(summary))
-    for table in shown:
-        page.table(table)
-    if plots:
-        _draw(summary, folder, formats, page)
-    page.heading("The variants")
-    page.table(tables.networks(summary))
-    page.heading("Task by task")
-    for group in GROUPS:
-        for task in tables.TASKS:
-            page.table(tables.by_task(summary, group, task))
-    page.heading("Terms")
-    page.terms(_TERMS)
-    page.code("scenario.toml, with every default filled in", results.scenario.to_toml())
-    page.save(folder)
-    terminal.say_path("Results:", folder, stderr=quiet)
-    terminal.say_path("Report: ", folder / "report.html", stderr=quiet)
+    return Report(
+        "What POSO does",
+        tables.scope(summary),
+        [*(tables.overview(summary, group) for group in GROUPS), *tables.control(summary)],
+        tables.verdict(summary),
+        partial(_pictures, summary),
+        details=[
+            Heading("The variants"),
+            tables.networks(summary),
+            Heading("Task by task"),
+            *(tables.by_task(summary, group, task) for group in GROUPS for task in tables.TASKS),
+            Heading("Terms"),
+            Terms(_TERMS),
+        ],
+        scenario=results.scenario,
+    )
 
 
-def _draw(summary: tables.Summary, folder: Path, formats: Sequence[str], page: Page) -> None:
-    from feedsim.report import style
+def _pictures(summary: tables.Summary) -> Iterator[Picture]:
     from feedsim.studies.poso import figures
 
-    drawings: dict[str, Callable[[tables.Summary], Any]] = {}
     if len(summary["networks"]) > 1:
-        drawings["gains"] = figures.gains
-    drawings |= {"behaviour": figures.behaviour, "submergence": figures.submergence}
-    for variant, stem in ("poso", "gates"), ("poso_item_age", "item_gates"):
+        yield Picture("gains", figures.gains(summary))
+    yield Picture("behaviour", figures.behaviour(summary))
+    yield Picture("submergence", figures.submergence(summary))
+    for variant, name in ("poso", "gates"), ("poso_item_age", "item_gates"):
         if variant in summary["gates"]:
-            drawings[stem] = partial(figures.gates, variant=variant)
-    for stem, draw in drawings.items():
-        figure = draw(summary)
-        page.figure(style.save(figure, folder / stem, formats), figure.get_label())
+            yield Picture(name, figures.gates(summary, variant))

@@ -1,18 +1,9 @@
 """The results of `feedsim poso`, and the names in them."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
 import polars as pl
 
-from feedsim.results.damage import refusing, whole
-from feedsim.results.opening import open_saved
-from feedsim.results.storage import save_study
-from feedsim.results.tables import check_copy, save_csv
-from feedsim.scenario.scenario import Scenario
+from feedsim.results.result import Result
 
-STUDY = "poso_study"
 BASELINE = "flag"
 GROUPS = ("new", "regular")
 
@@ -39,13 +30,13 @@ SUMMED_UP = "mean"
 """Stands beside the tasks, for the mean of their GAUCs and of their log losses."""
 
 
-@dataclass(frozen=True)
-class PosoResults:
-    scenario: Scenario
-    summary: dict[str, Any]
+class PosoResults(Result):
     """`variants.NAME.GROUP.TASK.METRIC` is an estimate over seeds, paired with the baseline."""
 
-    def scores(self) -> pl.DataFrame:
+    study = "poso_study"
+    told_by = "feedsim.studies.poso.report:report"
+
+    def summary_tables(self) -> dict[str, pl.DataFrame]:
         """A row for each world, variant, group of users, task, metric and seed."""
         rows = [
             (world, name, group, task, metric, seed, value)
@@ -57,16 +48,5 @@ class PosoResults:
             for seed, value in zip(self.summary["seeds"], estimate["values"], strict=True)
         ]
         columns = ["world", "variant", "users", "task", "metric", "seed", "value"]
-        return pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
-
-    def save(self, folder: Path) -> None:
-        save_study(self.scenario, self.summary, folder)
-        save_csv(self.scores(), folder / "scores.csv")
-
-
-def open_poso(folder: Path) -> PosoResults:
-    saved = open_saved(folder)
-    results = PosoResults(saved.scenario, saved.summary)
-    with refusing(folder), whole("summary.json"):
-        check_copy(folder / "scores.csv", results.scores())
-    return results
+        table = pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
+        return {"scores.csv": table}

@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 
 from feedsim.arrays import Bools, Floats, Ints
 from feedsim.neural.training import TASKS
-from feedsim.studies.poso.log import Log
+from feedsim.studies.poso.log import TrainingLog
 from feedsim.studies.poso.result import SUMMED_UP
 
 Scores = dict[str, dict[str, float | None]]
@@ -33,12 +33,12 @@ def calibration(happened: Bools, chance: Floats) -> float | None:
     return float(chance.sum() / happened.sum()) if happened.any() else None
 
 
-def labelled(log: Log, task: int) -> Bools:
+def labelled(log: TrainingLog, task: int) -> Bools:
     """The slots that have a label for a task."""
     return log.examples.happened[..., 0] if task else log.examples.attention > 0
 
 
-def score(log: Log, chances: Floats) -> Scores:
+def score(log: TrainingLog, chances: Floats) -> Scores:
     scores: Scores = {}
     for number, task in enumerate(TASKS):
         slots = labelled(log, number)

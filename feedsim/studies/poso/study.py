@@ -1,19 +1,21 @@
 """Tune every variant alike on a seed of its own, then compare them on the scenario's seeds."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from feedsim.neural.learner import JAX_BYTES
-from feedsim.runner.cores import run_tasks
-from feedsim.runner.meter import Meter, OnProgress, metered
-from feedsim.scenario.migration import FORMAT
+from feedsim.report.wording import counted
+from feedsim.results.tables import joined_log
+from feedsim.runner.execute import Execution, execute
+from feedsim.runner.memory import worker_bytes
+from feedsim.runner.task import Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import differences, estimate, interval
-from feedsim.studies.check.timing import default_jobs, worker_bytes
 from feedsim.studies.poso.plan import WARM_UP_DAYS, Plan, control_of
-from feedsim.studies.poso.result import BASELINE, IN_CONTROL, STUDY, PosoResults
-from feedsim.studies.poso.trials import Trial, run_trial, try_rate
+from feedsim.studies.poso.result import BASELINE, IN_CONTROL, PosoResults
+from feedsim.studies.poso.trials import Trial, candidates, run_trial, try_rate
 from feedsim.studies.poso.variants import (
     LEARNING_RATES,
     TUNING_MARGIN,
@@ -23,35 +25,52 @@ from feedsim.studies.poso.variants import (
     parameters,
     recipes,
 )
-from feedsim.version import __version__
+from feedsim.studies.study import Study
 
 
-def run_study(
-    scenario: Scenario,
-    plan: Plan | None = None,
-    *,
-    jobs: int | None = None,
-    on_progress: OnProgress | None = None,
-) -> PosoResults:
-    plan = plan or Plan()
-    world, seeds = plan.world(scenario), scenario.seed_list
-    arms = [(world, plan.names)]
-    if plan.control:
-        arms.append((control_of(world), [name for name in plan.names if name in IN_CONTROL]))
-    work = len(LEARNING_RATES) * len(plan.names) + len(seeds) * sum(len(n) for _, n in arms)
-    jobs = jobs or default_jobs(worker_bytes(world) + plan.log_bytes(world) + JAX_BYTES)
-    with metered(work, on_progress) as meter:
-        tunings = _tune(world, seeds.stop, plan, jobs, meter)
-        tasks = [(w, seed, plan, names, tunings, meter) for w, names in arms for seed in seeds]
-        finished = dict(run_tasks(run_trial, tasks, jobs))
-    ordered = [finished[number] for number in range(len(tasks))]
-    trials, control = ordered[: len(seeds)], ordered[len(seeds) :]
+class PosoStudy(Study[PosoResults]):
+    command = "poso"
 
-    layout = world.layout()
-    summary = {
-        "format": FORMAT,
-        "version": __version__,
-        "study": STUDY,
+    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+        self.scenario, self.plan = plan.world(scenario), plan
+
+    @property
+    def name(self) -> str:
+        return f"{self.scenario.name}_study"
+
+    def choices(self) -> dict[str, Any]:
+        return {"an option": asdict(replace(self.plan, variants=self.plan.names))}
+
+    def answer(self, on: Execution) -> PosoResults:
+        world, plan, seeds = self.scenario, self.plan, self.scenario.seed_list
+        on = replace(on, memory=lambda w: worker_bytes(w) + plan.log_bytes(w) + JAX_BYTES)
+        tunings = _tune(world, plan, replace(on, log_folder=None))
+        arms = {"scenario": (world, plan.names)}
+        if plan.control:
+            arms["control"] = control_of(world), [name for name in plan.names if name in IN_CONTROL]
+        tasks = [
+            Task(partial(run_trial, plan, names, tunings), own, seed, (arm,), len(names))
+            for arm, (own, names) in arms.items()
+            for seed in seeds
+        ]
+        caption = f"Training {counted(len(plan.names), 'variant')} on {counted(len(seeds), 'seed')}"
+        done = execute(tasks, on, caption)
+        runs = {arm: [found[arm] for found in done if arm in found] for arm in arms}
+        trials = {arm: [Trial(**run["trial"]) for run in own] for arm, own in runs.items()}
+        findings = _findings(world, plan, tunings, trials["scenario"], trials.get("control", []))
+        logs = {"log.parquet": joined_log(on.log_folder, runs, seeds)} if on.log_folder else {}
+        return PosoResults.of(world, findings, logs=logs)
+
+
+def _findings(
+    world: Scenario,
+    plan: Plan,
+    tunings: dict[Recipe, Tuning],
+    trials: Sequence[Trial],
+    control: Sequence[Trial],
+) -> dict[str, Any]:
+    layout, seeds = world.layout(), world.seed_list
+    return {
         "baseline": BASELINE,
         "logged_by": world.baseline_name,
         "seeds": list(seeds),
@@ -79,18 +98,21 @@ def run_study(
         # A unit means something else on each seed, so gates cannot be averaged over seeds.
         "gates": trials[0].gates,
     }
-    return PosoResults(world, summary)
 
 
-def _tune(
-    world: Scenario, seed: int, plan: Plan, jobs: int | None, meter: Meter | None
-) -> dict[Recipe, Tuning]:
-    tasks = [(world, seed, plan, rate, meter) for rate in LEARNING_RATES]
-    finished = dict(run_tasks(try_rate, tasks, jobs))
+def _tune(world: Scenario, plan: Plan, on: Execution) -> dict[Recipe, Tuning]:
+    seed, work = world.seed_list.stop, len(plan.names)
+    tasks = [
+        Task(partial(try_rate, plan, rate), world, seed, (f"learning rate {rate}",), work)
+        for rate in LEARNING_RATES
+    ]
     losses: dict[Recipe, dict[Tuning, float]] = {}
-    for number in range(len(tasks)):
-        for recipe, tried in finished[number].items():
-            losses.setdefault(recipe, {}).update(tried)
+    for rate, done in zip(LEARNING_RATES, execute(tasks, on, "Tuning"), strict=True):
+        (run,) = done.values()
+        for (recipe, tuning), loss in zip(
+            candidates(world, plan, rate), run["losses"], strict=True
+        ):
+            losses.setdefault(recipe, {})[tuning] = loss
     for tried in losses.values():
         tried[Tuning(USUAL_RATE, plan.passes)] -= TUNING_MARGIN
     return {recipe: min(tried, key=tried.__getitem__) for recipe, tried in losses.items()}

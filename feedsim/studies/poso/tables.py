@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from feedsim.report.numbers import MISSING, direction, number, with_interval
-from feedsim.report.terminal import Cell, Table
+from feedsim.report.blocks import Row, Table, Text, marked
+from feedsim.report.numbers import MISSING, number, with_interval
 from feedsim.report.wording import counted, listed
-from feedsim.statistics import LEVEL, Estimate, Interval, holm, paired_p_value
+from feedsim.statistics import Interval, clear_signs, signs_against
 from feedsim.studies.poso.result import BASELINE, REFERENCES, SUMMED_UP, VARIANTS
 
 Summary = dict[str, Any]
@@ -15,6 +15,7 @@ USERS = {"new": "New users", "regular": "Regular users"}
 GAP_SCALES = {"gauc": 100, "log_loss": 1000}
 """A gap in GAUC is shown in points, and one in log loss in thousandths."""
 
+_METRICS = {"gauc": "GAUC", "log_loss": "log loss"}
 _BETTER = {"gauc": 1, "log_loss": -1}
 _RARE = 0.05
 _GAPS = (
@@ -34,38 +35,44 @@ def scope(summary: Summary) -> str:
 
 
 def overview(summary: Summary, group: str) -> Table:
-    def cells(scores: dict[str, Any]) -> list[str | Cell]:
-        ratios = [_fixed(scores[task]["calibration"], 2) for task in TASKS]
-        return [*_with_gaps(scores[SUMMED_UP]), " ".join(ratios)]
-
+    cells = _with_gaps(summary, group, SUMMED_UP)
+    for name, groups in summary["variants"].items():
+        cells[name].append(" ".join(_fixed(groups[group][t]["calibration"], 2) for t in TASKS))
     headers = ["Variant", "GAUC", "Δ", "Log loss", "Δ", "Calibration"]
     note = (
         "GAUC and log loss are means over click, finish and like. Calibration is predicted ÷ "
         f"observed for each. {_GAPS}"
     )
-    rows = _rows(summary, {n: cells(v[group]) for n, v in summary["variants"].items()})
-    return Table(headers, rows, USERS[group], note if group == "regular" else "")
+    return Table(headers, _rows(summary, cells), USERS[group], note if group == "regular" else "")
 
 
 def by_task(summary: Summary, group: str, task: str) -> Table:
-    cells = {
-        name: [*_with_gaps(scores := groups[group][task]), with_interval(scores["calibration"])]
-        for name, groups in summary["variants"].items()
-    }
+    cells = _with_gaps(summary, group, task)
+    for name, groups in summary["variants"].items():
+        cells[name].append(with_interval(groups[group][task]["calibration"]))
     headers = ["Variant", "GAUC", "Δ", "Log loss", "Δ", "Predicted ÷ observed"]
     return Table(headers, _rows(summary, cells), f"{USERS[group]}: {task}")
 
 
-def control(summary: Summary) -> Table | None:
-    rows: list[list[str | Cell]] = []
-    for name, shrinkage in summary["gain_over_control"].items():
-        for metric, label in ("gauc", "GAUC"), ("log_loss", "log loss"):
-            arms = (summary[arm][name]["new"][SUMMED_UP][metric] for arm in ("variants", "control"))
-            gaps = [*(arm["vs_baseline"] for arm in arms), shrinkage[SUMMED_UP][metric]]
-            rows.append([name, label, *(_gap(gap, metric) for gap in gaps)])
+def control(summary: Summary) -> list[Table]:
+    rows: list[Row] = []
+    shrinkage = summary["gain_over_control"]
+    for name in shrinkage:
+        for metric, label in _METRICS.items():
+            gaps = [
+                _gap(
+                    summary[arm][name]["new"][SUMMED_UP][metric]["vs_baseline"],
+                    _signs(summary, "new", SUMMED_UP, metric, arm)[name],
+                    metric,
+                )
+                for arm in ("variants", "control")
+            ]
+            changes = {each: tasks[SUMMED_UP][metric] for each, tasks in shrinkage.items()}
+            sign = clear_signs(changes, len(summary["seeds"]))[name]
+            rows.append([name, label, *gaps, _gap(changes[name], sign, metric)])
     headers = ["Variant", "Metric", "Δ here", "Δ in the control", "Difference"]
     title = "New users, against a control in which they behave and are served like regulars"
-    return Table(headers, rows, title, text_columns=2) if rows else None
+    return [Table(headers, rows, title, text_columns=2)] if rows else []
 
 
 def networks(summary: Summary) -> Table:
@@ -99,45 +106,52 @@ def verdict(summary: Summary) -> list[str]:
     if len(summary["seeds"]) < 2:
         return [*lines, "One seed gives no intervals, and so no verdict. Raise --seeds."]
     for group, users in USERS.items():
-        for metric, label in ("gauc", "GAUC"), ("log_loss", "log loss"):
+        for metric, label in _METRICS.items():
             lines.append(f"{users}, {label}: {_standings(summary, group, metric)}")
-    return [*lines, "These verdicts allow for the number of variants (Holm). The intervals do not."]
+    return [*lines, "Verdicts and colours allow for the number of variants. Intervals do not."]
 
 
 def _standings(summary: Summary, group: str, metric: str) -> str:
     sides: dict[int, list[str]] = {1: [], 0: [], -1: []}
-    scores = {n: summary["variants"][n][group][SUMMED_UP][metric] for n in summary["networks"]}
-    baseline = scores.pop(BASELINE)["values"]
-    p_values = holm([paired_p_value(score["values"], baseline) for score in scores.values()])
-    for (name, score), p_value in zip(scores.items(), p_values, strict=True):
-        if p_value < LEVEL:
-            sides[direction(score["vs_baseline"]) * _BETTER[metric]].append(name)
+    for name, sign in _signs(summary, group, SUMMED_UP, metric).items():
+        sides[sign * _BETTER[metric]].append(name)
     better = listed(sides[1]) or "no variant"
     worse = f"; {listed(sides[-1])} did worse" if sides[-1] else ""
     return f"{better} clearly beat {BASELINE}{worse}."
 
 
-def _rows(summary: Summary, cells: dict[str, list[str | Cell]]) -> list[list[str | Cell]]:
-    trained: list[list[str | Cell]] = [[name, *cells[name]] for name in summary["networks"]]
+def _rows(summary: Summary, cells: dict[str, Row]) -> list[Row]:
+    trained: list[Row] = [[name, *cells[name]] for name in summary["networks"]]
     return [*trained, [], *([name, *cells[name]] for name in REFERENCES)]
 
 
-def _with_gaps(scores: dict[str, Estimate]) -> list[str | Cell]:
-    return [
-        cell
-        for metric in GAP_SCALES
-        for cell in (_fixed(scores[metric], 4), _gap(scores[metric]["vs_baseline"], metric))
-    ]
+def _signs(
+    summary: Summary, group: str, task: str, metric: str, arm: str = "variants"
+) -> dict[str, int]:
+    """Which networks clearly differ from the baseline. A reference is no rival, and has no sign."""
+    names = [name for name in summary["networks"] if name in summary[arm]]
+    return signs_against(
+        BASELINE, {name: summary[arm][name][group][task][metric] for name in names}
+    )
+
+
+def _with_gaps(summary: Summary, group: str, task: str) -> dict[str, Row]:
+    rows: dict[str, Row] = {name: [] for name in summary["variants"]}
+    for metric in GAP_SCALES:
+        signs = _signs(summary, group, task, metric)
+        for name, row in rows.items():
+            found = summary["variants"][name][group][task][metric]
+            row += [_fixed(found, 4), _gap(found["vs_baseline"], signs.get(name, 0), metric)]
+    return rows
 
 
 def _fixed(estimate: Interval, decimals: int) -> str:
     return MISSING if estimate["mean"] is None else f"{estimate['mean']:.{decimals}f}"
 
 
-def _gap(gap: Interval, metric: str) -> Cell:
+def _gap(gap: Interval, sign: int, metric: str) -> Text:
     if not (mean := gap["mean"]):
-        return Cell(MISSING if mean is None else "")
+        return Text(MISSING if mean is None else "")
     scale = GAP_SCALES[metric]
     reach = "" if gap["high"] is None else f" ±{scale * (gap['high'] - mean):.2f}"
-    tone = {1: "good", 0: "", -1: "bad"}[direction(gap) * _BETTER[metric]]
-    return Cell(f"{scale * mean:+.2f}{reach}", tone)
+    return marked(f"{scale * mean:+.2f}{reach}", sign * _BETTER[metric])

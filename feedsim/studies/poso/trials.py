@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feedsim.runner.meter import Meter
+from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.poso import probes
 from feedsim.studies.poso.log import simulate_log
@@ -31,34 +31,33 @@ class Trial:
     gates: dict[str, Any] = field(default_factory=dict)
 
 
-def try_rate(
-    world: Scenario, seed: int, plan: Plan, learning_rate: float, meter: Meter | None
-) -> dict[Recipe, dict[Tuning, float]]:
-    """Each network's log loss on later days. New and regular users weigh the same."""
-    train, test = simulate_log(world, seed, plan)
-    tests, layout = {group: test.of(group) for group in GROUPS}, world.layout()
-    losses: dict[Recipe, dict[Tuning, float]] = {}
-    for name in plan.names:
-        for recipe in recipes(name, layout):
-            for tuning in recipe.tunings(learning_rate, plan.passes):
-                model = recipe.fit(train, layout, tuning, seed)
-                found = [score(tests[g], predict(model, tests[g])) for g in _groups(recipe)]
-                loss = np.mean(np.array([each[SUMMED_UP]["log_loss"] for each in found], float))
-                losses.setdefault(recipe, {})[tuning] = float(loss)
-        if meter:
-            meter.add(1)
-    return losses
+def candidates(world: Scenario, plan: Plan, learning_rate: float) -> list[tuple[Recipe, Tuning]]:
+    return [
+        (recipe, tuning)
+        for name in plan.names
+        for recipe in recipes(name, world.layout())
+        for tuning in recipe.tunings(learning_rate, plan.passes)
+    ]
+
+
+def try_rate(plan: Plan, learning_rate: float, task: Task) -> dict[str, Run]:
+    """Each candidate's log loss on later days. New and regular users weigh the same."""
+    train, test, _ = simulate_log(task, plan)
+    tests, layout = {group: test.of(group) for group in GROUPS}, task.scenario.layout()
+    tried, losses = candidates(task.scenario, plan, learning_rate), []
+    for recipe, tuning in tried:
+        model = recipe.fit(train, layout, tuning, task.seed)
+        found = [score(tests[group], predict(model, tests[group])) for group in _groups(recipe)]
+        losses.append(np.mean(np.array([each[SUMMED_UP]["log_loss"] for each in found], float)))
+        task.add_work(task.work / len(tried))
+    return {task.names[0]: {"losses": losses}}
 
 
 def run_trial(
-    world: Scenario,
-    seed: int,
-    plan: Plan,
-    names: Sequence[str],
-    tunings: Mapping[Recipe, Tuning],
-    meter: Meter | None,
-) -> Trial:
-    train, test = simulate_log(world, seed, plan)
+    plan: Plan, names: Sequence[str], tunings: Mapping[Recipe, Tuning], task: Task
+) -> dict[str, Run]:
+    world, seed = task.scenario, task.seed
+    train, test, logged = simulate_log(task, plan)
     tests, layout = {group: test.of(group) for group in GROUPS}, world.layout()
     shown = (train.examples.attention > 0).sum(axis=1)
     rows = {"train": float(shown.sum()), "new_share": float(shown @ train.is_new / shown.sum())}
@@ -76,10 +75,9 @@ def run_trial(
             trial.submergence[name] = probes.submergence(model, test, rows["new_share"], world)
         if name in _GATES_SHOWN:
             trial.gates[name] = probes.gate_values(model)
-        if meter:
-            meter.add(1)
+        task.add_work(1)
     trial.scores["truth"] = {group: score(log, log.truth) for group, log in tests.items()}
-    return trial
+    return {task.names[0]: {"trial": vars(trial), **logged}}
 
 
 def _groups(recipe: Recipe) -> Iterable[str]:

@@ -10,7 +10,7 @@ from feedsim.neural.layers import parameter_count
 from feedsim.neural.multitask_network import Design, MultitaskModel, MultitaskNetwork
 from feedsim.neural.training import TASKS
 from feedsim.randomness import Dice
-from feedsim.studies.poso.log import Log
+from feedsim.studies.poso.log import TrainingLog
 from feedsim.studies.poso.scores import labelled
 
 LEARNING_RATES = (0.003, 0.01, 0.03)
@@ -52,7 +52,7 @@ class Recipe:
         times = (1, 3, 9) if self.group == "new" else (1,)
         return [Tuning(learning_rate, passes * factor) for factor in times]
 
-    def fit(self, log: Log, layout: Layout, tuning: Tuning, seed: int) -> MultitaskModel:
+    def fit(self, log: TrainingLog, layout: Layout, tuning: Tuning, seed: int) -> MultitaskModel:
         """On one seed, all networks of one width start alike and meet the same batches."""
         dice, examples = Dice(seed), log.of(self.group).examples
         model = MultitaskModel(self.design, layout, dice.generator("network"))
@@ -76,17 +76,17 @@ def parameters(design: Design, layout: Layout) -> int:
     return parameter_count(MultitaskNetwork.random(design, layout, np.random.default_rng(0)))
 
 
-def predict(model: MultitaskModel, log: Log) -> Floats:
+def predict(model: MultitaskModel, log: TrainingLog) -> Floats:
     return _at_position(model.chances(log.examples.inputs), log)
 
 
-def predict_constant(train: Log, log: Log) -> Floats:
+def predict_constant(train: TrainingLog, log: TrainingLog) -> Floats:
     happened = train.examples.happened
     rates = [happened[labelled(train, task), task].mean() for task in range(len(TASKS))]
     rates[0] = min(happened[..., 0].sum() / train.examples.attention.sum(), 1)
     return _at_position(np.full(log.truth.shape, rates), log)
 
 
-def _at_position(chances: Floats, log: Log) -> Floats:
+def _at_position(chances: Floats, log: TrainingLog) -> Floats:
     chances[..., 0] *= log.examples.attention
     return chances

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from feedsim.report import style, wording
 from feedsim.report.colours import BLUE, INK, MUTED, ORANGE, SKY, VERMILION
 from feedsim.report.numbers import number
-from feedsim.studies.compare.result import Results
+from feedsim.results.result import Result
 from feedsim.studies.random_traffic import report as text
 from feedsim.studies.random_traffic.result import METHODS
 
@@ -18,7 +18,7 @@ _STEP = 0.19
 
 
 @style.styled()
-def figure(results: Results) -> style.Slide:
+def figure(results: Result) -> style.Slide:
     slide = style.slide(wording.title(results.scenario), text.gist(results))
     targets, logs = text.targets(results), text.logs(results)
     widths = [2] + [3] * len(targets)
@@ -50,7 +50,7 @@ def figure(results: Results) -> style.Slide:
     return slide
 
 
-def _costs(axes: Axes, results: Results) -> None:
+def _costs(axes: Axes, results: Result) -> None:
     costs = [log["direct_cost"]["mean"] for log in text.logs(results).values()]
     bars = axes.barh(range(len(costs)), [cost or 0 for cost in costs], 0.4, color=MUTED)
     axes.bar_label(bars, [number(cost, "share") for cost in costs], padding=5, size=13)
@@ -59,7 +59,7 @@ def _costs(axes: Axes, results: Results) -> None:
     axes.set_xlabel("Share of clicks lost")
 
 
-def _errors(axes: Axes, results: Results, target: str) -> None:
+def _errors(axes: Axes, results: Result, target: str) -> None:
     axes.axvline(0, color=INK, linewidth=1.4)
     for row, log in enumerate(text.logs(results).values()):
         report = log["targets"][target]

@@ -2,37 +2,36 @@
 
 from collections.abc import Iterable, Mapping
 
-from feedsim.report.numbers import MISSING, difference, number
-from feedsim.report.terminal import Cell, Table
-from feedsim.statistics import Interval
-from feedsim.studies.compare.result import Results
+from feedsim.report.blocks import Row, Table, Text
+from feedsim.report.numbers import MISSING, number, per_cent
+from feedsim.results.result import Result
 from feedsim.studies.random_traffic.result import METHODS, Accuracy, LogReport
 
 LABELS = {"replay": "Replay", "item_rates": "Item rates", "ips": "IPS", "snips": "SNIPS"}
 OWN_LOG, RANDOM_SLICE = METHODS[:2], METHODS[2:]
 
 
-def logs(results: Results) -> Mapping[str, LogReport]:
+def logs(results: Result) -> Mapping[str, LogReport]:
     found: Mapping[str, LogReport] = results.summary["offline"]
     return found
 
 
-def targets(results: Results) -> list[str]:
+def targets(results: Result) -> list[str]:
     return list(next(iter(logs(results).values()))["targets"])
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Result) -> list[Table]:
     return [_costs(results), _estimates(results)]
 
 
-def _costs(results: Results) -> Table:
+def _costs(results: Result) -> Table:
     baseline = results.scenario.baseline_name
     rows = [
         [
             name,
             number(log["random_share"], "share"),
             number(log["direct_cost"]["mean"], "share"),
-            MISSING if name == baseline else _change(log["clicks_change"]),
+            MISSING if name == baseline else per_cent(log["clicks_change"]),
         ]
         for name, log in logs(results).items()
     ]
@@ -45,15 +44,11 @@ def _costs(results: Results) -> Table:
     )
 
 
-def _change(change: Interval) -> str:
-    return difference(change, "share").replace(" pt", "%")
-
-
-def _estimates(results: Results) -> Table:
-    rows: list[list[str | Cell]] = []
+def _estimates(results: Result) -> Table:
+    rows: list[Row] = []
     for target in targets(results):
         rows += [[]] if rows else []
-        rows.append([Cell(target, "strong"), *[""] * (len(METHODS) + 1)])
+        rows.append([Text(target, "strong"), *[""] * (len(METHODS) + 1)])
         for name, log in logs(results).items():
             report = log["targets"][target]
             cells = [_cell(report["estimates"][method]) for method in METHODS]
@@ -76,7 +71,7 @@ def _cell(accuracy: Accuracy) -> str:
     return _rate(accuracy["mean"]) + ("" if error is None else f" ({error:.0%})")
 
 
-def verdict(results: Results) -> list[str]:
+def verdict(results: Result) -> list[str]:
     """The case for the log with the most random traffic, whichever way it comes out."""
     name, log = _most_random(results)
     if not log["random_share"]:
@@ -100,13 +95,13 @@ def verdict(results: Results) -> list[str]:
     return [_cost(name, log), " ".join(sentences)]
 
 
-def gist(results: Results) -> str:
+def gist(results: Result) -> str:
     """What stands under the figure's title."""
     cost, *_ = verdict(results)
     return f"{cost} Each mark is one seed."
 
 
-def _most_random(results: Results) -> tuple[str, LogReport]:
+def _most_random(results: Result) -> tuple[str, LogReport]:
     return max(logs(results).items(), key=lambda entry: entry[1]["random_share"] or 0)
 
 

@@ -1,32 +1,29 @@
 """A run's `offline` section: the cost of each log, and the error of estimates made from it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
-from feedsim.metrics.record import Record
-from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Interval, differences, interval
-from feedsim.studies.abtest.result import Series, series
-from feedsim.studies.evaluate.result import Estimate
+from feedsim.runner.task import Run
+from feedsim.statistics import NOTHING, Interval, Series, differences, interval, series
 
 METHODS = ("replay", "item_rates", "ips", "snips")
 """The first two read the whole log, and the others its random slice."""
 
 
-class Attempt(NamedTuple):
+class LogEstimates(TypedDict):
     """One log's estimates of one target. A method that had nothing to go by is left out."""
 
     truth: float | None
-    estimates: dict[str, Estimate]
+    estimates: dict[str, Interval]
 
 
-@dataclass(kw_only=True)
-class LoggerRecord(Record):
+class LogFindings(TypedDict):
+    """What one run's log showed."""
+
     random_share: float | None
     direct_cost: float | None
-    attempts: dict[str, Attempt]
+    targets: dict[str, LogEstimates]
 
 
 class Accuracy(Series):
@@ -56,48 +53,44 @@ class LogReport(TypedDict):
     targets: dict[str, TargetReport]
 
 
-def summarise(scenario: Scenario, records: Sequence[Record]) -> dict[str, LogReport]:
-    """A report for each policy that kept a log. A policy's records come in the order of seeds."""
-    usual = [r.summary["clicks"] for r in records if r.policy == scenario.baseline_name]
-    logs: dict[str, list[LoggerRecord]] = {}
-    for record in records:
-        if isinstance(record, LoggerRecord):
-            logs.setdefault(record.policy, []).append(record)
-    return {
-        name: LogReport(
-            random_share=interval([run.random_share for run in runs])["mean"],
-            direct_cost=interval([run.direct_cost for run in runs]),
-            clicks_change=interval(
-                _shares(differences([run.summary["clicks"] for run in runs], usual), usual)
-            ),
-            targets={
-                target: _report([run.attempts[target] for run in runs])
-                for target in runs[0].attempts
-            },
-        )
-        for name, runs in logs.items()
-    }
+def summarise(baseline: str, runs: Mapping[str, Sequence[Run]]) -> dict[str, LogReport]:
+    """A report for each policy that kept a log. A policy's runs come in the order of seeds."""
+    clicks = {name: [run["summary"]["clicks"] for run in own] for name, own in runs.items()}
+    usual, reports = clicks[baseline], {}
+    for name, own in runs.items():
+        logs: list[LogFindings] = [run["offline"] for run in own if "offline" in run]
+        if logs:
+            reports[name] = LogReport(
+                random_share=interval([log["random_share"] for log in logs])["mean"],
+                direct_cost=interval([log["direct_cost"] for log in logs]),
+                clicks_change=interval(_shares(differences(clicks[name], usual), usual)),
+                targets={
+                    target: _report([log["targets"][target] for log in logs])
+                    for target in logs[0]["targets"]
+                },
+            )
+    return reports
 
 
-def _report(attempts: Sequence[Attempt]) -> TargetReport:
-    truths = [attempt.truth for attempt in attempts]
+def _report(seeds: Sequence[LogEstimates]) -> TargetReport:
+    truths = [seed["truth"] for seed in seeds]
     return TargetReport(
         truth=series(truths),
         estimates={
-            method: _accuracy([a.estimates.get(method, Estimate(None)) for a in attempts], truths)
+            method: _accuracy([seed["estimates"].get(method, NOTHING) for seed in seeds], truths)
             for method in METHODS
         },
     )
 
 
-def _accuracy(estimates: Sequence[Estimate], truths: Sequence[float | None]) -> Accuracy:
-    values = [estimate.mean for estimate in estimates]
+def _accuracy(estimates: Sequence[Interval], truths: Sequence[float | None]) -> Accuracy:
+    values = [estimate["mean"] for estimate in estimates]
     misses = differences(values, truths)
     squares = [share**2 for share in _shares(misses, truths) if share is not None]
     held = [
-        estimate.low <= truth <= estimate.high
+        estimate["low"] <= truth <= estimate["high"]
         for estimate, truth in zip(estimates, truths, strict=True)
-        if estimate.low is not None and estimate.high is not None and truth is not None
+        if estimate["low"] is not None and estimate["high"] is not None and truth is not None
     ]
     return Accuracy(
         **series(values),

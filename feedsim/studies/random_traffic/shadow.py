@@ -10,9 +10,9 @@ from feedsim.engine.simulation import Simulation
 from feedsim.feed.beta_binomial import fit_rates
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
+from feedsim.statistics import Interval, interval
 from feedsim.studies.evaluate.estimators import estimate
-from feedsim.studies.evaluate.result import Estimate
-from feedsim.studies.random_traffic.result import Attempt
+from feedsim.studies.random_traffic.result import LogEstimates, LogFindings
 
 _TARGET_STAGE = 300
 
@@ -86,33 +86,34 @@ class Shadow:
             target.matched_clicks += int(reactions.click[same].sum())
             target.weights.append(same[request, position] * choices[request])
 
-    @property
-    def random_share(self) -> float | None:
-        return self._random_requests / self._requests if self._requests else None
+    def findings(self) -> LogFindings:
+        return LogFindings(
+            random_share=self._random_requests / self._requests if self._requests else None,
+            direct_cost=self._direct_cost(),
+            targets={name: self._estimates(target) for name, target in self._targets.items()},
+        )
 
-    @property
-    def direct_cost(self) -> float | None:
+    def _direct_cost(self) -> float | None:
         """The share of clicks lost, had the random requests earned as much as the others."""
         ranked_clicks = self._expected_clicks - self._random_expected_clicks
         if not (ranked := self._requests - self._random_requests) or ranked_clicks <= 0:
             return None
         return 1 - self._expected_clicks / ranked_clicks * (ranked / self._requests)
 
-    def attempts(self) -> dict[str, Attempt]:
-        """For each target, its true click rate on the logged requests and the estimates of it."""
-        return {name: self._attempt(target) for name, target in self._targets.items()}
-
-    def _attempt(self, target: _Target) -> Attempt:
+    def _estimates(self, target: _Target) -> LogEstimates:
+        """The target's true click rate on the logged requests, and the estimates of it."""
         if not target.impressions:
-            return Attempt(None, {})
-        estimates = {"item_rates": Estimate(self._by_item_rates(target))}
+            return LogEstimates(truth=None, estimates={})
+        estimates = {"item_rates": interval([self._by_item_rates(target)])}
         if target.matches:
-            estimates["replay"] = Estimate(target.matched_clicks / target.matches)
+            estimates["replay"] = interval([target.matched_clicks / target.matches])
         if self._random_requests:
             clicks, users = np.concatenate(self._random_clicks), np.concatenate(self._random_users)
             weighted = estimate(clicks, np.concatenate(target.weights), users)
-            estimates |= {"ips": weighted.ips, "snips": weighted.snips}
-        return Attempt(float(target.expected.clicks.sum()) / target.impressions, estimates)
+            for method, rate in ("ips", weighted.ips), ("snips", weighted.snips):
+                estimates[method] = Interval(mean=rate.mean, low=rate.low, high=rate.high)
+        truth = float(target.expected.clicks.sum()) / target.impressions
+        return LogEstimates(truth=truth, estimates=estimates)
 
     def _by_item_rates(self, target: _Target) -> float:
         """Each item's logged rate, corrected for position and smoothed, over the target's slots."""

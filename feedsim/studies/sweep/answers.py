@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from feedsim.statistics import Estimate, differences, estimate, interval, leaders
-from feedsim.studies.compare.result import estimates
+from feedsim.runner.execute import Execution
+from feedsim.statistics import Estimate, differences, estimate, estimates, interval, leaders
 from feedsim.studies.sweep.goal import Goal
 from feedsim.studies.sweep.grid import Cell, Grid
 from feedsim.studies.sweep.result import Answer, Candidate, CellResult, Confirmation
-from feedsim.studies.sweep.runs import Runner
+from feedsim.studies.sweep.runs import CellRuns
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Option:
 
 
 def find_answers(
-    grid: Grid, goal: Goal, results: Sequence[CellResult], runner: Runner
+    grid: Grid, goal: Goal, results: Sequence[CellResult], on: Execution
 ) -> list[Answer]:
     """One answer for each world: each mix of the values that are not the user's to choose."""
     worlds = defaultdict(list)
@@ -56,11 +56,10 @@ def find_answers(
     fresh = range(scenario.seed_list.stop, scenario.seed_list.stop + scenario.seeds)
     wanted = [(option.cell, [option.policy]) for pair in finalists for option in pair[1:]]
     wanted[:0] = [(pair[0].cell, _with_baseline(pair[0])) for pair in finalists if pair]
-    if wanted:
-        runner.complete(wanted, fresh, "Confirming the best on fresh seeds")
+    made = CellRuns(wanted, fresh, on, "Confirming the best on fresh seeds")
     for answer, pair in zip(answers, finalists, strict=True):
         if pair:
-            answer["confirmation"] = _confirm(goal, pair, runner, fresh)
+            answer["confirmation"] = _confirm(goal, pair, made)
     return answers
 
 
@@ -141,13 +140,13 @@ def _with_baseline(option: Option) -> list[str]:
     return list(dict.fromkeys([option.cell.scenario.baseline_name, option.policy]))
 
 
-def _confirm(goal: Goal, finalists: list[Option], runner: Runner, seeds: range) -> Confirmation:
+def _confirm(goal: Goal, finalists: list[Option], made: CellRuns) -> Confirmation:
     best, *second = finalists
     names = _with_baseline(best)
-    errors = [runner.failure(best.cell, names, seeds)]
-    errors += [runner.failure(option.cell, [option.policy], seeds) for option in second]
+    errors = [made.failure(best.cell, names)]
+    errors += [made.failure(option.cell, [option.policy]) for option in second]
     confirmation = Confirmation(
-        seeds=list(seeds),
+        seeds=list(made.seeds),
         error=next(filter(None, errors), None),
         baseline=names[0],
         metrics={},
@@ -158,14 +157,12 @@ def _confirm(goal: Goal, finalists: list[Option], runner: Runner, seeds: range) 
     )
     if confirmation["error"]:
         return confirmation
-    runs = {name: [run["summary"] for run in runner.runs(best.cell, name, seeds)] for name in names}
+    runs = {name: [run["summary"] for run in made.of(best.cell, name)] for name in names}
     metrics = estimates(runs, names[0])[best.policy]
     confirmation["metrics"] = _of_interest(goal, metrics)
     confirmation["within_limits"] = _within(goal, metrics)
     confirmation["borderline"] = _borderline(goal, metrics)
     for option in second:
-        rival = [
-            run["summary"][goal.metric] for run in runner.runs(option.cell, option.policy, seeds)
-        ]
+        rival = [run["summary"][goal.metric] for run in made.of(option.cell, option.policy)]
         confirmation["vs_runner_up"] = interval(differences(metrics[goal.metric]["values"], rival))
     return confirmation

@@ -17,9 +17,9 @@ from feedsim.report.colours import FAINT, INK, MUTED, colours
 from feedsim.report.numbers import compact
 from feedsim.report.style import label_ticks, legend, slide, styled, wrap
 from feedsim.scenario.sweep import TradeOffSettings
-from feedsim.statistics import Interval
+from feedsim.statistics import NOTHING, Interval
 from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric, value_text
-from feedsim.studies.sweep.view import NOTHING, Layout, in_order, over_seeds, span
+from feedsim.studies.sweep.view import SweepView, in_order, over_seeds, span
 
 MOST_COLUMNS = 4
 _MARKERS = "osD^vP"
@@ -27,7 +27,7 @@ _MARKERS = "osD^vP"
 
 @styled()
 def curves(
-    layout: Layout,
+    view: SweepView,
     slices: Mapping[str, list[CellResult]],
     metrics: Sequence[Metric],
     palette: Mapping[str, str],
@@ -37,9 +37,9 @@ def curves(
 
     With `lifts`, the lines are the objective's changes from the baseline.
     """
-    axis, summary = layout.axes[0], layout.summary
+    axis, summary = view.axes[0], view.summary
     what = f"Change from {summary['baseline']}, paired" if lifts else "Means"
-    notes = [over_seeds(layout, what)]
+    notes = [over_seeds(view, what)]
     notes += list(slices) if len(slices) == 1 else []
     figure = slide(summary["title"], ". ".join(filter(None, notes)))
     metrics = metrics[: 3 if len(slices) == 1 else 2]
@@ -52,7 +52,7 @@ def curves(
     key: dict[str, Artist] = {}
     for row, metric in zip(panels, metrics, strict=True):
         for ax, (label, cells) in zip(row, slices.items(), strict=True):
-            key |= _draw_lines(ax, layout, cells, metric, palette, lifts)
+            key |= _draw_lines(ax, view, cells, metric, palette, lifts)
             if len(slices) == 1:
                 ax.set_title(wrap(metric.label, 84 // len(metrics)))
             elif metric is metrics[0]:
@@ -62,50 +62,50 @@ def curves(
     across = len(metrics) if len(slices) == 1 else len(slices)
     fits = len(axis["name"]) <= 90 // across
     for ax in panels.flat[-across:]:
-        ax.set_xlabel(wrap(axis["name"] if fits else layout.short[axis["name"]], 90 // across))
-    names = [name for name in layout.policies if name in key]
+        ax.set_xlabel(wrap(axis["name"] if fits else view.short[axis["name"]], 90 // across))
+    names = [name for name in view.policies if name in key]
     legend(figure, {name: key[name] for name in names} | key)
     return figure
 
 
 def _draw_lines(
     ax: Axes,
-    layout: Layout,
+    view: SweepView,
     cells: list[CellResult],
     metric: Metric,
     palette: Mapping[str, str],
     lifts: bool,
 ) -> dict[str, Artist]:
-    axis = layout.axes[0]
+    axis = view.axes[0]
     values, cells = in_order(axis), _along(axis, cells)
     # No line joins named values, or claims to know what lies between just two.
     numeric = is_numeric(axis) and len(values) > 2
     x = np.array(values if numeric else range(len(values)), float)
     key: dict[str, Artist] = {}
-    for place, name in enumerate(layout.policies):
+    for place, name in enumerate(view.policies):
         mean, low, high = _arrays(
-            [layout.lift(c, name) if lifts else layout.level(c, name, metric) for c in cells]
+            [view.lift(c, name) if lifts else view.level(c, name, metric) for c in cells]
         )
         if metric.unit == "share" and not lifts:
             low, high = np.clip([low, high], 0, 1)
         style: dict[str, Any] = {"color": palette[name], "marker": _MARKERS[place % len(_MARKERS)]}
-        if lifts and name == layout.summary["baseline"]:
+        if lifts and name == view.summary["baseline"]:
             key[name] = ax.axhline(0, color=palette[name], linewidth=1.5)
         elif numeric:
             ax.fill_between(x, low, high, color=palette[name], alpha=0.15, linewidth=0)
             key[name] = ax.plot(x, mean, markersize=6 if len(x) < 25 else 0, **style)[0]
         else:
-            beside = x + 0.5 * ((place + 0.5) / len(layout.policies) - 0.5)
+            beside = x + 0.5 * ((place + 0.5) / len(view.policies) - 0.5)
             ax.vlines(beside, low, high, color=palette[name])
             key[name] = ax.plot(beside, mean, linestyle="", markersize=9, **style)[0]
-    for limit in layout.limits:
+    for limit in view.limits:
         if limit["metric"] == metric.name and not lifts:
             key["limit"] = ax.axhline(limit["bound"], color=MUTED, ls=":", linewidth=1.8)
-    for flip in layout.summary["flips"]:
+    for flip in view.summary["flips"]:
         here = (
             flip["axis"] == axis["name"] and flip["where"].items() <= cells[0]["settings"].items()
         )
-        if here and flip["clear"] and numeric and metric is layout.metric:
+        if here and flip["clear"] and numeric and metric is view.metric:
             ax.axvspan(*flip["between"], color=FAINT, alpha=0.6, linewidth=0, zorder=0)
             key["the winner changes"] = Patch(color=FAINT)
     label_ticks(ax.yaxis, "share" if lifts else metric.unit)
@@ -124,19 +124,19 @@ def _draw_lines(
 
 
 @styled()
-def trade_off(layout: Layout, spans: TradeOffSettings) -> Figure:
+def trade_off(view: SweepView, spans: TradeOffSettings) -> Figure:
     """Each setting is a point, and the points along the first axis are joined."""
-    axis = layout.axes[0]
+    axis = view.axes[0]
     figure = slide(
         "What it costs now, and what it gains later",
-        f"Clicks against {layout.summary['baseline']}, paired by seed, with 95% intervals. "
-        f"Each point is labelled with its {layout.short[axis['name']]}.",
+        f"Clicks against {view.summary['baseline']}, paired by seed, with 95% intervals. "
+        f"Each point is labelled with its {view.short[axis['name']]}.",
     )
     ax = figure.subplots()
-    names = list({name: None for cell in layout.cells for name in cell["trade_off"]})
+    names = list({name: None for cell in view.cells for name in cell["trade_off"]})
     lines = {
         ", ".join(filter(None, [label, name * (len(names) > 1 or not label)])): (name, cells)
-        for label, cells in layout.slices([axis]).items()
+        for label, cells in view.slices([axis]).items()
         for name in names
     }
     key: dict[str, Artist] = {}

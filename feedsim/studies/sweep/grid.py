@@ -2,10 +2,8 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError, suggest
@@ -13,8 +11,7 @@ from feedsim.metrics.definitions import metrics_of
 from feedsim.scenario.keys import OFF, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import SweepSettings
-from feedsim.stamp import code_stamp, digest
-from feedsim.studies.compare.result import rivals
+from feedsim.stamp import digest, plugin_sources, stamp_for
 from feedsim.studies.sweep.result import describe
 
 MOST_CELLS = 2_500
@@ -159,7 +156,7 @@ def _cell(
     equals = [
         name
         for name in scenario.policies
-        if name in rivals(scenario) or ("policies", name, "switch_day") in varied
+        if name in scenario.rivals or ("policies", name, "switch_day") in varied
     ]
     # No platform can choose the oracle.
     real = [name for name in equals if scenario.policies[name].ranker.kind != "oracle"]
@@ -174,7 +171,7 @@ def _run_ids(scenario: Scenario) -> dict[str, str]:
     del world["metrics"]["headline"]
     if scenario.warm_up_policy:
         world["warm_up"]["policy"] = scenario.warm_up_policy.model_dump()
-    shared = digest([code_stamp(), world, metrics, plugin_sources(scenario)])
+    shared = digest([stamp_for([scenario]), world, metrics, plugin_sources(scenario)])
     ids = {}
     for name in policies:
         serving = [scenario.baseline_name, name] if scenario.start_day(name) else [name]
@@ -185,13 +182,3 @@ def _run_ids(scenario: Scenario) -> dict[str, str]:
         ]
         ids[name] = digest([shared, serving, [policies[each] for each in serving], felt])
     return ids
-
-
-def plugin_sources(scenario: Scenario) -> dict[str, str]:
-    """The text of the plug-in files, and of the modules that define installed plug-ins."""
-    sources = scenario.plugin_files
-    for choice in scenario.choices():
-        module = choice.part.__module__
-        if choice.is_plugin and (file := getattr(sys.modules.get(module), "__file__", None)):
-            sources[module] = Path(file).read_bytes().hex()
-    return sources

@@ -11,29 +11,29 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from feedsim.report.colours import FAINT, INK
-from feedsim.report.numbers import MISSING, direction, number
+from feedsim.report.numbers import MISSING, number
 from feedsim.report.style import label_ticks, legend, slide, styled, wrap
 from feedsim.statistics import Interval
 from feedsim.studies.sweep.result import CellResult, value_text
-from feedsim.studies.sweep.view import Layout, in_order
+from feedsim.studies.sweep.view import SweepView, in_order
 
 _MOST_PANELS = 6
 _MOST_TICKS = 12
 
 
 @styled()
-def heat_map(layout: Layout, label: str, cells: list[CellResult]) -> Figure:
+def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Figure:
     """The baseline's level, and each other policy's change from it."""
-    metric, baseline, board = layout.metric, layout.summary["baseline"], _board(layout, cells)
-    names = sorted(layout.policies, key=lambda name: name != baseline)[:_MOST_PANELS]
-    gaps = [name for name in names if name != baseline] if layout.has_lifts else []
+    metric, baseline, board = view.metric, view.summary["baseline"], _board(view, cells)
+    names = sorted(view.policies, key=lambda name: name != baseline)[:_MOST_PANELS]
+    gaps = [name for name in names if name != baseline] if view.has_lifts else []
     notes = [label, metric.label + " in each cell"]
     notes += ["Blue is better; a change in brackets is within noise"] * bool(gaps)
-    notes += [f"The first {_MOST_PANELS} policies"] * (len(layout.policies) > _MOST_PANELS)
-    figure = slide(layout.summary["title"], ". ".join(filter(None, notes)))
+    notes += [f"The first {_MOST_PANELS} policies"] * (len(view.policies) > _MOST_PANELS)
+    figure = slide(view.summary["title"], ". ".join(filter(None, notes)))
 
     def shown(cell: CellResult, name: str) -> Interval:
-        return layout.lift(cell, name) if name in gaps else layout.level(cell, name, metric)
+        return view.lift(cell, name) if name in gaps else view.level(cell, name, metric)
 
     means = {
         name: np.array([[shown(cell, name)["mean"] for cell in row] for row in board], float)
@@ -48,7 +48,7 @@ def heat_map(layout: Layout, label: str, cells: list[CellResult]) -> Figure:
     margin = max(high - low, abs(high) / 5) / 2
     levels.vmin, levels.vmax = low - margin, high + margin
     differences.halfrange = 1.3 * (differences.halfrange or 1)
-    flip = "" if layout.summary["objective"]["higher_is_better"] else "_r"
+    flip = "" if view.summary["objective"]["higher_is_better"] else "_r"
 
     # Few rows and many columns read best in panels that lie one above the other.
     stacked = len(names) <= 3 and len(board) * len(names) <= len(board[0]) + 2
@@ -59,7 +59,7 @@ def heat_map(layout: Layout, label: str, cells: list[CellResult]) -> Figure:
         norm, cmap = (differences, "RdBu") if name in gaps else (levels, "Purples")
         image = ax.imshow(means[name], cmap + flip, norm, aspect="auto", origin="lower")
         ax.set_title(wrap(f"{name} against {baseline}" if name in gaps else name, 80 // across, 1))
-        _label_axes(ax, layout, across, x=place >= len(names) - across, y=place % across == 0)
+        _label_axes(ax, view, across, x=place >= len(names) - across, y=place % across == 0)
         if len(board[0]) * across > 14 or len(board) * down > 16:
             scale = figure.colorbar(image).ax
             scale.set_ylim(
@@ -76,7 +76,7 @@ def heat_map(layout: Layout, label: str, cells: list[CellResult]) -> Figure:
             text = number(found["mean"], metric.unit)
             if name in gaps and text != MISSING:
                 text = f"{mean:+.1%}"
-                text = text if direction(found) else f"({text})"
+                text = text if view.signs(board[row][column]).get(name) else f"({text})"
             ground = "white" if np.isnan(mean) else image.cmap(norm(mean))[:3]
             size = 14 if len(board[0]) * across <= 9 else 10
             ax.text(column, row, text, ha="center", va="center", color=_ink(ground), size=size)
@@ -85,11 +85,11 @@ def heat_map(layout: Layout, label: str, cells: list[CellResult]) -> Figure:
 
 @styled()
 def winner_map(
-    layout: Layout, label: str, cells: list[CellResult], palette: Mapping[str, str]
+    view: SweepView, label: str, cells: list[CellResult], palette: Mapping[str, str]
 ) -> Figure:
     notes = [label, "A pale cell is a lead within noise"]
-    figure = slide(f"Which policy wins, by {layout.metric.name}", ". ".join(filter(None, notes)))
-    ax, board = figure.subplots(), _board(layout, cells)
+    figure = slide(f"Which policy wins, by {view.metric.name}", ". ".join(filter(None, notes)))
+    ax, board = figure.subplots(), _board(view, cells)
     picture = np.full((len(board), len(board[0]), 3), to_rgb(FAINT))
     key: dict[str, Artist] = {}
     for row, column in np.ndindex(picture.shape[:2]):
@@ -104,15 +104,15 @@ def winner_map(
             ink = _ink(tuple(picture[row, column]))
             ax.text(column, row, text, ha="center", va="center", color=ink, size=13)
     ax.imshow(picture, aspect="auto", origin="lower")
-    _label_axes(ax, layout, 1)
+    _label_axes(ax, view, 1)
     if key:
         legend(figure, key)
     return figure
 
 
-def _board(layout: Layout, cells: list[CellResult]) -> list[list[CellResult]]:
+def _board(view: SweepView, cells: list[CellResult]) -> list[list[CellResult]]:
     """The cells in rows along the second axis, and columns along the first."""
-    x, y = layout.axes[:2]
+    x, y = view.axes[:2]
     at = {
         (value_text(cell["settings"][x["name"]]), value_text(cell["settings"][y["name"]])): cell
         for cell in cells
@@ -120,11 +120,11 @@ def _board(layout: Layout, cells: list[CellResult]) -> list[list[CellResult]]:
     return [[at[value_text(a), value_text(b)] for a in in_order(x)] for b in in_order(y)]
 
 
-def _label_axes(ax: Axes, layout: Layout, across: int, x: bool = True, y: bool = True) -> None:
+def _label_axes(ax: Axes, view: SweepView, across: int, x: bool = True, y: bool = True) -> None:
     ax.grid(False)
     ax.spines[:].set_visible(False)
     ax.tick_params(which="both", length=0, labelbottom=x, labelleft=y)
-    for side, axis, named in (ax.xaxis, layout.axes[0], x), (ax.yaxis, layout.axes[1], y):
+    for side, axis, named in (ax.xaxis, view.axes[0], x), (ax.yaxis, view.axes[1], y):
         values, horizontal = in_order(axis), side is ax.xaxis
         places = range(0, len(values), math.ceil(len(values) / _MOST_TICKS * across))
         width = max(90 // across // len(places), 6) if horizontal else 16
@@ -132,9 +132,7 @@ def _label_axes(ax: Axes, layout: Layout, across: int, x: bool = True, y: bool =
         side.set_ticks(np.arange(len(values) - 1) + 0.5, minor=True)
         side.grid(True, "minor", color="white", linewidth=2)
         if named:
-            side.set_label_text(
-                wrap(axis["name"] if horizontal else layout.short[axis["name"]], 36)
-            )
+            side.set_label_text(wrap(axis["name"] if horizontal else view.short[axis["name"]], 36))
     ax.set_axisbelow("line")
 
 

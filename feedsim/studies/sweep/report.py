@@ -1,90 +1,65 @@
-"""A sweep in the terminal, and as report.html."""
+"""A sweep's answer, as a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from feedsim.report.page import Page
-from feedsim.report.terminal import Table, say, say_path, show
-from feedsim.scenario.scenario import Scenario
+from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Text, metric_meanings
+from feedsim.report.report import Report
 from feedsim.studies.sweep.result import Sweep, describe, value_text
 from feedsim.studies.sweep.tables import cells_tables, trade_off_table
 from feedsim.studies.sweep.verdict import goal, verdict
-from feedsim.studies.sweep.view import Layout
+from feedsim.studies.sweep.view import SweepView
 
-_TERMINAL_ROWS, _PAGE_ROWS = 60, 1_000
-_TERMINAL_FINDINGS = 6
-_USUAL_METRICS = ("ctr", "starved_share")
-
-
-def show_sweep(sweep: Sweep, scenario: Scenario) -> None:
-    layout = Layout(sweep.summary)
-    say(sweep.summary["title"], "strong")
-    say(_question(layout))
-    others = layout.metrics(scenario.metrics.headline or ["starved_share"])
-    others = [metric for metric in others if metric is not layout.metric]
-    others = others[: 2 if len(layout.limits) > 1 else 1]
-    for table in cells_tables(layout, others, _TERMINAL_ROWS, wide=False):
-        say()
-        show(table)
-    for paragraph in verdict(layout, _TERMINAL_FINDINGS):
-        say()
-        say(paragraph)
-    for settings, error in sweep.errors[:_TERMINAL_FINDINGS]:
-        say()
-        say(f"Failed: {layout.describe(settings)}: {error.splitlines()[-1]}", "bad")
-    say()
-    say_path("Report:", sweep.folder / "report.html")
+_BRIEF_ROWS, _FULL_ROWS = 60, 1_000
+_BRIEF_FINDINGS = 6
 
 
-def write_report(
-    sweep: Sweep, scenario: Scenario, *, plots: bool = True, formats: Sequence[str] = ()
-) -> None:
-    """Write report.html and the figures into the sweep's folder."""
-    layout = Layout(sweep.summary)
-    metrics = layout.metrics(scenario.metrics.headline or _USUAL_METRICS)
-    page = Page(sweep.summary["title"], _question(layout))
-    if findings := verdict(layout):
-        page.verdict(findings)
-    if lesson := scenario.lesson:
-        page.terms({"The question": lesson.question, "Predict first": lesson.predict})
-    if plots:
-        # Matplotlib takes a second to load.
-        from feedsim.report.style import font_advice, save
-        from feedsim.studies.sweep.figures import drawings
+def report(sweep: Sweep) -> Report:
+    view, scenario = SweepView(sweep.findings), sweep.scenario
+    metrics = view.metrics(scenario.metrics.headline or ["ctr", "starved_share"])
 
-        for name, description, figure in drawings(layout, scenario, metrics):
-            page.figure(save(figure, sweep.folder / name, formats), description, description)
-        texts = [sweep.summary["title"], *layout.policies, *layout.slices([])]
-        if advice := font_advice(texts):
-            say(advice, stderr=True)
-    if lesson:
-        page.terms({"What to notice": lesson.notice, "What to try": lesson.try_next})
+    def pictures() -> Iterator[Picture]:
+        from feedsim.studies.sweep.figures import pictures
 
-    page.heading("Every cell")
-    others = [metric for metric in metrics if metric is not layout.metric]
-    for table in cells_tables(layout, others, _PAGE_ROWS, wide=True):
-        page.table(table)
+        return pictures(view, scenario, metrics)
+
+    beside = view.metrics(scenario.metrics.headline or ["starved_share"])
+    beside = [metric for metric in beside if metric is not view.metric]
+    brief = verdict(view, _BRIEF_FINDINGS)
+    failures = [
+        f"Failed: {view.describe(settings)}: {error.splitlines()[-1]}"
+        for settings, error in sweep.errors[:_BRIEF_FINDINGS]
+    ]
+    details: list[Block] = []
+    if (full := verdict(view)) != brief:
+        details += [Heading("Every finding"), *map(Text, full)]
+    others = [metric for metric in metrics if metric is not view.metric]
+    details += [Heading("Every cell"), *cells_tables(view, others, _FULL_ROWS, wide=True)]
     if scenario.sweep and scenario.sweep.trade_off:
-        page.table(trade_off_table(layout, scenario.sweep.trade_off, _PAGE_ROWS))
-    if sweep.errors:
-        page.heading("Failures")
-        for settings, error in sweep.errors[:_PAGE_ROWS]:
-            page.code(describe(settings), error)
-    page.heading("The grid")
-    page.table(_grid_table(layout))
-    page.metric_meanings(metric.name for metric in metrics)
-    page.scenario(scenario)
-    page.save(sweep.folder)
+        details.append(trade_off_table(view, scenario.sweep.trade_off, _FULL_ROWS))
+    if failures:
+        details.append(Heading("Failures"))
+        details += [Code(describe(where), error) for where, error in sweep.errors[:_FULL_ROWS]]
+    details += [Heading("The grid"), _grid_table(view), *metric_meanings(m.name for m in metrics)]
+    return Report(
+        view.summary["title"],
+        _question(view),
+        cells_tables(view, beside[: 2 if len(view.limits) > 1 else 1], _BRIEF_ROWS, wide=False),
+        brief + failures,
+        pictures,
+        details=details,
+        scenario=scenario,
+    )
 
 
-def _question(layout: Layout) -> str:
-    axes = " × ".join(axis["name"] for axis in layout.summary["axes"])
-    sought = f" Sought: {goal(layout)}." if layout.summary["answers"] else ""
+def _question(view: SweepView) -> str:
+    axes = " × ".join(axis["name"] for axis in view.summary["axes"])
+    sought = f" Sought: {goal(view)}." if view.summary["answers"] else ""
     return f"A sweep over {axes}.{sought}"
 
 
-def _grid_table(layout: Layout) -> Table:
+def _grid_table(view: SweepView) -> Table:
     rows = []
-    for axis in layout.summary["axes"]:
+    for axis in view.summary["axes"]:
         if bundles := axis["bundles"]:
             rows += [
                 [f"{axis['name']}: {name}", describe(bundles[name]) or "as in the scenario"]

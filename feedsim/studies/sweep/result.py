@@ -1,23 +1,16 @@
 """The results of a sweep: the shape of its `summary.json`, and its tidy tables."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypedDict, cast
 
 import polars as pl
 
 from feedsim.metrics.definitions import METRICS
-from feedsim.results.damage import refusing, whole
-from feedsim.results.folders import whole_file
-from feedsim.results.manifest import Manifest
-from feedsim.results.opening import open_saved
-from feedsim.results.storage import to_json
-from feedsim.results.tables import check_copy, save_csv
-from feedsim.scenario.scenario import Scenario
+from feedsim.results.result import Result
+from feedsim.results.tables import whole_counts
 from feedsim.statistics import Estimate, Interval
-from feedsim.studies.compare.result import whole_counts
 
 _INTERVAL = ("mean", "low", "high")
 _OWN_COLUMNS = {*METRICS, *_INTERVAL, "policy", "seed", "metric", "log"}
@@ -101,7 +94,7 @@ class Answer(TypedDict):
     confirmation: Confirmation | None
 
 
-class Summary(TypedDict):
+class SweepSummary(TypedDict):
     format: int
     version: str
     study: str
@@ -116,15 +109,31 @@ class Summary(TypedDict):
 
 
 @dataclass(frozen=True)
-class Sweep:
-    summary: Summary
-    folder: Path
+class Sweep(Result):
+    study = "sweep"
+    told_by = "feedsim.studies.sweep.report:report"
+
+    swept_files: tuple[str, dict[str, str]] | None = None
+    """In place of the scenario's own, which lack what only its cells name."""
+    run_logs: Sequence[str] = ()
+    """Each run's log file, in the order of the table of runs."""
+
+    @property
+    def findings(self) -> SweepSummary:
+        return cast(SweepSummary, self.summary)
+
+    def scenario_files(self) -> tuple[str, dict[str, str]]:
+        return self.swept_files or super().scenario_files()
+
+    def summary_tables(self) -> dict[str, pl.DataFrame]:
+        logs = {"log": pl.Series(self.run_logs)} if self.run_logs else {}
+        return {"runs.csv": self.runs().with_columns(**logs), "cells.csv": self.cells()}
 
     @property
     def errors(self) -> list[tuple[dict[str, Any], str]]:
         """The settings and the cause of each failed cell or confirmation."""
-        errors = [(cell["settings"], cell["error"]) for cell in self.summary["cells"]]
-        for answer in self.summary["answers"]:
+        errors = [(cell["settings"], cell["error"]) for cell in self.findings["cells"]]
+        for answer in self.findings["answers"]:
             if trial := answer["confirmation"]:
                 errors.append((answer["where"] | answer["best"][0]["settings"], trial["error"]))
         return [(settings, error) for settings, error in errors if error]
@@ -136,7 +145,7 @@ class Sweep:
             | {"seed": seed}
             | {name: found["values"][number] for name, found in metrics.items()}
             for labels, metrics in self._policies()
-            for number, seed in enumerate(self.summary["seeds"])
+            for number, seed in enumerate(self.findings["seeds"])
         ]
         return whole_counts(pl.DataFrame(rows, infer_schema_length=None))
 
@@ -152,7 +161,7 @@ class Sweep:
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def _policies(self) -> list[tuple[dict[str, Any], dict[str, Estimate]]]:
-        numeric = {axis["name"] for axis in self.summary["axes"] if is_numeric(axis)}
+        numeric = {axis["name"] for axis in self.findings["axes"] if is_numeric(axis)}
         return [
             (
                 {
@@ -164,7 +173,7 @@ class Sweep:
                 | {"policy": policy},
                 metrics,
             )
-            for cell in self.summary["cells"]
+            for cell in self.findings["cells"]
             for policy, metrics in cell["policies"].items()
         ]
 
@@ -182,24 +191,3 @@ def value_text(value: Any) -> str:
 
 def describe(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {value_text(value)}" for key, value in settings.items())
-
-
-def save_sweep(sweep: Sweep, manifest: Manifest, logs: list[str] | None = None) -> None:
-    """`logs` names each run's log, in the order of the table of runs."""
-    runs = sweep.runs().with_columns(log=pl.Series(logs)) if logs else sweep.runs()
-    for name, table in ("runs.csv", runs), ("cells.csv", sweep.cells()):
-        if len(table):
-            with whole_file(sweep.folder / name) as draft:
-                save_csv(table, draft)
-    manifest.save(sweep.folder)
-    with whole_file(sweep.folder / "summary.json") as draft:  # Last: it marks a finished sweep.
-        draft.write_text(to_json(sweep.summary) + "\n", encoding="utf-8")
-
-
-def open_sweep(folder: Path) -> tuple[Sweep, Scenario]:
-    saved = open_saved(folder)
-    sweep = Sweep(cast(Summary, saved.summary), folder)
-    with refusing(folder), whole("summary.json"):
-        check_copy(folder / "runs.csv", sweep.runs())
-        check_copy(folder / "cells.csv", sweep.cells())
-    return sweep, saved.scenario

@@ -3,8 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import tomli_w
@@ -12,34 +10,16 @@ import tomli_w
 from feedsim.errors import InputError
 from feedsim.policies.choice import Choice
 from feedsim.policies.plugins import file_name
-from feedsim.results.folders import whole_file
-from feedsim.results.manifest import Manifest
 from feedsim.scenario.keys import join_key, look_up, with_values
-from feedsim.scenario.loading import read_tables
-from feedsim.stamp import stamp_for
 from feedsim.studies.sweep.grid import Grid
-from feedsim.studies.sweep.result import Summary
 
 
-def save_swept_scenario(grid: Grid, folder: Path) -> None:
-    for name, source in _plugin_files(grid).items():
-        (folder / name).write_text(source, encoding="utf-8")
-    restore_swept_scenario(grid, folder)
-
-
-def restore_swept_scenario(grid: Grid, folder: Path) -> None:
-    """Write the file unless it says this already, so that resuming mends a damaged folder."""
-    path, tables = folder / "scenario.toml", _tables(grid)
-    with suppress(InputError):
-        if read_tables(path) == tables:
-            return
-    with whole_file(path) as draft:
-        draft.write_text(tomli_w.dumps(tables), encoding="utf-8")
-
-
-def swept_manifest(grid: Grid, summary: Summary) -> Manifest:
-    code = stamp_for(cell.scenario for cell in grid.cells)
-    return Manifest.of(code, _tables(grid), _plugin_files(grid), summary)
+def swept_files(grid: Grid) -> tuple[str, dict[str, str]]:
+    """Its text, and by name that of every cell's plug-in files."""
+    tables = tomllib.loads(grid.scenario.to_toml())
+    tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
+    tables["sweep"] = _with_plugins_beside(tables["sweep"])
+    return tomli_w.dumps(tables), _plugin_files(grid)
 
 
 def _plugin_files(grid: Grid) -> dict[str, str]:
@@ -49,12 +29,6 @@ def _plugin_files(grid: Grid) -> dict[str, str]:
             if files.setdefault(name, source) != source:
                 raise InputError(f"Two different plug-in files are named {name}. Rename one.")
     return files
-
-
-def _tables(grid: Grid) -> dict[str, Any]:
-    tables = tomllib.loads(grid.scenario.to_toml())
-    tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
-    return tables | {"sweep": _with_plugins_beside(tables["sweep"])}
 
 
 def _defaults_of_varied_kinds(grid: Grid) -> Iterator[str]:

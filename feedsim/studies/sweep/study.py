@@ -1,34 +1,87 @@
 """A whole sweep, from its scenario to its saved results."""
 
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from feedsim.runner.cluster import check_cluster
-from feedsim.runner.cores import Workers
-from feedsim.scenario.migration import FORMAT
+from feedsim.errors import InputError
+from feedsim.runner.execute import Execution
+from feedsim.runner.saved import SavedRuns
+from feedsim.runner.task import Run, run_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import TradeOffSettings
-from feedsim.statistics import interval, leaders
-from feedsim.studies.check.timing import default_jobs, worker_bytes
-from feedsim.studies.compare.result import estimates
+from feedsim.statistics import estimates, interval, leaders
+from feedsim.studies.study import Study
 from feedsim.studies.sweep.answers import find_answers
 from feedsim.studies.sweep.flips import find_flips
 from feedsim.studies.sweep.goal import Goal, make_goal
 from feedsim.studies.sweep.grid import Cell, Grid, make_grid, refuse_overridden
-from feedsim.studies.sweep.result import (
-    CellResult,
-    Objective,
-    Summary,
-    Sweep,
-    SweptAxis,
-    TradeOff,
-    save_sweep,
-)
-from feedsim.studies.sweep.runs import Progress, Runner
-from feedsim.studies.sweep.scenario_file import swept_manifest
-from feedsim.studies.sweep.store import Run, RunKey, Store
-from feedsim.version import __version__
+from feedsim.studies.sweep.result import CellResult, Objective, Sweep, SweptAxis, TradeOff
+from feedsim.studies.sweep.runs import CellRuns
+from feedsim.studies.sweep.scenario_file import swept_files
+
+
+class SweepStudy(Study[Sweep]):
+    """The scenario's `[sweep]`. A cell that fails has an `error`, and the rest go on.
+
+    `reuse` is an earlier sweep's folder, and `fixed` are keys that the grid must leave alone.
+    """
+
+    command = "sweep"
+    keeps_runs = True
+
+    def __init__(
+        self, scenario: Scenario, reuse: Path | None = None, fixed: Iterable[str] = ()
+    ) -> None:
+        if reuse and not (reuse / f"{self.command}.json").is_file():
+            raise InputError(f"--reuse {reuse} holds no sweep. Name an earlier sweep's folder.")
+        self.scenario, self._reuse = scenario.runnable(), reuse
+        self._grid = make_grid(self.scenario)
+        refuse_overridden(self._grid, fixed)
+        self._goal, self._files = make_goal(self._grid), swept_files(self._grid)
+
+    def choices(self) -> dict[str, Any]:
+        return {
+            "the grid": [list(cell.settings.items()) for cell in self._grid.cells],
+            "the objective or a limit": self._grid.sweep.model_dump(exclude={"vary", "bundles"}),
+        }
+
+    def scenarios(self) -> list[Scenario]:
+        return [cell.scenario for cell in self._grid.cells]
+
+    def answer(self, on: Execution) -> Sweep:
+        scenario, grid, goal = self.scenario, self._grid, self._goal
+        on = replace(on, reused=SavedRuns(self._reuse) if self._reuse else None)
+        on.notify(grid.size())
+        wanted = [(cell, cell.scenario.policies) for cell in grid.cells]
+        runs = CellRuns(wanted, scenario.seed_list, on, "Sweeping")
+        cells = [_cell_result(grid, goal, cell, runs) for cell in grid.cells]
+        findings = {
+            "title": scenario.title or scenario.name,
+            "baseline": scenario.baseline_name,
+            "seeds": list(scenario.seed_list),
+            "axes": [
+                SweptAxis(name=a.name, values=a.values, bundles=a.bundles, chosen=a.chosen)
+                for a in grid.axes
+            ],
+            "objective": Objective(
+                metric=goal.metric,
+                higher_is_better=goal.higher_is_better,
+                limits=[limit._asdict() for limit in goal.limits],
+            ),
+            "flips": find_flips(grid, cells),
+            "answers": find_answers(grid, goal, cells, on) if goal.asked else [],
+            "cells": cells,
+        }
+        logs = [
+            f"logs/{run_key(cell.run_ids[name], seed)}.parquet"
+            for cell, result in zip(grid.cells, cells, strict=True)
+            for name in result["policies"]
+            for seed in scenario.seed_list
+            if on.log_folder
+        ]
+        return Sweep.of(scenario, findings, swept_files=self._files, run_logs=logs)
 
 
 def run_sweep(
@@ -39,67 +92,19 @@ def run_sweep(
     cluster: str | None = None,
     reuse: str | Path | None = None,
     log: bool = False,
-    fixed: Iterable[str] = (),
-    on_start: Callable[[Grid, Path], None] = lambda grid, folder: None,
-    progress: Progress = lambda caption: nullcontext(),
 ) -> Sweep:
-    """Run the scenario's `[sweep]`, or resume it if `out` is where it was begun.
-
-    `fixed` are keys that the grid must leave alone. A cell that fails has an `error`.
-    """
-    grid = make_grid(scenario.runnable())
-    refuse_overridden(grid, fixed)
-    goal = make_goal(grid)
-    if cluster is not None:
-        check_cluster(cluster)
-    store = Store(grid, Path(out) if out else None, Path(reuse) if reuse else None, log)
-    on_start(grid, store.path)
-
-    jobs = jobs or default_jobs(max(worker_bytes(cell.scenario) for cell in grid.cells))
-    runner = Runner(store, Workers(jobs, cluster), progress)
-    wanted = [(cell, cell.scenario.policies) for cell in grid.cells]
-    runner.complete(wanted, scenario.seed_list, "Sweeping")
-    cells = [_cell_result(grid, goal, cell, runner) for cell in grid.cells]
-    summary = Summary(
-        format=FORMAT,
-        version=__version__,
-        study="sweep",
-        title=scenario.title or scenario.name,
-        baseline=scenario.baseline_name,
-        seeds=list(scenario.seed_list),
-        axes=[
-            SweptAxis(name=axis.name, values=axis.values, bundles=axis.bundles, chosen=axis.chosen)
-            for axis in grid.axes
-        ],
-        objective=Objective(
-            metric=goal.metric,
-            higher_is_better=goal.higher_is_better,
-            limits=[limit._asdict() for limit in goal.limits],
-        ),
-        flips=find_flips(grid, cells),
-        answers=find_answers(grid, goal, cells, runner) if goal.asked else [],
-        cells=cells,
-    )
-    logs = [
-        store.log_path(RunKey(cell.run_ids[name], seed)).relative_to(store.path).as_posix()
-        for cell, result in zip(grid.cells, cells, strict=True)
-        for name in result["policies"]
-        for seed in scenario.seed_list
-    ]
-    sweep = Sweep(summary, store.path)
-    store.tidy()
-    save_sweep(sweep, swept_manifest(grid, summary), logs if log else None)
-    return sweep
+    """Run the scenario's `[sweep]` into a folder, or resume it if `out` is where it was begun."""
+    study = SweepStudy(scenario, Path(reuse) if reuse else None)
+    return study.run_into(Path(out) if out else None, Execution(jobs, cluster), log)
 
 
-def _cell_result(grid: Grid, goal: Goal, cell: Cell, runner: Runner) -> CellResult:
-    scenario, seeds = cell.scenario, grid.scenario.seed_list
-    baseline = scenario.baseline_name
+def _cell_result(grid: Grid, goal: Goal, cell: Cell, made: CellRuns) -> CellResult:
+    scenario, baseline = cell.scenario, cell.scenario.baseline_name
     result = CellResult(
         settings=cell.settings,
         baseline=baseline,
         from_day=scenario.switch_day,
-        error=runner.failure(cell, scenario.policies, seeds),
+        error=made.failure(cell, scenario.policies),
         leaders=[],
         rivals=cell.rivals,
         policies={},
@@ -107,7 +112,7 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, runner: Runner) -> CellResu
     )
     if result["error"]:
         return result
-    runs = {name: runner.runs(cell, name, seeds) for name in scenario.policies}
+    runs = {name: made.of(cell, name) for name in scenario.policies}
     policies = estimates({name: [run["summary"] for run in runs[name]] for name in runs}, baseline)
     result["policies"] = policies
     if goal.metric in policies[baseline]:

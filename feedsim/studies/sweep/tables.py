@@ -3,124 +3,120 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Final
 
 from feedsim.measures import Metric
-from feedsim.report.numbers import MISSING, difference, direction, number, with_interval
-from feedsim.report.terminal import Cell, Table
+from feedsim.report.blocks import Row, Table, Text, marked
+from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
 from feedsim.scenario.sweep import Limit, TradeOffSettings
-from feedsim.statistics import Estimate, Interval
+from feedsim.statistics import Estimate, Interval, clear_signs
 from feedsim.studies.sweep.result import CellResult, value_text
-from feedsim.studies.sweep.view import Layout, over_seeds, per_cent, span
+from feedsim.studies.sweep.view import SweepView, over_seeds, span
 
-Row = list[str | Cell]
+_TERMS: Final = "short_term", "long_term"
 
 
 def cells_tables(
-    layout: Layout, others: Sequence[Metric], most_rows: int, wide: bool
+    view: SweepView, others: Sequence[Metric], most_rows: int, wide: bool
 ) -> list[Table]:
     """A row for each cell and policy or, if those are too many, for each cell's leader.
 
     A narrow table has room for two axes. With more, each line along the last gets its own.
     """
-    winners_only = sum(len(cell["policies"]) for cell in layout.cells) > most_rows
-    compared, axes = len(layout.policies) > 1, list(layout.short)
+    winners_only = sum(len(cell["policies"]) for cell in view.cells) > most_rows
+    compared, axes = len(view.policies) > 1, list(view.short)
     outer = [] if wide or len(axes) <= 2 else axes[:-1]
     inner = axes[len(outer) :]
-    baselines = {cell["baseline"] for cell in layout.cells}
+    baselines = {cell["baseline"] for cell in view.cells}
     versus = [f"vs {baselines.pop() if len(baselines) == 1 else 'baseline'}"] * compared
-    headers = [layout.short[name] for name in inner]
-    headers += ["Policy", layout.metric.label, *versus, *(other.label for other in others)]
+    headers = [view.short[name] for name in inner]
+    headers += ["Policy", view.metric.label, *versus, *(other.label for other in others)]
 
     def values(cell: CellResult, names: list[str]) -> list[str]:
         return [value_text(cell["settings"][name]) for name in names]
 
     tables = []
-    for _, group in groupby(layout.cells[:most_rows], lambda cell: values(cell, outer)):
+    for _, group in groupby(view.cells[:most_rows], lambda cell: values(cell, outer)):
         rows: list[Row] = []
         for _, line in groupby(group, lambda cell: values(cell, inner[:-1])):
             rows += [[]] * bool(rows)
             for cell in line:
                 labels = values(cell, inner)
-                for row in _policy_rows(layout, cell, others, winners_only, wide):
+                for row in _policy_rows(view, cell, others, winners_only, wide):
                     rows.append([*labels, *row, *[""] * (len(headers) - len(inner) - len(row))])
                     labels = [""] * len(inner)
-        title = layout.describe({name: cell["settings"][name] for name in outer})
+        title = view.describe({name: cell["settings"][name] for name in outer})
         tables.append(Table(headers, rows, title, text_columns=len(inner) + 1))
-    return [*tables[:-1], replace(tables[-1], note=_note(layout, winners_only, most_rows))]
+    return [*tables[:-1], replace(tables[-1], note=_note(view, winners_only, most_rows))]
 
 
 def _policy_rows(
-    layout: Layout, cell: CellResult, others: Sequence[Metric], winners_only: bool, wide: bool
+    view: SweepView, cell: CellResult, others: Sequence[Metric], winners_only: bool, wide: bool
 ) -> Iterator[Row]:
     if cell["error"]:
-        yield [Cell("failed", "bad")]
-    compared = len(layout.policies) > 1
+        yield [Text("failed", "bad")]
+    compared, signs = len(view.policies) > 1, view.signs(cell)
     for name in cell["leaders"][:1] if winners_only else cell["policies"]:
         metrics, mark = cell["policies"][name], ""
         if cell["rivals"][1:] and name in cell["leaders"]:
             mark = " =" if cell["leaders"][1:] else " *"
-        row: Row = [Cell(name + mark, "strong" if mark == " *" else "")]
-        row.append(_value(layout, layout.metric, metrics, intervals=wide or not compared))
+        row: Row = [Text(name + mark, "strong" if mark == " *" else "")]
+        row.append(_value(view, view.metric, metrics, intervals=wide or not compared))
         if compared:
-            row.append("" if name == cell["baseline"] else _gain(layout, metrics))
-        yield row + [_value(layout, other, metrics, intervals=False) for other in others]
+            row.append("" if name == cell["baseline"] else _gain(view, metrics, signs.get(name, 0)))
+        yield row + [_value(view, other, metrics, intervals=False) for other in others]
 
 
-def _note(layout: Layout, winners_only: bool, most_rows: int) -> str:
-    notes = [f"{over_seeds(layout, 'Means')}."]
-    if len(layout.policies) > 1:
+def _note(view: SweepView, winners_only: bool, most_rows: int) -> str:
+    notes = [f"{over_seeds(view, 'Means')}."]
+    if len(view.policies) > 1:
         notes.append("Differences are paired. * wins its cell; = may be the best too.")
-    notes += ["! breaks a limit."] * bool(layout.limits)
-    if days := sorted({cell["from_day"] for cell in layout.cells} - {0}):
+    notes += ["! breaks a limit."] * bool(view.limits)
+    if days := sorted({cell["from_day"] for cell in view.cells} - {0}):
         notes.append(f"From day {days[0]} on." if len(days) == 1 else "From each switch on.")
     if winners_only:
         notes.append("Only each cell's leader is shown; cells.csv has everything.")
-    if len(layout.cells) > most_rows:
-        notes.append(f"These are the first {most_rows:,} of {len(layout.cells):,} cells.")
+    if len(view.cells) > most_rows:
+        notes.append(f"These are the first {most_rows:,} of {len(view.cells):,} cells.")
     return " ".join(notes)
 
 
-def trade_off_table(layout: Layout, spans: TradeOffSettings, most_rows: int) -> Table:
-    rows: list[Row] = [
-        [
-            *map(value_text, cell["settings"].values()),
-            name,
-            _change(both["short_term"]),
-            _change(both["long_term"]),
-        ]
-        for cell in layout.cells
-        for name, both in cell["trade_off"].items()
-    ]
+def trade_off_table(view: SweepView, spans: TradeOffSettings, most_rows: int) -> Table:
+    rows: list[Row] = []
+    for cell in view.cells:
+        short, long = (
+            _changes({name: both[term] for name, both in cell["trade_off"].items()}, view)
+            for term in _TERMS
+        )
+        settings = list(map(value_text, cell["settings"].values()))
+        rows += [[*settings, name, short[name], long[name]] for name in short]
     terms = [span(spans.short_term_days, "First"), span(spans.long_term_days, "Last")]
     return Table(
-        [*layout.short.values(), "Policy", *terms],
+        [*view.short.values(), "Policy", *terms],
         rows[:most_rows],
         "Clicks against the baseline, early and late",
         f"summary.json has {len(rows) - most_rows} more rows." if len(rows) > most_rows else "",
-        len(layout.short) + 1,
+        len(view.short) + 1,
     )
 
 
-def _value(layout: Layout, metric: Metric, metrics: dict[str, Estimate], intervals: bool) -> Cell:
+def _value(view: SweepView, metric: Metric, metrics: dict[str, Estimate], intervals: bool) -> Text:
     if (found := metrics.get(metric.name)) is None:
-        return Cell(MISSING)
+        return Text(MISSING)
     text = with_interval(found, metric.unit) if intervals else number(found["mean"], metric.unit)
-    limits = [Limit(**limit) for limit in layout.limits if limit["metric"] == metric.name]
+    limits = [Limit(**limit) for limit in view.limits if limit["metric"] == metric.name]
     if all(limit.allows(found["mean"]) for limit in limits):
-        return Cell(text)
-    return Cell(f"! {text}", "bad")
+        return Text(text)
+    return Text(f"! {text}", "bad")
 
 
-def _gain(layout: Layout, metrics: dict[str, Estimate]) -> Cell:
-    if (found := metrics.get(layout.metric.name)) is None:
-        return Cell(MISSING)
-    gap, sign = found["vs_baseline"], 1 if layout.summary["objective"]["higher_is_better"] else -1
-    return Cell(difference(gap, layout.metric.unit), _tone(direction(gap) * sign))
+def _gain(view: SweepView, metrics: dict[str, Estimate], sign: int) -> Text:
+    if (found := metrics.get(view.metric.name)) is None:
+        return Text(MISSING)
+    better = 1 if view.summary["objective"]["higher_is_better"] else -1
+    return marked(difference(found["vs_baseline"], view.metric.unit), sign * better)
 
 
-def _change(change: Interval) -> Cell:
-    return Cell(per_cent(change), _tone(direction(change)))
-
-
-def _tone(sign: int) -> str:
-    return {1: "good", 0: "", -1: "bad"}[sign]
+def _changes(changes: dict[str, Interval], view: SweepView) -> dict[str, Text]:
+    signs = clear_signs(changes, len(view.summary["seeds"]))
+    return {name: marked(per_cent(change), signs[name]) for name, change in changes.items()}

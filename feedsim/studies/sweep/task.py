@@ -1,17 +1,33 @@
 """One worker's share of a sweep. It imports little, since every worker must load it."""
 
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
+from feedsim.files import scratch, whole_file
 from feedsim.metrics.record import Record
-from feedsim.studies.compare.task import run_task
+from feedsim.runner.task import Run, Task
+from feedsim.studies.compare.task import run_policies
 
 
-def run_briefly(*task: Any) -> list[Record]:
-    """As `run_task`, less the tables of topics and items. Only a log needs its items."""
-    return [
-        replace(record, items=record.items if record.log_parts else {}, topics=np.empty(0))
-        for record in run_task(*task)
-    ]
+def run_briefly(task: Task) -> dict[str, Run]:
+    """A comparison's runs, of which only the summary and the daily clicks are kept."""
+    if not (folder := task.log_folder):
+        return {name: _brief(run) for name, run in run_policies(task).items()}
+    from feedsim.results.tables import item_table, joined_log, save_table
+
+    runs = {}
+    with scratch(folder) as parts:
+        for name, run in run_policies(replace(task, log_folder=parts)).items():
+            # With its catalogue, by which `evaluate` knows what could have been shown.
+            files = {
+                f"{task.key(name)}.parquet": joined_log(parts, {name: [run]}, [task.seed]),
+                f"{task.key(name)}.items.parquet": item_table([Record.of(run)]).lazy(),
+            }
+            for file, table in files.items():
+                with whole_file(folder / file) as draft:
+                    save_table(table, draft)
+            runs[name] = _brief(run) | {"log": {"files": list(files)}}
+    return runs
+
+
+def _brief(run: Run) -> Run:
+    return {"summary": run["summary"], "daily_clicks": [day["clicks"] for day in run["daily"]]}

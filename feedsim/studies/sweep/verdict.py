@@ -4,51 +4,54 @@ from collections import Counter
 from collections.abc import Iterator
 
 from feedsim.metrics.definitions import METRICS
-from feedsim.report.numbers import difference, direction, number, with_interval
+from feedsim.report.numbers import difference, number, with_interval
+from feedsim.statistics import NOTHING, clear_sign
 from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip, value_text
-from feedsim.studies.sweep.view import NOTHING, Layout
+from feedsim.studies.sweep.view import SweepView
 
 _MOST_NAMED = 8
 
 
-def verdict(layout: Layout, most: int | None = None) -> list[str]:
+def verdict(view: SweepView, most: int | None = None) -> list[str]:
     """Paragraphs, with at most so many flips and answers."""
-    summary, lines = layout.summary, []
-    if failed := sum(bool(cell["error"]) for cell in layout.cells):
-        lines.append(f"{failed} of {len(layout.cells)} cells failed, and are left out of all this.")
+    summary, lines = view.summary, []
+    if failed := sum(bool(cell["error"]) for cell in view.cells):
+        lines.append(f"{failed} of {len(view.cells)} cells failed, and are left out of all this.")
     if len(summary["seeds"]) == 1:
         lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
-    lines += _winners(layout, most)
-    lines += [_answer(layout, answer) for answer in summary["answers"][:most]]
+    lines += _winners(view, most)
+    lines += [_answer(view, answer) for answer in summary["answers"][:most]]
     if most and len(summary["answers"]) > most:
-        lines.append(f"report.html has {len(summary['answers']) - most} more answers.")
+        lines.append(
+            f"{len(summary['answers']) - most} more answers are further down in report.html."
+        )
     return lines
 
 
-def goal(layout: Layout) -> str:
+def goal(view: SweepView) -> str:
     """Such as "most clicks, with starved_share < 10%"."""
     limits = " and ".join(
         f"{limit['metric']} {limit['relation']} "
         + number(limit["bound"], METRICS[limit["metric"]].unit)
-        for limit in layout.limits
+        for limit in view.limits
     )
-    higher = layout.summary["objective"]["higher_is_better"]
-    counted = layout.metric.unit == "count"
+    higher = view.summary["objective"]["higher_is_better"]
+    counted = view.metric.unit == "count"
     most = ("most" if counted else "highest") if higher else ("least" if counted else "lowest")
-    return f"{most} {layout.metric.name}" + (f", with {limits}" if limits else "")
+    return f"{most} {view.metric.name}" + (f", with {limits}" if limits else "")
 
 
-def _winners(layout: Layout, most: int | None) -> Iterator[str]:
-    contests = [cell["leaders"] for cell in layout.cells if cell["leaders"] and cell["rivals"][1:]]
+def _winners(view: SweepView, most: int | None) -> Iterator[str]:
+    contests = [cell["leaders"] for cell in view.cells if cell["leaders"] and cell["rivals"][1:]]
     if not contests:
         return
-    by, flips = f"By {layout.metric.name}", layout.summary["flips"]
+    by, flips = f"By {view.metric.name}", view.summary["flips"]
     clear = [flip for flip in flips if flip["clear"]]
     if len({leaders[0] for leaders in contests}) == 1:
         alone = sum(len(leaders) == 1 for leaders in contests)
         how = "all" if alone == len(contests) else f"{alone} of {len(contests)}"
         how = how if alone else "none"
-        whole = len(contests) == len(layout.cells)
+        whole = len(contests) == len(view.cells)
         where = "every cell" if whole else "every cell that has a comparison"
         yield f"{by}, {contests[0][0]} leads in {where}, and beyond noise in {how} of them."
     elif not clear:
@@ -66,31 +69,31 @@ def _winners(layout: Layout, most: int | None) -> Iterator[str]:
         else:
             yield f"{by}, every cell is too close to call. More --seeds may tell."
     for flip in clear[:most]:
-        yield f"{by}, {_flip(layout, flip)}"
+        yield f"{by}, {_flip(view, flip)}"
     if most and len(clear) > most:
-        yield f"report.html has {len(clear) - most} more places where the winner changes."
+        yield f"{len(clear) - most} more changes of winner are further down in report.html."
 
 
-def _flip(layout: Layout, flip: Flip) -> str:
-    where = f" ({layout.describe(flip['where'])})" if flip["where"] else ""
+def _flip(view: SweepView, flip: Flip) -> str:
+    where = f" ({view.describe(flip['where'])})" if flip["where"] else ""
     (first, second), (before, after) = flip["winners"], map(value_text, flip["between"])
     return (
         f"the winner changes from {first} to {second} between "
-        f"{layout.short[flip['axis']]} {before} and {after}{where}."
+        f"{view.short[flip['axis']]} {before} and {after}{where}."
     )
 
 
-def _name(layout: Layout, candidate: Candidate) -> str:
-    settings = layout.describe(candidate["settings"])
+def _name(view: SweepView, candidate: Candidate) -> str:
+    settings = view.describe(candidate["settings"])
     return candidate["policy"] + (f" with {settings}" if settings else "")
 
 
-def _answer(layout: Layout, answer: Answer) -> str:
-    where = f"For {layout.describe(answer['where'])}: " if answer["where"] else ""
+def _answer(view: SweepView, answer: Answer) -> str:
+    where = f"For {view.describe(answer['where'])}: " if answer["where"] else ""
     if not answer["tried"]:
-        return f"{where}No setting has a value of {layout.metric.name}."
+        return f"{where}No setting has a value of {view.metric.name}."
     if nearest := answer["nearest"]:
-        for limit in layout.limits:
+        for limit in view.limits:
             if nearest["metrics"].get(limit["metric"], NOTHING)["mean"] is None:
                 return (
                     f"{where}None of the {answer['tried']} settings meets the limits, since "
@@ -102,28 +105,28 @@ def _answer(layout: Layout, answer: Answer) -> str:
         )
         return (
             f"{where}None of the {answer['tried']} settings meets the limits. The nearest is "
-            f"{_name(layout, nearest)}: {facts}."
+            f"{_name(view, nearest)}: {facts}."
         )
     best, *tied = answer["best"]
-    sentences = [f"{where}The best is {_name(layout, best)}."]
-    if layout.limits:
+    sentences = [f"{where}The best is {_name(view, best)}."]
+    if view.limits:
         sentences.append(f"Within the limits: {answer['qualified']} of {answer['tried']} settings.")
     if tied:
-        names = [_name(layout, candidate) for candidate in tied[:_MOST_NAMED]]
+        names = [_name(view, candidate) for candidate in tied[:_MOST_NAMED]]
         names += [f"{len(tied) - _MOST_NAMED} more"] * (len(tied) > _MOST_NAMED)
         sentences.append(f"It cannot be told apart from: {'; '.join(names)}.")
     elif answer["qualified"] > 1:
-        sentences.append("It beats every other" + (" of them." if layout.limits else " setting."))
+        sentences.append("It beats every other" + (" of them." if view.limits else " setting."))
     if answer["confirmation"]:
-        sentences += _confirmation(layout, best, answer["confirmation"])
+        sentences += _confirmation(view, best, answer["confirmation"])
     return " ".join(sentences)
 
 
-def _confirmation(layout: Layout, best: Candidate, trial: Confirmation) -> Iterator[str]:
+def _confirmation(view: SweepView, best: Candidate, trial: Confirmation) -> Iterator[str]:
     if trial["error"]:
         yield "It is NOT confirmed: a run on fresh seeds failed."
         return
-    metric, higher = layout.metric, layout.summary["objective"]["higher_is_better"]
+    metric, higher = view.metric, view.summary["objective"]["higher_is_better"]
     found = trial["metrics"][metric.name]
     gain = f", {difference(found['vs_baseline'], metric.unit)} against {trial['baseline']}"
     yield (
@@ -132,7 +135,7 @@ def _confirmation(layout: Layout, best: Candidate, trial: Confirmation) -> Itera
     )
     limited = ", ".join(
         f"{name} {with_interval(trial['metrics'][name], METRICS[name].unit)}"
-        for name in dict.fromkeys(limit["metric"] for limit in layout.limits)
+        for name in dict.fromkeys(limit["metric"] for limit in view.limits)
     )
     if not trial["within_limits"]:
         yield f"It is NOT confirmed: there it breaks a limit ({limited})."
@@ -143,6 +146,6 @@ def _confirmation(layout: Layout, best: Candidate, trial: Confirmation) -> Itera
     if (second := trial["runner_up"]) and (gap := trial["vs_runner_up"]):
         outcome = {1: "beats", 0: "cannot be told apart from", -1: "LOSES to"}
         yield (
-            f"There it {outcome[direction(gap) * (1 if higher else -1)]} the runner-up, "
-            f"{_name(layout, second)}: {difference(gap, metric.unit)}."
+            f"There it {outcome[clear_sign(gap) * (1 if higher else -1)]} the runner-up, "
+            f"{_name(view, second)}: {difference(gap, metric.unit)}."
         )

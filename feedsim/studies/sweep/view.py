@@ -5,16 +5,13 @@ from typing import Any
 
 from feedsim.measures import Metric
 from feedsim.metrics.definitions import METRICS
-from feedsim.report.numbers import difference
 from feedsim.scenario.keys import split_key
-from feedsim.statistics import Interval
-from feedsim.studies.sweep.result import CellResult, Summary, SweptAxis, is_numeric, value_text
-
-NOTHING = Interval(mean=None, low=None, high=None)
+from feedsim.statistics import NOTHING, Interval, signs_against
+from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric, value_text
 
 
-class Layout:
-    def __init__(self, summary: Summary) -> None:
+class SweepView:
+    def __init__(self, summary: SweepSummary) -> None:
         self.summary = summary
         self.cells = _worlds_first(summary)
         self.metric = METRICS[summary["objective"]["metric"]]
@@ -64,6 +61,12 @@ class Layout:
         )
         return Interval(mean=mean, low=low, high=high)
 
+    def signs(self, cell: CellResult) -> dict[str, int]:
+        """For each policy, 1 or -1 if its objective is clearly above or below the baseline's."""
+        name = self.metric.name
+        found = {policy: own[name] for policy, own in cell["policies"].items() if name in own}
+        return signs_against(cell["baseline"], found) if found else {}
+
     def describe(self, settings: Mapping[str, Any]) -> str:
         """Such as "news, share 0.1": a bundle's name speaks for itself."""
         bundled = {axis["name"] for axis in self.axes if axis["bundles"]}
@@ -82,8 +85,8 @@ class Layout:
         return groups
 
 
-def over_seeds(layout: Layout, what: str) -> str:
-    seeds = len(layout.summary["seeds"])
+def over_seeds(view: SweepView, what: str) -> str:
+    seeds = len(view.summary["seeds"])
     return f"{what} over {seeds} seeds, with 95% intervals" if seeds > 1 else f"{what} on one seed"
 
 
@@ -91,11 +94,7 @@ def span(days: int, end: str) -> str:
     return f"{end} day" if days == 1 else f"{end} {days} days"
 
 
-def per_cent(change: Interval) -> str:
-    return difference(change, "share").replace(" pt", "%")
-
-
-def _worlds_first(summary: Summary) -> list[CellResult]:
+def _worlds_first(summary: SweepSummary) -> list[CellResult]:
     """The cells, with those of one world together, and their settings in that order."""
     axes = sorted(summary["axes"], key=lambda axis: axis["chosen"])
     cells = [cell.copy() for cell in summary["cells"]]

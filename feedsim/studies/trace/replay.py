@@ -6,9 +6,11 @@ import polars as pl
 from feedsim.errors import FeedsimError
 from feedsim.metrics.record import Record
 from feedsim.results.manifest import Manifest
+from feedsim.results.tables import item_table
+from feedsim.runner.repeating import same
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_difference, stamp_for
-from feedsim.studies.compare.result import Results, item_table
+from feedsim.studies.compare.result import Results
 
 _DAILY = ("requests", "impressions", "clicks", "estimate_error")
 """The last stands for what the ranker believed, which a story also tells."""
@@ -20,7 +22,7 @@ def difference(results: Results, record: Record) -> str | None:
     saved = results.daily.filter(**run)
     for old, new in zip(saved.iter_rows(named=True), record.daily, strict=False):
         for name in _DAILY:
-            if not _same(np.array(old[name], float), np.array(new[name], float)):
+            if not same(np.array(old[name], float), np.array(new[name], float)):
                 now, then = ("none" if v is None else f"{v:,.10g}" for v in (new[name], old[name]))
                 return f"on day {old['day']} its {name} came to {now}, not {then}"
     old_items, new_items = results.items.filter(**run), item_table([record])
@@ -65,9 +67,4 @@ def _why(scenario: Scenario, manifest: Manifest | None) -> str:
 
 
 def _same_column(old: pl.Series, new: pl.Series) -> bool:
-    return _same(old.to_numpy(), new.to_numpy()) if new.dtype.is_float() else old.equals(new)
-
-
-def _same(old: np.ndarray, new: np.ndarray) -> bool:
-    # The last digits of a real number differ between processors.
-    return bool(np.allclose(old, new, rtol=1e-9, atol=1e-12, equal_nan=True))
+    return same(old.to_numpy(), new.to_numpy()) if new.dtype.is_float() else old.equals(new)

@@ -1,12 +1,14 @@
-"""An item's or a user's story, in the terminal."""
+"""An item's or a user's story, as a report."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from feedsim.report.blocks import Table, Text
 from feedsim.report.numbers import MISSING, number
-from feedsim.report.terminal import Table, say, show
+from feedsim.report.report import Report
 from feedsim.studies.trace.result import Story, Trace
 
 _MOST_STRETCHES = 5
@@ -14,14 +16,10 @@ _MOST_STRETCHES = 5
 Days = list[dict[str, Any]]
 
 
-def show_trace(trace: Trace) -> None:
-    say(f"{trace.subject.capitalize()} {trace.id}, seed {trace.seed}", "strong")
-    say(trace.about)
+def report(trace: Trace) -> Report:
+    stories: list[Text | Table] = []
     for name, story in trace.policies.items():
-        say()
-        say(f"Under {name}", "strong")
-        _show_story(trace, story)
-    say()
+        stories += [Text(f"Under {name}", "strong"), *_story(trace, story)]
     rows = [
         [
             name,
@@ -36,28 +34,31 @@ def show_trace(trace: Trace) -> None:
         if trace.subject == "item"
         else ""
     )
-    show(Table(["Policy", "Impressions", "Clicks", "CTR"], rows, "In all", note))
+    totals = Table(["Policy", "Impressions", "Clicks", "CTR"], rows, "In all", note)
+    title = f"{trace.subject.capitalize()} {trace.id}, seed {trace.seed}"
+    return Report(title, trace.about, [*stories, totals])
 
 
-def _show_story(trace: Trace, story: Story) -> None:
+def _story(trace: Trace, story: Story) -> Iterator[Text | Table]:
     if not story.events:
         never = "Never published: its creator let this chance go."
-        say(never if trace.subject == "item" else "Never visited.")
+        yield Text(never if trace.subject == "item" else "Never visited.")
         return
-    events, days = story.events, story.daily
+    events, days, lines = story.events, story.daily, []
     baseline = trace.policies[trace.baseline]
     if story.start_day and events[0].time_days < story.start_day:
-        say(f"As under {trace.baseline} until day {story.start_day}.", "quiet")
+        lines.append(f"As under {trace.baseline} until day {story.start_day}.")
         told = {event for event in baseline.events if event.time_days <= story.start_day}
         events = [event for event in events if event not in told]
         days = [day for day in days if day["day"] >= story.start_day]
     for event in events:
         day, minute = divmod(math.floor(event.time_days * 1440 + 1e-6), 1440)
-        say(f"  Day {day:>3}, {minute // 60:02}:{minute % 60:02}  {event.text}")
+        lines.append(f"  Day {day:>3}, {minute // 60:02}:{minute % 60:02}  {event.text}")
+    yield Text("\n".join(lines))
     if days:
         tell = _item_stretch if trace.subject == "item" else _user_stretch
         rows = [tell(stretch) for stretch in _stretches(days)]
-        show(Table(list(rows[0]), [list(row.values()) for row in rows]))
+        yield Table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def _stretches(days: Days) -> list[Days]:

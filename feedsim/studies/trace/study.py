@@ -1,22 +1,20 @@
-"""Simulating one seed of saved results again, with a diary as its observer."""
+"""Simulating one seed of saved results again, with a tracer as its observer."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections import ChainMap
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
-from feedsim.engine.branches import families, run_family, work
+from feedsim.engine.branches import arms_of, branch, families, work
+from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.metrics.record import Record
-from feedsim.results.opening import open_saved, results_in
-from feedsim.runner.cores import run_tasks
-from feedsim.runner.meter import Meter, OnProgress, metered
+from feedsim.runner.execute import Execution, execute
+from feedsim.runner.task import Run, Task
 from feedsim.scenario.loading import load
-from feedsim.scenario.scenario import Scenario
-from feedsim.studies.check.timing import default_jobs, worker_bytes
 from feedsim.studies.compare.result import Results
+from feedsim.studies.recording import recorded
 from feedsim.studies.trace.item import ItemTracer
 from feedsim.studies.trace.replay import difference, not_repeated
 from feedsim.studies.trace.result import Story, Subject, Trace
@@ -24,24 +22,16 @@ from feedsim.studies.trace.tracer import Tracer
 from feedsim.studies.trace.user import UserTracer
 
 
-class Replay(NamedTuple):
-    record: Record
-    about: str
-    story: Story
-
-
 def trace(
     folder: Path,
     subject: Subject,
     number: int,
-    *,
+    on: Execution,
     seed: int | None = None,
     trust: bool = False,
-    jobs: int | None = None,
-    progress: Callable[[str], AbstractContextManager[OnProgress | None]] = lambda _: nullcontext(),
 ) -> Trace:
     """Only with `trust` are the folder's plug-ins run."""
-    results = results_in(folder, saved := open_saved(folder))
+    results = Results.open(folder)
     seeds, plugins = results.summary["seeds"], results.scenario.unloaded_plugins()
     if plugins and not trust:
         listed = "".join(f"\n  {plugin}" for plugin in plugins)
@@ -55,20 +45,19 @@ def trace(
     _refuse_unknown(results, subject, number, seed)
 
     scenario = load(folder / "scenario.toml") if plugins else results.scenario.runnable()
-    diary = ItemTracer if subject == "item" else UserTracer
-    groups, jobs = families(scenario), jobs or default_jobs(worker_bytes(scenario))
-    total = sum(work(scenario, names) for names in groups)
-    with progress("Simulating again") as on_progress, metered(total, on_progress) as meter:
-        tasks = [(scenario, seed, names, diary, number, meter) for names in groups]
-        replays = [replay for _, found in run_tasks(_follow, tasks, jobs) for replay in found]
-    told = {replay.record.policy: replay for replay in replays}
-    for record in (told[name].record for name in scenario.policies):
+    follow = partial(_follow, ItemTracer if subject == "item" else UserTracer, number)
+    tasks = [
+        Task(follow, scenario, seed, names, work(scenario, arms_of(scenario, names)))
+        for names in families(scenario)
+    ]
+    told = dict(ChainMap(*execute(tasks, on, "Simulating again")))
+    for record in (Record.of(told[name]) for name in scenario.policies):
         if where := difference(results, record):
-            raise not_repeated(record, where, scenario, saved.manifest)
-    about = next(filter(None, (told[name].about for name in scenario.policies)), None)
+            raise not_repeated(record, where, scenario, results.manifest)
+    about = next(filter(None, (told[name]["about"] for name in scenario.policies)), None)
     if about is None:
         raise InputError(f"There is no {subject} {number} with seed {seed}. Try a lower number.")
-    stories = {name: told[name].story for name in scenario.policies}
+    stories = {name: told[name]["story"] for name in scenario.policies}
     return Trace(subject, number, seed, scenario.baseline_name, about, stories)
 
 
@@ -92,29 +81,21 @@ def _refuse_unknown(results: Results, subject: Subject, number: int, seed: int) 
         )
 
 
-def _follow(
-    scenario: Scenario,
-    seed: int,
-    names: Sequence[str],
-    kind: type[Tracer],
-    number: int,
-    meter: Meter | None,
-) -> list[Replay]:
-    told = []
-    report = meter.add if meter else lambda _: None
-    for run in run_family(scenario, seed, names, [kind(number)], report):
-        (diary,), record = run.observers, run.record()
-        assert isinstance(diary, Tracer)
-        daily = list(diary.days.values())
+def _follow(kind: type[Tracer], number: int, task: Task) -> dict[str, Run]:
+    scenario = task.scenario
+
+    def finish(name: str, run: Simulation) -> Run:
+        found, (tracer,) = recorded(task, run), run.observers
+        assert isinstance(tracer, Tracer)
+        daily = list(tracer.days.values())
         story = Story(
-            start_day=0
-            if record.policy == scenario.baseline_name
-            else scenario.start_day(record.policy),
+            start_day=0 if name == scenario.baseline_name else scenario.start_day(name),
             impressions=sum(day["impressions"] for day in daily),
             clicks=sum(day["clicks"] for day in daily),
-            events=diary.events(run),
+            events=tracer.events(run),
             daily=daily,
         )
-        told.append(Replay(record, diary.about(run), story))
-        del run
-    return told
+        return found | {"about": tracer.about(run), "story": story}
+
+    arms = arms_of(scenario, task.names)
+    return branch(scenario, task.seed, arms, finish, [kind(number)], task.add_work)

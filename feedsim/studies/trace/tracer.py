@@ -1,4 +1,4 @@
-"""What the diaries of an item and of a user share."""
+"""What the tracers of an item and of a user share."""
 
 from abc import ABC, abstractmethod
 from typing import Any

@@ -14,7 +14,7 @@ from feedsim.report.style import legend
 from feedsim.report.wording import with_start
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.compare.rescues import rescue_series
-from feedsim.studies.compare.result import Results, rivals
+from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import Band
 
 MOST_LINES = len(PALETTE) + 1
@@ -33,7 +33,7 @@ def drawn(results: Results, most: int = MOST_LINES) -> list[str]:
 
 def _candidates(scenario: Scenario) -> list[str]:
     """References that only repeat an earlier one on a later day have a figure of their own."""
-    repeats = set(rescue_series(scenario)[1:]) - set(rivals(scenario))
+    repeats = set(rescue_series(scenario)[1:]) - set(scenario.rivals)
     return [name for name in scenario.policies if name not in repeats]
 
 
@@ -55,7 +55,7 @@ class Pens:
     def __init__(self, scenario: Scenario, names: Sequence[str]) -> None:
         self._scenario = scenario
         self._styles: dict[str, dict[str, Any]] = {}
-        colours, equals, taken = policy_colours(scenario), rivals(scenario), set()
+        colours, equals, taken = policy_colours(scenario), scenario.rivals, set()
         for name in names:
             dashes = "--" if name not in equals else ":" if colours[name] in taken else "-"
             taken.add(colours[name])

@@ -10,11 +10,12 @@ from matplotlib.ticker import MaxNLocator
 from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
-from feedsim.report.numbers import MISSING, compact, direction, number
+from feedsim.report.numbers import MISSING, compact, number
 from feedsim.report.style import SIZE, Slide, label_ticks, slide, styled, wrap
 from feedsim.statistics import Interval
 from feedsim.studies.compare.charts.parts import drawn, left_out, panels
 from feedsim.studies.compare.result import Results
+from feedsim.studies.compare.tables import signs
 
 _MOST_ROWS = 40
 MOST_ACROSS = 4
@@ -27,18 +28,19 @@ def forest(results: Results, metrics: Sequence[Metric], title: str, lead: str) -
     notes = f"Differences from {baseline}, labelled with each policy's own value. "
     notes += wording.scope(scenario)
     if scenario.seeds > 1:
-        notes += " Bars are paired 95% intervals; a hollow dot's includes zero."
+        notes += " Bars are paired 95% intervals; a hollow dot is within noise."
     figure, grid, names = _sheet(results, metrics, title, lead, notes)
     colours = policy_colours(scenario)
     for axes, metric in zip(grid, metrics, strict=True):
         axes.axvline(0, color=MUTED, linewidth=1.2)
+        clear = signs(results, metric.name)
         for row, name in enumerate(names):
             estimate, colour = results.estimate(name, metric.name), colours[name]
             gap, value = estimate["vs_baseline"], number(estimate["mean"], metric.unit)
             if gap["low"] is not None and gap["high"] is not None:
                 axes.plot([gap["low"], gap["high"]], [row, row], color=colour, linewidth=3)
             if gap["mean"] is not None:
-                hollow = name != baseline and scenario.seeds > 1 and not direction(gap)
+                hollow = name != baseline and scenario.seeds > 1 and not clear[name]
                 face = "white" if hollow else colour
                 axes.plot(gap["mean"], row, "o", color=colour, mfc=face, ms=10, mew=2)
             axes.annotate(

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from feedsim.cli import options
 from feedsim.errors import InputError, missing_extra
+from feedsim.studies.options import ScenarioName, Set, load_scenario
 
 
-def command(
-    scenario: options.ScenarioName = "death_spiral",
-    assignments: options.Set = None,
+def serve(
+    scenario: ScenarioName = "death_spiral",
+    assignments: Set = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5006,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets anyone on your network in.")
@@ -33,7 +33,7 @@ def command(
         raise InputError(f"`feedsim serve` {missing_extra('classroom')}")
     if not host.strip():
         raise InputError("--host is empty. Leave it out, or give an address such as 127.0.0.1.")
-    loaded = options.load_scenario(scenario, assignments)
+    loaded = load_scenario(scenario, assignments)
 
     from feedsim.classroom import server, shelf
     from feedsim.classroom.dials import left_out

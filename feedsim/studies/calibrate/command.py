@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feedsim.cli import log_options, options
 from feedsim.errors import InputError
+from feedsim.studies.log_options import LogOptions
+from feedsim.studies.options import Json, NoPlots, tell
 
 if TYPE_CHECKING:
     from feedsim.studies.calibrate.result import Calibration
-    from feedsim.studies.calibrate.timing import Timing
 
 
-def command(
-    log: log_options.LogPath,
+def calibrate(
+    log: LogOptions,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE.toml", help="The scenario to write, with FILE.png beside it."),
@@ -28,25 +28,15 @@ def command(
             help="Shrink the feed by this much. It runs faster, but understates gains.",
         ),
     ] = None,
-    items: log_options.Items = None,
-    columns: log_options.Columns = None,
-    decimal: log_options.Decimal = None,
-    dates: log_options.Dates = None,
-    encoding: log_options.Encoding = None,
-    policy: log_options.Policy = None,
-    seed: log_options.Seed = None,
-    no_plots: options.NoPlots = False,
-    as_json: options.Json = False,
+    no_plots: NoPlots = False,
+    as_json: Json = False,
 ) -> None:
     """Fit a scenario to your own impressions and clicks."""
-    from feedsim.cli.progress import progress_bar
-    from feedsim.report.terminal import say, say_path
-    from feedsim.results.storage import to_json
-    from feedsim.studies.calibrate.report import show_calibration
+    from feedsim.report.progress import progress_bar
+    from feedsim.report.terminal import say_path
+    from feedsim.studies.calibrate import report, study
     from feedsim.studies.calibrate.scaling import LARGEST_FACTOR
-    from feedsim.studies.calibrate.study import calibrate
     from feedsim.studies.calibrate.timing import time_run
-    from feedsim.studies.evaluate.report import show_remarks
 
     if scale is not None and not 1 <= scale <= LARGEST_FACTOR:
         raise InputError(f"--scale {scale:g} is outside 1 to 1e9. With 1, the feed keeps its size.")
@@ -54,40 +44,22 @@ def command(
         raise InputError(f"--out {out} must name a scenario file, such as my_feed.toml.")
     picture = out.with_suffix(".png") if out and not no_plots else None
     _refuse_taken(out, picture)
-    choice = log_options.choose_log(log, columns, items, decimal, dates, encoding, policy, seed)
-    calibration = calibrate(choice, scale)
-    if not calibration.findings.comparisons:
+    calibration = study.calibrate(log.choice(), scale)
+    if not calibration.findings.panels:
         picture = None
     timing = None
     if out:
         _save(calibration, out, picture)
         with progress_bar("Timing"):
             timing = time_run(calibration)
-
+    data = calibration.as_json() | (timing._asdict() if timing else {})
+    tell(report.report(calibration, timing), data, as_json, calibration.findings.warnings)
     if as_json:
-        print(to_json(calibration.as_json() | (timing._asdict() if timing else {})))
-        show_remarks(calibration.findings.warnings, [], stderr=True)
         return
-    show_calibration(calibration)
-    say()
-    if timing:
-        say(_how_long(timing))
     if picture:
         say_path("Your data against the fit:", picture)
     if out:
         say_path("Read the scenario's comments, then: feedsim run", shlex.quote(str(out)))
-    else:
-        say("To save this as a scenario, add --out my_feed.toml.")
-
-
-def _how_long(timing: "Timing") -> str:
-    from feedsim.report.wording import run_time
-
-    seconds, jobs, quicker = timing
-    text = f"{run_time(seconds, jobs)}."
-    if quicker:
-        text += f" For a quicker look that understates gains, calibrate with --scale {quicker:.0f}."
-    return text
 
 
 def _refuse_taken(*paths: Path | None) -> None:
@@ -98,7 +70,7 @@ def _refuse_taken(*paths: Path | None) -> None:
 
 def _save(calibration: "Calibration", out: Path, picture: Path | None) -> None:
     """Both files, or neither."""
-    from feedsim.results.folders import whole_file
+    from feedsim.files import whole_file
     from feedsim.studies.calibrate.scenario_file import scenario_text
 
     files = {out: scenario_text(calibration).encode()}

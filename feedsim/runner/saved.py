@@ -1,0 +1,112 @@
+"""Finished runs on disk, and what a study must still be for them to be taken up again."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedsim.errors import InputError, PluginError
+from feedsim.files import remove, to_json, write_whole
+from feedsim.runner.task import Run
+from feedsim.stamp import stamp_difference
+
+SAVED = "saved"
+_PLUGIN_FAILED = "plug-in-failed"
+
+
+@dataclass
+class SavedRuns:
+    """Each run is an .npz file: it holds no code, and its checksums show up any damage."""
+
+    folder: Path
+    """The results folder."""
+    repeated: set[str] = field(default_factory=set)
+    """The sources of numbers that were found to give what they gave before."""
+
+    def get(self, key: str) -> Run | None:
+        """None if the file is missing or damaged, so that the run is made again."""
+        try:
+            with self._path(key).open("rb") as file, np.load(file) as arrays:
+                saved = json.loads(
+                    arrays["json"].tobytes(),
+                    object_hook=lambda node: arrays[node["@array"]] if "@array" in node else node,
+                )
+            run: Run = saved[key]
+        except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
+            return None
+        return run
+
+    def put(self, key: str, run: Run) -> None:
+        arrays: dict[str, Any] = {}
+
+        def set_aside(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            arrays[name := str(len(arrays))] = value
+            return {"@array": name}
+
+        text = json.dumps({key: run}, default=set_aside).encode()
+        np.savez(content := io.BytesIO(), json=np.frombuffer(text, np.uint8), **arrays)
+        write_whole(self._path(key), content.getvalue())
+
+    def __bool__(self) -> bool:
+        return any((self.folder / SAVED).glob("[!.]*.npz"))
+
+    def _path(self, key: str) -> Path:
+        return self.folder / SAVED / f"{key}.npz"
+
+
+@contextmanager
+def resumable(
+    path: Path, plan: dict[str, Any], notify: Callable[[str], None], *, keep: bool, advice: str
+) -> Iterator[SavedRuns]:
+    """Begin a study, or take up the one whose plan at `path` is the same.
+
+    The plan names all that the numbers depend on. Unless `keep` is set, it and the runs go once
+    the study has ended well. `advice` is for a plan that has changed.
+    """
+    folder, saved = path.parent, SavedRuns(path.parent)
+    failed = folder / SAVED / _PLUGIN_FAILED
+    if path.exists() and (change := _change(path, plan)):
+        # Mending a plug-in changes the plan, and the same command must then work.
+        if keep or not failed.exists():
+            raise InputError(f"{change} {advice}")
+        notify(f"{change} A plug-in had failed there, so it begins again.")
+        remove(folder / SAVED)
+    finished = False
+    try:
+        write_whole(path, to_json(plan).encode())
+        (folder / SAVED).mkdir(exist_ok=True)
+        remove(failed)
+        yield saved
+        finished = True
+    except BaseException as error:
+        if saved:
+            notify(f"Finished runs are saved. To resume, repeat with --out {folder}")
+            if isinstance(error, PluginError):
+                failed.touch()
+        raise
+    finally:
+        if not keep if finished else not (saved or (folder / "summary.json").exists()):
+            remove(folder / SAVED)
+            remove(path)
+
+
+def _change(path: Path, plan: dict[str, Any]) -> str | None:
+    try:
+        old = json.loads(path.read_bytes())
+        # What only one of the two depends on shows below, as a change of scenario.
+        shared = {name: now for name, now in plan["code"].items() if name in old["code"]}
+        difference = stamp_difference(old["code"], shared)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return f"{path} is damaged."
+    if difference:
+        return f"The study in {path.parent} was begun with {difference}."
+    changed = next((what for what, now in plan.items() if old.get(what) != now), None)
+    return changed and f"{path.parent} holds another study: {changed} has changed."

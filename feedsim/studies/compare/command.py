@@ -1,0 +1,33 @@
+"""`feedsim run` and `feedsim compare`."""
+
+from typing import Annotated
+
+import typer
+
+from feedsim.studies.options import POLICY_HELP, Animate, ScenarioName, StudyOptions
+
+
+def run(scenario: ScenarioName, options: StudyOptions, animate: Animate = False) -> None:
+    """Run every policy in a scenario, and compare them."""
+    from feedsim.report.terminal import say_path
+    from feedsim.studies.compare.study import Comparison
+
+    loaded = options.load(scenario)
+    options.conduct(Comparison(loaded.titled()), animate)
+    if loaded.sweep and loaded.sweep.vary and not options.as_json:
+        say_path("This scenario also has a grid to run: feedsim sweep", scenario)
+
+
+def compare(
+    scenario: ScenarioName,
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="NAME...", help=f"{POLICY_HELP} The first is the baseline."),
+    ],
+    options: StudyOptions,
+    animate: Animate = False,
+) -> None:
+    """Run only the named policies in a scenario's world, and compare them."""
+    from feedsim.studies.compare.study import Comparison
+
+    options.conduct(Comparison(options.load(scenario, names).comparing(names).titled()), animate)
