@@ -1,5 +1,7 @@
 """Small scenarios for tests."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,9 @@ from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Reactions
 from feedsim.world.round import Round, TrueChances
 from feedsim.world.users import Visits
+
+FORMAT_1 = Path(__file__).parent / "results" / "format_1"
+"""Results of feedsim 0.1.0. They stand for users' files, so they are never regenerated."""
 
 PLAIN = {
     "days": 6,
@@ -43,6 +48,56 @@ EVERY_MECHANISM = {
     "novelty": {},
     "retention": {},
 }
+
+MOODY_WORLD = """
+days = 3
+seeds = 2
+
+[items]
+initial = 40
+per_day = 5
+ctr = { mean = 0.1, spread = 0.7 }
+
+[users]
+initial = 200
+
+[feed]
+slots = 3
+refresh_minutes = 720
+
+[policies.greedy]
+kind = "greedy"
+
+[policies.moody]
+kind = "moody.py:Moody"
+"""
+
+MOODY_PLUGIN = """
+import os, pathlib, time
+import feedsim
+
+HOLD = pathlib.Path({hold!r})
+
+
+class Moody(feedsim.Ranker):
+    '''Fails as told. At noise 0.2 it waits while HOLD exists, and leaves its process's id.'''
+
+    class Settings(feedsim.Settings):
+        noise: float = 0.0
+        fate: str = "fine"
+
+    def score(self, requests, items):
+        if self.settings.fate == "raise":
+            raise ValueError("out of sorts")
+        if self.settings.fate == "crash":
+            os._exit(3)
+        if self.settings.fate == "chatter":
+            print("hello")
+        while self.settings.noise == 0.2 and HOLD.exists():
+            HOLD.with_name(f"held-{{os.getpid()}}").touch()
+            time.sleep(0.05)
+        return items.mean + self.settings.noise * self.rng.random(len(items))
+"""
 
 
 def small(values=None, **policies):

@@ -4,38 +4,35 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import sys
 import urllib.request
 
 import pytest
 from bokeh.server.util import check_allowlist
-from typer.testing import CliRunner
+from command_line import FeedsimProcess
 
 from feedsim.classroom.server import page_hosts
-from feedsim.cli.app import app
-from feedsim.errors import InputError
 
 
-def refusal(*arguments):
-    error = CliRunner().invoke(app, ["serve", *arguments]).exception
-    assert isinstance(error, InputError)
-    return str(error)
+def refusal(cli, *arguments):
+    status, _, err = cli("serve", *arguments)
+    assert status == 2
+    return err
 
 
-def test_a_busy_port_is_named():
+def test_a_busy_port_is_named(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"Port {port} is in use" in refusal("--port", str(port))
+        assert f"Port {port} is in use" in refusal(cli, "--port", port)
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "bokeh", None)
-    assert 'pip install ".[classroom]"' in refusal()
+    assert 'pip install ".[classroom]"' in refusal(cli)
 
 
-def test_a_misspelt_scenario_is_named():
-    assert "Did you mean death_spiral?" in refusal("death_spirl")
+def test_a_misspelt_scenario_is_named(cli):
+    assert "Did you mean death_spiral?" in refusal(cli, "death_spirl")
 
 
 def test_only_the_servers_own_pages_may_connect():
@@ -48,11 +45,8 @@ def test_only_the_servers_own_pages_may_connect():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 def test_it_serves_on_loopback_until_ctrl_c():
-    with subprocess.Popen(
-        [sys.executable, "-m", "feedsim", "serve", "slot_machines", "--port", "0"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
+    with FeedsimProcess(
+        "serve slot_machines --port 0",
         env=os.environ | {"BOKEH_RESOURCES": "cdn"},
         # A shell's background jobs inherit an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -65,7 +59,7 @@ def test_it_serves_on_loopback_until_ctrl_c():
             assert "pull the levers" in page and not re.search(r"https?://", page)
             assert "no such scenario" in direct.open(f"{url}?scenario=a.toml").read().decode()
             server.send_signal(signal.SIGINT)
-            _, errors = server.communicate(timeout=120)
+            status, _, errors = server.finish(timeout=120)
         finally:
             server.kill()
-    assert server.returncode == 130 and "Traceback" not in errors
+    assert status == 130 and "Traceback" not in errors

@@ -1,0 +1,206 @@
+"""Calibration and offline evaluation, measured against the simulator's truth.
+
+    python benchmarks/log_accuracy.py recovery|hidden_knowledge|coverage|scales
+
+The tests import its worlds, and try them at a small size.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import feedsim
+from feedsim.engine.log import impression_columns, impression_table
+from feedsim.engine.simulation import Simulation
+from feedsim.logs.clicks import LogChoice
+from feedsim.results.storage import save
+from feedsim.scenario.keys import with_values
+from feedsim.studies.calibrate.scenario_file import scenario_of
+from feedsim.studies.calibrate.study import calibrate, shrink
+from feedsim.studies.evaluate.study import evaluate
+
+TRUTH = {
+    "items.ctr.mean": 0.05,
+    "items.ctr.spread": 0.7,
+    "items.initial": 400,
+    "items.per_day": 50,
+    "items.half_life_days": 5,
+    "items.lifetime_days": 8,
+    "users.initial": 5_000,
+    "users.visits_per_day": 0.6,
+    "users.activity_spread": 0.9,
+    "users.daily_rhythm": 0.5,
+    "users.peak_hour": 20,
+    "feed.slots": 10,
+    "feed.position_bias": 0.6,
+    "feed.no_repeat_items": 30,
+}
+POOL = {"kind": "explore", "graduate_at": 100}
+LOGGERS = {
+    "random": {"kind": "random"},
+    "greedy": {"kind": "greedy"},
+    "greedy, 5% random": {"kind": "greedy", "random_traffic": 0.05},
+    "greedy on lifetime counts": {"kind": "greedy", "counts": "lifetime"},
+    "freshness": {"kind": "greedy", "counts": "lifetime", "freshness_days": 3},
+    "popular": {"kind": "popular"},
+    "Thompson": {"kind": "thompson"},
+    "explore pool": {"kind": "greedy", "pool": POOL},
+    "tiered pool": {"kind": "greedy", "pool": {"kind": "tiered", "tiers": [50, 200]}},
+}
+TASTES = {"topics": {"count": 8}}
+SLOW_AGEING = {"items.half_life_days": 20, "items.lifetime_days": None}
+# Rankers that know more than their logs show, each with the world in which it does.
+KNOWING = {
+    "earlier clicks": (LOGGERS["greedy"], {"items.per_day": 0, "items.lifetime_days": None}),
+    "content": (
+        {"kind": "thompson", "prior": "content"},
+        {"content": {"quality_correlation": 0.9}},
+    ),
+    "tastes": ({"kind": "personal_greedy"}, TASTES),
+    "tastes, with a pool": ({"kind": "personal_greedy", "pool": POOL}, TASTES),
+    "tastes, by LinUCB": ({"kind": "linucb"}, TASTES),
+    "tastes, 5% random": ({"kind": "personal_greedy", "random_traffic": 0.05}, TASTES),
+}
+FIRST_SEED = 1_000  # Apart from the seeds of the tests.
+CLICK_MODEL = "items.ctr.mean", "items.ctr.spread", "items.half_life_days", "feed.position_bias"
+
+
+def logged_run(folder, policy, values=None):
+    """Two weeks of the world of TRUTH, saved as `feedsim run --log` saves them."""
+    rest = {"items.initial_age_days": 8, "items.initial_impressions": 500}
+    rest |= {"days": 14, "seeds": 1, "feed.refresh_minutes": 120}
+    tables = with_values({"policies": {"logger": policy}}, TRUTH | rest | (values or {}))
+    folder.mkdir()
+    save(feedsim.run(feedsim.from_tables(tables), jobs=1, log=folder / "log.parquet"), folder)
+    return folder
+
+
+class BestSlates:
+    """Keeps every request's impressions, its best eligible slate, and that slate's chances."""
+
+    def __init__(self):
+        self.rounds, self.targets, self.chances = [], [], []
+
+    def observe(self, round_):
+        self.rounds.append(impression_columns(round_))
+        world, requests = round_.world, round_.requests
+        best, _ = world.best(requests, world.items.live, round_.scenario.feed.slots)
+        self.chances.append(world.click_chance(requests, best).ravel())
+        row, slot = np.indices(best.shape).reshape(2, -1)
+        self.targets.append(np.column_stack([requests.id[row], slot + 1, best.ravel()]))
+
+
+def judge_best_slates(folder, seed, users, share):
+    """The true click rate of the best slates on a log's requests, and its offline estimates."""
+    scenario = feedsim.from_tables(
+        {
+            "days": 4,
+            "items": {"initial": 20, "per_day": 2, "ctr": {"mean": 0.1}, "half_life_days": 10},
+            "users": {"initial": users, "visits_per_day": 1, "activity_spread": 0.7},
+            "feed": {
+                "slots": 3,
+                "position_bias": 0.5,
+                "no_repeat_items": 6,
+                "refresh_minutes": 720,
+            },
+            "topics": {"count": 3},
+            "policies": {"logger": {"kind": "greedy", "random_traffic": share}},
+        }
+    )
+    seen = BestSlates()
+    items = Simulation(scenario, seed, "logger", observers=[seen]).advance().record().items
+    log, target, catalogue = (folder / f"{name}.parquet" for name in ("log", "target", "items"))
+    impression_table(seen.rounds).write_parquet(log)
+    pl.DataFrame(items).write_parquet(catalogue)
+    columns = ["request_id", "position", "item_id"]
+    pl.DataFrame(np.concatenate(seen.targets), columns, orient="row").write_parquet(target)
+    found = evaluate(LogChoice(log, items=catalogue), target, no_repeat=6)
+    return np.concatenate(seen.chances).mean(), found.estimates
+
+
+def gains(calibration, scale, seeds):
+    """Each seed's gain in clicks over greedy in the calibrated scenario, by policy."""
+    scenario = scenario_of(shrink(calibration, scale)).changed({"seeds": seeds})
+    results = feedsim.run(scenario, jobs=1)
+    clicks = {
+        name: np.array(results.estimate(name, "clicks")["values"]) for name in scenario.policies
+    }
+    greedy = clicks.pop("greedy")
+    return {name: (each - greedy) / greedy.mean() for name, each in clicks.items()}
+
+
+def report_fits(folder, name, policy, values, seeds, keys):
+    fits = []
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        run = logged_run(folder / "run", policy, values | {"seed": seed})
+        fits.append(calibrate(LogChoice(run)).findings.values)
+        shutil.rmtree(run)
+    print(f"{name}: truth, mean, deviation, logs fitted, intervals that cover, sweeps that span")
+    for key in keys:
+        truth, found = (TRUTH | values)[key], [fit[key] for fit in fits]
+        numbers = [each.value or np.nan for each in found]
+        fitted = [each for each in found if each.basis == "fitted"]
+        covered = [each.low <= truth <= each.high for each in fitted if each.high]
+        tried = [
+            [np.inf if value is None else value for value in (each.value, *each.others)]
+            for each in found
+            if each.basis == "assumed"
+        ]
+        print(
+            f"  {key:24} {truth:6} {np.mean(numbers):8.4g} {np.std(numbers, ddof=1):8.2g}",
+            f"{len(fitted):3}  {sum(covered)} of {len(covered)}",
+            f" {sum(min(each) <= truth <= max(each) for each in tried)} of {len(tried)}",
+            flush=True,
+        )
+
+
+def recovery(folder, seeds=6):
+    for name, policy in LOGGERS.items():
+        report_fits(folder, name, policy, TASTES, seeds, TRUTH if name == "random" else CLICK_MODEL)
+    report_fits(folder, "slow ageing", LOGGERS["freshness"], SLOW_AGEING, seeds, CLICK_MODEL)
+
+
+def hidden_knowledge(folder, seeds=6):
+    for name, (policy, values) in KNOWING.items():
+        report_fits(folder, name, policy, values, seeds, CLICK_MODEL)
+
+
+def coverage(folder, seeds=200):
+    for share in 0.05, 0.25:
+        runs = [judge_best_slates(folder, seed, 3_000, share) for seed in range(seeds)]
+        clicks = np.mean([found.effective_clicks for _, found in runs])
+        print(f"{share:.0%} random: {clicks:.0f} effective clicks")
+        for name in "ips", "snips":
+            pairs = [(truth, getattr(found, name)) for truth, found in runs]
+            errors = np.array([found.mean / truth - 1 for truth, found in pairs])
+            covered = [found.low <= truth <= found.high for truth, found in pairs if found.low]
+            bias = f"{errors.mean():+.1%} ± {errors.std() / seeds**0.5:.1%}"
+            print(f"  {name}: bias {bias}, sd {errors.std():.1%}, {sum(covered)} of {len(covered)}")
+
+
+def scales(folder):
+    """A feed of 24,000 requests a day, calibrated at full size and smaller."""
+    feed = {"days": 10, "items.initial": 3_200, "items.per_day": 400}
+    feed |= {"users.initial": 1_000, "users.visits_per_day": 24}
+    for window, seeds in (0, 12), (200, 5):
+        values = feed | {"feed.no_repeat_items": window}
+        log = logged_run(folder / f"feed{window}", LOGGERS["random"], values)
+        calibration = calibrate(LogChoice(log))
+        for scale in 1, 2, 5:
+            cells = (
+                f"{name} {100 * row.mean():+.1f} ± {100 * row.std(ddof=1) / seeds**0.5:.1f}"
+                for name, row in gains(calibration, scale, seeds).items()
+            )
+            print(f"window {window}, 1 in {scale}:", *cells, flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        studies = {
+            study.__name__: study for study in (recovery, hidden_knowledge, coverage, scales)
+        }
+        studies[sys.argv[1]](Path(scratch))

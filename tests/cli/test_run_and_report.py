@@ -1,0 +1,100 @@
+import errno
+import json
+from pathlib import Path
+
+import pytest
+from worlds import small
+
+from feedsim.report import style
+from feedsim.results import storage
+
+RUN = "run", "tiny.toml", "--jobs", "1"
+NUMBERS = {"scenario.toml", "summary.json", "manifest.json", "daily.csv", "items.parquet"}
+
+
+@pytest.fixture(autouse=True)
+def tiny_scenario(tmp_path):
+    scenario = small({"days": 4, "seeds": 2}, greedy={"kind": "greedy"}, ucb={"kind": "ucb"})
+    (tmp_path / "tiny.toml").write_text(scenario.to_toml(), encoding="utf-8")
+
+
+def files(folder):
+    return {path.name for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_json_is_alone_on_stdout_and_no_plots_still_writes_the_report(cli):
+    status, out, err = cli(*RUN, "--json", "--no-plots", "--log")
+    folder = Path("outputs/tiny/001")
+    assert status == 0
+    assert json.loads(out) == json.loads((folder / "summary.json").read_bytes())
+    assert str(folder) in err
+    assert files(folder) == NUMBERS | {"report.html", "log.parquet"}
+    assert "<img" not in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_report_prints_what_run_did_and_adds_the_pictures(cli):
+    _, first, _ = cli(*RUN, "--no-plots", "--out", "here")
+    saved = {name: Path("here", name).read_bytes() for name in NUMBERS}
+    status, again, _ = cli("report", "here", "--format", "svg", "--animate")
+    assert (status, again) == (0, first)
+    assert files("here") >= {"main.png", "main.svg", "baseline_only.png", "animation.gif"}
+    assert "data:image/png" in Path("here/report.html").read_text(encoding="utf-8")
+    assert saved == {name: Path("here", name).read_bytes() for name in NUMBERS}
+
+
+def test_compare_takes_the_first_name_as_its_baseline(cli):
+    _, out, _ = cli("compare", "tiny.toml", "random", "ucb", "--jobs", "1", "--no-plots", "--json")
+    summary = json.loads(out)
+    assert (summary["baseline"], list(summary["policies"])) == ("random", ["random", "ucb"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["compare", "tiny.toml", "greedy", "tompson"], "Did you mean thompson?"),
+        ([*RUN, "--no-plots", "--animate"], "Drop one"),
+        ([*RUN, "--format", "jpg"], "svg"),
+        (["report", "."], "no summary.json"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(cli, arguments, hint):
+    status, out, err = cli(*arguments)
+    assert (status, out) == (2, "")
+    assert hint in err
+    assert files(".") == {"tiny.toml"}
+
+
+@pytest.mark.parametrize("study", ["unheard_of", "colours", 7])
+def test_report_refuses_a_study_that_it_cannot_redraw(cli, study):
+    Path("summary.json").write_text(json.dumps({"format": 1, "study": study}))
+    status, _, err = cli("report", ".")
+    assert status == 2
+    assert "cannot redraw" in err
+
+
+FAILURES = [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left on device"), 1)]
+
+
+@pytest.mark.parametrize(("failure", "expected"), FAILURES)
+def test_a_failure_while_saving_leaves_nothing(cli, monkeypatch, failure, expected):
+    def fail(table, path):
+        path.write_text("policy,se")
+        raise failure
+
+    monkeypatch.setattr(storage, "save_csv", fail)
+    assert cli(*RUN).status == expected
+    assert files("outputs") == set()
+
+
+@pytest.mark.parametrize(("failure", "expected"), FAILURES)
+def test_a_failure_while_drawing_keeps_the_numbers(cli, monkeypatch, failure, expected):
+    def fail(path, content):
+        path.write_text("half")
+        raise failure
+
+    monkeypatch.setattr(style, "render", lambda *_: b"")
+    monkeypatch.setattr(Path, "write_bytes", fail)
+    status, _, err = cli(*RUN)
+    assert status == expected
+    assert files("outputs") == NUMBERS
+    assert f"feedsim report {Path('outputs/tiny/001')}" in err

@@ -1,0 +1,61 @@
+"""Running `feedsim`. Tests use the `cli` fixture, unless they need a process of its own.
+
+Both take a line, which is split as a shell would, and then any arguments to pass as they are.
+"""
+
+import io
+import shlex
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+from unittest.mock import patch
+
+import pytest
+
+from feedsim.cli.app import main
+
+NEURAL_EXTRA = "jax", "jaxlib", "equinox", "optax"
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def _words(line, arguments):
+    return [*shlex.split(line), *map(str, arguments)]
+
+
+def run_here(line, *arguments, stdout=None, stderr=None):
+    """Output is captured, unless it is given a stream to go to."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        patch.object(sys, "argv", ["feedsim", *_words(line, arguments)]),
+        redirect_stdout(stdout or out),
+        redirect_stderr(stderr or err),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return Finished(stop.value.code or 0, out.getvalue(), err.getvalue())
+
+
+def hiding(modules):
+    """Python code, after which these modules cannot be imported."""
+    return f"import sys; sys.modules.update(dict.fromkeys({modules!r}))\n"
+
+
+class FeedsimProcess(subprocess.Popen):
+    """The command in a process of its own, `without` some modules. Its output goes to pipes."""
+
+    def __init__(self, line, *arguments, without=(), **options):
+        start = "-m", "feedsim"
+        if without:
+            start = "-c", hiding(without) + "from feedsim.cli.app import main; main()"
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        super().__init__([sys.executable, *start, *_words(line, arguments)], **pipes | options)
+
+    def finish(self, timeout=None):
+        out, err = self.communicate(timeout=timeout)
+        return Finished(self.returncode, out, err)

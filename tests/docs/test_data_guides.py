@@ -1,0 +1,65 @@
+"""The commands in the two guides run, on files like a reader's."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+from guides import DOCS
+from log_accuracy import LOGGERS, logged_run
+
+QUICK = "--jobs 1 --no-plots --seeds 2 --set days=12 --set feed.refresh_minutes=720"
+
+
+def write_exports(run, folder):
+    """A run's log and catalogue as a warehouse would export them."""
+
+    def clock(days):
+        return pl.datetime(2025, 3, 3) + pl.duration(seconds=(pl.col(days) * 86_400).cast(pl.Int64))
+
+    name = pl.format("video-{}", "item_id")
+    pl.read_parquet(run / "log.parquet").select(
+        timestamp=clock("time_days"),
+        request_id="request_id",
+        user_id=pl.format("u{}", "user_id"),
+        item_id=name,
+        position="position",
+        click="click",
+        propensity="propensity",
+    ).write_csv(folder / "clicks.csv")
+    pl.read_parquet(run / "items.parquet").rename({"item": "item_id"}).select(
+        item_id=name, published=clock("published_day"), retired=clock("retired_day")
+    ).write_csv(folder / "items.csv")
+
+
+def follow(guide, cli):
+    """Save the guide's files and run its commands. Returns what each printed."""
+    text = (DOCS / "guides" / guide).read_text("utf-8")
+    for name, content in re.findall(r"`([\w.]+)`:\n\n```(?:toml|csv)\n(.*?)```", text, re.DOTALL):
+        Path(name).write_text(content, "utf-8")
+    printed = []
+    for command in re.findall(r"```sh\n(.*?)\n```", text, re.DOTALL):
+        line = command.removeprefix("feedsim ").replace("\\\n", " ")
+        status, output, errors = cli(f"{line} {QUICK * ('my_feed.toml' in command.split()[2])}")
+        assert status == 0, errors
+        printed.append(output)
+    return printed
+
+
+def test_from_a_csv_to_a_recommendation(cli, tmp_path):
+    smaller = {"days": 6, "users.initial": 2_000}
+    write_exports(logged_run(tmp_path / "run", LOGGERS["greedy, 5% random"], smaller), tmp_path)
+    fitted, compared, *swept = follow("your-data.md", cli)
+    assert re.search(r"items.ctr.spread +fitted", fitted)
+    assert re.search(r"A run should take roughly \d+ (second|minute)", fitted)
+    assert Path("my_feed.png").read_bytes().startswith(b"\x89PNG")
+    assert "thompson" in compared
+    assert len(swept) == 2
+    assert all("share" in output for output in swept)
+    assert max(map(len, fitted.splitlines())) <= 80
+
+
+def test_offline_evaluation(cli):
+    _, printed = follow("offline-evaluation.md", cli)
+    ips, low, high = map(float, re.search(r"IPS +(.+)% +(.+)% to (.+)%", printed).groups())
+    assert ips == pytest.approx(10.5, abs=0.9 * (high - low))

@@ -1,0 +1,254 @@
+"""A folder that disagrees with itself is refused, untouched. One saved again is not misread."""
+
+import json
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+import tomli_w
+from worlds import FORMAT_1
+
+import feedsim
+from feedsim.results import storage
+from feedsim.scenario.keys import with_values
+from feedsim.studies.abtest import result as abtest
+from feedsim.studies.abtest.study import AbTest
+from feedsim.studies.poso.result import open_poso
+
+
+@pytest.fixture(scope="module")
+def new(tmp_path_factory):
+    """The same four studies, as they are saved today."""
+    root = tmp_path_factory.mktemp("new")
+    for study in "run", "abtest", "poso":
+        (root / study).mkdir()
+    scenario = feedsim.load(FORMAT_1 / "run")
+    storage.save(feedsim.run(scenario, jobs=1, log=root / "run/log.parquet"), root / "run")
+    abtest.save(AbTest(scenario, "greedy", "mine").run(jobs=1), root / "abtest")
+    feedsim.run_sweep(feedsim.load(FORMAT_1 / "sweep"), out=root / "sweep", jobs=1)
+    open_poso(FORMAT_1 / "poso").save(root / "poso")
+    return root
+
+
+@pytest.fixture(params=["old", "new"])
+def copy_of(request, new):
+    root = FORMAT_1 if request.param == "old" else new
+    return lambda study: Path(shutil.copytree(root / study, "sent"))
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path("sent").rglob("*") if path.is_file()}
+
+
+def refusal(cli):
+    before, done = contents(), cli("report sent")
+    assert (done.status, done.out) == (2, "")
+    assert contents() == before
+    return done.err
+
+
+def edit_table(path, change):
+    if path.suffix == ".csv":
+        change(pl.read_csv(path)).write_csv(path)
+    else:
+        change(pl.read_parquet(path)).write_parquet(path)
+
+
+def edit_settings(folder, values):
+    path = folder / "scenario.toml"
+    path.write_text(tomli_w.dumps(with_values(tomllib.loads(path.read_text("utf-8")), values)))
+
+
+TABLES = [
+    ("run", "daily.csv"),
+    ("run", "items.parquet"),
+    ("run", "topics.parquet"),
+    ("run", "log.parquet"),
+    ("abtest", "estimates.csv"),
+    ("sweep", "runs.csv"),
+    ("sweep", "cells.csv"),
+    ("poso", "scores.csv"),
+]
+CUTS = {
+    "the last rows": lambda table: table[:-5],
+    "the first row": lambda table: table[1:],
+    "all rows": lambda table: table.clear(),
+    "a row doubled": lambda table: pl.concat([table, table[-1:]]),
+}
+
+
+@pytest.mark.parametrize("study", ["run", "abtest", "sweep", "poso"])
+def test_an_intact_folder_reports_again_and_again(cli, copy_of, study):
+    folder = copy_of(study)
+    summary = json.loads((folder / "summary.json").read_bytes())
+    for _ in range(2):
+        assert json.loads(cli("report sent --json").out) == summary
+
+
+def test_an_old_report_keeps_its_own_settings_and_gains_none_of_todays(cli):
+    shutil.copytree(FORMAT_1 / "run", "sent")
+    before = re.search("<pre>.*?</pre>", Path("sent/report.html").read_text("utf-8"), re.S)[0]
+    assert cli("report sent").status == 0
+    assert before in Path("sent/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("cut", CUTS)
+@pytest.mark.parametrize(("study", "name"), TABLES)
+def test_a_table_with_other_rows_is_refused(cli, copy_of, study, name, cut):
+    edit_table(copy_of(study) / name, CUTS[cut])
+    assert name in refusal(cli)
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\xff\x00 no table"])
+@pytest.mark.parametrize(
+    ("study", "name"),
+    [
+        *(table for table in TABLES if table[1] != "log.parquet"),
+        *((study, "scenario.toml") for study in ("run", "abtest", "sweep", "poso")),
+        ("run", "summary.json"),
+    ],
+)
+def test_a_missing_or_unreadable_file_is_refused(cli, copy_of, study, name, content):
+    path = copy_of(study) / name
+    path.unlink() if content is None else path.write_bytes(content)
+    assert name in refusal(cli)
+
+
+def test_a_missing_manifest_is_refused_but_a_missing_log_is_not(cli, new):
+    shutil.copytree(new / "run", "sent")
+    Path("sent/log.parquet").unlink()
+    assert feedsim.open_results("sent").daily.equals(feedsim.open_results(new / "run").daily)
+    Path("sent/manifest.json").unlink()
+    assert "manifest.json is missing" in refusal(cli)
+
+
+@pytest.mark.parametrize(
+    ("study", "name", "column"),
+    [
+        ("run", "daily.csv", "clicks"),
+        ("run", "daily.csv", "ctr"),
+        ("run", "daily.csv", "regret"),
+        ("run", "items.parquet", "impressions"),
+        ("abtest", "estimates.csv", "bias"),
+        ("sweep", "cells.csv", "mean"),
+        ("poso", "scores.csv", "value"),
+    ],
+)
+def test_changed_numbers_are_refused(cli, copy_of, study, name, column):
+    edit_table(copy_of(study) / name, lambda table: table.with_columns(pl.col(column) + 1))
+    told = refusal(cli)
+    assert name in told and column in told
+
+
+@pytest.mark.parametrize(
+    ("study", "key", "value"),
+    [
+        *((study, "switch_day", 2) for study in ("run", "abtest", "sweep")),
+        *((study, "users.visits_per_day", 7.0) for study in ("run", "abtest", "sweep", "poso")),
+        ("run", "days", 9),
+        ("run", "seeds", 3),
+        ("run", "baseline", "mine"),
+        ("run", "policies.mine.switch_day", 0),
+        ("run", "policies.mine.pool.tiers", [5, 20]),
+        ("run", "metrics.starved_impressions", 3),
+        ("run", "topics", None),
+        ("sweep", "sweep.trade_off.long_term_days", 2),
+    ],
+)
+def test_an_edited_setting_is_named(cli, copy_of, study, key, value):
+    edit_settings(copy_of(study), {key: value})
+    assert re.search(rf"{key}\S* is .* in scenario.toml, but .* it was", refusal(cli))
+
+
+@pytest.mark.parametrize(
+    ("values", "told"),
+    [
+        ({"switch_day": 2}, "switch_day is 2"),
+        ({"days": 4}, "each of the 4 days"),
+        ({"seed": 1}, "seeds"),
+        ({"feed.slots": 2}, "feed.slots"),
+        ({"items.initial": 21}, "starting items"),
+        ({"policies.mine.switch_day": 2}, "switch_day = 2"),
+        ({"policies.mine": None}, "policies"),
+        ({"topics": None}, "column topic"),
+    ],
+)
+def test_old_numbers_bear_witness_even_without_their_report(cli, values, told):
+    shutil.copytree(FORMAT_1 / "run", "sent")
+    Path("sent/report.html").unlink()
+    edit_settings(Path("sent"), values)
+    assert told in refusal(cli)
+
+
+@pytest.mark.parametrize("study", ["run", "abtest", "sweep", "poso"])
+def test_an_edited_mean_in_the_summary_is_refused(cli, copy_of, study):
+    path = copy_of(study) / "summary.json"
+    pattern = r'("mean": )[-\d.e]+(,\s*"low": [^,]+,\s*"high": [^,]+,\s*"values")'
+    path.write_text(re.sub(pattern, r"\g<1>12345.5\2", path.read_text("utf-8"), count=1))
+    assert "summary.json" in refusal(cli)
+
+
+def test_a_summary_that_lost_a_part_or_changed_its_winner_is_refused(cli, copy_of):
+    path = copy_of("run") / "summary.json"
+    whole = json.loads(path.read_bytes())
+    (loser,) = set(whole["policies"]) - {whole["leaders"][0]}
+    lost = [{k: v for k, v in whole.items() if k != key} for key in whole if key != "version"]
+    for summary in [*lost, whole | {"leaders": [loser]}]:
+        path.write_text(json.dumps(summary))
+        assert "summary.json" in refusal(cli)
+
+
+def as_on_windows(path):
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+
+
+def test_files_that_were_only_saved_again_give_the_same_results(copy_of):
+    folder = copy_of("run")
+    before = feedsim.open_results(folder)
+    shuffled = pl.read_csv(folder / "daily.csv").reverse().with_columns(note=pl.lit("mine"))
+    text = shuffled.select(reversed(shuffled.columns)).write_csv(quote_style="always")
+    (folder / "daily.csv").write_text(text + "," * (shuffled.width - 1) + "\n\n")
+    pl.read_parquet(folder / "items.parquet").write_parquet(
+        folder / "items.parquet", compression="gzip"
+    )
+    with (folder / "scenario.toml").open("a") as file:
+        file.write("# A remark\n")
+    for name in "daily.csv", "scenario.toml", "summary.json", "p.py":
+        as_on_windows(folder / name)
+    after = feedsim.open_results(folder)
+    assert after.summary == before.summary
+    assert after.scenario.plugin_files == before.scenario.plugin_files != {}
+    assert after.daily.equals(before.daily) and after.items.equals(before.items)
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({"separator": ";"}, "commas between them"),
+        ({"decimal_comma": True}, "no plain number"),
+        ({"float_precision": 3}, "daily.csv"),
+    ],
+)
+def test_a_spreadsheets_other_ways_are_refused(cli, copy_of, options, told):
+    path = copy_of("run") / "daily.csv"
+    pl.read_csv(path).write_csv(path, **options)
+    assert told in refusal(cli)
+
+
+@pytest.mark.parametrize("end", ["", ",inf", ",1,2,3,4"])
+def test_a_last_row_that_is_broken_off_or_spoilt_is_refused(cli, copy_of, end):
+    path = copy_of("run") / "daily.csv"
+    path.write_text(path.read_text().rpartition(",")[0] + end)
+    assert "daily.csv" in refusal(cli)
+
+
+def test_resuming_mends_a_sweep_and_does_not_bless_its_edits(cli, new):
+    folder = Path(shutil.copytree(new / "sweep", "sent"))
+    edit_settings(folder, {"switch_day": 2})
+    (folder / "runs.csv").unlink()
+    feedsim.run_sweep(feedsim.load(FORMAT_1 / "sweep"), out=folder, jobs=1)
+    assert feedsim.load(folder).switch_day == 1
+    assert cli("report sent").status == 0

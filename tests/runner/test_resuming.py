@@ -1,0 +1,197 @@
+"""Interruptions and failures lose no finished run, and stale runs are never mixed in."""
+
+import inspect
+import json
+import os
+import pkgutil
+import shutil
+import signal
+
+import psutil
+import pytest
+from command_line import FeedsimProcess
+
+import feedsim
+from feedsim import stamp
+from feedsim.policies.registry import BUILT_IN
+from feedsim.studies.sweep import task
+
+GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
+
+
+@pytest.fixture
+def simulated(monkeypatch):
+    """The names of the policies that this process runs."""
+    names, run_task = [], task.run_task
+    monkeypatch.setattr(task, "run_task", lambda *a: names.extend(a[2]) or run_task(*a))
+    return names
+
+
+@pytest.fixture
+def heeding_signals():
+    """Tests that run in the background, or under nohup, would pass on that these are ignored."""
+    both = signal.SIGINT, signal.SIGHUP
+    before = {each: signal.signal(each, signal.default_int_handler) for each in both}
+    yield
+    for each, handler in before.items():
+        signal.signal(each, handler)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.usefixtures("heeding_signals")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGHUP", "SIGKILL"])
+def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, simulated, how):
+    whole = sweep_cli(*GRID, "--out", "whole")
+    all_runs = len(simulated)
+    (home / "hold").touch()
+    command = "sweep world.toml --out o --jobs 2"
+    with FeedsimProcess(command, *GRID, start_new_session=True) as process:
+        try:
+            wait_for(lambda: process.poll() is not None or len(list(home.glob("held-*"))) == 2)
+            workers = [psutil.Process(int(path.name[5:])) for path in home.glob("held-*")]
+            wait_for(lambda: len(list(home.glob("o/saved/[!.]*"))) == 6)
+            second = sweep_cli(*GRID, "--out", "o")
+            assert (second.status, "Another run is writing" in second.err) == (2, True)
+            if how != "SIGKILL":
+                os.killpg(process.pid, signal.Signals[how])
+                status, _, said = process.finish()
+                assert status == 128 + signal.Signals[how]
+                assert "--out o" in said
+                assert "Traceback" not in said
+                assert "Warning" not in said
+                assert not list(home.glob("o/**/.*"))
+        finally:
+            process.kill()
+    wait_for(lambda: all(map(has_ended, workers)))
+    assert not (home / "o/summary.json").exists()
+
+    (home / "hold").unlink()
+    simulated.clear()
+    assert sweep_cli(*GRID, "--out", "o").out == whole.out
+    assert len(simulated) == all_runs - 6
+    assert (home / "o/runs.csv").read_bytes() == (home / "whole/runs.csv").read_bytes()
+    assert not list(home.glob("o/**/.*"))
+
+
+def test_a_damaged_run_is_made_again(sweep_cli, home, simulated):
+    first = sweep_cli(*GRID, "--out", "o")
+    cut, altered, *_ = sorted(home.glob("o/saved/*"))
+    cut.write_text(cut.read_text()[:50])
+    altered.write_text(altered.read_text().replace('"clicks": ', '"clicks": 1'))
+    simulated.clear()
+    assert sweep_cli(*GRID, "--out", "o").out == first.out
+    assert len(simulated) == 2
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_changed_sweep_is_refused_and_harms_nothing(sweep_cli, home, monkeypatch):
+    sweep_cli(*GRID, "--out", "o")
+    before = contents(home / "o")
+
+    def refusal(*arguments):
+        result = sweep_cli(*arguments, "--out", "o")
+        assert result.status == 2
+        assert contents(home / "o") == before
+        return result.err
+
+    assert "the scenario has changed" in refusal(*GRID, "--set", "items.per_day=6")
+    assert "the grid has changed" in refusal("--vary", "policies.moody.noise=0,0.1", *GRID[2:])
+    assert "seeds has changed" in refusal(*GRID, "--seeds", 3)
+    assert "a limit has changed" in refusal(*GRID, "--limit", "ctr>1%")
+    for part in "feedsim", "feedsim's source", "numpy":
+        with monkeypatch.context() as patch:
+            patch.setitem(stamp.code_stamp(), part, "99")
+            assert f"begun with {part} " in refusal(*GRID)
+    (home / "moody.py").write_text((home / "moody.py").read_text().replace("mean +", "mean -"))
+    assert "a plug-in's source has changed" in refusal(*GRID)
+
+
+def test_the_stamp_holds_all_source_that_can_change_a_number(tmp_path, monkeypatch):
+    package = shutil.copytree(stamp._PACKAGE, tmp_path / "p", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(stamp, "_PACKAGE", package)
+
+    def matters(name):
+        before = stamp.code_stamp.__wrapped__()
+        with (package / name).open("a") as file:
+            file.write("EDITED = True\n")
+        return stamp.code_stamp.__wrapped__() != before
+
+    assert all(map(matters, ["studies/task.py", "studies/sweep/task.py", "results/storage.py"]))
+    assert all(map(matters, ["kernels/draws.py", "arrays.py"]))
+    assert not any(map(matters, ["views/terminal.py", "cli/app.py"]))
+
+
+def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, simulated):
+    plain = (home / "moody.py").read_text()
+    sweep_cli(*GRID, "--out", "plain")
+    (home / "moody.py").write_text(f"{plain}\ndef later():\n    import jax.numpy\n")
+    sweep_cli(*GRID, "--out", "networks")
+    simulated.clear()
+    sweep_cli(*GRID, "--reuse", "networks")
+    assert not simulated
+
+    monkeypatch.setitem(stamp.jax_stamp(), "jaxlib", "99")
+    assert "begun with jaxlib " in sweep_cli(*GRID, "--out", "networks").err
+    sweep_cli(*GRID, "--reuse", "networks")
+    assert simulated.count("moody") >= 6
+
+    (home / "moody.py").write_text(plain)
+    simulated.clear()
+    assert sweep_cli(*GRID, "--out", "plain").status == 0
+    assert not simulated
+
+
+def test_the_built_in_networks_use_jax_and_no_other_kind_does():
+    pytest.importorskip("jax")
+    world = feedsim.load("two_towers")
+    for kind, home in BUILT_IN["ranker"].items():
+        source = stamp._text(inspect.getfile(pkgutil.resolve_name(home)))
+        assert stamp._imports_jax(source) == home.startswith("feedsim.neural"), kind
+    assert "jax" in stamp.stamp_for([world])
+    plain = feedsim.load("two_towers", kinds=["ucb"]).comparing(["ucb"])
+    assert "jax" not in stamp.stamp_for([plain])
+    warmed = plain.changed({"warm_up": {"days": 1, "policy": {"kind": "two_tower"}}})
+    assert "jax" in stamp.stamp_for([warmed])
+
+
+def test_a_folder_of_other_things_is_left_alone(sweep_cli, home):
+    assert "already holds something" in sweep_cli(*GRID, "--out", home).err
+
+
+def test_reuse_takes_only_the_runs_that_still_hold(sweep_cli, home, simulated):
+    sweep_cli("--vary", "policies.moody.noise=0,0.1", "--out", "old")
+    wider = "--vary", "policies.moody.noise=0,0.1,0.3", "--json"
+    simulated.clear()
+    reused = sweep_cli(*wider, "--reuse", "old")
+    assert simulated == ["moody"] * 2
+    assert reused.out == sweep_cli(*wider).out
+
+    (home / "moody.py").write_text((home / "moody.py").read_text().replace("mean +", "mean -"))
+    assert sweep_cli(*wider, "--reuse", "old").out == sweep_cli(*wider).out != reused.out
+
+
+@pytest.mark.parametrize(
+    ("fate", "jobs", "told"), [("raise", 1, "out of sorts"), ("crash", 2, "died")]
+)
+def test_one_failed_cell_does_not_lose_the_rest(sweep_cli, fate, jobs, told):
+    # The failing cell comes first, so the baseline that both share goes down with it at first.
+    common = "--set", "switch_day=1", "--seeds", 1, "--maximize", "clicks", "--json"
+    result = sweep_cli("--vary", f"policies.moody.fate={fate},fine", *common, "--jobs", jobs)
+    failed, fine = json.loads(result.out)["cells"]
+    assert result.status == 1
+    assert told in failed["error"]
+    assert told in result.err
+    assert failed["policies"] == {}
+    assert [fine] == json.loads(sweep_cli("--vary", "policies.moody.fate=fine", *common).out)[
+        "cells"
+    ]

@@ -1,0 +1,20 @@
+"""`feedsim calibrate`, as a user meets it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+
+def test_json_is_alone_and_nothing_is_overwritten(cli):
+    Path("[red]$.csv").write_text("views,clicks\n" + "".join(f"900,{n}\n" for n in range(90)))
+    command = "calibrate [red]$.csv --out new/feed.toml --no-plots --json"
+    status, output, _ = cli(command)
+    assert status == 0
+    assert json.loads(output)["ctr"]["mean"] == pytest.approx(44.5 / 900, rel=0.05)
+    assert json.loads(output)["cpu_seconds"] > 0
+    Path("new/feed.toml").write_text("edited")
+    status, output, errors = cli(command)
+    assert (status, output) == (2, "")
+    assert "already exists" in errors
+    assert [path.read_text() for path in Path("new").iterdir()] == ["edited"]

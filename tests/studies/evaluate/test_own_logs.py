@@ -1,0 +1,96 @@
+"""Offline evaluation on the logs that a run saves."""
+
+import numpy as np
+import polars as pl
+import pytest
+from log_accuracy import judge_best_slates
+from worlds import small
+
+import feedsim
+from feedsim.errors import InputError
+from feedsim.logs.clicks import LogChoice
+from feedsim.results.storage import save
+from feedsim.studies.evaluate.study import evaluate
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    scenario = small(
+        {"seeds": 2, "feed.slots": 1, "feed.no_repeat_items": 3, "items.lifetime_days": 4},
+        greedy={"kind": "greedy"},
+        sliced={"kind": "greedy", "random_traffic": 0.5},
+    )
+    save(feedsim.run(scenario, jobs=1, log=folder / "log.parquet"), folder)
+    return folder
+
+
+@pytest.fixture
+def judge(folder, tmp_path):
+    def judge(target, **choice):
+        pl.DataFrame(target).write_csv(tmp_path / "target.csv")
+        return evaluate(LogChoice(folder, **choice), tmp_path / "target.csv")
+
+    return judge
+
+
+def one_run(folder, name, seed):
+    return pl.read_parquet(folder / name).filter(policy="sliced", seed=seed)
+
+
+def with_newest_unseen(folder, seed):
+    """For each request, the newest listed item that is not among the user's last three."""
+    log, items = one_run(folder, "log.parquet", seed), one_run(folder, "items.parquet", seed)
+    items = items.drop_nulls("listed_day").sort("listed_day")
+    listed = np.searchsorted(items["listed_day"], log["time_days"])
+    recent = [pl.col("item_id").shift(back, fill_value=-1).over("user_id") for back in (1, 2, 3)]
+    newest = [pl.lit(items["item"].gather(listed - back)) for back in (1, 2, 3, 4)]
+    unseen = (
+        pl.when(pl.all_horizontal(item != seen for seen in recent)).then(item) for item in newest
+    )
+    return log.with_columns(wanted=pl.coalesce(unseen))
+
+
+def test_the_random_slice_of_the_chosen_run_is_used(folder, judge):
+    seed = feedsim.load(folder).seed + 1
+    log = with_newest_unseen(folder, seed)
+    found = judge(log.select("request_id", item_id="wanted"), seed=seed)
+    random = log.filter(source="random")
+    assert found.estimates.impressions == len(random)
+    earned = random["click"] * (random["item_id"] == random["wanted"]) / random["propensity"]
+    assert found.estimates.ips.mean == pytest.approx(earned.mean())
+
+
+def test_it_asks_which_run(judge):
+    with pytest.raises(InputError, match=r"2 runs with propensities.*--policy \(sliced\)"):
+        judge({"item_id": [0]})
+    with pytest.raises(InputError, match="no row has a propensity"):
+        judge({"item_id": [0]}, policy="greedy")
+
+
+@pytest.mark.parametrize(("item", "message"), [(0, "already retired"), (160, "not yet published")])
+def test_a_fixed_target_is_refused_where_the_catalogue_changes(judge, item, message):
+    with pytest.raises(InputError, match=message):
+        judge({"item_id": [item]}, seed=1)
+
+
+@pytest.mark.parametrize("back", [3, 4])
+def test_the_no_repeat_window_is_the_simulators(folder, judge, back):
+    log = with_newest_unseen(folder, 1)
+    earlier = pl.when(pl.col("time_days") < 4).then(pl.col("item_id").shift(back).over("user_id"))
+    target = log.select("request_id", item_id=earlier.fill_null(pl.col("wanted")))
+    if back == 3:
+        with pytest.raises(InputError, match="already seen"):
+            judge(target, seed=1)
+    else:
+        assert judge(target, seed=1).estimates.impressions > 0
+
+
+def test_ips_on_the_random_slice_is_unbiased_and_its_intervals_cover(tmp_path):
+    seeds = 40
+    runs = [judge_best_slates(tmp_path, seed, users=1_500, share=0.6) for seed in range(seeds)]
+    errors = np.array([found.ips.mean - truth for truth, found in runs])
+    assert abs(errors.mean()) < 3 * errors.std(ddof=1) / seeds**0.5
+    covered = [found.ips.low <= truth <= found.ips.high for truth, found in runs if found.ips.low]
+    assert len(covered) > 0.9 * seeds
+    assert np.mean(covered) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / seeds)

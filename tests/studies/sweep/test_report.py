@@ -1,0 +1,63 @@
+"""The terminal, the figures and report.html."""
+
+import json
+import shutil
+
+import pytest
+from rich.cells import cell_len
+
+import feedsim
+from feedsim.studies.sweep.curves import curves
+from feedsim.studies.sweep.goal import make_goal
+from feedsim.studies.sweep.grid import make_grid
+from feedsim.studies.sweep.view import Layout
+
+ODD = "=<b>[red]$x$新闻"
+
+
+def test_report_rebuilds_everything_from_the_summary_and_text_stays_text(cli, sweep_cli, home):
+    spans = "sweep.trade_off={short_term_days=1,long_term_days=1}"
+    first = sweep_cli(
+        *("--vary", f'policies.moody.fate="{ODD}",raise', "--vary", "policies.moody.noise=0,0.1,1"),
+        *("--set", f'title="{ODD}"', "--set", spans, "--limit", "ctr>1%", "--out", "o"),
+    )
+    assert ODD in first.out
+    assert "3 of 6 cells failed" in first.out
+    assert max(map(cell_len, first.out.splitlines())) <= 80
+    assert f"'{ODD}" in (home / "o/runs.csv").read_text(encoding="utf-8")
+    assert not list(home.glob("o/*.png"))
+
+    shutil.rmtree(home / "o/saved")
+    assert cli("report", "o").out == first.out
+    figures = {path.stem for path in home.glob("o/*.png")}
+    assert figures == {"trade_off", "lift", "curves", "heat_map", "winners"}
+    page = (home / "o/report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == 5
+    assert "<b>" not in page
+    assert "&lt;b&gt;[red]$x$新闻" in page
+    assert "out of sorts" in page
+
+
+def test_curves_put_each_mean_at_its_own_value(sweep_cli):
+    summary = json.loads(sweep_cli("--vary", "feed.slots=3,1,2", "--json").out)
+    layout, palette = Layout(summary), {"greedy": "black", "moody": "red"}
+    figure = curves(layout, layout.slices(layout.axes), [layout.metric], palette)
+    means = {
+        cell["settings"]["feed.slots"]: cell["policies"]["greedy"]["clicks"]["mean"]
+        for cell in summary["cells"]
+    }
+    assert dict(figure.axes[0].lines[0].get_xydata().tolist()) == means
+
+
+def test_a_sweep_in_which_everything_failed_still_reports(cli, home):
+    result = cli("sweep", "world.toml", "--vary", "policies.moody.fate=raise", "--jobs", 1)
+    assert result.status == 1
+    assert "out of sorts" in (home / "outputs/world/001/report.html").read_text(encoding="utf-8")
+
+
+def test_the_bundled_sweep_is_valid():
+    grid = make_grid(feedsim.load("how_much_to_explore"))
+    assert make_goal(grid).asked
+    shares = [cell.scenario.policies["pool"].pool.settings.share for cell in grid.cells]
+    assert (min(shares), max(shares)) == pytest.approx((0, 0.3))
+    assert {cell.settings["feed_type"] for cell in grid.cells} == {"news", "films"}
