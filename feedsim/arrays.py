@@ -1,4 +1,4 @@
-"""Array types, and tables whose rows are items, users or creators."""
+"""Array types, and growing columns whose rows are items, users or creators."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def highest_first(values: Array) -> Ints:
     return values.argsort(kind="stable")[::-1]
 
 
-class Table:
+class GrowingColumns:
     """Columns that grow together. Rows that were never written hold their column's fill value."""
 
     def __init__(self) -> None:

@@ -42,7 +42,7 @@ class MetricSettings(Settings):
 
 
 @dataclass
-class Period:
+class MetricPeriod:
     """A stretch of a run: one day, or all the days that a summary covers."""
 
     start: int
@@ -75,7 +75,7 @@ class Ratio:
     numerator: str
     denominator: str
 
-    def __call__(self, period: Period) -> float | None:
+    def __call__(self, period: MetricPeriod) -> float | None:
         return period.per(self.numerator, self.denominator)
 
 
@@ -87,7 +87,7 @@ class Metric:
     better: Literal["higher", "lower"] | None
     meaning: str
     measure: Callable[[Any], float | None]
-    """Of a `Period`. The same function gives a day's value and a summary's."""
+    """Of a `MetricPeriod`. The same function gives a day's value and a summary's."""
     needs: str = ""
     """Features of the scenario, separated by spaces, without which it is left out."""
 

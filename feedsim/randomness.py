@@ -1,7 +1,7 @@
 """Keyed random numbers: a pure function of (seed, purpose, entity, counter).
 
 No draw has a position in a shared stream, so what one policy does to its world cannot shift the
-luck of anything else in it.
+draws of anything else in it.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ from feedsim.kernels import draws
 
 
 @dataclass(frozen=True)
-class Dice:
+class KeyedRng:
     """All the randomness of one seed."""
 
     seed: int

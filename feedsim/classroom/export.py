@@ -6,8 +6,8 @@ from typing import Any
 
 import tomli_w
 
-from feedsim.classroom.dials import policy_of
 from feedsim.classroom.lanes import Lane
+from feedsim.classroom.sliders import policy_of
 from feedsim.scenario.keys import join_key, split_key
 from feedsim.scenario.scenario import Scenario
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from feedsim.arrays import Bools, Floats, Ints
-from feedsim.classroom.dials import Dial, dials_of, featured, steered_first
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
-from feedsim.engine.hooks import Only, Router, ServedRound
+from feedsim.classroom.sliders import PageSlider, featured, page_sliders, steered_first
+from feedsim.engine.hooks import Router, ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.scenario.scenario import Scenario
 
 MOST_MACHINES = 9
@@ -52,7 +52,7 @@ class Pulls:
 
 
 @dataclass(frozen=True)
-class _OneMachine(Only):
+class _OneMachine(SinglePolicy):
     """A router that never changes machine, to learn what that one would pay on every pull."""
 
     item: int
@@ -61,7 +61,7 @@ class _OneMachine(Only):
         return Slates.of(np.full((len(requests), 1), self.item), Source.RANKER)
 
 
-class _Tape:
+class _BufferedRun:
     """A run of the engine that is kept ahead of the class, and read one pull at a time."""
 
     def __init__(self, scenario: Scenario, serving: str | Router) -> None:
@@ -91,7 +91,7 @@ class Game:
     """As in the lab, controls set the goal, and `work` brings the rivals up to it."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.dials = dials_of(scenario)
+        self.sliders = page_sliders(scenario)
         self.most_pulls = min(scenario.requests or _PULLS_IF_UNSAID, MOST_PULLS)
         self._file = scenario.changed({"days": None, "requests": self.most_pulls})
         self.scenario = self._file
@@ -110,7 +110,7 @@ class Game:
 
     @property
     def busy(self) -> bool:
-        return any(len(tape) < self.pulls for tape in self._tapes.values())
+        return any(len(run) < self.pulls for run in self._rival_runs.values())
 
     @property
     def rates(self) -> Floats:
@@ -120,10 +120,10 @@ class Game:
         return Pulls(np.array(self._items, np.int64), np.array(self._won, bool))
 
     def theirs(self, rival: str) -> Pulls:
-        return self._tapes[rival].first(self.pulls)
+        return self._rival_runs[rival].first(self.pulls)
 
     def work(self) -> None:
-        min(self._tapes.values(), key=len).simulation.advance(1)
+        min(self._rival_runs.values(), key=len).simulation.advance(1)
 
     def pull(self, lever: int, times: int) -> None:
         if not 0 <= lever < len(self.levers):
@@ -138,15 +138,15 @@ class Game:
         self.scenario = self.scenario.changed(values or {})
         self.most_pulls = min(self.scenario.requests or 0, MOST_PULLS)
         items = range(len(self.rates))
-        self.levers = Dice(self.scenario.seed).generator("levers").permutation(len(items))
+        self.levers = KeyedRng(self.scenario.seed).generator("levers").permutation(len(items))
         """The item behind each lever: shuffled, so that a new seed is a new puzzle."""
         self.last = None
         self._items: list[int] = []
         self._won: list[bool] = []
         # Nothing learns from these runs, so a whole day can be one batch.
         daily = self.scenario.changed({"feed.refresh_requests": None, "feed.refresh_minutes": 1440})
-        self._machines = [_Tape(daily, _OneMachine(daily.baseline_name, i)) for i in items]
-        self._tapes = {rival: _Tape(self.scenario, rival) for rival in self.rivals}
+        self._machines = [_BufferedRun(daily, _OneMachine(daily.baseline_name, i)) for i in items]
+        self._rival_runs = {rival: _BufferedRun(self.scenario, rival) for rival in self.rivals}
 
     def restore(self) -> None:
         self.scenario = self._file.changed({"seed": self.scenario.seed})
@@ -155,30 +155,30 @@ class Game:
     def reseed(self, seed: int) -> None:
         self.reset({"seed": seed})
 
-    def slide(self, dial: Dial, value: float) -> None:
+    def slide(self, slider: PageSlider, value: float) -> None:
         """A rival's slider replays that rival, and leaves the class's pulls as they are."""
-        values = {dial.key: dial.checked(value)}
-        if dial.policy is None:
+        values = {slider.key: slider.checked(value)}
+        if slider.policy is None:
             if not is_plain_bandit(self.scenario.changed(values)):
                 raise InputError("With that value these would no longer be plain slot machines.")
             self.reset(values)
             return
         self.scenario = self.scenario.changed(values)
-        if dial.policy in self._tapes:
-            self._tapes[dial.policy] = _Tape(self.scenario, dial.policy)
+        if slider.policy in self._rival_runs:
+            self._rival_runs[slider.policy] = _BufferedRun(self.scenario, slider.policy)
 
     def add(self, policy: str) -> None:
         if policy in self.rivals:
             raise InputError(f"{policy} is already playing.")
         if len(self.rivals) + 1 >= MOST_LANES:
             raise InputError(f"The page holds {MOST_LANES} players. Close one with its × first.")
-        self._tapes[policy] = _Tape(self.scenario, policy)
+        self._rival_runs[policy] = _BufferedRun(self.scenario, policy)
         self.rivals.append(policy)
 
     def close(self, place: int) -> None:
         if not 0 < place <= len(self.rivals) or len(self.rivals) == 1:
             raise InputError("The class needs a rival. Add another first.")
-        del self._tapes[self.rivals.pop(place - 1)]
+        del self._rival_runs[self.rivals.pop(place - 1)]
 
     def to_toml(self) -> str:
         """The rivals' game up to this pull. The class's own pulls are no policy."""

@@ -9,10 +9,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from feedsim.classroom.dials import Dial, dials_of, featured, steered_first
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.game import classic_rivals, is_plain_bandit
 from feedsim.classroom.lanes import MOST_LANES, Lane
+from feedsim.classroom.sliders import PageSlider, featured, page_sliders, steered_first
 from feedsim.errors import InputError
 from feedsim.metrics.definitions import metrics_of
 from feedsim.policies.choice import choices_in
@@ -27,7 +27,7 @@ class Lab:
     """Controls only set the goal. `work` then simulates towards it, a lane's day at a time."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.dials = dials_of(scenario)
+        self.sliders = page_sliders(scenario)
         self.day = 0
         self._file = scenario
         self._settle({}, {})
@@ -81,15 +81,15 @@ class Lab:
     def reseed(self, seed: int) -> None:
         self.reset({"seed": seed})
 
-    def slide(self, dial: Dial, value: float) -> None:
-        value = dial.checked(value)
-        if not dial.live:
-            self.reset({dial.key: value})
+    def slide(self, slider: PageSlider, value: float) -> None:
+        value = slider.checked(value)
+        if not slider.live:
+            self.reset({slider.key: value})
             return
         if self.finished:
             self.reset()
         measured = metrics_of(self.scenario)
-        self._settle(self._values, {**self._moves, (self.day, dial.key): value})
+        self._settle(self._values, {**self._moves, (self.day, slider.key): value})
         for lane in self.lanes:
             # The first sign-ups, say, bring records that a run keeps from its start.
             if metrics_of(self.scenario) != measured:

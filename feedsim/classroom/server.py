@@ -19,7 +19,7 @@ from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 
-from feedsim.classroom.shelf import Offer
+from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
@@ -78,27 +78,27 @@ def _free_on_closing(context: BokehSessionContext) -> None:
 
 
 async def serve(
-    offers: Mapping[str, Offer],
+    menu: Mapping[str, MenuEntry],
     sockets: list[socket.socket],
     host: str,
     on_ready: Callable[[str], None],
 ) -> None:
-    """Serve until cancelled. The first offer is the front page."""
+    """Serve until cancelled. The first entry is the front page."""
 
     def open_tab(document: Document) -> None:
         context = document.session_context
         assert isinstance(context, BokehSessionContext) and context.request
         asked = context.request.arguments.get("scenario")
-        offer = offers.get(asked[0].decode(errors="replace") if asked else next(iter(offers)))
+        entry = menu.get(asked[0].decode(errors="replace") if asked else next(iter(menu)))
         tabs = [session for session in context.server_context.sessions if session.document.roots]
         if len(tabs) >= MOST_TABS:
             reason = f"{MOST_TABS} tabs are open, which is the limit. Close one, and wait a moment."
-        elif offer is None:
+        elif entry is None:
             reason = "This page offers no such scenario."
-        elif offer.scenario is None:
-            reason = offer.obstacle
+        elif entry.scenario is None:
+            reason = entry.obstacle
         else:
-            Tab(offer).fill(document, offers)
+            Tab(entry).fill(document, menu)
             document.on_event(DocumentReady, lambda _: _free_on_closing(context))
             return
         document.template = _REFUSAL

@@ -21,11 +21,11 @@ from bokeh.model import DataModel
 from bokeh.models import CustomJS
 from pydantic import ValidationError
 
-from feedsim.classroom.board import State
 from feedsim.classroom.commands import MOST_SEED, Command
-from feedsim.classroom.game_board import GameBoard
-from feedsim.classroom.lab_board import LabBoard
-from feedsim.classroom.shelf import Offer
+from feedsim.classroom.game_presenter import GamePresenter
+from feedsim.classroom.lab_presenter import LabPresenter
+from feedsim.classroom.menu import MenuEntry
+from feedsim.classroom.presenter import State
 from feedsim.errors import FeedsimError
 
 WORK_SECONDS = 0.25
@@ -51,32 +51,34 @@ class Channel(DataModel):
 
 
 class Tab:
-    def __init__(self, offer: Offer) -> None:
-        assert offer.scenario
-        self.offer = offer
-        self.board = GameBoard(offer.scenario) if offer.game else LabBoard(offer.scenario)
+    def __init__(self, entry: MenuEntry) -> None:
+        assert entry.scenario
+        self.entry = entry
+        self.presenter = (
+            GamePresenter(entry.scenario) if entry.game else LabPresenter(entry.scenario)
+        )
         self._failure = ""
         self._redraw_at = 0.0
 
-    def fill(self, document: Document, offers: Mapping[str, Offer]) -> None:
+    def fill(self, document: Document, menu: Mapping[str, MenuEntry]) -> None:
         channel = Channel(name="channel")
         channel.on_change("command", partial(self._receive, document, channel))
-        for root in channel, *(chart.plot for chart in self.board.charts):
+        for root in channel, *(chart.plot for chart in self.presenter.charts):
             document.add_root(root)
         # A new connection would be to a new world, which the page must not pass off as the old.
         document.config.update(reconnect_session=False, notify_connection_status=False)
         connect = CustomJS(args={"channel": channel}, code="window.classroom.connect(channel)")
         document.js_on_event(DocumentReady, connect)
         document.js_on_event(ConnectionLost, CustomJS(code="window.classroom.disconnect()"))
-        document.title = f"{self.offer.title} · feedsim"
+        document.title = f"{self.entry.title} · feedsim"
         document.template = _TEMPLATES.get_template("page.html")
         document.template_variables.update(
-            self.board.layout(),
-            offer=self.offer,
-            offers=list(offers.values()),
-            lesson=self.board.activity.scenario.lesson,
-            policies=self.board.policies,
-            dials=self.board.activity.dials,
+            self.presenter.layout(),
+            current=self.entry,
+            menu=list(menu.values()),
+            lesson=self.presenter.activity.scenario.lesson,
+            policies=self.presenter.policies,
+            sliders=self.presenter.activity.sliders,
             bokeh_version=bokeh.__version__,
             most_seed=MOST_SEED,
             style=_STYLE,
@@ -98,9 +100,9 @@ class Tab:
             self._failure = ""
         try:
             if not self._failure:
-                self.board.obey(command)
+                self.presenter.obey(command)
             if command.action == "download":
-                reply["file"] = self.board.activity.to_toml()
+                reply["file"] = self.presenter.activity.to_toml()
         except FeedsimError as error:
             reply["error"] = str(error)
         self._work()
@@ -109,14 +111,14 @@ class Tab:
     def state(self) -> State:
         if self._failure:  # A world that broke off in mid-day has no numbers to trust.
             return {"busy": False}
-        busy = self.board.activity.busy
+        busy = self.presenter.activity.busy
         if busy and time.monotonic() < self._redraw_at:
             return {"busy": True}
         self._redraw_at = time.monotonic() + REDRAW_SECONDS
-        return self.board.draw() | {"busy": busy}
+        return self.presenter.draw() | {"busy": busy}
 
     def _work(self) -> None:
-        activity, deadline = self.board.activity, time.monotonic() + WORK_SECONDS
+        activity, deadline = self.presenter.activity, time.monotonic() + WORK_SECONDS
         try:
             while not self._failure and activity.busy and time.monotonic() < deadline:
                 activity.work()

@@ -12,7 +12,7 @@ from feedsim.classroom.charts import Columns
 from feedsim.engine.simulation import Simulation
 from feedsim.kernels.counts import CLICKS, TRIALS
 from feedsim.kernels.tally import RANKED, SHOWN
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.scenario.limits import requests_per_day
 from feedsim.scenario.scenario import Scenario
 
@@ -23,7 +23,7 @@ _SMALLEST, _LARGEST = 3.0, 26.0
 
 
 @dataclass(frozen=True)
-class Stock:
+class ItemSnapshot:
     """Every item that one world has published so far."""
 
     id: Ints
@@ -42,7 +42,7 @@ class Stock:
         return f"Never shown: {np.count_nonzero(self.impressions == 0):,} of {len(self.id):,}"
 
 
-def stock_of(simulation: Simulation) -> Stock:
+def snapshot_of(simulation: Simulation) -> ItemSnapshot:
     scenario, items = simulation.scenario, simulation.world.items
     ids = np.flatnonzero(~np.isnan(items.published_day) & ~(items.retired_day < 0))
     new = (ids >= scenario.items.starting) & (items.published_day[ids] >= 0)
@@ -62,7 +62,7 @@ def stock_of(simulation: Simulation) -> Stock:
     gem = items.ctr[ids] > scenario.items.quantile(np.array(0.9))
     if scenario.takes_new_items:
         gem &= new
-    return Stock(
+    return ItemSnapshot(
         id=ids,
         published_day=items.published_day[ids],
         new=new,
@@ -84,9 +84,9 @@ class Wall(Columns):
         )
 
     def draw(
-        self, scenario: Scenario, stocks: Sequence[Stock | None], days: int, truth: bool
+        self, scenario: Scenario, snapshots: Sequence[ItemSnapshot | None], days: int, truth: bool
     ) -> int:
-        """Returns how many ordinary items each dot stands for. An unbuilt world has no stock."""
+        """Returns how many ordinary items each dot stands for. An unbuilt world has no snapshot."""
         best = scenario.items.quantile(np.array(1 - 0.2 / MOST_DOTS))
         listed = isinstance(scenario.items.ctr, list)
         top = float(np.clip(best * (1.3 if listed else 1.0), 1e-6, 1.0))
@@ -96,28 +96,28 @@ class Wall(Columns):
         if band < 1:
             middle = (days + 1) // 2
             labels |= {band + (1 - band) * middle / days: f"day {middle:,}"}
-        self.divide(len(stocks), labels)
+        self.divide(len(snapshots), labels)
 
-        built = {place: stock for place, stock in enumerate(stocks) if stock and len(stock.id)}
+        built = {place: items for place, items in enumerate(snapshots) if items and len(items.id)}
         # Sized for the end of the run, so that dots grow as it goes on.
         requests = scenario.requests or requests_per_day(scenario, days / 2) * days
-        most_seen = max([1, requests / 3, *(stock.impressions.max() for stock in built.values())])
-        stride = _stride([len(stock.id) for stock in built.values()])
-        gem_stride = _stride([int(stock.gem.sum()) for stock in built.values()])
+        most_seen = max([1, requests / 3, *(items.impressions.max() for items in built.values())])
+        stride = _stride([len(items.id) for items in built.values()])
+        gem_stride = _stride([int(items.gem.sum()) for items in built.values()])
         layers: list[list[Floats]] = [[], [], []]
-        for place, stock in built.items():
-            scatter = Dice(0).uniform("wall", stock.id) * band * (0.9 if band < 1 else 1)
-            share = np.where(stock.new, band + (1 - band) * stock.published_day / days, scatter)
+        for place, items in built.items():
+            scatter = KeyedRng(0).uniform("wall", items.id) * band * (0.9 if band < 1 else 1)
+            share = np.where(items.new, band + (1 - band) * items.published_day / days, scatter)
             if listed:
-                share = (stock.id + 0.5) / len(stock.id)
-            height = np.minimum(stock.true_ctr if truth else stock.measured_ctr, top)
+                share = (items.id + 0.5) / len(items.id)
+            height = np.minimum(items.true_ctr if truth else items.measured_ctr, top)
             smallest = _SMALLEST if scenario.items.starting > 100 or band < 1 else 2 * _SMALLEST
-            size = smallest + (_LARGEST - smallest) * np.sqrt(stock.impressions / most_seen)
+            size = smallest + (_LARGEST - smallest) * np.sqrt(items.impressions / most_seen)
             dots = np.column_stack([self.across(place, share), height, size])
-            gem = stock.gem & truth & (stock.id % gem_stride == 0)
-            layers[0].append(dots[~gem & (stock.id % stride == 0)])
-            layers[1].append(dots[gem & stock.found] + [0, 0, 3])
-            layers[2].append(dots[gem & ~stock.found] + [0, 0, 6])
+            gem = items.gem & truth & (items.id % gem_stride == 0)
+            layers[0].append(dots[~gem & (items.id % stride == 0)])
+            layers[1].append(dots[gem & items.found] + [0, 0, 3])
+            layers[2].append(dots[gem & ~items.found] + [0, 0, 6])
         for source, parts in zip((self._plain, self._found, self._unseen), layers, strict=True):
             x, y, size = np.vstack([np.empty((0, 3)), *parts]).T.astype(np.float32, order="C")
             source.data = {"x": x, "y": y, "size": size}

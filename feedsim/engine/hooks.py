@@ -30,7 +30,7 @@ class Router(Protocol):
 
 
 @dataclass(frozen=True)
-class Only:
+class SinglePolicy:
     """One policy serves everyone."""
 
     name: str

@@ -8,7 +8,7 @@ import numpy as np
 
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
-from feedsim.engine.hooks import Observer, Only, Router, ServedRound
+from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
 from feedsim.engine.late_clicks import LateClicks
 from feedsim.engine.schedule import Schedule
 from feedsim.errors import FeedsimError, PluginError
@@ -19,7 +19,7 @@ from feedsim.kernels.tally import visit_numbers
 from feedsim.metrics.record import Record
 from feedsim.metrics.recorder import Recorder
 from feedsim.policies.policy import Policy, is_personal
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_DAYS
 from feedsim.world.round import TrueChances
@@ -40,19 +40,20 @@ class Simulation:
         block: int = BLOCK,
     ) -> None:
         self.scenario, self.seed, self.observers, self._block = scenario, seed, observers, block
-        self.router: Router = Only(serving) if isinstance(serving, str) else serving
+        self.router: Router = SinglePolicy(serving) if isinstance(serving, str) else serving
         declared = {name: scenario.policies[name] for name in (*self.router.serving, *waiting)}
-        dice, feed = Dice(seed), scenario.feed
+        keyed_rng, feed = KeyedRng(seed), scenario.feed
         first_day, warming = scenario.first_day, scenario.warm_up_policy
         personal = any(map(is_personal, filter(None, [*declared.values(), warming])))
         self.platform = Platform(feed, scenario.layout(), personal, first_day)
-        self.world = World(scenario, dice, self.platform.audience, first_day)
+        self.world = World(scenario, keyed_rng, self.platform.audience, first_day)
         self.recorder = Recorder(scenario, self.world)
         self.policies = {
-            name: Policy(name, settings, self.platform, dice) for name, settings in declared.items()
+            name: Policy(name, settings, self.platform, keyed_rng)
+            for name, settings in declared.items()
         }
         # A copy of its own, so that a policy is no different for having served the warm-up.
-        self._warming = Policy("warm_up", warming, self.platform, dice) if warming else None
+        self._warming = Policy("warm_up", warming, self.platform, keyed_rng) if warming else None
         for policy in self._present():
             policy.reveal(self.world.best)
         self._served = 0
@@ -96,7 +97,7 @@ class Simulation:
 
     def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
         """A copy in which another of the policies takes over. This one can run on, undisturbed."""
-        router = Only(serving) if isinstance(serving, str) else serving
+        router = SinglePolicy(serving) if isinstance(serving, str) else serving
         kept = {name: self.policies[name] for name in (*router.serving, *waiting)}
         trimmed = copy.copy(self)
         trimmed.policies, trimmed.router = kept, router
@@ -218,7 +219,7 @@ class Simulation:
             numbers = visit_numbers(visits.user, self._visit_counts)
             rounds = int(numbers.max()) + 1
         if rounds == 1:
-            served, odds = self._serve_round(visits)
+            served, chances = self._serve_round(visits)
         else:
             coming = (
                 self.world.still_coming(visits[numbers == number]) for number in range(rounds)
@@ -226,10 +227,11 @@ class Simulation:
             parts = [self._serve_round(some) for some in coming if len(some.id)]
             served = Served.join([served for served, _ in parts])
             in_time = np.argsort(served.requests.id)
-            served, odds = served[in_time], TrueChances.join([odds for _, odds in parts])[in_time]
+            chances = TrueChances.join([chances for _, chances in parts])
+            served, chances = served[in_time], chances[in_time]
         self._late.add(served)
-        self.recorder.observe(served, odds)
-        return len(odds.best_clicks)
+        self.recorder.observe(served, chances)
+        return len(chances.best_clicks)
 
     def _serves_personally(self) -> bool:
         if self._warming is not None:
@@ -244,11 +246,11 @@ class Simulation:
             slates, observers = self.router.serve(self.policies, requests), self.observers
         else:
             slates, observers = self._warming.serve(requests), ()
-        reactions, odds = self.world.respond(visits, requests, slates.item)
+        reactions, chances = self.world.respond(visits, requests, slates.item)
         for observer in observers:
             run = self.scenario, self.world, self.platform, self.recorder, self.serving
-            observer.observe(ServedRound(requests, slates, reactions, odds, *run))
-        return self.platform.log(requests, slates, reactions, self.serving.counts), odds
+            observer.observe(ServedRound(requests, slates, reactions, chances, *run))
+        return self.platform.log(requests, slates, reactions, self.serving.counts), chances
 
     def _give_up(self, reason: str) -> None:
         served = self._served if self.day >= 0 else 0

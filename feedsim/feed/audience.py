@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Floats, Ints, Table
+from feedsim.arrays import EMPTY, Floats, GrowingColumns, Ints
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Context, Served
 from feedsim.kernels.tally import add_by_topic, push
@@ -14,7 +14,7 @@ VETERAN = 1_000_000
 RECENT_CLICKS = 16
 
 
-class Audience(Table):
+class Audience(GrowingColumns):
     """A user's own history is always current; only their clicks wait for the click window."""
 
     def __init__(self, layout: Layout, no_repeat_items: int, personal: bool) -> None:

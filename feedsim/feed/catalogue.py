@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedsim.arrays import Batch, Floats, Ints, Table, read_only
-from feedsim.feed.counts import Counting, Counts
+from feedsim.arrays import Batch, Floats, GrowingColumns, Ints, read_only
+from feedsim.feed.counts import Counting, ItemCounts
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Served
 from feedsim.kernels.tally import count_shown
@@ -27,19 +27,19 @@ class Listing(Batch):
     past_clicks: Ints
 
 
-class _Ids(Table):
+class _Ids(GrowingColumns):
     def __init__(self) -> None:
         super().__init__()
         self.id = self.column("id", np.int64)
 
 
-class Catalogue(Table):
+class Catalogue(GrowingColumns):
     """All but `served` change only at a refresh."""
 
     def __init__(self, layout: Layout, now: float) -> None:
         super().__init__()
         self._layout = layout
-        self._counts: dict[Counting, Counts] = {}
+        self._counts: dict[Counting, ItemCounts] = {}
         self.now = now
         self.live: Ints = read_only(np.empty(0, np.int64))
         """The ids that may be shown, in rising order."""
@@ -58,14 +58,14 @@ class Catalogue(Table):
         self.search_impressions = self.column("search_impressions", float)
         self.search_clicks = self.column("search_clicks", float)
 
-    def counts(self, counting: Counting) -> Counts:
+    def counts(self, counting: Counting) -> ItemCounts:
         """The table for this way of counting. Each must be asked for before the run begins."""
         if counting not in self._counts:
             assert not len(self)
-            self._counts[counting] = Counts(counting, self._layout, self.now)
+            self._counts[counting] = ItemCounts(counting, self._layout, self.now)
         return self._counts[counting]
 
-    def keep_only(self, wanted: Collection[Counts]) -> None:
+    def keep_only(self, wanted: Collection[ItemCounts]) -> None:
         """Stop counting for policies that have left the run."""
         self._counts = {key: counts for key, counts in self._counts.items() if counts in wanted}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.arrays import Floats, Ints, Table
+from feedsim.arrays import Floats, GrowingColumns, Ints
 from feedsim.feed.ageing import Ageing
 from feedsim.feed.beta_binomial import RunningFit
 from feedsim.feed.layout import Layout
@@ -33,7 +33,7 @@ class Counting(NamedTuple):
     memory_days: float | None
 
 
-class Counts(Table):
+class ItemCounts(GrowingColumns):
     """A trial is an impression, weighted by its position's attention and its item's ageing then.
 
     So clicks ÷ trials estimates the CTR that the item had when new, in the top slot.

@@ -7,7 +7,7 @@ import numpy as np
 
 from feedsim.arrays import A, Bools, Floats, Ints, read_only
 from feedsim.feed.catalogue import Catalogue
-from feedsim.feed.counts import Counts
+from feedsim.feed.counts import ItemCounts
 from feedsim.feed.messages import Feedback
 from feedsim.kernels.counts import CLICKS, EARLY_CLICKS, EARLY_TRIALS, FINISHES, LOOKS, TRIALS
 
@@ -43,11 +43,11 @@ def _count(column: int) -> _Lazy[Floats]:
     return _Lazy(lambda items: items._view.counts.read(column, items.id))
 
 
-class View(NamedTuple):
+class CatalogueView(NamedTuple):
     """How one policy looks at the catalogue."""
 
     catalogue: Catalogue
-    counts: Counts
+    counts: ItemCounts
     prior: Callable[["Items"], BetaParameters]
     freshness_days: float | None = None
     as_new: bool = False
@@ -74,7 +74,7 @@ class Items:
     features: _Lazy[Floats] = _column("features")
     length_seconds: _Lazy[Floats] = _column("length_seconds")
 
-    def __init__(self, view: View, ids: Ints) -> None:
+    def __init__(self, view: CatalogueView, ids: Ints) -> None:
         self.id = read_only(ids)
         self.now_days = view.catalogue.now
         self._view = view

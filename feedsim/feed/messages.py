@@ -39,7 +39,7 @@ class Requests(Batch):
     user: Ints
     time_days: Floats
     key: Keys
-    """Seeds the policy's own luck for this request."""
+    """Seeds the policy's own draws for this request."""
     seen: Ints
     """Items that may not be shown, padded with EMPTY."""
     known: Context | None = None
@@ -51,7 +51,7 @@ class Requests(Batch):
         return self.known
 
     def for_stage(self, stage: int) -> Self:
-        """The same requests with luck of their own, so that stages do not draw alike."""
+        """The same requests with keys of their own, so that stages do not draw alike."""
         return replace(self, key=rekey(self.key, stage))
 
     def without(self, items: Ints) -> Self:

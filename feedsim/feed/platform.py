@@ -7,7 +7,7 @@ import numpy as np
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
-from feedsim.feed.counts import Counts
+from feedsim.feed.counts import ItemCounts
 from feedsim.feed.layout import FeedSettings, Layout
 from feedsim.feed.messages import Reactions, Requests, Served, Slates
 from feedsim.kernels.tally import count_shown
@@ -29,7 +29,7 @@ class Platform:
         return Requests(ids, users, times, keys, self.audience.seen.take(users, axis=0), context)
 
     def log(
-        self, requests: Requests, slates: Slates, reactions: Reactions, counts: Counts
+        self, requests: Requests, slates: Slates, reactions: Reactions, counts: ItemCounts
     ) -> Served:
         """Note what is known at once, and return what `settle` takes in later.
 
@@ -56,7 +56,7 @@ class Platform:
             if self._clicks_are_late:
                 self.audience.note_clicks(served, self.catalogue.topic)
 
-    def _expected_clicks(self, items: Ints, reactions: Reactions, counts: Counts) -> Floats:
+    def _expected_clicks(self, items: Ints, reactions: Reactions, counts: ItemCounts) -> Floats:
         if not counts.total_looks:
             # With no counts to compare with, any guess would mark these topics up or down for good.
             return reactions.click.astype(float)

@@ -18,7 +18,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints, Keys
 from feedsim.kernels.compiler import kernel
 from feedsim.kernels.draws import beta, child, uniform
-from feedsim.kernels.podium import empty_marks, empty_podium, offer
+from feedsim.kernels.podium import empty_marks, empty_top_k, push_top_k
 
 _LARGEST_MASS = 0.4
 _FLAT = 1e-9
@@ -123,7 +123,7 @@ def top_draws(
 ) -> tuple[Ints, Floats]:
     """The highest-scoring items. Cut-off j leaves room for `spare[j]` seen ones above it."""
     cutoffs, reach, hazards, guide, direct, direct_count, beats_lowest = tails
-    best, scores = empty_podium(len(keys), count)
+    best, scores = empty_top_k(len(keys), count)
     settled, lowest = empty_marks(ids)
     for row in range(len(keys)):
         lost, level = 0.0, 0
@@ -143,7 +143,7 @@ def top_draws(
                 settled[ids[at] - lowest] = row + 1
                 draw, state = beta(a[at], b[at], state)
                 if draw * weights[at] >= floor:
-                    floor = offer(best, scores, keys, row, ids[at], draw * weights[at])
+                    floor = push_top_k(best, scores, keys, row, ids[at], draw * weights[at])
 
         at = -1
         while True:
@@ -166,7 +166,7 @@ def top_draws(
                 u, state = uniform(state)
                 if _accepts(a[at], b[at], cutoff, excess, u):
                     settled[ids[at] - lowest] = row + 1
-                    floor = offer(best, scores, keys, row, ids[at], score)
+                    floor = push_top_k(best, scores, keys, row, ids[at], score)
 
         if floor < shared:
             for at in range(len(ids)):
@@ -175,5 +175,5 @@ def top_draws(
                     while draw * weights[at] >= shared and shared < weights[at]:
                         draw, state = beta(a[at], b[at], state)
                     if draw * weights[at] >= floor:
-                        floor = offer(best, scores, keys, row, ids[at], draw * weights[at])
+                        floor = push_top_k(best, scores, keys, row, ids[at], draw * weights[at])
     return best, scores

@@ -95,7 +95,7 @@ def children(keys: Keys, numbers: Ints) -> Keys:
 
 
 @kernel
-def luck(keys: Keys, purpose: int, numbers: Ints) -> Floats:
+def uniforms_at(keys: Keys, purpose: int, numbers: Ints) -> Floats:
     """A uniform number for each key and each number in that key's row of `numbers`."""
     values = np.empty(numbers.shape)
     for row in range(len(keys)):

@@ -8,12 +8,12 @@ from feedsim.kernels.draws import child
 
 
 @kernel
-def empty_podium(requests: int, places: int) -> tuple[Ints, Floats]:
+def empty_top_k(requests: int, places: int) -> tuple[Ints, Floats]:
     return np.full((requests, places), EMPTY, np.int64), np.full((requests, places), -np.inf)
 
 
 @inlined
-def offer(best: Ints, scores: Floats, keys: Keys, row: int, item: int, score: float) -> float:
+def push_top_k(best: Ints, scores: Floats, keys: Keys, row: int, item: int, score: float) -> float:
     """Put the item in its place among the row's best, and return the score now needed to enter.
 
     Ties go by a draw keyed to the request.

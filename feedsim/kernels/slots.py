@@ -29,7 +29,7 @@ def overlay(items: Ints, sources: Ints, inserts: Ints, source: int) -> tuple[Int
 
 
 @kernel
-def deal(
+def allocate_slots(
     queue: Ints,
     budgets: Ints,
     received: Ints,
@@ -40,7 +40,7 @@ def deal(
     ranked: Ints,
     seen: Ints,
 ) -> Ints:
-    """Deal each request its quota of the queue's items, as inserts for `overlay`.
+    """Give each request its quota of the queue's items, as inserts for `overlay`.
 
     The front of the queue is served until its budget is spent. An `even` queue is sorted by
     `received`, and those that have had least are brought level first. `budgets` and `received`

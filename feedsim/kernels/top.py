@@ -8,7 +8,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints, Keys
 from feedsim.kernels.compiler import kernel
 from feedsim.kernels.draws import uniform
-from feedsim.kernels.podium import empty_marks, empty_podium, mark, offer
+from feedsim.kernels.podium import empty_marks, empty_top_k, mark, push_top_k
 
 NO_AGEING = np.empty(0)
 
@@ -19,7 +19,7 @@ def top_shared(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> 
 
     A group of equal items is shuffled only as far as the slate needs, then put back.
     """
-    best, scores = empty_podium(len(keys), count)
+    best, scores = empty_top_k(len(keys), count)
     marks, lowest = empty_marks(ids)
     order = ids.copy()
     tie_end = np.empty(len(ids), np.int64)
@@ -49,14 +49,14 @@ def top_shared(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> 
 @kernel
 def top_dense(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> tuple[Ints, Floats]:
     """A score for each request and item."""
-    best, scores = empty_podium(len(keys), count)
+    best, scores = empty_top_k(len(keys), count)
     marks, lowest = empty_marks(ids)
     for row in range(len(keys)):
         mark(marks, lowest, seen, row)
         floor = -np.inf
         for at in range(len(ids)):
             if score[row, at] >= floor and marks[ids[at] - lowest] != row + 1:
-                floor = offer(best, scores, keys, row, ids[at], score[row, at])
+                floor = push_top_k(best, scores, keys, row, ids[at], score[row, at])
     return best, scores
 
 
@@ -77,7 +77,7 @@ def top_by_topic(
     Unless they are `NO_AGEING`, each score also halves at its own rate for the request's `days`.
     The walk stops where even the favourite topic could no longer reach the slate.
     """
-    best, scores = empty_podium(len(keys), count)
+    best, scores = empty_top_k(len(keys), count)
     marks, lowest = empty_marks(ids)
     for row in range(len(keys)):
         mark(marks, lowest, seen, row)
@@ -91,16 +91,16 @@ def top_by_topic(
             if value >= floor and marks[ids[at] - lowest] != row + 1:
                 if len(days):
                     value *= np.exp2(-days[row] * halvings_per_day[at])
-                floor = offer(best, scores, keys, row, ids[at], value)
+                floor = push_top_k(best, scores, keys, row, ids[at], value)
     return best, scores
 
 
 @kernel
 def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> tuple[Ints, Floats]:
     """Each request has its own short list of items, and a score for each of them."""
-    best, scores = empty_podium(len(keys), count)
+    best, scores = empty_top_k(len(keys), count)
     for row in range(len(keys)):
         for at in range(listed.shape[1]):
             if listed[row, at] >= 0:
-                offer(best, scores, keys, row, listed[row, at], score[row, at])
+                push_top_k(best, scores, keys, row, listed[row, at], score[row, at])
     return best, scores

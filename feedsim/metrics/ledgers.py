@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from feedsim.arrays import Floats, Table
+from feedsim.arrays import Floats, GrowingColumns
 
 RETURN_DAYS = (1, 7)
 
 
-class ItemLedger(Table):
+class ItemLedger(GrowingColumns):
     def __init__(self, milestones: list[int], audience: int) -> None:
         super().__init__()
         self.milestones = np.array([*milestones, audience], np.int64)
@@ -33,7 +33,7 @@ class ItemLedger(Table):
         return self.milestone_days[:, -1]
 
 
-class UserLedger(Table):
+class UserLedger(GrowingColumns):
     def __init__(self, topics: int) -> None:
         super().__init__()
         self.came_today = self.column("came_today", bool)

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from feedsim.arrays import Bools, Floats, Ints
-from feedsim.measures import Period
+from feedsim.measures import MetricPeriod
 from feedsim.metrics.ledgers import ItemLedger, UserLedger
 from feedsim.policies.policy import Policy
-from feedsim.policies.pools.tiered import Progress, Standing, TieredPool
+from feedsim.policies.pools.tiered import Standing, TieredPool, TierProgress
 from feedsim.world.world import World
 
 
 @dataclass
-class RunPeriod(Period):
+class RunPeriod(MetricPeriod):
     """Its arrays by item hold only `rows`, so that a day's cost does not grow with the past."""
 
     rows: slice
@@ -58,6 +58,6 @@ class RunPeriod(Period):
         return self.during(progress.first_verdict_day[self.rows]), passed
 
 
-def tier_progress(policy: Policy) -> Progress | None:
-    pool = None if policy.dealer is None else policy.dealer.pool
+def tier_progress(policy: Policy) -> TierProgress | None:
+    pool = None if policy.allocator is None else policy.allocator.pool
     return pool.progress if isinstance(pool, TieredPool) else None

@@ -49,9 +49,9 @@ def item_columns(world: World, ledger: ItemLedger, policy: Policy, end: float) -
     for table, name in ("creators", "creator"), ("topics", "topic"), ("signals", "length_seconds"):
         if getattr(settings, table):
             columns[name] = getattr(items, name)[ids]
-    if policy.dealer is not None:
-        policy.dealer.grow(len(items))
-        columns["pool_impressions"] = policy.dealer.dealt[ids]
+    if policy.allocator is not None:
+        policy.allocator.grow(len(items))
+        columns["pool_impressions"] = policy.allocator.pool_impressions[ids]
     if policy.retrieval is not None:
         policy.retrieval.grow(len(items))
         columns["retrieved"] = policy.retrieval.retrieved[ids]

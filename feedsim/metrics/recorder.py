@@ -85,10 +85,10 @@ class Recorder:
             self.items.history[:starting] = self._world.settings.items.initial_impressions
         self.users.grow(len(self._world.users))
 
-    def observe(self, served: Served, odds: TrueChances) -> None:
+    def observe(self, served: Served, chances: TrueChances) -> None:
         """Requests must come in time order. Small batches are read together, for speed."""
-        self._unread.append((served, odds))
-        self._unread_requests += len(odds.best_clicks)
+        self._unread.append((served, chances))
+        self._unread_requests += len(chances.best_clicks)
         if self._unread_requests >= _REQUESTS_AT_ONCE or len(self._unread) >= _BATCHES_AT_ONCE:
             self._read()
 
@@ -96,7 +96,7 @@ class Recorder:
         if not self._unread:
             return
         served = Served.join([served for served, _ in self._unread])
-        odds = TrueChances.join([odds for _, odds in self._unread])
+        chances = TrueChances.join([chances for _, chances in self._unread])
         self._unread, self._unread_requests = [], 0
         users, times, shown = served.requests.user, served.requests.time_days, served.slates.item
         items, today = self.items, self._today
@@ -119,7 +119,7 @@ class Recorder:
         today["unproven"] += unproven
         today["requests"] += len(users)
         today["pooled"] += np.count_nonzero(source == Source.POOL.value)
-        today["regret"] += float((odds.best_clicks - np.einsum("ij->i", odds.click)).sum())
+        today["regret"] += float((chances.best_clicks - np.einsum("ij->i", chances.click)).sum())
         self._add_reactions("", served, slice(None))
         self.users.came_today[users] = True
         if self._has_newcomers:
@@ -202,13 +202,13 @@ class Recorder:
             truth = self._world.items.appeal(policy.items.id, now)
             today["estimate error"] += float(np.abs(estimate - truth).mean())
             today["days with estimates"] += 1
-        if (dealer := policy.dealer) is not None:
+        if (allocator := policy.allocator) is not None:
             promised, capacity = self._pool_accounts.get(policy.name, (0, 0.0))
-            today["pool promises"] += dealer.promised - promised
-            today["pool capacity"] += dealer.capacity - capacity
-            today["pool backlog"] += dealer.backlog
+            today["pool promises"] += allocator.promised - promised
+            today["pool capacity"] += allocator.capacity - capacity
+            today["pool backlog"] += allocator.backlog
             today["days with a pool"] += 1
-            self._pool_accounts[policy.name] = dealer.promised, dealer.capacity
+            self._pool_accounts[policy.name] = allocator.promised, allocator.capacity
 
     def _measure(
         self,

@@ -11,7 +11,7 @@ from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests
 from feedsim.neural.training import Examples
 from feedsim.neural.two_tower import TowerRanker, TowerSettings
-from feedsim.policies.part import Load
+from feedsim.policies.part import PeakLoad
 from feedsim.policies.rankers.linear import Regressions
 from feedsim.settings import setting
 
@@ -36,7 +36,7 @@ class NeuralBandit(TowerRanker):
     settings: Settings
 
     @classmethod
-    def bytes_needed(cls, settings: Any, layout: Layout, load: Load) -> float:
+    def bytes_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> float:
         rebuilt = load._replace(feedback=settings.memory_requests)
         own = Regressions.bytes_needed(settings.dimensions, rebuilt)
         return own + super().bytes_needed(settings, layout, load)
@@ -79,5 +79,5 @@ class NeuralBandit(TowerRanker):
         if not self.trained:
             return np.zeros(len(items))
         mean, deviation = self.belief(requests, items)
-        luck = self.rng.standard_normal(mean.shape, np.float32)
-        return np.maximum(mean + self.settings.exploration * deviation * luck, 0)
+        draws = self.rng.standard_normal(mean.shape, np.float32)
+        return np.maximum(mean + self.settings.exploration * deviation * draws, 0)

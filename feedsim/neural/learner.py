@@ -9,7 +9,7 @@ from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback
 from feedsim.neural.features import content_width
 from feedsim.neural.training import Examples
-from feedsim.policies.part import Load
+from feedsim.policies.part import PeakLoad
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings, setting
 
@@ -36,7 +36,7 @@ class Learner(Ranker, ABC):
     default_prior = None
 
     @classmethod
-    def bytes_needed(cls, settings: TrainingSettings, layout: Layout, load: Load) -> float:
+    def bytes_needed(cls, settings: TrainingSettings, layout: Layout, load: PeakLoad) -> float:
         # Each request is remembered with its slots' and its history's features, and joined anew.
         features = (layout.slots + RECENT_CLICKS) * (content_width(layout) + 8)
         return JAX_BYTES + 8 * features * (settings.memory_requests + 2 * load.feedback)

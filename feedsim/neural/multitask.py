@@ -6,7 +6,7 @@ from feedsim.arrays import EMPTY, Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback, Requests
-from feedsim.neural.hindsight import Hindsight
+from feedsim.neural.count_history import CountHistory
 from feedsim.neural.learner import Learner, TrainingSettings
 from feedsim.neural.multitask_network import BLOCK, Design, Form, GateInput, MultitaskModel, Newness
 from feedsim.neural.rows import rows_of
@@ -50,12 +50,12 @@ class Multitask(Learner):
     def setup(self) -> None:
         super().setup()
         self.model = MultitaskModel(self.settings.design(), self.layout, self.rng)
-        self._hindsight = Hindsight()
+        self._count_history = CountHistory()
 
     def examples(self, feedback: Feedback, items: Items) -> Examples:
         slots = self.layout.slots
         shown = by_slot(feedback.item, feedback, slots, EMPTY)
-        counts = by_slot(self._hindsight.rewind(feedback, items), feedback, slots)
+        counts = by_slot(self._count_history.rewind(feedback, items), feedback, slots)
         rows = rows_of(feedback.requests, items, shown, self.layout, counts)
         return Examples.of(rows, feedback, items, slots)
 

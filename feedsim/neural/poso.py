@@ -24,7 +24,7 @@ C = 2.0
 _GATE_WIDTH = 8
 
 
-class Gate(eqx.Module):
+class GateNetwork(eqx.Module):
     """g(z): two layers and a sigmoid. Its outputs are not normalised."""
 
     hidden: Dense
@@ -45,14 +45,14 @@ class Mlp(eqx.Module):
     """Each layer is φ(Wx). POSO(MLP): C · g(z) ⊙ φ(Wx), with a gate for each layer."""
 
     layers: list[Dense]
-    gates: list[Gate] | None = None
+    gates: list[GateNetwork] | None = None
 
     @classmethod
     def random(cls, sizes: Sequence[int], rng: np.random.Generator) -> Self:
         return cls([Dense.random(*shape, rng, math.sqrt(2)) for shape in pairwise(sizes)])
 
     def gated(self, code: int, rng: np.random.Generator) -> Self:
-        gates = [Gate.neutral(code, layer.bias.size, rng) for layer in self.layers]
+        gates = [GateNetwork.neutral(code, layer.bias.size, rng) for layer in self.layers]
         return type(self)(self.layers, gates)
 
     def __call__(self, x: Array, z: Array) -> Array:
@@ -74,8 +74,8 @@ class Attention(eqx.Module):
     query: Dense
     key: Dense
     values: list[Dense]
-    key_gate: Gate | None = None
-    value_gate: Gate | None = None
+    key_gate: GateNetwork | None = None
+    value_gate: GateNetwork | None = None
 
     @classmethod
     def random(
@@ -90,7 +90,7 @@ class Attention(eqx.Module):
         token, width = plain.weight.shape
         others = [Dense.random(token, width, rng, 1 / mixture) for _ in range(mixture - 1)]
         rest = jax.tree.map(lambda whole, *parts: whole - sum(parts), plain, *others)
-        gates = Gate.neutral(code, width, rng), Gate.neutral(code, mixture, rng)
+        gates = GateNetwork.neutral(code, width, rng), GateNetwork.neutral(code, mixture, rng)
         return type(self)(self.heads, self.query, self.key, [rest, *others], *gates)
 
     def __call__(self, x: Array, history: Array, remembered: Array, z: Array) -> Array:
@@ -116,7 +116,7 @@ class Mmoe(eqx.Module):
     """All the experts, side by side."""
     tasks: Dense
     """All the Wₜ, side by side."""
-    gate: Gate | None = None
+    gate: GateNetwork | None = None
 
     @classmethod
     def random(
@@ -126,7 +126,9 @@ class Mmoe(eqx.Module):
         return cls(count, experts, Dense.random(inputs, tasks * count, rng))
 
     def gated(self, code: int, rng: np.random.Generator) -> Self:
-        return type(self)(self.count, self.experts, self.tasks, Gate.neutral(code, self.count, rng))
+        return type(self)(
+            self.count, self.experts, self.tasks, GateNetwork.neutral(code, self.count, rng)
+        )
 
     def __call__(self, x: Array, z: Array) -> Array:
         """A row for each task."""

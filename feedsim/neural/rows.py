@@ -9,6 +9,7 @@ from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests
+from feedsim.neural.count_history import counts_of
 from feedsim.neural.features import (
     age_feature,
     content_features,
@@ -16,7 +17,6 @@ from feedsim.neural.features import (
     profile_features,
     side_by_side,
 )
-from feedsim.neural.hindsight import counts_of
 
 CTR_COLUMN = 0
 """Where an item's CTR so far stands among its features."""

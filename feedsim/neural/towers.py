@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from feedsim.arrays import Batch, Floats, Ints, Table
+from feedsim.arrays import Batch, Floats, GrowingColumns, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.neural.features import (
@@ -67,7 +67,7 @@ class Towers(eqx.Module):
         return self.content(features)
 
 
-class IdVectors(Table):
+class IdVectors(GrowingColumns):
     """A vector for each item, zero until it is trained on.
 
     They live outside JAX, which sees only a batch's rows, so the catalogue's size is in no shape.

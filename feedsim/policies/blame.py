@@ -31,7 +31,9 @@ class Blame:
             return action(*arguments)
 
 
-def as_told(error: BaseException, policy: str, stages: Mapping[str, Choice]) -> BaseException:
+def attributed_error(
+    error: BaseException, policy: str, stages: Mapping[str, Choice]
+) -> BaseException:
     """What to raise: a plug-in's failure under its name, and feedsim's own as it is."""
     stage = vars(error).pop(_MARK, "")
     choice = stages.get(stage)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from feedsim.arrays import Floats, Table
+from feedsim.arrays import Floats, GrowingColumns
 from feedsim.feed.beta_binomial import LATEST_ITEMS, RunningFit
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
@@ -22,7 +22,7 @@ class _Source:
         """These retired items will not be among those that `features` gets again."""
 
 
-class _Creators(_Source, Table):
+class _Creators(_Source, GrowingColumns):
     def __init__(self) -> None:
         super().__init__()
         self._earlier = self.column("_earlier", float, width=2)

@@ -11,7 +11,7 @@ from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.part import needs
-from feedsim.policies.random_slots import sprinkle
+from feedsim.policies.random_slots import fill_random_slots
 from feedsim.policies.ranker import rank_by_topic
 from feedsim.settings import Settings, setting
 
@@ -102,7 +102,7 @@ def serve_newcomers(
     slates = Slates.of(rank_by_topic(requests, items, scores, weights, slots)[0], Source.NEWCOMER)
     if curated := ladder.curated:
         fresh = items.id[items.age_days < curated.fresh_days]
-        slates = sprinkle(slates, requests, fresh, curated.fresh_share, Source.FRESH)
+        slates = fill_random_slots(slates, requests, fresh, curated.fresh_share, Source.FRESH)
     return slates
 
 

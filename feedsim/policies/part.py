@@ -10,7 +10,7 @@ from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback
 
 
-class Load(NamedTuple):
+class PeakLoad(NamedTuple):
     """The most that a run puts on its parts."""
 
     items: float
@@ -45,7 +45,7 @@ class Part:
         return None
 
     @classmethod
-    def bytes_needed(cls, settings: Any, layout: Layout, load: Load) -> float:
+    def bytes_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> float:
         """Roughly its own memory at the peak, if that can be large."""
         return 0.0
 

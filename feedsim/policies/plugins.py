@@ -15,7 +15,7 @@ from pathlib import Path, PureWindowsPath
 from feedsim.errors import missing_extra, suggest
 from feedsim.policies.part import Part
 from feedsim.policies.registry import BASES, BUILT_IN
-from feedsim.policies.withheld import StandIn, UnloadedPlugin, Withheld, plugin_path
+from feedsim.policies.untrusted import StandIn, UnloadedPlugin, UntrustedPlugins, plugin_path
 
 _NEURAL_PACKAGES = ("jax", "jaxlib", "equinox", "optax")
 _RECURSIVE_FRAMES = 10
@@ -28,7 +28,7 @@ class PluginFiles:
     folder: Path
     sources: dict[str, str] = field(default_factory=dict)
     """By path, as the scenario gives it."""
-    withheld: Withheld | None = None
+    untrusted: UntrustedPlugins | None = None
     """Set in a scenario that came from saved results."""
     only_to_read: bool = False
     """Whether the networks are not imported either, so that reading needs no extra."""
@@ -84,7 +84,7 @@ def installed(family: str) -> dict[str, metadata.EntryPoint]:
 
 def find(family: str, kind: str, files: PluginFiles) -> type[Part]:
     """The class for a kind. A ValueError ends the sentence "kind = ..." with what is wrong."""
-    if files.withheld and files.withheld.covers(family, kind):
+    if files.untrusted and files.untrusted.covers(family, kind):
         return UnloadedPlugin
     if files.only_to_read and BUILT_IN[family].get(kind, "").startswith("feedsim.neural."):
         return StandIn

@@ -8,26 +8,26 @@ import numpy as np
 
 from feedsim.arrays import Bools, Floats
 from feedsim.errors import PluginError
-from feedsim.feed.items import Items, View
+from feedsim.feed.items import CatalogueView, Items
 from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.kernels.top import top_listed
-from feedsim.policies.blame import Blame, as_told
+from feedsim.policies.blame import Blame, attributed_error
 from feedsim.policies.boost import rank_boosted
 from feedsim.policies.choice import Choice, choices_in
 from feedsim.policies.contract import check_slates
 from feedsim.policies.diversity import Reranker
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.part import Part
-from feedsim.policies.pools.dealer import Dealer
+from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.priors import Fitted, NoPrior, Prior
-from feedsim.policies.random_slots import sprinkle
+from feedsim.policies.random_slots import fill_random_slots
 from feedsim.policies.ranker import Ranker, Ranking, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
 from feedsim.policies.retrieval import Retrieval
 from feedsim.policies.settings import PolicySettings
-from feedsim.randomness import Dice, uniforms
+from feedsim.randomness import KeyedRng, uniforms
 
 T = TypeVar("T")
 
@@ -62,10 +62,12 @@ def _default_prior(settings: PolicySettings) -> Choice:
 
 
 class Policy:
-    def __init__(self, name: str, settings: PolicySettings, platform: Platform, dice: Dice) -> None:
+    def __init__(
+        self, name: str, settings: PolicySettings, platform: Platform, keyed_rng: KeyedRng
+    ) -> None:
         self.name, self.settings, self._platform = name, settings, platform
         self._has_plugins = any(choice.is_plugin for choice in choices_in(settings))
-        self._rng = dice.generator("policy")
+        self._rng = keyed_rng.generator("policy")
         # Streams are named for the stage, never the policy, so copies of a policy act alike.
         self._parts: dict[str, Any] = {
             stage: self._guarded(
@@ -73,7 +75,7 @@ class Policy:
                 choice.part,
                 choice.settings,
                 platform.layout,
-                dice.generator(f"policy {stage}"),
+                keyed_rng.generator(f"policy {stage}"),
             )
             for stage, choice in _choices(settings).items()
         }
@@ -82,7 +84,9 @@ class Policy:
         self._prior: Prior = parts["prior"]
         self._reranker: Reranker | None = parts.get("diversity")
         self.retrieval = Retrieval(parts["candidates"]) if "candidates" in parts else None
-        self.dealer = Dealer(parts["pool"], platform.catalogue) if "pool" in parts else None
+        self.allocator = (
+            SlotAllocator(parts["pool"], platform.catalogue) if "pool" in parts else None
+        )
         self.learners = [
             partial(Blame(stage).call, part.learn)
             for stage, part in parts.items()
@@ -105,7 +109,9 @@ class Policy:
         for stage, choice in _choices(settings).items():
             self._parts[stage].settings = choice.settings
         prior = partial(_PRIOR.call, self._prior.parameters)
-        self._view = View(self._platform.catalogue, self.counts, prior, settings.freshness_days)
+        self._view = CatalogueView(
+            self._platform.catalogue, self.counts, prior, settings.freshness_days
+        )
         # Only a slate that is wholly random has a known propensity.
         uniform = type(self.ranker) is Uniform and not (
             settings.candidates or settings.pool or settings.newcomers or settings.freshness_days
@@ -189,7 +195,9 @@ class Policy:
         epsilon = self.ranker.random_slot_share if ladder.epsilon is None else ladder.epsilon
         audience = self._platform.audience
         slates = serve_newcomers(ladder, requests, items, audience, self._rng, self._slots)
-        return sprinkle(slates, requests, items.id, epsilon, Source.EPSILON) if epsilon else slates
+        if epsilon:
+            slates = fill_random_slots(slates, requests, items.id, epsilon, Source.EPSILON)
+        return slates
 
     def _serve_regulars(self, requests: Requests, random_shares: Floats | None = None) -> Slates:
         items = self.items
@@ -205,8 +213,8 @@ class Policy:
         slates = Slates.of(ranked, self._ranked)
         if random_shares is not None or self.ranker.random_slot_share:
             chance = self.ranker.random_slot_share if random_shares is None else random_shares
-            slates = sprinkle(slates, requests, items.id, chance, Source.EPSILON)
-        return slates if self.dealer is None else self.dealer.fill(slates, requests, items)
+            slates = fill_random_slots(slates, requests, items.id, chance, Source.EPSILON)
+        return slates if self.allocator is None else self.allocator.fill(slates, requests, items)
 
     def _rank(self, requests: Requests, count: int) -> Ranking:
         items, boost = self.items, self.settings.boost
@@ -233,6 +241,6 @@ class Policy:
             stages = _choices(self.settings)
             if (pool := stages.get("pool")) and (gates := choices_in(pool.settings)):
                 stages["gate"] = gates[0]
-            if (told := as_told(error, self.name, stages)) is error:
+            if (told := attributed_error(error, self.name, stages)) is error:
                 raise
             raise told from None

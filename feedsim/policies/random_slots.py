@@ -9,7 +9,7 @@ from feedsim.policies.ranker import shuffle
 from feedsim.randomness import uniforms
 
 
-def sprinkle(
+def fill_random_slots(
     slates: Slates, requests: Requests, ids: Ints, chance: Floats | float, source: Source
 ) -> Slates:
     """Each slot goes, with the given chance, to one of `ids` drawn uniformly."""

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from feedsim.arrays import Ints, Table
+from feedsim.arrays import GrowingColumns, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
 from feedsim.kernels.tally import count_shown
 from feedsim.policies.ranker import Ranker
 
 
-class Retrieval(Table):
+class Retrieval(GrowingColumns):
     """Counts retrievals, to tell an item that was never a candidate from one that lost."""
 
     def __init__(self, ranker: Ranker) -> None:

@@ -18,7 +18,7 @@ from feedsim.feed.layout import Layout
 from feedsim.policies.boost import BoostSettings
 from feedsim.policies.choice import SIBLING_KEYS, Choice, OneOf, choices_in
 from feedsim.policies.newcomers import NewcomerSettings
-from feedsim.policies.part import Load
+from feedsim.policies.part import PeakLoad
 from feedsim.settings import Settings, setting
 
 
@@ -112,7 +112,7 @@ class PolicySettings(_WithRanker):
     def counting(self, layout: Layout) -> Counting:
         return Counting(layout.ageing if self.counts == "age_corrected" else None, self.memory_days)
 
-    def bytes_needed(self, layout: Layout, load: Load) -> float:
+    def bytes_needed(self, layout: Layout, load: PeakLoad) -> float:
         listed = self.candidates.count if self.candidates else 0
         listed += self.diversity.settings.depth if self.diversity else 0
         parts = sum(

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
-from feedsim.policies.part import Load
+from feedsim.policies.part import PeakLoad
 from feedsim.scenario.problems import Problem
-from feedsim.scenario.schema import MOST_DAYS, Stage, Tables
+from feedsim.scenario.schema import MOST_DAYS, RunSettings, ScenarioSchema
 
 MOST_BYTES = 8e9
 """For one worker's runs; also for the tables that all runs leave."""
@@ -16,34 +16,35 @@ _SPARE_ROWS = 1.5
 """A table that grows keeps room to."""
 
 
-def requests_per_day(stage: Stage, days: float) -> float:
-    users = stage.users
+def requests_per_day(settings: RunSettings, days: float) -> float:
+    users = settings.users
     visits = (users.initial + users.signups_per_day * days) * users.visits_per_day
-    return (visits + users.signups_per_day) * (stage.sessions.requests if stage.sessions else 1)
+    requests_per_visit = settings.sessions.requests if settings.sessions else 1
+    return (visits + users.signups_per_day) * requests_per_visit
 
 
-def expected_days(stage: Stage) -> float:
+def expected_days(settings: RunSettings) -> float:
     """How long the run lasts, if no user leaves."""
-    if stage.days:
-        return stage.days
-    days = 1.0
-    while requests_per_day(stage, days / 2) * days < (stage.requests or 0) and days <= MOST_DAYS:
+    if settings.days:
+        return settings.days
+    days, wanted = 1.0, settings.requests or 0
+    while requests_per_day(settings, days / 2) * days < wanted and days <= MOST_DAYS:
         days *= 1.05
     return days
 
 
-def _item_rows(stage: Stage, days: float) -> float:
-    per_day = stage.items.per_day
-    if creators := stage.creators:
+def _item_rows(settings: RunSettings, days: float) -> float:
+    per_day = settings.items.per_day
+    if creators := settings.creators:
         # The mean number of creators, which tends to arrivals ÷ turnover.
         leaving = max(creators.turnover_per_day * days, 1e-6)
         stayed = -math.expm1(-leaving) / leaving
         mean = creators.initial * stayed + creators.joining_per_day * days * (1 - stayed) / leaving
         per_day = per_day * mean / creators.initial + creators.joining_per_day
-    return stage.items.starting + per_day * days
+    return settings.items.starting + per_day * days
 
 
-def memory_needed(scenario: Tables, always_forks: bool = False) -> dict[str, float]:
+def memory_needed(scenario: ScenarioSchema, always_forks: bool = False) -> dict[str, float]:
     """Roughly the bytes that one worker's runs take at their peak, by the keys that decide them."""
     days, feed, layout = (
         expected_days(scenario) - scenario.first_day,
@@ -57,7 +58,7 @@ def memory_needed(scenario: Tables, always_forks: bool = False) -> dict[str, flo
     waiting_days = ((feed.refresh_minutes or 0) + feed.click_delay_minutes) / MINUTES_PER_DAY
     waiting = daily * min(waiting_days, days) + min(feed.refresh_requests or 0, daily * days)
     waiting = min(waiting, scenario.requests or waiting)
-    load = Load(items, waiting, min(max(waiting, 1), BLOCK))
+    load = PeakLoad(items, waiting, min(max(waiting, 1), BLOCK))
 
     own_days = [policy.switch_day for policy in scenario.policies.values()]
     forks = always_forks or any(
@@ -91,7 +92,7 @@ def memory_needed(scenario: Tables, always_forks: bool = False) -> dict[str, flo
     }
 
 
-def memory_problems(scenario: Tables, always_forks: bool = False) -> Iterator[Problem]:
+def memory_problems(scenario: ScenarioSchema, always_forks: bool = False) -> Iterator[Problem]:
     needed = memory_needed(scenario, always_forks)
     if (total := sum(needed.values())) > MOST_BYTES:
         keys = max(needed, key=lambda key: needed[key])
@@ -100,24 +101,24 @@ def memory_problems(scenario: Tables, always_forks: bool = False) -> Iterator[Pr
         )
 
 
-def limit_problems(stage: Tables) -> Iterator[Problem]:
-    days, policies = expected_days(stage), len(stage.policies)
+def limit_problems(scenario: ScenarioSchema) -> Iterator[Problem]:
+    days, policies = expected_days(scenario), len(scenario.policies)
     if days > MOST_DAYS:
         fix = f"would take over {MOST_DAYS:,} days to arrive. Add users, or ask for fewer."
-        yield Problem("requests", fix, stage.requests)
-    elif too_large := list(memory_problems(stage)):
+        yield Problem("requests", fix, scenario.requests)
+    elif too_large := list(memory_problems(scenario)):
         yield from too_large
     elif (
-        tables := stage.seeds * policies * (200 * _item_rows(stage, days) + 2000 * days)
+        tables := scenario.seeds * policies * (200 * _item_rows(scenario, days) + 2000 * days)
     ) > MOST_BYTES:
         yield Problem(
             "seeds",
             f"the results need about {tables / 1e9:,.0f} GB, {_LIMIT}. Lower it.",
-            stage.seeds,
+            scenario.seeds,
         )
-    warm_up = requests_per_day(stage, 0) * -stage.first_day
-    requests = (stage.requests or requests_per_day(stage, days / 2) * days) + warm_up
-    impressions = requests * stage.feed.slots
+    warm_up = requests_per_day(scenario, 0) * -scenario.first_day
+    requests = (scenario.requests or requests_per_day(scenario, days / 2) * days) + warm_up
+    impressions = requests * scenario.feed.slots
     if impressions > MOST_IMPRESSIONS:
         yield Problem(
             "",

@@ -10,7 +10,7 @@ from charset_normalizer import from_bytes
 from feedsim.errors import InputError, suggest
 from feedsim.policies.plugins import PluginFiles
 from feedsim.policies.registry import BUILT_IN
-from feedsim.policies.withheld import Withheld, plugin_path, texts_in
+from feedsim.policies.untrusted import UntrustedPlugins, plugin_path, texts_in
 from feedsim.scenario.keys import with_values
 from feedsim.scenario.scenario import Origin, Scenario, build
 
@@ -84,7 +84,7 @@ def as_saved(path: Path, data: dict[str, Any], text_of: Callable[[str], str | No
     folder = path.parent.resolve()
     paths = filter(None, map(plugin_path, texts_in([data.get("policies"), data.get("warm_up")])))
     sources = {name: text for name in paths if (text := text_of(name)) is not None}
-    files = PluginFiles(folder, sources, Withheld.of(folder, data), only_to_read=True)
+    files = PluginFiles(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
     return build(Origin(data, str(path), path.stem, files))
 
 

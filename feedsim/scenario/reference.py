@@ -14,7 +14,7 @@ from feedsim.policies.choice import Choice
 from feedsim.policies.plugins import PluginFiles, find, installed
 from feedsim.policies.registry import BUILT_IN
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.schema import Stage
+from feedsim.scenario.schema import RunSettings
 from feedsim.settings import Settings, is_live
 
 FAMILY_KEYS = {
@@ -54,7 +54,7 @@ class Section:
 
 def world_tables() -> list[Section]:
     """The top level, which has no name, and every table but the policies."""
-    return list(_sections("", Stage))
+    return list(_sections("", RunSettings))
 
 
 def policy_tables() -> list[Section]:

@@ -8,7 +8,7 @@ from feedsim.errors import suggest
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.problems import Problem, value_at
-from feedsim.scenario.schema import Stage
+from feedsim.scenario.schema import RunSettings
 
 _LONGEST_NAME = 60
 _MOST_POLICIES = 100
@@ -68,25 +68,29 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(table, f"needs a [{base}] table. Add one; it may be empty.")
 
 
-def world_problems(stage: Stage) -> Iterator[Problem]:
-    signups = "signups" in stage.mechanisms()
-    if not stage.users.initial and not signups:
+def world_problems(settings: RunSettings) -> Iterator[Problem]:
+    signups = "signups" in settings.mechanisms()
+    if not settings.users.initial and not signups:
         yield Problem("users.initial", "nobody would ever visit. Raise it, or add sign-ups.", 0)
-    if not (stage.items.starting or stage.takes_new_items):
+    if not (settings.items.starting or settings.takes_new_items):
         yield Problem("items", "there would never be an item. Set initial or per_day above 0.")
-    if stage.creators_join and isinstance(stage.items.ctr, list):
+    if settings.creators_join and isinstance(settings.items.ctr, list):
         fix = "a ctr list cannot supply new creators' items. Use ctr = { mean, spread }."
         yield Problem("creators.joining_per_day", fix)
     for table in "onboarding", "novelty":
-        if getattr(stage, table) and not signups:
+        if getattr(settings, table) and not signups:
             yield Problem(table, "there are no newcomers. Set users.signups_per_day above 0.")
-    if stage.onboarding and stage.topics and stage.onboarding.picks >= stage.topics.count:
-        fix = f"must be below topics.count = {stage.topics.count}."
-        yield Problem("onboarding.picks", fix, stage.onboarding.picks)
+    if (
+        settings.onboarding
+        and settings.topics
+        and settings.onboarding.picks >= settings.topics.count
+    ):
+        fix = f"must be below topics.count = {settings.topics.count}."
+        yield Problem("onboarding.picks", fix, settings.onboarding.picks)
 
 
 def policy_problems(
-    stage: Stage, place: list[str], policy: PolicySettings, table: dict[str, Any]
+    settings: RunSettings, place: list[str], policy: PolicySettings, table: dict[str, Any]
 ) -> Iterator[Problem]:
-    for key, text in policy.objections(stage.layout()):
+    for key, text in policy.objections(settings.layout()):
         yield Problem(f"{join_key(place)}.{key}", text, value_at(table, key))

@@ -13,13 +13,13 @@ from feedsim.policies.choice import Choice, choices_in
 from feedsim.policies.plugins import PluginFiles, file_name, installed
 from feedsim.policies.registry import BUILT_IN
 from feedsim.policies.settings import PolicySettings
-from feedsim.policies.withheld import UnloadedPlugin, plugin_path, texts_in
+from feedsim.policies.untrusted import UnloadedPlugin, plugin_path, texts_in
 from feedsim.scenario.keys import join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
 from feedsim.scenario.migration import migrated
 from feedsim.scenario.problems import Problem, problems_in, refuse
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
-from feedsim.scenario.schema import Stage, Tables
+from feedsim.scenario.schema import RunSettings, ScenarioSchema
 from feedsim.scenario.sliders import slider_problems
 from feedsim.settings import is_live
 
@@ -39,7 +39,7 @@ class Origin:
         return Origin(data, self.source, self.name, files)
 
 
-class Scenario(Tables):
+class Scenario(ScenarioSchema):
     """Made by `load` or `build`. To alter one, use `changed`."""
 
     _origin: Origin = PrivateAttr()
@@ -213,26 +213,26 @@ def _validate(origin: Origin) -> Scenario:
     tables = data["policies"] if isinstance(data.get("policies"), dict) else {}
 
     placed = {("policies", name): table for name, table in tables.items()}
-    stage, parsed = None, {}
+    run_settings, parsed = None, {}
     try:
         rest = {key: value for key, value in data.items() if key != "policies"}
-        stage = Stage.model_validate(rest, context={"sibling_keys": ["policies"]})
+        run_settings = RunSettings.model_validate(rest, context={"sibling_keys": ["policies"]})
     except ValidationError as failure:
         problems += problems_in(failure)
-    warm_up = stage.warm_up.policy if stage and stage.warm_up else None
+    warm_up = run_settings.warm_up.policy if run_settings and run_settings.warm_up else None
     if isinstance(warm_up, dict):
         placed["warm_up", "policy"] = warm_up
-    context = {"files": origin.files, "switch_day": stage.switch_day if stage else 0}
+    context = {"files": origin.files, "switch_day": run_settings.switch_day if run_settings else 0}
     for place, table in placed.items():
         try:
             parsed[place] = PolicySettings.model_validate(table, context=context)
         except ValidationError as failure:
             problems += problems_in(failure, list(place))
-    if stage is None:
+    if run_settings is None:
         raise refuse(origin.source, problems)
 
     policies = {name: policy for (top, name), policy in parsed.items() if top == "policies"}
-    scenario = Scenario.model_construct(**dict(stage), policies=policies)
+    scenario = Scenario.model_construct(**dict(run_settings), policies=policies)
     scenario._origin = origin
     serving = ("policies", warm_up) if isinstance(warm_up, str) else ("warm_up", "policy")
     scenario._warm_up_policy = parsed.get(serving)

@@ -40,7 +40,7 @@ class WarmUp(Settings):
     )
 
 
-class Stage(WorldSettings):
+class RunSettings(WorldSettings):
     """A scenario but for its policies."""
 
     format: Literal[1, 2] = setting(
@@ -77,7 +77,7 @@ class Stage(WorldSettings):
         return bool(self.items.per_day or later or self.creators_join)
 
 
-class Tables(Stage):
+class ScenarioSchema(RunSettings):
     policies: Annotated[dict[str, PolicySettings], Field(min_length=1)] = setting(
         ..., 'A table for each policy, such as [policies.greedy] with kind = "greedy"'
     )

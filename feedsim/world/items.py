@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 from scipy.special import bdtr, betaincinv, gammaincinv, ndtr, ndtri
 
-from feedsim.arrays import Floats, Ints, Table, read_only
+from feedsim.arrays import Floats, GrowingColumns, Ints, read_only
 from feedsim.feed.ageing import Ageing
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.settings import Settings, setting
 
 
@@ -118,12 +118,12 @@ class ItemSettings(Settings):
         return self.ctr.quantile(shares)
 
 
-class TrueItems(Table):
+class TrueItems(GrowingColumns):
     """A row for every chance to publish, taken or not, so an id means the same under any policy."""
 
-    def __init__(self, settings: ItemSettings, content_features: int, dice: Dice) -> None:
+    def __init__(self, settings: ItemSettings, content_features: int, keyed_rng: KeyedRng) -> None:
         super().__init__()
-        self.settings, self._dice = settings, dice
+        self.settings, self._keyed_rng = settings, keyed_rng
         self.live: Ints = read_only(np.empty(0, np.int64))
         self.next_retirement = math.inf
         self.published_day = self.column("published_day", float, math.nan)
@@ -153,14 +153,14 @@ class TrueItems(Table):
             own = (
                 1.0
                 if self.age_alike
-                else gammaincinv(ageing.shape, self._dice.uniform("ageing", ids))
+                else gammaincinv(ageing.shape, self._keyed_rng.uniform("ageing", ids))
             )
             self.halvings_per_day[ids] = own * ageing.scale / math.log(2)
         if isinstance(self.settings.ctr, list):
             ranks = np.argsort(self.settings.ctr, kind="stable").argsort()
             self.quality[ids] = ndtri((ranks + 0.5) / len(ids))
         else:
-            self.quality[ids] = self._dice.normal("quality", ids)
+            self.quality[ids] = self._keyed_rng.normal("quality", ids)
 
     def settle_ctr(self, ids: Ints) -> None:
         ctr = self.settings.ctr
@@ -168,11 +168,11 @@ class TrueItems(Table):
 
     def past_clicks(self, ids: Ints, impressions: int) -> Ints:
         """A keyed binomial draw for each item, by bisection of the distribution function."""
-        luck = self._dice.uniform("history", ids)
+        draws = self._keyed_rng.uniform("history", ids)
         low, high = np.zeros(len(ids), np.int64), np.full(len(ids), impressions)
         for _ in range(impressions.bit_length()):
             middle = (low + high) // 2
-            enough = bdtr(middle, impressions, self.ctr[ids]) >= luck
+            enough = bdtr(middle, impressions, self.ctr[ids]) >= draws
             low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
         return low
 
@@ -192,7 +192,7 @@ class TrueItems(Table):
             live = live[self.published_day[live] + lifetime > now]
         if (capacity := self.settings.capacity) is not None and len(live) > capacity:
             staying = live[:capacity].copy()
-            places = self._dice.integers("replacement", live[capacity:], capacity)
+            places = self._keyed_rng.integers("replacement", live[capacity:], capacity)
             for place, item in zip(places, live[capacity:], strict=True):
                 staying[place] = item
             live = np.sort(staying)

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from feedsim.arrays import Bools, Floats, Ints, Table
+from feedsim.arrays import Bools, Floats, GrowingColumns, Ints
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
 from feedsim.measures import Metric, MetricSettings, Tally
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
 from feedsim.world.round import Round
 from feedsim.world.users import Users, Visits
 
 
 @dataclass
-class Chances:
+class PublishChances:
     """A day's chances to publish, in time order."""
 
     time_days: Floats
@@ -23,7 +23,7 @@ class Chances:
     taken: Bools
 
 
-class Mechanism(Table):
+class Mechanism(GrowingColumns):
     """Every hook is optional. The world calls each on all mechanisms, in the registry's order.
 
     Its columns, if it has any, are its own to grow. Mechanisms of one run share `items` and
@@ -39,10 +39,10 @@ class Mechanism(Table):
     """Its table. Live settings are replaced in mid-run, so read them each time."""
 
     def __init__(
-        self, settings: Any, items: TrueItems, users: Users, audience: Audience, dice: Dice
+        self, settings: Any, items: TrueItems, users: Users, audience: Audience, keyed_rng: KeyedRng
     ) -> None:
         super().__init__()
-        self.settings, self.items, self.users, self.dice = settings, items, users, dice
+        self.settings, self.items, self.users, self.keyed_rng = settings, items, users, keyed_rng
         self.audience = audience
         """The platform's records of its users, for what they tell it themselves."""
 
@@ -54,7 +54,7 @@ class Mechanism(Table):
     def setup(self, mechanisms: Mapping[str, Any]) -> None:
         """Make any state. `mechanisms` are all that are on, by the name of their table."""
 
-    def plan_items(self, day: int, chances: Chances) -> Chances:
+    def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
         return chances
 
     def admit_items(self, ids: Ints) -> None:

@@ -11,7 +11,7 @@ from feedsim.kernels.tally import add_by_topic
 from feedsim.world.users import Visits
 
 
-class Luck(enum.IntEnum):
+class Draw(enum.IntEnum):
     """The separate draws that a request makes for each item."""
 
     CLICK = 0
@@ -42,7 +42,7 @@ class Round:
     shown: Ints
     affinity: Floats | None
     """By request and topic, as the round began."""
-    odds: TrueChances
+    chances: TrueChances
     reactions: Reactions
     _mix: tuple[Ints, Floats] | None = None
 

@@ -8,29 +8,30 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.catalogue import Listing
 from feedsim.kernels.draws import arrivals
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
-from feedsim.world.mechanism import Chances, Mechanism
+from feedsim.world.mechanism import Mechanism, PublishChances
 
 
 class Supply:
     def __init__(
-        self, items: TrueItems, mechanisms: Sequence[Mechanism], dice: Dice, first_day: int
+        self, items: TrueItems, mechanisms: Sequence[Mechanism], keyed_rng: KeyedRng, first_day: int
     ) -> None:
-        self.items, self._mechanisms, self._dice = items, mechanisms, dice
+        self.items, self._mechanisms, self._keyed_rng = items, mechanisms, keyed_rng
         self._waiting: Ints = np.empty(0, np.int64)
         self.next_change = -math.inf
         """No item is listed or retired before this time."""
 
         ids = np.arange(items.settings.starting)
         items.grow(len(ids))
-        self._publish(ids, first_day - items.settings.initial_age_days * dice.uniform("age", ids))
+        age_days = items.settings.initial_age_days * keyed_rng.uniform("age", ids)
+        self._publish(ids, first_day - age_days)
 
     def plan(self, day: int) -> None:
         """Settle what is published during the day."""
-        keys = self._dice.keys("chances", np.arange(1), day)
+        keys = self._keyed_rng.keys("chances", np.arange(1), day)
         times = day + arrivals(keys, np.array([self.items.settings.per_day]))[1]
-        chances = Chances(times, np.full(len(times), -1), np.ones(len(times), bool))
+        chances = PublishChances(times, np.full(len(times), -1), np.ones(len(times), bool))
         for mechanism in self._mechanisms:
             chances = mechanism.plan_items(day, chances)
         ids = len(self.items) + np.arange(len(chances.taken))

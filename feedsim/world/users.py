@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedsim.arrays import Batch, Floats, Ints, Keys, Table
+from feedsim.arrays import Batch, Floats, GrowingColumns, Ints, Keys
 from feedsim.kernels.draws import arrivals
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.settings import Settings, setting
 
 _DAY_GRID = np.linspace(0, 1, 289)
@@ -29,7 +29,7 @@ class UserSettings(Settings):
 
 @dataclass
 class Visits(Batch):
-    """Requests as the world knows them, with the keys of the users' luck.
+    """Requests as the world knows them, with a key for its draws and one for the policy's.
 
     `id` and `policy_key` are filled in once the day is planned.
     """
@@ -37,18 +37,18 @@ class Visits(Batch):
     id: Ints
     user: Ints
     time_days: Floats
-    luck: Keys
+    world_key: Keys
     policy_key: Keys
     visit: Ints | None = None
     """Numbers each request's visit, where one can end early."""
 
 
-class Users(Table):
+class Users(GrowingColumns):
     """A row for everyone who ever set out to sign up, so an id means the same under any policy."""
 
-    def __init__(self, settings: UserSettings, dice: Dice) -> None:
+    def __init__(self, settings: UserSettings, keyed_rng: KeyedRng) -> None:
         super().__init__()
-        self.settings, self._dice = settings, dice
+        self.settings, self._keyed_rng = settings, keyed_rng
         self.signup_day = self.column("signup_day", float)
         """Minus infinity for those who were there at the start."""
         self.activity = self.column("activity", float)
@@ -66,25 +66,26 @@ class Users(Table):
         self.grow(len(self) + len(ids))
         spread = self.settings.activity_spread
         self.signup_day[ids] = signup_day
-        self.activity[ids] = np.exp(spread * self._dice.normal("activity", ids) - spread**2 / 2)
+        draws = self._keyed_rng.normal("activity", ids)
+        self.activity[ids] = np.exp(spread * draws - spread**2 / 2)
         return ids
 
     def sign_up(self, day: int) -> Ints:
         rate = np.array([self.settings.signups_per_day])
-        fractions = arrivals(self._dice.keys("sign-ups", np.arange(1), day), rate)[1]
+        fractions = arrivals(self._keyed_rng.keys("sign-ups", np.arange(1), day), rate)[1]
         return self.add(day + self._time_of_day(fractions))
 
     def visits(self, day: int, newcomers: Ints) -> Visits:
         """The first request of each visit that begins on this day, unsorted."""
         present = np.flatnonzero(self.habit)
         rates = self.settings.visits_per_day * self.activity[present] * self.habit[present]
-        rows, fractions, keys = arrivals(self._dice.keys("visits", present, day), rates)
+        rows, fractions, keys = arrivals(self._keyed_rng.keys("visits", present, day), rates)
         users, times = present[rows], day + self._time_of_day(fractions)
         if len(newcomers):
             signed_up = times > self.signup_day[users]
             users = np.concatenate([users[signed_up], newcomers])
             times = np.concatenate([times[signed_up], self.signup_day[newcomers]])
-            keys = np.concatenate([keys[signed_up], self._dice.keys("first visit", newcomers)])
+            keys = np.concatenate([keys[signed_up], self._keyed_rng.keys("first visit", newcomers)])
         self.visits_today[:] = False
         self.visits_today[users] = True
         return Visits(np.zeros_like(users), users, times, keys, np.zeros_like(keys))

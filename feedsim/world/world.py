@@ -11,11 +11,11 @@ from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.messages import Reactions, Requests
 from feedsim.kernels.clicks import click_chances
-from feedsim.kernels.draws import children, luck
+from feedsim.kernels.draws import children, uniforms_at
 from feedsim.kernels.top import NO_AGEING, top_by_topic, top_shared
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
-from feedsim.world.round import Luck, Round, TrueChances
+from feedsim.world.round import Draw, Round, TrueChances
 from feedsim.world.settings import MECHANISMS, WorldSettings
 from feedsim.world.supply import Supply
 from feedsim.world.users import Users, Visits
@@ -39,14 +39,14 @@ class World:
     """Items, users and clicks. All else is a mechanism, of which it knows only the hooks."""
 
     def __init__(
-        self, settings: WorldSettings, dice: Dice, audience: Audience, first_day: int
+        self, settings: WorldSettings, keyed_rng: KeyedRng, audience: Audience, first_day: int
     ) -> None:
         self.settings, self._audience = settings, audience
         self._attention = np.array(settings.feed.attention())
-        self.items = TrueItems(settings.items, settings.layout().content_features, dice)
-        self.users = Users(settings.users, dice)
+        self.items = TrueItems(settings.items, settings.layout().content_features, keyed_rng)
+        self.users = Users(settings.users, keyed_rng)
         self.mechanisms = {
-            name: mechanism(table, self.items, self.users, audience, dice)
+            name: mechanism(table, self.items, self.users, audience, keyed_rng)
             for name, mechanism in MECHANISMS.items()
             if (table := getattr(settings, name)) is not None
         }
@@ -57,7 +57,7 @@ class World:
         self._counts_impressions = any(mechanism.remembers for mechanism in self._hooked)
         self.remembers = self._counts_impressions or bool(settings.feed.no_repeat_items)
         """Whether one request can change what happens at the same user's next."""
-        self.supply = Supply(self.items, self._hooked, dice, first_day)
+        self.supply = Supply(self.items, self._hooked, keyed_rng, first_day)
         self._order: _Order | None = None
         self._best_for_all: tuple[Ints, Floats] | None = None
         self._admit(self.users.add(np.full(settings.users.initial, -math.inf)), veteran=True)
@@ -78,7 +78,7 @@ class World:
         visits = self.users.visits(day, newcomers[self.users.habit[newcomers] > 0])
         for mechanism in self._hooked:
             visits = mechanism.plan_visits(day, visits)
-        visits.policy_key = children(visits.luck, np.full(len(visits), Luck.POLICY.value))
+        visits.policy_key = children(visits.world_key, np.full(len(visits), Draw.POLICY.value))
         return visits
 
     def _admit(self, users: Ints, *, veteran: bool) -> None:
@@ -113,15 +113,15 @@ class World:
     ) -> tuple[Reactions, TrueChances]:
         """React to the slates, and be changed by them."""
         affinity = self._affinity(requests.user)
-        chances = self._chances(requests, shown, affinity)
-        odds = TrueChances(chances, self._best_clicks(requests, affinity))
-        reactions = Reactions(luck(visits.luck, Luck.CLICK.value, shown) < chances)
-        round = Round(visits, shown, affinity, odds, reactions)
+        click = self._chances(requests, shown, affinity)
+        chances = TrueChances(click, self._best_clicks(requests, affinity))
+        reactions = Reactions(uniforms_at(visits.world_key, Draw.CLICK.value, shown) < click)
+        round = Round(visits, shown, affinity, chances, reactions)
         for mechanism in self._hooked:
             mechanism.after_round(round)
         if self._counts_impressions:
             self.users.impressions[requests.user] += (shown != EMPTY).sum(axis=1)
-        return round.reactions, odds
+        return round.reactions, chances
 
     def click_chance(self, requests: Requests, shown: Ints) -> Floats:
         """The chance of a click on each slot of any slates, were they shown now."""

@@ -7,7 +7,7 @@ from worlds import small
 
 import feedsim
 from feedsim.classroom.game import Game, is_plain_bandit
-from feedsim.classroom.game_board import posterior_shape
+from feedsim.classroom.game_presenter import posterior_shape
 
 
 def game_of(values=None):
@@ -66,10 +66,10 @@ def test_a_slider_replays_its_rival_and_a_run_repeats_the_game(tmp_path):
     game = game_of()
     game.pull(1, 100)
     game.pull(3, 23)
-    dial = next(dial for dial in game.dials if dial.key.endswith(".c"))
-    mine, before = game.mine(), caught_up(game).theirs(dial.policy)
-    game.slide(dial, dial.high)
-    assert caught_up(game).theirs(dial.policy).item.tolist() != before.item.tolist()
+    slider = next(slider for slider in game.sliders if slider.key.endswith(".c"))
+    mine, before = game.mine(), caught_up(game).theirs(slider.policy)
+    game.slide(slider, slider.high)
+    assert caught_up(game).theirs(slider.policy).item.tolist() != before.item.tolist()
     assert game.mine().won.tolist() == mine.won.tolist()
 
     (path := tmp_path / "game.toml").write_text(game.to_toml(), encoding="utf-8")

@@ -7,8 +7,8 @@ import pytest
 from worlds import rich, small
 
 import feedsim
-from feedsim.classroom.dials import left_out
 from feedsim.classroom.lab import Lab
+from feedsim.classroom.sliders import left_out
 from feedsim.errors import InputError
 
 POLICIES = {
@@ -39,7 +39,7 @@ def play(lab, days=0):
 
 
 def slide(lab, place, value):
-    lab.slide(lab.dials[place], value)
+    lab.slide(lab.sliders[place], value)
 
 
 def assert_a_run_repeats(lab, folder):
@@ -144,7 +144,7 @@ def test_a_live_slider_acts_from_today_and_another_restarts():
 
 def test_a_slider_follows_the_files_own_changes():
     lab = lab_of({"changes": [{"day": 2, "key": "items.per_day", "value": 35}]})
-    assert [lab.dials[SUPPLY].read(play(lab, 1).in_force()) for _ in range(2)] == [10, 35]
+    assert [lab.sliders[SUPPLY].read(play(lab, 1).in_force()) for _ in range(2)] == [10, 35]
 
 
 def test_the_page_waits_for_the_class_on_the_files_switch_day():

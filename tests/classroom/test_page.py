@@ -15,7 +15,7 @@ from worlds import small
 
 import feedsim
 from feedsim.classroom import server
-from feedsim.classroom.shelf import Offer
+from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
 from feedsim.report.numbers import number
 
@@ -51,9 +51,9 @@ POLICIES = {
 
 @contextmanager
 def serving():
-    shelf = [
-        Offer("small", ODD_TEXT, small(WORLD, **POLICIES)),
-        Offer("levers", "Levers", feedsim.load("slot_machines"), game=True),
+    menu = [
+        MenuEntry("small", ODD_TEXT, small(WORLD, **POLICIES)),
+        MenuEntry("levers", "Levers", feedsim.load("slot_machines"), game=True),
     ]
     sockets, ready = server.listen("127.0.0.1", 0), queue.Queue()
 
@@ -62,7 +62,7 @@ def serving():
 
     def run():
         with suppress(asyncio.CancelledError):
-            asyncio.run(server.serve({o.key: o for o in shelf}, sockets, "127.0.0.1", announce))
+            asyncio.run(server.serve({o.key: o for o in menu}, sockets, "127.0.0.1", announce))
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
@@ -222,7 +222,7 @@ def test_two_tabs_have_their_own_worlds_and_a_closed_one_is_freed(open_tab):
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             gc.collect()
-            tabs = sum(type(o) is Tab and o.offer.title == ODD_TEXT for o in gc.get_objects())
+            tabs = sum(type(o) is Tab and o.entry.title == ODD_TEXT for o in gc.get_objects())
             if tabs == count:
                 return
             assert time.monotonic() < deadline, f"{tabs} tabs are alive, not {count}"

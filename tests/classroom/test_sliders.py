@@ -3,29 +3,29 @@
 import pytest
 from worlds import small
 
-from feedsim.classroom.dials import dials_of
+from feedsim.classroom.sliders import page_sliders
 from feedsim.errors import InputError
 
 
-def slider(key="items.per_day", **more):
+def slider_table(key="items.per_day", **more):
     return {"key": key, "label": "A slider", "low": 1, "high": 5, "step": 1} | more
 
 
 @pytest.mark.parametrize(
     ("sliders", "message"),
     [
-        ([slider("items.per_dya")], "Did you mean per_day"),
-        ([slider("item.per_day")], "Did you mean items"),
-        ([slider("items.ctr")], "is not a number"),
-        ([slider("items..")], "is not a key"),
-        ([slider("seeds")], "runs one seed"),
-        ([slider(low=5)], "low must be below high"),
-        ([slider(step=9)], "step is longer"),
-        ([slider(low=-1)], r"sliders\[0\].low = -1.0: items.per_day must be at least 0"),
-        ([slider("policies.greedy.random_traffic")], "must be at most 1"),
-        ([slider("feed.slots", step=0.5)], "must be a whole number"),
-        ([slider(), slider()], "already has a slider"),
-        ([slider()] * 9, "room for 8"),
+        ([slider_table("items.per_dya")], "Did you mean per_day"),
+        ([slider_table("item.per_day")], "Did you mean items"),
+        ([slider_table("items.ctr")], "is not a number"),
+        ([slider_table("items..")], "is not a key"),
+        ([slider_table("seeds")], "runs one seed"),
+        ([slider_table(low=5)], "low must be below high"),
+        ([slider_table(step=9)], "step is longer"),
+        ([slider_table(low=-1)], r"sliders\[0\].low = -1.0: items.per_day must be at least 0"),
+        ([slider_table("policies.greedy.random_traffic")], "must be at most 1"),
+        ([slider_table("feed.slots", step=0.5)], "must be a whole number"),
+        ([slider_table(), slider_table()], "already has a slider"),
+        ([slider_table()] * 9, "room for 8"),
     ],
 )
 def test_a_mistake_is_named(sliders, message):
@@ -35,10 +35,12 @@ def test_a_mistake_is_named(sliders, message):
 
 def test_a_slider_whose_setting_is_off_is_left_out():
     keys = "items.half_life_days", "creators.joining_per_day", "policies.gone.c", "feed.slots"
-    dials = dials_of(small({"sliders": [slider(key) for key in keys]}))
-    assert [(dial.key, dial.live, dial.whole) for dial in dials] == [("feed.slots", False, True)]
+    sliders = page_sliders(small({"sliders": [slider_table(key) for key in keys]}))
+    assert [(slider.key, slider.live, slider.whole) for slider in sliders] == [
+        ("feed.slots", False, True)
+    ]
 
 
 def test_a_slider_reaches_the_scenarios_own_value():
-    (dial,) = dials_of(small({"sliders": [slider()], "items.per_day": 12}))
-    assert (dial.low, dial.high, dial.live) == (1, 12, True)
+    (slider,) = page_sliders(small({"sliders": [slider_table()], "items.per_day": 12}))
+    assert (slider.low, slider.high, slider.live) == (1, 12, True)

@@ -7,10 +7,10 @@ import pytest
 from worlds import small
 
 import feedsim
-from feedsim.classroom.dials import left_out
-from feedsim.classroom.shelf import Offer, offers
+from feedsim.classroom.menu import MenuEntry, scenario_menu
+from feedsim.classroom.sliders import left_out
 from feedsim.classroom.tab import Tab
-from feedsim.classroom.wall import MOST_DOTS, stock_of
+from feedsim.classroom.wall import MOST_DOTS, snapshot_of
 from feedsim.errors import InputError
 from feedsim.scenario.loading import bundled
 
@@ -19,7 +19,9 @@ POLICIES = {"greedy": {"kind": "greedy"}, "thompson": {"kind": "thompson"}}
 
 
 def tab_of(values=None):
-    return Tab(Offer("small", "Small", small({"sliders": [SLIDER]} | (values or {}), **POLICIES)))
+    return Tab(
+        MenuEntry("small", "Small", small({"sliders": [SLIDER]} | (values or {}), **POLICIES))
+    )
 
 
 def send(tab, action, **details):
@@ -30,7 +32,7 @@ def send(tab, action, **details):
 
 
 def dots(tab):
-    return [renderer.data_source.data for renderer in tab.board.charts[-1].plot.renderers[1:]]
+    return [renderer.data_source.data for renderer in tab.presenter.charts[-1].plot.renderers[1:]]
 
 
 @pytest.mark.parametrize("name", bundled())
@@ -45,12 +47,12 @@ def test_every_bundled_scenario_opens_with_its_lesson_and_sliders(name):
     assert lesson and lesson.question and lesson.predict and lesson.notice and lesson.try_next
     assert scenario.sliders and not left_out(scenario)
 
-    tab = Tab(Offer(name, name, scenario))
+    tab = Tab(MenuEntry(name, name, scenario))
     assert len(send(tab, "work")["cards"]) >= 2
-    for dial in tab.board.activity.dials:
-        for value in dial.low, dial.high:
-            tab.board.activity.slide(dial, value)
-        tab.board.activity.restore()
+    for slider in tab.presenter.activity.sliders:
+        for value in slider.low, slider.high:
+            tab.presenter.activity.slide(slider, value)
+        tab.presenter.activity.restore()
     # Compiling a model for its first day would take longer than all the other tests.
     rankers = [ranker for policy in scenario.policies.values() for ranker in policy.rankers]
     if not any("neural" in ranker.part.__module__ for ranker in rankers):
@@ -86,7 +88,7 @@ def test_the_wall_counts_the_gems_that_the_metric_counts():
     tab = tab_of({"items.per_day": 30, "metrics.audience_impressions": 30})
     for _ in range(6):
         state = send(tab, "step")
-    lanes = tab.board.activity.lanes
+    lanes = tab.presenter.activity.lanes
     found = [int(lane.so_far[-1]["gems_found"]) for lane in lanes]
     assert found[1] > found[0]
     for card, count in zip(state["cards"], found, strict=True):
@@ -102,8 +104,8 @@ def test_with_the_truth_hidden_only_the_platforms_records_show():
     assert ctr.endswith("%") and regret == "?"
     plain, found, unseen = dots(tab)
     assert len(found["x"]) == len(unseen["x"]) == 0
-    stock = stock_of(tab.board.activity.lanes[0].simulation)
-    never_shown = np.flatnonzero(stock.impressions == 0)
+    snapshot = snapshot_of(tab.presenter.activity.lanes[0].simulation)
+    never_shown = np.flatnonzero(snapshot.impressions == 0)
     assert len(never_shown) and not plain["y"][never_shown].any()
 
 
@@ -129,7 +131,7 @@ def test_a_failing_plug_in_stops_the_run_until_a_reset(tmp_path):
         "        return items.mean\n"
     )
     scenario = small(greedy=POLICIES["greedy"], late={"kind": f"{tmp_path / 'late.py'}:Late"})
-    tab = Tab(Offer("late", "Late", scenario))
+    tab = Tab(MenuEntry("late", "Late", scenario))
     assert "error" not in send(tab, "step")
     for _ in range(2):
         state = send(tab, "step")
@@ -138,8 +140,8 @@ def test_a_failing_plug_in_stops_the_run_until_a_reset(tmp_path):
     assert state["clock"] == "Day 0 of 6" and "error" not in state
 
 
-def test_the_shelf_leads_with_the_scenario_that_was_named():
-    shelf = offers(feedsim.load("slot_machines", {"seed": 9}))
-    assert list(shelf)[:2] == ["slot_machines", "slot_machines.watch"]
-    assert shelf["slot_machines"].game and shelf["slot_machines"].scenario.seed == 9
-    assert set(bundled()) < set(shelf)
+def test_the_menu_leads_with_the_scenario_that_was_named():
+    menu = scenario_menu(feedsim.load("slot_machines", {"seed": 9}))
+    assert list(menu)[:2] == ["slot_machines", "slot_machines.watch"]
+    assert menu["slot_machines"].game and menu["slot_machines"].scenario.seed == 9
+    assert set(bundled()) < set(menu)

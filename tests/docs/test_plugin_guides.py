@@ -45,7 +45,7 @@ def test_what_the_guide_says_a_part_is_handed_exists(heading):
     )
     pool = {"kind": "tiered", "tiers": [110], "gate": "spy.py:Spy"}
     run = simulate(rich({"days": 1}, spy={"kind": "personal_greedy", "pool": pool}))
-    handed = getattr(run.policies["spy"].dealer.pool._gate, heading)
+    handed = getattr(run.policies["spy"].allocator.pool._gate, heading)
     section = GUIDE.split(f"### {heading}\n")[1].split("\n#")[0]
     names = re.findall(r"`([\w.]+)", "".join(re.findall(r"^\|[^|]*", section, re.MULTILINE)))
     assert names

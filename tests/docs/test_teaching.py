@@ -18,13 +18,13 @@ def played(lab, until=None):
     )
 
 
-def dial(activity, ending):
-    return next(dial for dial in activity.dials if dial.key.endswith(ending))
+def slider(activity, ending):
+    return next(slider for slider in activity.sliders if slider.key.endswith(ending))
 
 
 def test_ucb_with_a_large_bonus_loses_several_times_as_much():
     game, regrets = Game(feedsim.load("slot_machines")), []
-    bonus = dial(game, ".c")
+    bonus = slider(game, ".c")
     game.pull(0, game.most_pulls)
     for c in bonus.read(game.scenario), 2:
         game.slide(bonus, c)
@@ -71,7 +71,7 @@ def test_a_new_user():
     assert retention["add_picks"] - retention["no_ladder"] == pytest.approx(0.07, abs=0.015)
     assert retention["add_picks"] > retention["add_profiles"]
 
-    lab.slide(dial(lab, "dropout"), 0.3)
+    lab.slide(slider(lab, "dropout"), 0.3)
     _, total = played(lab)
     asked, baseline = total["add_picks"], total["no_ladder"]
     assert asked["next_day_retention"] > baseline["next_day_retention"]

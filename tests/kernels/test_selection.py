@@ -8,11 +8,11 @@ from feedsim.arrays import EMPTY, read_only
 from feedsim.kernels.beta_tail import draw_each, tail_tables, top_draws
 from feedsim.kernels.slots import overlay
 from feedsim.kernels.top import NO_AGEING, top_by_topic, top_dense, top_shared
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 
 
 def keys(count, purpose="test"):
-    return Dice(0).keys(purpose, np.arange(count))
+    return KeyedRng(0).keys(purpose, np.arange(count))
 
 
 def nothing_seen(count):
@@ -56,9 +56,11 @@ def test_equal_items_are_equally_likely_in_every_position(dense, value):
 
 
 def test_a_requests_tie_break_does_not_depend_on_its_batch():
-    ids, score, luck = np.arange(30), np.repeat([2.0, 1.0], 15), keys(50)
-    together, _ = top_shared(ids, score, nothing_seen(50), luck, 20)
-    alone = [top_shared(ids, score, nothing_seen(1), luck[[n]], 20)[0][0] for n in range(50)]
+    ids, score, request_keys = np.arange(30), np.repeat([2.0, 1.0], 15), keys(50)
+    together, _ = top_shared(ids, score, nothing_seen(50), request_keys, 20)
+    alone = [
+        top_shared(ids, score, nothing_seen(1), request_keys[[n]], 20)[0][0] for n in range(50)
+    ]
     assert (together == alone).all()
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from feedsim.neural.poso import Attention, C, Gate, Mlp, Mmoe
+from feedsim.neural.poso import Attention, C, GateNetwork, Mlp, Mmoe
 
 CODE = 3
 RNG = np.random.default_rng(0)
@@ -50,11 +50,11 @@ def test_a_neutral_gate_gives_the_plain_module(form):
 
 
 def test_gates_are_not_normalised():
-    gate = Gate.neutral(CODE, 4, np.random.default_rng(0))
+    gate = GateNetwork.neutral(CODE, 4, np.random.default_rng(0))
     assert_close(gate(Z), [0.5] * 4)
     for logit in -20, 20:
         output = type(gate.output)(gate.output.weight, np.full(4, logit, np.float32))
-        assert_close(Gate(gate.hidden, output)(Z), [logit > 0] * 4)
+        assert_close(GateNetwork(gate.hidden, output)(Z), [logit > 0] * 4)
 
 
 def test_the_mlp_gates_each_layer_after_its_activation():

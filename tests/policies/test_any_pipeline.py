@@ -103,13 +103,13 @@ def pipelines(draw, world):
 
 class Inspector:
     def observe(self, round_):
-        requests, slates, reactions, odds, *_ = round_
+        requests, slates, reactions, chances, *_ = round_
         slots, catalogue = round_.scenario.feed.slots, round_.platform.catalogue
         check_slates(slates.item, requests, catalogue.live, slots)
         eligible = [len(set(catalogue.live) - set(seen)) for seen in requests.seen]
         assert ((slates.item != EMPTY).sum(axis=1) == np.minimum(eligible, slots)).all()
         assert not reactions.click[slates.item == EMPTY].any()
-        assert (odds.click.sum(axis=1) <= odds.best_clicks + 1e-9).all()
+        assert (chances.click.sum(axis=1) <= chances.best_clicks + 1e-9).all()
         ids, counts = np.unique(slates.item[slates.source == Source.POOL], return_counts=True)
         assert (catalogue.served[ids] + counts <= 12).all()  # The largest goal of any pool above.
 

@@ -35,15 +35,15 @@ def command(
         raise InputError("--host is empty. Leave it out, or give an address such as 127.0.0.1.")
     loaded = options.load_scenario(scenario, assignments)
 
-    from feedsim.classroom import server, shelf
-    from feedsim.classroom.dials import left_out
+    from feedsim.classroom import menu, server
+    from feedsim.classroom.sliders import left_out
     from feedsim.report.terminal import say, say_path
 
     sockets = server.listen(host, port)
     say("Warming up. The first time, this takes up to a minute.", "quiet", stderr=True)
     for notice in left_out(loaded):
         say(notice, stderr=True)
-    offers = shelf.offers(loaded)
+    entries = menu.scenario_menu(loaded)
     server.warm_up(loaded)
 
     def announce(url: str) -> None:
@@ -55,7 +55,7 @@ def command(
             # With some browsers the call returns only when they close.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    asyncio.run(server.serve(offers, sockets, host, announce))
+    asyncio.run(server.serve(entries, sockets, host, announce))
 
 
 def _at_a_desktop() -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from feedsim.arrays import Ints, Table
+from feedsim.arrays import GrowingColumns, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
@@ -34,7 +34,7 @@ class Standing(enum.IntEnum):
     GRADUATED = 4
 
 
-class Progress(Table):
+class TierProgress(GrowingColumns):
     def __init__(self) -> None:
         super().__init__()
         self.standing = self.column("standing", np.int8)
@@ -96,7 +96,7 @@ class TieredPool(Pool):
         )
 
     def setup(self) -> None:
-        self.progress = Progress()
+        self.progress = TierProgress()
         gate = self.settings.gate
         self._gate: Gate = _GATE.call(gate.part, gate.settings, self.layout, self.rng)
 

@@ -9,17 +9,17 @@ from typing import Literal
 
 import numpy as np
 
-from feedsim.arrays import Floats, Ints, Table
+from feedsim.arrays import Floats, GrowingColumns, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback, Requests
 from feedsim.kernels.ridge import add_rows, solve
-from feedsim.policies.part import Load, needs
+from feedsim.policies.part import PeakLoad, needs
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings, setting
 
 
-class Regressions(Table):
+class Regressions(GrowingColumns):
     """For each item, A = ridge·I + Σ x xᵀ and b = Σ click·x.
 
     A symmetric matrix is kept as its upper triangle. With `pairs(x)` for the products xᵢxⱼ, the
@@ -37,7 +37,7 @@ class Regressions(Table):
         self.inverse = self.column("inverse", np.float32, diagonal / ridge, width=len(diagonal))
 
     @staticmethod
-    def bytes_needed(width: int, load: Load) -> float:
+    def bytes_needed(width: int, load: PeakLoad) -> float:
         """For each pair of inputs: A, copies of its inverse, and the requests' products."""
         return width * (width + 1) / 2 * (20 * load.items + 24 * load.feedback)
 
@@ -87,7 +87,7 @@ class _Linear(Ranker):
         return needs(layout, table, f'context = "{settings.context}"') if table else None
 
     @classmethod
-    def bytes_needed(cls, settings: LinearSettings, layout: Layout, load: Load) -> float:
+    def bytes_needed(cls, settings: LinearSettings, layout: Layout, load: PeakLoad) -> float:
         return Regressions.bytes_needed(_inputs(settings, layout)[2], load)
 
     def setup(self) -> None:

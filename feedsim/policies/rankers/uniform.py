@@ -5,7 +5,7 @@ import numpy as np
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.draws import luck
+from feedsim.kernels.draws import uniforms_at
 from feedsim.policies.ranker import Ranker
 
 
@@ -20,4 +20,4 @@ class Uniform(Ranker):
     def score(self, requests: Requests, items: Items) -> Floats:
         if items.tilt is None:
             return np.zeros(len(items))  # Ties break at random.
-        return luck(requests.key, 0, np.broadcast_to(items.id, (len(requests), len(items))))
+        return uniforms_at(requests.key, 0, np.broadcast_to(items.id, (len(requests), len(items))))

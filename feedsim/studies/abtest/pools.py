@@ -10,21 +10,23 @@ from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
-from feedsim.policies.pools.dealer import Dealer
+from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool, Queue
 
 
-def with_dealer(policy: Policy, dealer: Dealer | None) -> Policy:
+def with_allocator(policy: Policy, allocator: SlotAllocator | None) -> Policy:
     variant = copy.copy(policy)
-    variant.dealer = dealer
+    variant.allocator = allocator
     return variant
 
 
-def admitting(dealer: Dealer, catalogue: Catalogue, owns: Callable[[Ints], Bools]) -> Dealer:
-    """A dealer for one arm's items alone. The other's are never shown, so would block its queue."""
-    narrowed = Dealer(_OwnPool(dealer.pool, owns), catalogue)
-    narrowed.grow(len(dealer))
-    narrowed.dealt[:] = dealer.dealt
+def admitting(
+    allocator: SlotAllocator, catalogue: Catalogue, owns: Callable[[Ints], Bools]
+) -> SlotAllocator:
+    """For one arm's items alone. The other's are never shown, so would block its queue."""
+    narrowed = SlotAllocator(_OwnPool(allocator.pool, owns), catalogue)
+    narrowed.grow(len(allocator))
+    narrowed.pool_impressions[:] = allocator.pool_impressions
     return narrowed
 
 
@@ -49,12 +51,12 @@ def serve_in_turn(
     Served whole, each arm would spend all of a budget, or the first would leave the second none.
     """
     slates, pooled = Slates.empty(len(requests), slots), np.zeros(len(requests), bool)
-    dealers = []
+    allocators = []
     for arm, policy in enumerate(policies):
-        assert policy.dealer is not None
-        dealers.append(policy.dealer)
-        later, rows = _Later(policy.dealer, catalogue), arms == arm
-        slates.put(rows, with_dealer(policy, later).serve(requests[rows]))
+        assert policy.allocator is not None
+        allocators.append(policy.allocator)
+        later, rows = _Later(policy.allocator, catalogue), arms == arm
+        slates.put(rows, with_allocator(policy, later).serve(requests[rows]))
         pooled |= np.isin(requests.id, later.requests)
 
     waiting, served = np.flatnonzero(pooled), catalogue.served
@@ -62,23 +64,23 @@ def serve_in_turn(
     for rows in np.split(waiting, np.flatnonzero(np.diff(arms[waiting])) + 1):
         if len(rows):
             arm = int(arms[rows[0]])
-            filled = dealers[arm].fill(slates[rows], requests[rows], policies[arm].items)
+            filled = allocators[arm].fill(slates[rows], requests[rows], policies[arm].items)
             np.add.at(served, filled.item[filled.source == Source.POOL.value], 1)
             slates.put(rows, filled)
     served[:] = before  # The platform counts the whole round once it has been shown.
     return slates
 
 
-class _Later(Dealer):
+class _Later(SlotAllocator):
     """Only notes which requests reach the pool, the last stage of a policy."""
 
-    def __init__(self, dealer: Dealer, catalogue: Catalogue) -> None:
-        super().__init__(dealer.pool, catalogue)
-        self._dealer = dealer
+    def __init__(self, allocator: SlotAllocator, catalogue: Catalogue) -> None:
+        super().__init__(allocator.pool, catalogue)
+        self._allocator = allocator
         self.requests: Ints = np.empty(0, np.int64)
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
         # The queue is drawn up here, where the policy reports a plug-in's failure.
-        self._dealer.fill(slates[:0], requests[:0], items)
+        self._allocator.fill(slates[:0], requests[:0], items)
         self.requests = np.concatenate([self.requests, requests.id])
         return slates

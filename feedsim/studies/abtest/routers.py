@@ -10,10 +10,10 @@ from feedsim.arrays import EMPTY, Bools, Ints
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.policies.policy import Policy
-from feedsim.policies.pools.dealer import Dealer
+from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.randomness import uniforms
 from feedsim.studies.abtest.merge import merge
-from feedsim.studies.abtest.pools import admitting, serve_in_turn, with_dealer
+from feedsim.studies.abtest.pools import admitting, serve_in_turn, with_allocator
 from feedsim.studies.abtest.split import Split
 
 # Purposes of a request's luck that no stage of a policy uses.
@@ -46,7 +46,7 @@ class ByUser(_TwoArms):
 
     def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
         arms = [policies[name] for name in self.serving]
-        if all(policy.dealer is not None for policy in arms):
+        if all(policy.allocator is not None for policy in arms):
             treated = self._split.users(requests.user)
             return serve_in_turn(arms, treated, requests, self._catalogue, self._slots)
         return self._by_user(arms, requests)
@@ -71,7 +71,7 @@ class ByCreator(_TwoArms):
 
     def __init__(self, serving: tuple[str, str], split: Split, platform: Platform) -> None:
         super().__init__(serving, split, platform)
-        self._dealers: dict[bool, Dealer] = {}
+        self._allocators: dict[bool, SlotAllocator] = {}
 
     def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
         slates, short = Slates.empty(len(requests), self._slots), np.arange(len(requests))
@@ -92,7 +92,7 @@ class ByCreator(_TwoArms):
             for arm, name in enumerate(self.serving):
                 rest = asked[arm][again].without(pages[arm].item[again])
                 asked[arm] = rest.for_stage(_LATER_PAGES + number)
-                pages[arm] = with_dealer(policies[name], None).serve(asked[arm])
+                pages[arm] = with_allocator(policies[name], None).serve(asked[arm])
         return _without_propensities(slates)
 
     def _own(self, treated: bool, ranking: Slates) -> Slates:
@@ -105,16 +105,16 @@ class ByCreator(_TwoArms):
     ) -> Slates:
         """The arms' pools take turns, so each has its creators' share of a launch's pool slots."""
         policy = policies[self.serving[treated]]
-        if policy.dealer is None:
+        if policy.allocator is None:
             return policy.serve(requests)
-        if treated not in self._dealers:
-            self._dealers[treated] = admitting(
-                policy.dealer, self._catalogue, lambda ids: self._owns(treated, ids)
+        if treated not in self._allocators:
+            self._allocators[treated] = admitting(
+                policy.allocator, self._catalogue, lambda ids: self._owns(treated, ids)
             )
         turn = (uniforms(requests.key, _POOL_TURN)[:, 0] < self._split.share) == treated
         page = Slates.empty(len(requests), self._slots)
-        for rows, dealer in (turn, self._dealers[treated]), (~turn, None):
-            page.put(rows, with_dealer(policy, dealer).serve(requests[rows]))
+        for rows, allocator in (turn, self._allocators[treated]), (~turn, None):
+            page.put(rows, with_allocator(policy, allocator).serve(requests[rows]))
         return page
 
 

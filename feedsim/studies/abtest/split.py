@@ -3,7 +3,7 @@
 import numpy as np
 
 from feedsim.arrays import Bools, Ints
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 
 
 class Split:
@@ -15,7 +15,7 @@ class Split:
 
     def __init__(self, seed: int, share: float) -> None:
         self.share = share
-        self._user_start, self._creator_start = Dice(seed).uniform("arms", np.arange(2))
+        self._user_start, self._creator_start = KeyedRng(seed).uniform("arms", np.arange(2))
 
     def users(self, ids: Ints) -> Bools:
         return self._treats(ids, self._user_start)

@@ -9,7 +9,7 @@ from feedsim.feed.layout import Layout
 from feedsim.neural.layers import parameter_count
 from feedsim.neural.multitask_network import Design, MultitaskModel, MultitaskNetwork
 from feedsim.neural.training import TASKS
-from feedsim.randomness import Dice
+from feedsim.randomness import KeyedRng
 from feedsim.studies.poso.log import Log
 from feedsim.studies.poso.scores import labelled
 
@@ -54,10 +54,10 @@ class Recipe:
 
     def fit(self, log: Log, layout: Layout, tuning: Tuning, seed: int) -> MultitaskModel:
         """On one seed, all networks of one width start alike and meet the same batches."""
-        dice, examples = Dice(seed), log.of(self.group).examples
-        model = MultitaskModel(self.design, layout, dice.generator("network"))
+        keyed_rng, examples = KeyedRng(seed), log.of(self.group).examples
+        model = MultitaskModel(self.design, layout, keyed_rng.generator("network"))
         requests = tuning.passes * len(examples)
-        model.train(examples, requests, tuning.learning_rate, dice.generator("batches"))
+        model.train(examples, requests, tuning.learning_rate, keyed_rng.generator("batches"))
         return model
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Array, Bools, Floats, Ints, Table
+from feedsim.arrays import EMPTY, Array, Bools, Floats, GrowingColumns, Ints
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.beta_binomial import fit_rates
@@ -17,7 +17,7 @@ from feedsim.studies.random_traffic.result import Attempt
 _TARGET_STAGE = 300
 
 
-class _ItemSums(Table):
+class _ItemSums(GrowingColumns):
     def __init__(self) -> None:
         super().__init__()
         self.clicks = self.column("clicks", float)

@@ -23,9 +23,9 @@ class Content(Mechanism):
     def admit_items(self, ids: Ints) -> None:
         """Standard normal noise, but for one hidden direction that follows quality."""
         width = self.settings.features
-        direction = self.dice.normals("content direction", np.arange(1), width)[0]
+        direction = self.keyed_rng.normals("content direction", np.arange(1), width)[0]
         direction /= np.linalg.norm(direction)
-        noise = self.dice.normals("content", ids, width)
+        noise = self.keyed_rng.normals("content", ids, width)
         along = noise @ direction
         signal = correlated(self.items.quality[ids], along, self.settings.quality_correlation)
         self.items.features[ids] = noise + np.outer(signal - along, direction)

@@ -9,11 +9,11 @@ import numpy as np
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.draws import arrivals
 from feedsim.kernels.tally import count_shown
-from feedsim.measures import Metric, MetricSettings, Period, Ratio, Tally, mean
+from feedsim.measures import Metric, MetricPeriod, MetricSettings, Ratio, Tally, mean
 from feedsim.randomness import uniforms
 from feedsim.settings import Settings, setting
 from feedsim.world.latent import correlated
-from feedsim.world.mechanism import Chances, Mechanism
+from feedsim.world.mechanism import Mechanism, PublishChances
 from feedsim.world.round import Round
 
 _ACTIVE_MOTIVATION = 0.5
@@ -56,13 +56,13 @@ class CreatorSettings(Settings):
     )
 
 
-def _new_creator_exposure(period: Period) -> float | None:
+def _new_creator_exposure(period: MetricPeriod) -> float | None:
     creators: Creators = period.mechanisms["creators"]
     cohort = period.cohort(creators.joined_day, period.settings.new_item_days)
     return mean(period.impressions_while_new[creators.first_item[cohort]])
 
 
-def _new_creator_survival(period: Period) -> float | None:
+def _new_creator_survival(period: MetricPeriod) -> float | None:
     creators: Creators = period.mechanisms["creators"]
     cohort = period.cohort(creators.joined_day, period.settings.creator_survival_days)
     return mean(creators.survived[cohort])
@@ -114,19 +114,19 @@ class Creators(Mechanism):
         ids = np.arange(len(self), len(self) + len(joined_day))
         self.grow(len(self) + len(ids))
         self.joined_day[ids] = joined_day
-        self.skill[ids] = self.dice.normal("skill", ids)
+        self.skill[ids] = self.keyed_rng.normal("skill", ids)
         return ids
 
-    def plan_items(self, day: int, chances: Chances) -> Chances:
+    def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
         """Each creator has chances of their own. Motivation changes only overnight."""
         joining = np.array([self.settings.joining_per_day])
-        joined_day = day + arrivals(self.dice.keys("joining", np.arange(1), day), joining)[1]
+        joined_day = day + arrivals(self.keyed_rng.keys("joining", np.arange(1), day), joining)[1]
         joiners = self._add(joined_day)
 
         # Those who quit keep their chances, so that an item's id is the same under every policy.
         staying = np.flatnonzero(~self._turned_over)
         rates = np.full(len(staying), self.items.settings.per_day / self.settings.initial)
-        rows, fractions, chance_keys = arrivals(self.dice.keys("chances", staying, day), rates)
+        rows, fractions, chance_keys = arrivals(self.keyed_rng.keys("chances", staying, day), rates)
         creators = staying[rows]
         taken = uniforms(chance_keys)[:, 0] < self.motivation[creators]
         present = day + fractions > self.joined_day[creators]
@@ -135,12 +135,12 @@ class Creators(Mechanism):
         times = np.concatenate([day + fractions[present], joined_day])
         taken = np.concatenate([taken[present], np.ones(len(joiners), bool)])
         order = times.argsort(kind="stable")
-        return Chances(times[order], creators[order], taken[order])
+        return PublishChances(times[order], creators[order], taken[order])
 
     def admit_items(self, ids: Ints) -> None:
         items = self.items
         if ids[0] < items.settings.starting:
-            items.creator[ids] = self.dice.integers("first creator", ids, len(self))
+            items.creator[ids] = self.keyed_rng.integers("first creator", ids, len(self))
         else:
             self._unjudged = np.concatenate([self._unjudged, ids])
             first = ids[items.published_day[ids] == self.joined_day[items.creator[ids]]]
@@ -158,7 +158,7 @@ class Creators(Mechanism):
             self._react(day, judged, found)
         if chance := self.settings.turnover_per_day:
             staying = np.flatnonzero(~self._turned_over)
-            self._turned_over[staying] = self.dice.uniform("turnover", staying, day) < chance
+            self._turned_over[staying] = self.keyed_rng.uniform("turnover", staying, day) < chance
         self.motivation[self._quit | self._turned_over] = 0
 
     def _due_verdicts(self, now: float) -> tuple[Ints, Ints]:
@@ -176,7 +176,7 @@ class Creators(Mechanism):
         settings, items = self.settings, self.items
         owners = items.creator[judged]
         reception = np.minimum(items.impressions[judged] / settings.enough_impressions, 1)
-        quits = self.dice.uniform("quit", judged) < settings.quit_chance * (1 - reception)
+        quits = self.keyed_rng.uniform("quit", judged) < settings.quit_chance * (1 - reception)
         self._quit[owners[quits]] = True
 
         # However many old items were found tonight, they are one piece of good news.
@@ -188,7 +188,7 @@ class Creators(Mechanism):
 
         # Those who have given up no longer look every day, so they come back one by one.
         away = np.flatnonzero(~self.active)
-        away = away[self.dice.uniform("look", away, day) * settings.return_days >= 1]
+        away = away[self.keyed_rng.uniform("look", away, day) * settings.return_days >= 1]
         unaware = np.minimum(self.motivation[away], self._mood[away])
         self.motivation[:] = self._mood
         self.motivation[away] = unaware

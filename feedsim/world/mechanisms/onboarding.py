@@ -33,7 +33,8 @@ class Onboarding(Mechanism):
         if not len(asked := ids[self.users.asked_topics[ids]]):
             return
         taste = self._topics.taste[asked]
-        noise = self.dice.normals("picks", asked, taste.shape[1])
+        noise = self.keyed_rng.normals("picks", asked, taste.shape[1])
         felt = np.log(taste) + self.settings.noise * noise
         self.audience.picked[asked] = (-felt).argsort(kind="stable").argsort() < self.settings.picks
-        self.users.habit[asked[self.dice.uniform("dropout", asked) < self.settings.dropout]] = 0
+        gives_up = self.keyed_rng.uniform("dropout", asked) < self.settings.dropout
+        self.users.habit[asked[gives_up]] = 0

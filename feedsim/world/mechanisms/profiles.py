@@ -30,12 +30,14 @@ class Profiles(Mechanism):
 
     def admit_users(self, ids: Ints) -> None:
         for trait, size in enumerate(self.settings.sizes):
-            self.audience.profile[ids, trait] = self.dice.integers(f"profile {trait}", ids, size)
+            self.audience.profile[ids, trait] = self.keyed_rng.integers(
+                f"profile {trait}", ids, size
+            )
 
     def blend(self, ids: Ints, liking: Floats) -> Floats:
         """Users' own standard normal likings by topic, mixed with those of their profiles."""
         shared, topics = np.zeros_like(liking), liking.shape[1]
         for trait, size in enumerate(self.settings.sizes):
-            effects = self.dice.normals(f"profile taste {trait}", np.arange(size), topics)
+            effects = self.keyed_rng.normals(f"profile taste {trait}", np.arange(size), topics)
             shared += effects[self.audience.profile[ids, trait]] / math.sqrt(3)
         return correlated(shared, liking, math.sqrt(self.settings.taste_share))

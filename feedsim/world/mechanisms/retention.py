@@ -84,5 +84,5 @@ class Retention(Mechanism):
         newness = np.exp2(np.floor(users.signup_day[ids]) - day)
         usual = settings.churn + (settings.first_day_churn - settings.churn) * newness
         churn = expit(logit(usual) - settings.sensitivity * np.log(satisfaction))
-        stays = self.dice.uniform("churn", ids, day) >= churn
+        stays = self.keyed_rng.uniform("churn", ids, day) >= churn
         users.habit[ids] = stays * np.clip(satisfaction**settings.habit, 0.25, 2)

@@ -36,7 +36,7 @@ class Search(Mechanism):
 
     def admit_items(self, ids: Ints) -> None:
         self.grow(len(self.items))
-        noise = self.dice.normal("search quality", ids)
+        noise = self.keyed_rng.normal("search quality", ids)
         quality = correlated(self.items.quality[ids], noise, self.settings.quality_correlation)
         self.ctr[ids] = self.items.settings.quantile(ndtr(quality))
 
@@ -47,7 +47,7 @@ class Search(Mechanism):
         for number in range(latest if self._reported is None else self._reported, latest):
             online_days = np.minimum((number + 1) * span - self.items.listed_day[live], span)
             rates = self.settings.impressions_per_day * online_days
-            rows, _, keys = arrivals(self.dice.keys("search", live, number + 1), rates)
+            rows, _, keys = arrivals(self.keyed_rng.keys("search", live, number + 1), rates)
             clicked = uniforms(keys)[:, 0] < self.ctr[live][rows]
             catalogue.search_impressions[live] += np.bincount(rows, minlength=len(live))
             catalogue.search_clicks[live] += np.bincount(rows, clicked, len(live))

@@ -11,7 +11,7 @@ from feedsim.randomness import uniforms
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
-from feedsim.world.round import Luck, Round
+from feedsim.world.round import Draw, Round
 from feedsim.world.users import Visits
 
 _SECONDS_PER_DAY = 86_400
@@ -47,13 +47,13 @@ class Sessions(Mechanism):
         if self._novelty is not None:
             further *= self._novelty.session_factor(visits.user)
         stays = np.maximum(further / (1 + further), 1e-300)
-        draws = uniforms(visits.luck, purpose=-2)[:, 0]
+        draws = uniforms(visits.world_key, purpose=-2)[:, 0]
         lengths = 1 + (np.log(draws) / np.log(stays)).astype(np.int64)
         visit = np.repeat(np.arange(len(visits)), lengths)
         step = np.arange(len(visit)) - (np.cumsum(lengths) - lengths)[visit]
         requests = visits[visit]
         requests.time_days += step * self.settings.gap_seconds / _SECONDS_PER_DAY
-        requests.luck = children(requests.luck, step)
+        requests.world_key = children(requests.world_key, step)
         if self.remembers:
             requests.visit = visit + self._follow(day, requests.time_days[lengths.cumsum() - 1])
         return requests
@@ -71,6 +71,6 @@ class Sessions(Mechanism):
 
     def after_round(self, round: Round) -> None:
         if (visit := round.visits.visit) is not None:
-            draws = uniforms(round.visits.luck, Luck.LEAVE.value)[:, 0]
+            draws = uniforms(round.visits.world_key, Draw.LEAVE.value)[:, 0]
             leaves = (draws < self.settings.leave_chance) & ~round.reactions.click.any(axis=1)
             self._ended[visit[leaves] - self._first] = True

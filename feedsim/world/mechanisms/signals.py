@@ -9,13 +9,13 @@ from scipy.special import expit, logit
 
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Reactions
-from feedsim.kernels.draws import luck
-from feedsim.measures import Metric, Period, Ratio
+from feedsim.kernels.draws import uniforms_at
+from feedsim.measures import Metric, MetricPeriod, Ratio
 from feedsim.settings import Settings, setting
 from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
-from feedsim.world.round import Luck, Round
+from feedsim.world.round import Draw, Round
 
 
 class SignalSettings(Settings):
@@ -39,7 +39,7 @@ class SignalSettings(Settings):
     )
 
 
-def _watch_hours(period: Period) -> float:
+def _watch_hours(period: MetricPeriod) -> float:
     return period.tally["minutes"] / 60
 
 
@@ -66,22 +66,22 @@ class Signals(Mechanism):
     def admit_items(self, ids: Ints) -> None:
         settings, items = self.settings, self.items
         self.grow(len(items))
-        stretch = np.exp(settings.length_spread * self.dice.normal("length", ids))
+        stretch = np.exp(settings.length_spread * self.keyed_rng.normal("length", ids))
         items.length_seconds[ids] = settings.median_seconds * stretch
-        noise = self.dice.normal("depth", ids)
+        noise = self.keyed_rng.normal("depth", ids)
         depth = correlated(items.quality[ids], noise, settings.quality_correlation)
         self.depth[ids] = settings.depth_spread * depth
 
     def after_round(self, round: Round) -> None:
-        keys, shown, click = round.visits.luck, round.shown, round.reactions.click
+        keys, shown, click = round.visits.world_key, round.shown, round.reactions.click
         if len(self):
             lengths = self.items.length_seconds[shown]
-            round.odds.finish, round.odds.like = self._chances(round, lengths)
+            round.chances.finish, round.chances.like = self._chances(round, lengths)
         else:  # Nothing has been published yet.
-            round.odds.finish = round.odds.like = lengths = np.zeros(shown.shape)
-        finish = click & (luck(keys, Luck.FINISH.value, shown) < round.odds.finish)
-        like = click & (luck(keys, Luck.LIKE.value, shown) < round.odds.like)
-        watched = np.where(finish, 1.0, luck(keys, Luck.WATCH.value, shown))
+            round.chances.finish = round.chances.like = lengths = np.zeros(shown.shape)
+        finish = click & (uniforms_at(keys, Draw.FINISH.value, shown) < round.chances.finish)
+        like = click & (uniforms_at(keys, Draw.LIKE.value, shown) < round.chances.like)
+        watched = np.where(finish, 1.0, uniforms_at(keys, Draw.WATCH.value, shown))
         round.reactions = Reactions(click, finish, like, watched * lengths * click)
 
     def _chances(self, round: Round, lengths: Floats) -> tuple[Floats, Floats]:

@@ -41,12 +41,12 @@ class Topics(Mechanism):
         """Multiplies an item's appeal. Its mean over new users is 1."""
 
     def admit_items(self, ids: Ints) -> None:
-        self.items.topic[ids] = self.dice.integers("topic", ids, self.settings.count)
+        self.items.topic[ids] = self.keyed_rng.integers("topic", ids, self.settings.count)
 
     def admit_users(self, ids: Ints) -> None:
         self.grow(len(self.users))
         spread = self.settings.taste_spread
-        liking = self.dice.normals("taste", ids, self.settings.count)
+        liking = self.keyed_rng.normals("taste", ids, self.settings.count)
         if self._profiles is not None:
             liking = self._profiles.blend(ids, liking)
         self.taste[ids] = np.exp(spread * liking - spread**2 / 2)

@@ -112,25 +112,27 @@ def test_a_pool_gets_its_creators_share_of_the_slots_and_spends_it_on_them(share
     busy = ESTABLISHED | {"items.per_day": 100}
     _, log = run_design(ByCreator, small(busy, a=GREEDY, b=pooled(graduate_at=400)), share)
     log = log.filter(pl.col("time_days") > 1)
-    dealt, requests = log.filter(source="pool"), log["request_id"].n_unique()
-    assert dealt["treated_item"].all()
+    from_pool, requests = log.filter(source="pool"), log["request_id"].n_unique()
+    assert from_pool["treated_item"].all()
     error = np.sqrt(share * (1 - share) / requests)
-    assert len(dealt) / requests == pytest.approx(share, abs=4 * error)
+    assert len(from_pool) / requests == pytest.approx(share, abs=4 * error)
 
 
 @pytest.mark.parametrize("router", [ByUser, ByCreator, ByBoth])
 def test_two_pools_at_once_never_overspend_an_items_budget(router):
     scenario = small(ESTABLISHED, a=pooled(graduate_at=10), b=pooled(graduate_at=10))
-    dealt = run_design(router, scenario)[1].filter(source="pool").group_by("item_id").len()
-    assert dealt["len"].max() == 10
+    from_pool = run_design(router, scenario)[1].filter(source="pool").group_by("item_id").len()
+    assert from_pool["len"].max() == 10
 
 
 def test_two_pools_share_a_budget_as_their_users_share_the_requests():
     world = ESTABLISHED | {"items.per_day": 20, "users.initial": 1_000, "days": 3}
     scenario = small(world, a=pooled(graduate_at=20), b=pooled(graduate_at=20))
     run, log = run_design(ByUser, scenario, share=0.2)
-    dealt = log.filter(source="pool")
-    assert dealt["treated_user"].mean() == pytest.approx(0.2, abs=4 * np.sqrt(0.16 / len(dealt)))
+    from_pool = log.filter(source="pool")
+    assert from_pool["treated_user"].mean() == pytest.approx(
+        0.2, abs=4 * np.sqrt(0.16 / len(from_pool))
+    )
     assert run.platform.catalogue.served.sum() == len(log) + 120 * 500
 
 

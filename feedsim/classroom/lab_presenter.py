@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from feedsim.classroom.board import Board, State
 from feedsim.classroom.charts import Chart, Curves
 from feedsim.classroom.commands import Command
-from feedsim.classroom.dials import steered_first
 from feedsim.classroom.lab import Lab
 from feedsim.classroom.lanes import Lane
-from feedsim.classroom.wall import Wall, stock_of
+from feedsim.classroom.presenter import Presenter, State
+from feedsim.classroom.sliders import steered_first
+from feedsim.classroom.wall import Wall, snapshot_of
 from feedsim.measures import Metric
 from feedsim.metrics.record import Values
 from feedsim.report.colours import colours, policy_colours
@@ -25,7 +25,7 @@ _READ_AS_TOTALS = {"regret", "gems_found", "good_items_killed", "poor_items_prom
 _NEEDS_THE_TRUTH = _READ_AS_TOTALS | {"gems_found_share", "estimate_error"}
 
 
-class LabBoard(Board[Lab]):
+class LabPresenter(Presenter[Lab]):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(Lab(scenario), truth=True)
         self._metrics = headline(scenario)[:MOST_CURVES]
@@ -78,11 +78,13 @@ class LabBoard(Board[Lab]):
             series = [[day.get(metric.name) for day in self._days(world)] for world in worlds]
             series = [[] if self._hides(metric) else values for values in series]
             curves.draw([np.array(values, float) for values in series], palette, end, marks)
-        stocks = [stock_of(world.simulation) if world.simulation else None for world in worlds]
-        stride = self._wall.draw(scenario, stocks, end, self.truth)
+        snapshots = [
+            snapshot_of(world.simulation) if world.simulation else None for world in worlds
+        ]
+        stride = self._wall.draw(scenario, snapshots, end, self.truth)
 
         in_force = lab.in_force()
-        values = [dial.read(in_force) for dial in lab.dials]
+        values = [slider.read(in_force) for slider in lab.sliders]
         return self._controls(values, [lane.policy for lane in lanes]) | {
             "clock": f"Day {lab.day:,}" + (f" of {scenario.days:,}" if scenario.days else ""),
             "totals": self._totals,
@@ -91,8 +93,8 @@ class LabBoard(Board[Lab]):
             "sample": f"(1 in {stride} drawn)" if stride > 1 else "",
             "cards": [
                 self._card(lane)
-                | {"colour": colour, "caption": stock and stock.caption(self.truth)}
-                for lane, colour, stock in zip(lanes, palette, stocks, strict=True)
+                | {"colour": colour, "caption": snapshot and snapshot.caption(self.truth)}
+                for lane, colour, snapshot in zip(lanes, palette, snapshots, strict=True)
             ],
         }
 

@@ -9,10 +9,10 @@ from bokeh.models.glyphs import Patches, Segment
 from scipy.special import xlog1py, xlogy
 
 from feedsim.arrays import Floats
-from feedsim.classroom.board import Board, State
 from feedsim.classroom.charts import Chart, Columns, Curves, label_at, refill, round_up
 from feedsim.classroom.commands import Command
 from feedsim.classroom.game import Game, Pulls
+from feedsim.classroom.presenter import Presenter, State
 from feedsim.errors import InputError
 from feedsim.report.colours import INK, WINE, colours, policy_colours
 from feedsim.report.numbers import number
@@ -70,7 +70,7 @@ class Posteriors(Columns):
         refill(self._truth, x=places, low=lows.tolist(), high=(lows + _ROW_HEIGHT).tolist())
 
 
-class GameBoard(Board[Game]):
+class GamePresenter(Presenter[Game]):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(Game(scenario), truth=False)
         self._race, self._posteriors = Curves("curves_0", "share", "pull"), Posteriors()
@@ -113,7 +113,7 @@ class GameBoard(Board[Game]):
         self._posteriors.draw(game, players, palette, self.truth)
 
         wins, pulls = players[0].tally(len(game.levers))
-        values = [dial.read(game.scenario) for dial in game.dials]
+        values = [slider.read(game.scenario) for slider in game.sliders]
         names = [CLASS, *game.rivals]
         return self._controls(values, game.rivals) | {
             "clock": f"Pull {game.pulls:,} of {game.most_pulls:,}",

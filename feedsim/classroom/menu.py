@@ -9,7 +9,7 @@ from feedsim.scenario.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Offer:
+class MenuEntry:
     key: str
     """Stands in the page's address."""
     title: str
@@ -19,24 +19,24 @@ class Offer:
     """Why there is no scenario, such as a missing extra."""
 
 
-def offers(first: Scenario) -> dict[str, Offer]:
+def scenario_menu(first: Scenario) -> dict[str, MenuEntry]:
     """`first` leads, and replaces a bundled scenario of its name."""
-    found = _offers_of(first)
+    found = _entries_of(first)
     for name, path in bundled().items():
         if name != first.name:
             try:
-                found += _offers_of(load(path))
+                found += _entries_of(load(path))
             except InputError as error:
                 obstacle = str(error).splitlines()[-1].partition(": ")[2]
-                found.append(Offer(name, name, None, obstacle=f"It {obstacle}"))
-    return {offer.key: offer for offer in found}
+                found.append(MenuEntry(name, name, None, obstacle=f"It {obstacle}"))
+    return {entry.key: entry for entry in found}
 
 
-def _offers_of(scenario: Scenario) -> list[Offer]:
+def _entries_of(scenario: Scenario) -> list[MenuEntry]:
     name, title = scenario.name, scenario.title or scenario.name
     if not is_plain_bandit(scenario):
-        return [Offer(name, title, scenario)]
+        return [MenuEntry(name, title, scenario)]
     return [
-        Offer(name, f"{title}: pull the levers", scenario, game=True),
-        Offer(f"{name}.watch", f"{title}: watch the policies", scenario),
+        MenuEntry(name, f"{title}: pull the levers", scenario, game=True),
+        MenuEntry(f"{name}.watch", f"{title}: watch the policies", scenario),
     ]

@@ -15,7 +15,7 @@ State = dict[str, Any]
 Activity = TypeVar("Activity", Lab, Game)
 
 
-class Board(ABC, Generic[Activity]):
+class Presenter(ABC, Generic[Activity]):
     """Turns commands into calls on an activity, and the activity into charts and a state."""
 
     def __init__(self, activity: Activity, *, truth: bool) -> None:
@@ -47,7 +47,7 @@ class Board(ABC, Generic[Activity]):
             case "seed":
                 activity.reseed(command.seed)
             case "slide":
-                activity.slide(command.among(activity.dials), command.value)
+                activity.slide(command.among(activity.sliders), command.value)
             case "add":
                 activity.add(command.among(self.policies))
             case "close":
@@ -66,8 +66,8 @@ class Board(ABC, Generic[Activity]):
             "sliders": [
                 {
                     "value": value,
-                    "absent": "" if dial.policy in (None, *on_page) else dial.policy,
+                    "absent": "" if slider.policy in (None, *on_page) else slider.policy,
                 }
-                for dial, value in zip(activity.dials, values, strict=True)
+                for slider, value in zip(activity.sliders, values, strict=True)
             ],
         }

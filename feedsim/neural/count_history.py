@@ -16,7 +16,7 @@ def counts_of(items: Items) -> Floats:
     return np.column_stack([items.as_new().trials, items.clicks, items.finishes])
 
 
-class Hindsight:
+class CountHistory:
     """Keeps what the latest refreshes added to the counts, to take it off again."""
 
     def __init__(self) -> None:

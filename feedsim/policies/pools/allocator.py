@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Ints, Table
+from feedsim.arrays import EMPTY, GrowingColumns, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.kernels.slots import deal, overlay
+from feedsim.kernels.slots import allocate_slots, overlay
 from feedsim.kernels.tally import count_shown
 from feedsim.policies.blame import Blame
 from feedsim.policies.pools.pool import Pool, Queue
@@ -16,11 +16,11 @@ _UNIT = 10**9
 """Shares are added up in billionths of a slot, so that rounding never gains or loses one."""
 
 
-class Dealer(Table):
+class SlotAllocator(GrowingColumns):
     def __init__(self, pool: Pool, catalogue: Catalogue) -> None:
         super().__init__()
         self.pool, self._catalogue = pool, catalogue
-        self.dealt = self.column("dealt", np.int64)
+        self.pool_impressions = self.column("pool_impressions", np.int64)
         self._promised_to = self.column("_promised_to", np.int64)
         self._carry = self._turn = 0
         self._opened: float | None = None
@@ -46,10 +46,10 @@ class Dealer(Table):
         if self.pool.settings.positions:  # Each gets its turn, even if a slate has room for few.
             turns = self._turn + quotas.cumsum() - quotas
             self._turn += int(quotas.sum())
-        inserts = deal(
+        inserts = allocate_slots(
             ids, budgets, received, even, quotas, places, turns, slates.item, requests.seen
         )
-        count_shown(inserts, self.dealt)
+        count_shown(inserts, self.pool_impressions)
         if (inserts == EMPTY).all():
             return slates
         return Slates(*overlay(slates.item, slates.source, inserts, Source.POOL.value))
@@ -66,7 +66,7 @@ class Dealer(Table):
         self.grow(len(self._catalogue))
         served = self._catalogue.served
         with Blame("pool"):
-            queue = self.pool.queue(items, served[items.id], self.dealt[items.id])
+            queue = self.pool.queue(items, served[items.id], self.pool_impressions[items.id])
             ids, goals = self._checked(queue, items)
         owed = goals > served[ids]
         ids, goals = ids[owed], goals[owed]
@@ -77,7 +77,7 @@ class Dealer(Table):
         more = np.maximum(goals - np.maximum(self._promised_to[ids], served[ids]), 0)
         self.promised += int(more[self._catalogue.published_day[ids] > self._opened].sum())
         self._promised_to[ids] = goals
-        self.backlog = int(np.count_nonzero(self.dealt[ids] == 0))
+        self.backlog = int(np.count_nonzero(self.pool_impressions[ids] == 0))
         return ids, goals, bool(queue.even)
 
     def _checked(self, queue: Queue, items: Items) -> tuple[Ints, Ints]:

@@ -25,7 +25,7 @@ class UnloadedPlugin(StandIn):
 
 
 @dataclass(frozen=True)
-class Withheld:
+class UntrustedPlugins:
     """What a results folder could ask to have run. A plug-in that the user adds is their own."""
 
     folder: Path

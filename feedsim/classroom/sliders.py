@@ -10,7 +10,7 @@ from feedsim.settings import is_live
 
 
 @dataclass(frozen=True)
-class Dial:
+class PageSlider:
     key: str
     label: str
     low: float
@@ -40,23 +40,23 @@ def policy_of(key: str) -> str | None:
     return parts[1] if parts[0] == "policies" and len(parts) > 1 else None
 
 
-def dials_of(scenario: Scenario) -> list[Dial]:
+def page_sliders(scenario: Scenario) -> list[PageSlider]:
     """The sliders whose settings are switched on, widened to hold the scenario's own value."""
-    dials = []
-    for slider in scenario.sliders:
-        field, value = look_up(scenario, slider.key) or (None, None)
+    sliders = []
+    for entry in scenario.sliders:
+        field, value = look_up(scenario, entry.key) or (None, None)
         if field and value is not None:
-            low, high = min(slider.low, value), max(slider.high, value)
+            low, high = min(entry.low, value), max(entry.high, value)
             whole = number_type(field) is int
-            dials.append(
-                Dial(slider.key, slider.label, low, high, slider.step, is_live(field), whole)
+            sliders.append(
+                PageSlider(entry.key, entry.label, low, high, entry.step, is_live(field), whole)
             )
-    return dials
+    return sliders
 
 
 def steered_first(scenario: Scenario) -> list[str]:
     """The policies, with those that a slider steers first."""
-    steered = {dial.policy for dial in dials_of(scenario)}
+    steered = {slider.policy for slider in page_sliders(scenario)}
     return sorted(scenario.policies, key=lambda name: name not in steered)
 
 
@@ -68,12 +68,12 @@ def featured(scenario: Scenario) -> list[str]:
 
 def left_out(scenario: Scenario) -> list[str]:
     """What the file asks of the page, and the page cannot give."""
-    working = {dial.key for dial in dials_of(scenario)}
+    working = {slider.key for slider in page_sliders(scenario)}
     named = scenario.lesson.featured if scenario.lesson else None
     return [
-        f"No slider for {slider.key}: it is absent or switched off."
-        for slider in scenario.sliders
-        if slider.key not in working
+        f"No slider for {entry.key}: it is absent or switched off."
+        for entry in scenario.sliders
+        if entry.key not in working
     ] + [
         f"lesson.featured: {name} is not a policy here. {suggest(name, scenario.policies)}"
         for name in named or ()
