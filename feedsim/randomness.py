@@ -5,6 +5,7 @@ draws of anything else in it.
 """
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,3 +54,8 @@ def uniforms(keys: Keys, purpose: int = 0, width: int = 1) -> Floats:
 def rekey(keys: Keys, purpose: int) -> Keys:
     """Keys that are independent of the given ones, and of those made for other purposes."""
     return keys ^ np.uint64((purpose + 1) * 0xD1B54A32D192ED03 % 2**64)
+
+
+def correlated(normal: Floats, noise: Floats, correlation: float) -> Floats:
+    """A standard normal that has the given correlation with `normal`."""
+    return correlation * normal + math.sqrt(1 - correlation**2) * noise

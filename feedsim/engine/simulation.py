@@ -9,8 +9,7 @@ import numpy as np
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
-from feedsim.engine.late_clicks import LateClicks
-from feedsim.engine.schedule import Schedule
+from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
 from feedsim.feed.messages import Feedback, Served

@@ -18,7 +18,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints, Keys
 from feedsim.kernels.compiler import kernel
 from feedsim.kernels.draws import beta, child, uniform
-from feedsim.kernels.podium import empty_marks, empty_top_k, push_top_k
+from feedsim.kernels.top_k import empty_marks, empty_top_k, push_top_k
 
 _LARGEST_MASS = 0.4
 _FLAT = 1e-9

@@ -4,7 +4,7 @@ import numpy as np
 
 from feedsim.arrays import EMPTY, Ints
 from feedsim.kernels.compiler import kernel
-from feedsim.kernels.podium import empty_marks, mark
+from feedsim.kernels.top_k import empty_marks, mark
 
 
 @kernel

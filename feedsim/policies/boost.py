@@ -5,7 +5,7 @@ import numpy as np
 from feedsim.arrays import Bools
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.top import top_listed
+from feedsim.kernels.top_k import top_listed
 from feedsim.policies.ranker import Ranker, Ranking, weighted
 from feedsim.settings import Settings, setting
 

@@ -11,8 +11,7 @@ from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.part import needs
-from feedsim.policies.random_slots import fill_random_slots
-from feedsim.policies.ranker import rank_by_topic
+from feedsim.policies.ranker import fill_random_slots, rank_by_topic
 from feedsim.settings import Settings, setting
 
 _LAST_RESORT = 1e-100

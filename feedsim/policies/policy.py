@@ -6,23 +6,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from feedsim.arrays import Bools, Floats
+from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.items import CatalogueView, Items
 from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
-from feedsim.kernels.top import top_listed
+from feedsim.kernels.top_k import top_listed
 from feedsim.policies.blame import Blame, attributed_error
 from feedsim.policies.boost import rank_boosted
 from feedsim.policies.choice import Choice, choices_in
-from feedsim.policies.contract import check_slates
 from feedsim.policies.diversity import Reranker
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.part import Part
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.priors import Fitted, NoPrior, Prior
-from feedsim.policies.random_slots import fill_random_slots
-from feedsim.policies.ranker import Ranker, Ranking, shuffle, weighted
+from feedsim.policies.ranker import Ranker, Ranking, fill_random_slots, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
 from feedsim.policies.retrieval import Retrieval
@@ -41,6 +39,24 @@ def is_personal(settings: PolicySettings) -> bool:
     plugged_reranker = settings.diversity is not None and settings.diversity.is_plugin
     by_rankers = any(ranker.part.personal for ranker in settings.rankers)
     return by_rankers or plugged_reranker or settings.newcomers is not None
+
+
+def check_slates(slates: Ints, requests: Requests, live: Ints, slots: int) -> None:
+    """What any slate must be, checked wherever a plug-in had a hand in it."""
+    if slates.shape != (len(requests), slots):
+        raise PluginError(f"slates have shape {slates.shape}, not {(len(requests), slots)}.")
+    shown, ordered = slates != EMPTY, np.sort(slates, axis=1)
+    # A slot at a time, since all at once would be requests × slots × history.
+    seen = np.column_stack([(slot[:, None] == requests.seen).any(axis=1) for slot in slates.T])
+    faults = {
+        "an item that is not live": ~np.isin(slates[shown], live),
+        "the same item twice": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != EMPTY),
+        "an item that its user has seen": seen & shown,
+        "a gap above an item": shown[:, 1:] > shown[:, :-1],
+    }
+    for fault, found in faults.items():
+        if found.any():
+            raise PluginError(f"a slate holds {fault}.")
 
 
 def _choices(settings: PolicySettings) -> dict[str, Choice]:

@@ -6,12 +6,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from feedsim.arrays import Floats, Ints, highest_first
+from feedsim.arrays import EMPTY, Floats, Ints, highest_first
 from feedsim.errors import PluginError
 from feedsim.feed.items import Items
-from feedsim.feed.messages import Requests
-from feedsim.kernels.top import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.feed.messages import Requests, Slates, Source
+from feedsim.kernels.slots import overlay
+from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
 from feedsim.policies.part import Part
+from feedsim.randomness import uniforms
 
 Ranking = tuple[Ints, Floats]
 """Item ids and their scores, a row for each request, best first, padded with EMPTY."""
@@ -131,3 +133,17 @@ def _in_order(items: Items, scores: Floats) -> tuple[Ints, Floats, Ints]:
 def shuffle(requests: Requests, ids: Ints, count: int) -> Ranking:
     """Rank uniformly at random."""
     return top_shared(np.array(ids), np.zeros(len(ids)), requests.seen, requests.key, count)
+
+
+def fill_random_slots(
+    slates: Slates, requests: Requests, ids: Ints, chance: Floats | float, source: Source
+) -> Slates:
+    """Each slot goes, with the given chance, to one of `ids` drawn uniformly."""
+    slots = slates.item.shape[1]
+    taken = uniforms(requests.key, 10 + source.value, slots) < chance
+    if not np.count_nonzero(taken):
+        return slates
+    drawn, _ = shuffle(requests.for_stage(source.value), ids, slots)
+    in_turn = drawn[np.arange(len(drawn))[:, None], taken.cumsum(axis=1) - 1]
+    inserts = np.where(taken, in_turn, EMPTY)
+    return Slates(*overlay(slates.item, slates.source, inserts, source.value))

@@ -1,14 +1,15 @@
 """Every key of a scenario file."""
 
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from feedsim.errors import suggest
 from feedsim.measures import MetricSettings
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.lesson import Lesson
 from feedsim.scenario.migration import FORMAT
-from feedsim.scenario.offline import OfflineSettings
+from feedsim.scenario.problems import Problem
 from feedsim.scenario.sliders import Slider
 from feedsim.scenario.sweep import SweepSettings
 from feedsim.settings import Settings, setting
@@ -38,6 +39,40 @@ class WarmUp(Settings):
     policy: Annotated[str | dict[str, Any], BeforeValidator(_a_policy)] = setting(
         ..., "The name of the policy that serves, or a policy's table"
     )
+
+
+class Lesson(Settings):
+    """A few lines that the live page and the report show."""
+
+    question: str = setting("", "What the scenario asks")
+    predict: str = setting("", "A prediction to make before running it")
+    notice: str = setting("", "What to notice in the results")
+    try_next: str = setting("", "What to change next")
+    featured: list[str] | None = setting(
+        None,
+        "The policies that the live page opens with, beside the baseline. Absent: chosen for you",
+        min_length=1,
+        max_length=4,
+    )
+
+
+class OfflineSettings(Settings):
+    """Offline estimates beside the truth. Every policy that is no target keeps a log."""
+
+    targets: list[str] = setting(
+        ..., "The policies whose click rate is estimated from each log", min_length=1, max_length=4
+    )
+
+    def problems(self, policies: Collection[str]) -> Iterator[Problem]:
+        for number, name in enumerate(self.targets):
+            key = f"offline.targets[{number}]"
+            if name not in policies:
+                yield Problem(key, f"is not a policy here. {suggest(name, policies)}", name)
+            elif name in self.targets[:number]:
+                yield Problem(key, "is named twice. Remove it.", name)
+        if policies and set(policies) <= set(self.targets):
+            fix = "no policy is left to keep a log. Add one with random_traffic = 0.05."
+            yield Problem("offline.targets", fix, self.targets)
 
 
 class RunSettings(WorldSettings):

@@ -12,7 +12,7 @@ from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.messages import Reactions, Requests
 from feedsim.kernels.clicks import click_chances
 from feedsim.kernels.draws import children, uniforms_at
-from feedsim.kernels.top import NO_AGEING, top_by_topic, top_shared
+from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_shared
 from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
 from feedsim.world.round import Draw, Round, TrueChances

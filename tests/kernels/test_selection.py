@@ -7,7 +7,7 @@ from scipy import stats
 from feedsim.arrays import EMPTY, read_only
 from feedsim.kernels.beta_tail import draw_each, tail_tables, top_draws
 from feedsim.kernels.slots import overlay
-from feedsim.kernels.top import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
 from feedsim.randomness import KeyedRng
 
 

@@ -11,7 +11,7 @@ from feedsim.arrays import EMPTY
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import PluginError
-from feedsim.policies.contract import check_slates
+from feedsim.policies.policy import check_slates
 from feedsim.policies.pools.tiered import TieredPool
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.scenario import Scenario

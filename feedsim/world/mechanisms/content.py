@@ -3,8 +3,8 @@
 import numpy as np
 
 from feedsim.arrays import Ints
+from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
-from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism
 
 

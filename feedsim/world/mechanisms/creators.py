@@ -10,9 +10,8 @@ from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.draws import arrivals
 from feedsim.kernels.tally import count_shown
 from feedsim.measures import Metric, MetricPeriod, MetricSettings, Ratio, Tally, mean
-from feedsim.randomness import uniforms
+from feedsim.randomness import correlated, uniforms
 from feedsim.settings import Settings, setting
-from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism, PublishChances
 from feedsim.world.round import Round
 

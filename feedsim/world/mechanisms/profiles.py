@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
+from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
-from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism
 
 
@@ -30,9 +30,8 @@ class Profiles(Mechanism):
 
     def admit_users(self, ids: Ints) -> None:
         for trait, size in enumerate(self.settings.sizes):
-            self.audience.profile[ids, trait] = self.keyed_rng.integers(
-                f"profile {trait}", ids, size
-            )
+            values = self.keyed_rng.integers(f"profile {trait}", ids, size)
+            self.audience.profile[ids, trait] = values
 
     def blend(self, ids: Ints, liking: Floats) -> Floats:
         """Users' own standard normal likings by topic, mixed with those of their profiles."""

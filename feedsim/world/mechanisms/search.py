@@ -10,9 +10,8 @@ from scipy.special import ndtr
 from feedsim.arrays import Ints
 from feedsim.feed.catalogue import Catalogue
 from feedsim.kernels.draws import arrivals
-from feedsim.randomness import uniforms
+from feedsim.randomness import correlated, uniforms
 from feedsim.settings import Settings, setting
-from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism
 
 _REPORTS_PER_DAY = 8

@@ -11,8 +11,8 @@ from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Reactions
 from feedsim.kernels.draws import uniforms_at
 from feedsim.measures import Metric, MetricPeriod, Ratio
+from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
-from feedsim.world.latent import correlated
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
 from feedsim.world.round import Draw, Round
