@@ -1,10 +1,11 @@
 """Keyed random numbers: a pure function of (seed, purpose, entity, counter).
 
 No draw has a position in a shared stream, so what one policy does to its world cannot shift the
-luck of anything else in it.
+draws of anything else in it.
 """
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from feedsim.kernels import draws
 
 
 @dataclass(frozen=True)
-class Dice:
+class KeyedRng:
     """All the randomness of one seed."""
 
     seed: int
@@ -53,3 +54,8 @@ def uniforms(keys: Keys, purpose: int = 0, width: int = 1) -> Floats:
 def rekey(keys: Keys, purpose: int) -> Keys:
     """Keys that are independent of the given ones, and of those made for other purposes."""
     return keys ^ np.uint64((purpose + 1) * 0xD1B54A32D192ED03 % 2**64)
+
+
+def correlated(normal: Floats, noise: Floats, correlation: float) -> Floats:
+    """A standard normal that has the given correlation with `normal`."""
+    return correlation * normal + math.sqrt(1 - correlation**2) * noise

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedsim.policies.choice import choices_in
-from feedsim.policies.withheld import texts_in
+from feedsim.policies.untrusted import texts_in
 from feedsim.runner.task import Run, Task
 
 

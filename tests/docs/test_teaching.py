@@ -1,0 +1,88 @@
+"""What docs/teaching.md tells a teacher to expect on the page."""
+
+import pytest
+
+import feedsim
+from feedsim.classroom.game import Game
+from feedsim.classroom.lab import Lab
+
+
+def played(lab, until=None):
+    """Each world's latest day, and its totals."""
+    while lab.busy or not (lab.finished or lab.day == until):
+        lab.work() if lab.busy else lab.step()
+    worlds = {lane.name: lane for lane in lab.lanes}
+    return (
+        {name: lane.daily[-1] for name, lane in worlds.items()},
+        {name: lane.so_far[-1] for name, lane in worlds.items()},
+    )
+
+
+def slider(activity, ending):
+    return next(slider for slider in activity.sliders if slider.key.endswith(ending))
+
+
+def test_ucb_with_a_large_bonus_loses_several_times_as_much():
+    game, regrets = Game(feedsim.load("slot_machines")), []
+    bonus = slider(game, ".c")
+    game.pull(0, game.most_pulls)
+    for c in bonus.read(game.scenario), 2:
+        game.slide(bonus, c)
+        while game.busy:
+            game.work()
+        regrets.append((game.rates.max() - game.rates[game.theirs(bonus.policy).item]).sum())
+    assert regrets[1] > 3 * regrets[0]
+
+
+def test_the_spiral_and_its_rescues():
+    lab = Lab(feedsim.load("death_spiral"))
+    assert played(lab, until=7)[0]["greedy"]["starved_share"] > 0.9
+    day, _ = played(lab, until=42)
+    greedy, healthy = day["greedy"], day["always_explored"]
+    assert lab.awaits_rescue and 0.3 < greedy["starved_share"] < 0.7
+    for metric, share in {"ctr": 0.8, "active_creators": 0.67, "daily_active_users": 0.92}.items():
+        assert greedy[metric] / healthy[metric] == pytest.approx(share, abs=0.04)
+
+    rescues = "epsilon_greedy", "freshness", "explore_pool"
+    for policy in rescues:
+        lab.rescue(policy)
+    day, total = played(lab)
+    greedy, healthy = day["greedy"], day["always_explored"]
+    assert lab.day == 84 and day["epsilon_greedy"]["starved_share"] > 0.3
+    for policy in rescues[1:]:
+        assert day[policy]["starved_share"] < 0.1 and day[policy]["ctr"] > greedy["ctr"]
+        for metric in "active_creators", "daily_active_users":
+            assert greedy[metric] < day[policy][metric] < healthy[metric]
+    assert total["explore_pool"]["clicks"] > total["freshness"]["clicks"]
+
+
+def test_a_new_item():
+    _, total = played(Lab(feedsim.load("item_cold_start")))
+    for prior in "content_prior", "creator_prior":
+        assert total[prior]["ctr"] > total["blind_pool"]["ctr"]
+        assert total[prior]["starved_share"] == pytest.approx(0.47, abs=0.05)
+    assert total["creator_prior"]["new_creator_survival"] == pytest.approx(0.5, abs=0.12)
+    assert total["guarantee"]["new_creator_survival"] > 0.9
+
+
+def test_a_new_user():
+    lab = Lab(feedsim.load("new_users"))
+    retention = {name: world["next_day_retention"] for name, world in played(lab)[1].items()}
+    assert retention["add_picks"] - retention["no_ladder"] == pytest.approx(0.07, abs=0.015)
+    assert retention["add_picks"] > retention["add_profiles"]
+
+    lab.slide(slider(lab, "dropout"), 0.3)
+    _, total = played(lab)
+    asked, baseline = total["add_picks"], total["no_ladder"]
+    assert asked["next_day_retention"] > baseline["next_day_retention"]
+    assert asked["daily_active_users"] < baseline["daily_active_users"]
+
+
+def test_a_whole_new_system():
+    lab = Lab(feedsim.load("whole_new_system"))
+    day, _ = played(lab, until=12)
+    assert day["thompson"]["daily_active_users"] < 0.8 * day["greedy"]["daily_active_users"]
+    day, _ = played(lab)
+    assert day["thompson"]["ctr"] > day["greedy"]["ctr"]
+    assert day["thompson"]["daily_active_users"] > 0.9 * day["greedy"]["daily_active_users"]
+    assert day["thompson_flat"]["daily_active_users"] < 0.8 * day["greedy"]["daily_active_users"]
