@@ -17,7 +17,6 @@ import feedsim
 from feedsim.engine.log import impression_columns, impression_table
 from feedsim.engine.simulation import Simulation
 from feedsim.logs.clicks import LogChoice
-from feedsim.results.storage import save
 from feedsim.scenario.keys import with_values
 from feedsim.studies.calibrate.scenario_file import scenario_of
 from feedsim.studies.calibrate.study import calibrate, shrink
@@ -75,7 +74,9 @@ def logged_run(folder, policy, values=None):
     rest |= {"days": 14, "seeds": 1, "feed.refresh_minutes": 120}
     tables = with_values({"policies": {"logger": policy}}, TRUTH | rest | (values or {}))
     folder.mkdir()
-    save(feedsim.run(feedsim.from_tables(tables), jobs=1, log=folder / "log.parquet"), folder)
+    feedsim.run(feedsim.from_tables(tables), jobs=1, log=folder / "log.parquet").write_numbers(
+        folder
+    )
     return folder
 
 

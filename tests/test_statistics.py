@@ -4,14 +4,41 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from feedsim.statistics import estimate, holm, interval, leaders, paired_p_value
+from feedsim.statistics import (
+    clear_sign,
+    clear_signs,
+    estimate,
+    holm,
+    interval,
+    leaders,
+    signs_against,
+)
 
 
 def test_intervals_and_p_values_are_students():
     a, b = [3.0, 5.0, 4.5, 8.0], [2.5, 4.0, 4.4, 7.0]
     paired, test = estimate(a, b)["vs_baseline"], stats.ttest_rel(a, b)
     assert (paired["low"], paired["high"]) == pytest.approx(tuple(test.confidence_interval()))
-    assert paired_p_value(a, b) == pytest.approx(test.pvalue)
+    for others in range(4):
+        nothing = {name: interval([-1.0, 1, -1, 1]) for name in range(others)}
+        clear = clear_signs({"a": paired, **nothing}, 4)["a"]
+        assert clear == (test.pvalue * (others + 1) < 0.05)
+
+
+def test_a_difference_is_clear_alone_but_not_as_one_of_many():
+    gap, nothing = interval([-1.0, -2, -1.2, -2.6]), interval([-1.0, 1, -1, 1])
+    assert clear_sign(gap) == clear_signs({"a": gap, "no value": interval([])}, 4)["a"] == -1
+    assert clear_signs({"a": gap, "b": nothing}, 4) == {"a": -1, "b": 0}
+    assert not any(clear_signs({"a": gap, "b": nothing, "c": nothing}, 4).values())
+
+
+@pytest.mark.parametrize("policies", [1, 3, 9])
+def test_luck_marks_any_policy_in_at_most_one_study_in_twenty(policies):
+    rng, studies, marked = np.random.default_rng(policies), 1_500, 0
+    for rows in rng.normal(size=(studies, policies + 1, 5)).tolist():
+        found = {str(name): estimate(row, rows[0]) for name, row in enumerate(rows)}
+        marked += any(signs_against("0", found).values())
+    assert 0.02 < marked / studies < 0.05 + 3 * np.sqrt(0.05 * 0.95 / studies)
 
 
 def test_missing_values_leave_out_their_seed():
@@ -57,7 +84,7 @@ def test_every_true_best_is_among_the_leaders_95_times_in_100(means, noise):
 def test_hopeless_options_do_not_hide_a_winner():
     rng = np.random.default_rng(1)
     close = {"a": [11.0, 21.6, 30.4, 41.9, 50.7], "b": [10.0, 20.0, 30.0, 40.0, 50.0]}
-    assert 0.01 < paired_p_value(*close.values()) < 0.05
+    assert 0.01 < stats.ttest_rel(*close.values()).pvalue < 0.05
     hopeless = {
         str(n): (np.array(close["b"]) - 500 + rng.normal(size=5)).tolist() for n in range(9)
     }

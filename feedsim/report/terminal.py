@@ -61,7 +61,7 @@ def _grids(table: Table, width: int) -> list[rich.table.Table]:
     labels, numbers = columns[: table.text_columns], columns[table.text_columns :]
     if not numbers or sum(_widest(column) + _GAP for column in columns) - _GAP <= width:
         return [_grid(table, columns, [None] * len(columns))]
-    room = width + _GAP - sum(min(_narrowest(each), _LONGEST_NAME) + _GAP for each in labels)
+    room = width + _GAP - sum(min(_longest_word(each), _LONGEST_NAME) + _GAP for each in labels)
     # An interval may stand under its value, if that saves a table.
     stacked = [
         [header, *(Text(re.sub(r" (?=[±\[])", "\n", text), tone) for text, tone in cells)]
@@ -107,12 +107,17 @@ def _grid(table: Table, columns: list[Column], widths: list[int | None]) -> rich
 
 
 def _widest(cells: Iterable[Text]) -> int:
-    return max(cell_len(line) for cell in cells for line in printable(cell.text).split("\n"))
+    lines = (line for cell in cells for line in printable(cell.text).split("\n"))
+    return max(map(cell_len, lines), default=0)
 
 
 def _narrowest(column: Column) -> int:
     """Its width once its header is folded."""
-    return _widest([Text(column[0].text.replace(" ", "\n")), *column[1:]])
+    return max(_longest_word(column[:1]), _widest(column[1:]))
+
+
+def _longest_word(cells: Iterable[Text]) -> int:
+    return _widest(Text(cell.text.replace(" ", "\n")) for cell in cells)
 
 
 def _styled(cell: Text) -> rich.text.Text:

@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
-from multiprocessing import resource_tracker
 from typing import TypeVar
 
 import joblib
@@ -19,6 +18,7 @@ from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from threadpoolctl import threadpool_limits
 
 from feedsim.errors import FeedsimError
+from feedsim.runner.signals import signals_held
 from feedsim.runner.task import Failure, Run, Task
 from feedsim.streams import Forgiving
 
@@ -85,7 +85,7 @@ def _in_processes(numbered: dict[int, Callable[[], T]], processes: int) -> Itera
     ):
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     with ExitStack() as stack:
-        with _signals_held() if processes > 1 else nullcontext():
+        with signals_held(loky_tracker.ensure_running) if processes > 1 else nullcontext():
             results = stack.enter_context(parallel)(calls)
         try:
             for result in results:  # noqa: UP028  `yield from` would close it, with the warning.
@@ -94,26 +94,6 @@ def _in_processes(numbered: dict[int, Callable[[], T]], processes: int) -> Itera
             # joblib warns of the tasks that it cancels when the caller fails or is interrupted.
             with warnings.catch_warnings(action="ignore"):
                 results.close()
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """A process started in here inherits the hold, and leaves the terminal's signals to this one.
-
-    Ctrl-C would break into a worker's imports, and a hang-up would kill the helpers that tidy up.
-    """
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-    try:
-        # Started later, they would lift the hold on Ctrl-C.
-        resource_tracker.ensure_running()
-        loky_tracker.ensure_running()
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _numbered(number: int, call: Callable[[], T]) -> tuple[int, T]:

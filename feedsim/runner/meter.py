@@ -9,6 +9,8 @@ from struct import Struct
 
 import numpy as np
 
+from feedsim.runner.signals import signals_held
+
 OnProgress = Callable[[float], None]
 """Told the share of the work that is done, from 0 to 1."""
 
@@ -36,7 +38,9 @@ def metered(works: Sequence[float], on_progress: OnProgress | None) -> Iterator[
     if on_progress is None or not sum(works):
         yield []
         return
-    memory, ended = SharedMemory(create=True, size=len(works) * _SLOT.size), threading.Event()
+    with signals_held():
+        memory = SharedMemory(create=True, size=len(works) * _SLOT.size)
+    ended = threading.Event()
 
     def poll() -> None:
         while not ended.wait(_POLL_SECONDS):

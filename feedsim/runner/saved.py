@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -38,7 +37,7 @@ class SavedRuns:
                     object_hook=lambda node: arrays[node["@array"]] if "@array" in node else node,
                 )
             run: Run = saved[key]
-        except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
+        except Exception:  # A damaged zip file can raise almost anything.
             return None
         return run
 
@@ -73,7 +72,7 @@ def resumable(
     """
     folder, saved = path.parent, SavedRuns(path.parent)
     failed = folder / SAVED / _PLUGIN_FAILED
-    if path.exists() and (change := _change(path, plan)):
+    if _is_begun(saved) and (change := _change(path, plan)):
         # Mending a plug-in changes the plan, and the same command must then work.
         if keep or not failed.exists():
             raise InputError(f"{change} {advice}")
@@ -93,9 +92,14 @@ def resumable(
                 failed.touch()
         raise
     finally:
-        if not keep if finished else not (saved or (folder / "summary.json").exists()):
+        if not keep if finished else not _is_begun(saved):
             remove(folder / SAVED)
             remove(path)
+
+
+def _is_begun(saved: SavedRuns) -> bool:
+    """Whether there is anything to lose."""
+    return bool(saved) or (saved.folder / "summary.json").exists()
 
 
 def _change(path: Path, plan: dict[str, Any]) -> str | None:
@@ -104,7 +108,7 @@ def _change(path: Path, plan: dict[str, Any]) -> str | None:
         # What only one of the two depends on shows below, as a change of scenario.
         shared = {name: now for name, now in plan["code"].items() if name in old["code"]}
         difference = stamp_difference(old["code"], shared)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return f"{path} is damaged."
     if difference:
         return f"The study in {path.parent} was begun with {difference}."

@@ -6,7 +6,7 @@ import pytest
 from worlds import small
 
 from feedsim.report import style
-from feedsim.results import storage
+from feedsim.results import result
 
 RUN = "run", "tiny.toml", "--jobs", "1"
 NUMBERS = {"scenario.toml", "summary.json", "manifest.json", "daily.csv", "items.parquet"}
@@ -76,19 +76,23 @@ FAILURES = [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left on
 
 
 @pytest.mark.parametrize(("failure", "expected"), FAILURES)
-def test_a_failure_while_saving_leaves_nothing(cli, monkeypatch, failure, expected):
+def test_a_failure_while_saving_leaves_only_the_runs_to_resume_from(
+    cli, monkeypatch, failure, expected
+):
     def fail(table, path):
         path.write_text("policy,se")
         raise failure
 
-    monkeypatch.setattr(storage, "save_csv", fail)
+    monkeypatch.setattr(result, "save_table", fail)
     assert cli(*RUN).status == expected
-    assert files("outputs") == set()
+    assert {name for name in files("outputs") if not name.endswith(".npz")} == {"run.json"}
 
 
 @pytest.mark.parametrize(("failure", "expected"), FAILURES)
 def test_a_failure_while_drawing_keeps_the_numbers(cli, monkeypatch, failure, expected):
-    def fail(path, content):
+    def fail(path, content, write=Path.write_bytes):
+        if path.suffix != ".png":
+            return write(path, content)
         path.write_text("half")
         raise failure
 

@@ -7,7 +7,7 @@ import pytest
 from worlds import rich, simulate, small
 
 import feedsim
-from feedsim.engine.branches import families, run_family, work
+from feedsim.engine.branches import arms_of, branch, families, run_until, work
 from feedsim.engine.simulation import Simulation
 
 POLICIES = {
@@ -72,8 +72,12 @@ def test_a_fork_in_mid_warm_up_runs_on_alike_and_progress_adds_up():
     fork = Simulation(scenario, 0, "greedy", ["pool"]).advance(2).fork("pool").advance()
     assert fork.recorder.daily == simulate(scenario, "pool").recorder.daily
     (names,) = families(scenario)
-    assert len(list(run_family(scenario, 0, names, on_work=done.append))) == 4
-    assert sum(done) == pytest.approx(work(scenario, names))
+    arms = arms_of(scenario, names)
+    ends = branch(
+        scenario, 0, arms, lambda _, run: run_until(run, None, done.append).day, (), done.append
+    )
+    assert list(ends.values()) == [scenario.days] * 4
+    assert sum(done) == pytest.approx(work(scenario, arms))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from worlds import rich, simulate
 
 from feedsim.neural.training import Examples
-from feedsim.studies.poso.log import Log, Scribe, simulate_log
+from feedsim.runner.task import Task
+from feedsim.studies.poso.log import RowWriter, TrainingLog, simulate_log
 from feedsim.studies.poso.plan import WARM_UP_DAYS, Plan
 
 NEVER_TRAINED = {"kind": "multitask", "retrain_hours": 1e6}
@@ -24,11 +25,11 @@ NEVER_TRAINED = {"kind": "multitask", "retrain_hours": 1e6}
 def test_the_rankers_rows_are_those_that_an_observer_wrote_down_at_the_time(feed, serving):
     world = {"days": 3, "users.initial": 400} | feed
     scenario = rich(world, network=NEVER_TRAINED, other={"kind": "personal_greedy"})
-    scribe, waiting = Scribe(0, np.inf), {"network"} - {serving}
+    scribe, waiting = RowWriter(0, np.inf), {"network"} - {serving}
     run = simulate(scenario, serving, observers=[scribe], waiting=waiting)
 
     learned = Examples.join(run.policies["network"].ranker._fresh)
-    log = Log.join(scribe.parts)
+    log = TrainingLog.join(scribe.parts)
     written = log[np.argsort(log.time_days, kind="stable")].examples[: len(learned)]
     assert 1000 < len(learned) < len(log)
     for ours, theirs in zip(jax.tree.leaves(learned), jax.tree.leaves(written), strict=True):
@@ -38,6 +39,6 @@ def test_the_rankers_rows_are_those_that_an_observer_wrote_down_at_the_time(feed
 def test_the_study_trains_only_on_clicks_that_were_in_before_its_test_began():
     plan = Plan(train_days=2, test_days=1)
     world = plan.world(rich({"feed.click_delay_minutes": 720}, p={"kind": "personal_greedy"}))
-    train, test = simulate_log(world, 0, plan)
+    train, test, _ = simulate_log(Task(None, world, 0, ()), plan)
     assert WARM_UP_DAYS <= train.time_days.min() < train.time_days.max() < plan.split_day - 0.5
     assert test.time_days.min() >= plan.split_day

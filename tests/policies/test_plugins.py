@@ -133,7 +133,7 @@ def test_a_failed_run_exits_with_1_and_leaves_no_results(guide_files, cli):
     done = cli(f"run mine.toml {QUICK} --jobs 1 --out first")
     assert (done.status, done.out) == (1, "")
     assert 'File "my_ranker.py"' in done.err
-    assert not Path("first").exists()
+    assert {path.name for path in Path("first").iterdir()} == {"run.json", "saved"}
 
 
 def test_a_file_that_cannot_be_loaded_shows_where():

@@ -12,11 +12,11 @@ import tomli_w
 from worlds import FORMAT_1
 
 import feedsim
-from feedsim.results import storage
+from feedsim.runner.execute import Execution
 from feedsim.scenario.keys import with_values
-from feedsim.studies.abtest import result as abtest
 from feedsim.studies.abtest.study import AbTest
-from feedsim.studies.poso.result import open_poso
+from feedsim.studies.compare.study import Comparison
+from feedsim.studies.poso.result import PosoResults
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +26,10 @@ def new(tmp_path_factory):
     for study in "run", "abtest", "poso":
         (root / study).mkdir()
     scenario = feedsim.load(FORMAT_1 / "run")
-    storage.save(feedsim.run(scenario, jobs=1, log=root / "run/log.parquet"), root / "run")
-    abtest.save(AbTest(scenario, "greedy", "mine").run(jobs=1), root / "abtest")
+    Comparison(scenario).run_into(root / "run", Execution(1), log=True)
+    AbTest(scenario, "greedy", "mine").run(jobs=1).write_numbers(root / "abtest")
     feedsim.run_sweep(feedsim.load(FORMAT_1 / "sweep"), out=root / "sweep", jobs=1)
-    open_poso(FORMAT_1 / "poso").save(root / "poso")
+    PosoResults.open(FORMAT_1 / "poso").write_numbers(root / "poso")
     return root
 
 

@@ -11,7 +11,6 @@ from command_line import NEURAL_EXTRA, FeedsimProcess, hiding
 from worlds import FORMAT_1, small
 
 import feedsim
-from feedsim.results.storage import save
 from feedsim.scenario import limits
 
 PARTS = """
@@ -84,7 +83,7 @@ def ran():
 
 def sent(values):
     Path("sent").mkdir()
-    save(results := feedsim.run(small(WORLD | values), jobs=1), Path("sent"))
+    (results := feedsim.run(small(WORLD | values), jobs=1)).write_numbers(Path("sent"))
     forget()
     return results
 
@@ -189,7 +188,7 @@ def test_a_networks_results_need_the_extra_only_to_run_again():
     results = feedsim.run(small(WORLD), jobs=1)
     with_network = results.scenario.changed({"policies.mine.kind": "two_tower", "topics": {}})
     Path("sent").mkdir()
-    save(feedsim.Results(**vars(results) | {"scenario": with_network}), Path("sent"))
+    feedsim.Results(**vars(results) | {"scenario": with_network}).write_numbers(Path("sent"))
     report = FeedsimProcess("report sent --json", without=NEURAL_EXTRA).finish()
     assert json.loads(report.out) == results.summary
     script = hiding(NEURAL_EXTRA) + "import feedsim as f; f.run(f.open_results('sent').scenario)"

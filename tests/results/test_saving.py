@@ -2,14 +2,16 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from worlds import FORMAT_1, rich, small
 
 import feedsim
-from feedsim.results.folders import NewFolder, whole_file
-from feedsim.results.storage import save
+from feedsim.files import whole_file
+from feedsim.results.folders import claimed
+from feedsim.results.tables import save_table
 from feedsim.scenario.migration import FORMAT
 
 NAMES = ["贪心", "=1+1", "'quoted", "[red]$x$", "007"]
@@ -22,7 +24,7 @@ def results():
 
 
 def test_saved_results_open_whole_and_their_scenario_gives_the_same_numbers(results, tmp_path):
-    save(results, tmp_path)
+    results.write_numbers(tmp_path)
     opened = feedsim.open_results(tmp_path)
     assert opened.summary == results.summary == feedsim.run(opened.scenario, jobs=1).summary
     for table in "daily", "items", "topics":
@@ -30,7 +32,7 @@ def test_saved_results_open_whole_and_their_scenario_gives_the_same_numbers(resu
 
 
 def test_a_spreadsheet_sees_names_as_text(results, tmp_path):
-    save(results, tmp_path)
+    results.write_numbers(tmp_path)
     cells = {
         line.split(",")[0] for line in (tmp_path / "daily.csv").read_text("utf-8-sig").splitlines()
     }
@@ -38,31 +40,74 @@ def test_a_spreadsheet_sees_names_as_text(results, tmp_path):
 
 
 def test_results_of_a_newer_format_are_refused(results, tmp_path):
-    save(results, tmp_path)
+    results.write_numbers(tmp_path)
     (tmp_path / "summary.json").write_text(json.dumps(results.summary | {"format": FORMAT + 1}))
     with pytest.raises(feedsim.InputError, match="Upgrade"):
         feedsim.open_results(tmp_path)
 
 
-def test_folders_are_numbered_and_never_overwritten(tmp_path):
-    with NewFolder("s") as first, NewFolder("s") as second:
-        (first.draft / "a").touch()
-        (second.draft / "b").touch()
-    assert sorted(map(str, Path("outputs/s").rglob("*/*"))) == [
-        str(Path("outputs/s/001/b")),
-        str(Path("outputs/s/002/a")),
-    ]
+def test_save_writes_what_the_command_does_and_overwrites_nothing(results, cli):
+    results.save("mine")
+    assert cli("run mine --jobs 1 --out theirs").status == 0
+    assert {p.name for p in Path("mine").iterdir()} == {p.name for p in Path("theirs").iterdir()}
     with pytest.raises(feedsim.InputError, match="already holds"):
-        NewFolder("s", first.path)
+        results.save("theirs")
+
+
+def test_folders_are_numbered_and_never_overwritten():
+    with claimed("s", None) as first, claimed("s", None) as second:
+        (first / "a").touch()
+        (second / "b").touch()
+    assert sorted(Path("outputs/s").glob("*/*")) == [
+        Path("outputs/s/001/a"),
+        Path("outputs/s/002/b"),
+    ]
+    with pytest.raises(feedsim.InputError, match="already holds"), claimed("s", first):
+        pass
+
+
+def test_only_feedsims_own_leavings_are_cleared(tmp_path):
+    (tmp_path / ".unfinished-0123abcd").mkdir()
+    with claimed("s", tmp_path):
+        (tmp_path / ".unfinished-notes").mkdir()
+    assert [path.name for path in tmp_path.iterdir()] == [".unfinished-notes"]
+    with pytest.raises(feedsim.InputError, match=r"\(.unfinished-notes\)"), claimed("s", tmp_path):
+        pass
+
+
+def test_a_link_to_nowhere_is_refused_before_the_work():
+    Path("o").symlink_to("absent")
+    with pytest.raises(feedsim.InputError), claimed("s", Path("o")):
+        pass
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
-@pytest.mark.parametrize("out", ["", "new"])
-def test_a_failure_leaves_nothing_half_written(tmp_path, failure, out):
-    with pytest.raises(failure), NewFolder("s", tmp_path / out) as folder:
-        (folder.draft / "daily.csv").write_text("half")
-        raise failure
+@pytest.mark.parametrize("out", ["", "new/er"])
+def test_a_failure_leaves_nothing_half_written(results, tmp_path, monkeypatch, failure, out):
+    monkeypatch.setattr(Path, "write_text", Mock(side_effect=failure))
+    with pytest.raises(failure):
+        results.save(tmp_path / out)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupt_among_the_last_moves_leaves_all_the_files(results, tmp_path, monkeypatch):
+    def interrupted(source, target):
+        patch.undo()
+        source.replace(target)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupted)
+        results.save(tmp_path)
+    assert feedsim.open_results(tmp_path).summary == results.summary
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["full.csv", "full.parquet"])
+def test_a_full_disk_is_told_in_words(results, name):
+    Path(name).symlink_to("/dev/full")
+    with pytest.raises(feedsim.FeedsimError, match="No space left"):
+        save_table(results.daily, Path(name))
 
 
 def test_a_failed_rewrite_keeps_the_old_file(tmp_path):

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
@@ -16,7 +18,9 @@ from command_line import FeedsimProcess
 import feedsim
 from feedsim import stamp
 from feedsim.runner import cluster as cluster_module
-from feedsim.runner.cores import Workers
+from feedsim.runner.execute import Execution
+from feedsim.studies.abtest.study import AbTest
+from feedsim.studies.compare.study import Comparison
 from feedsim.studies.sweep.request import with_request
 from feedsim.studies.sweep.study import run_sweep
 
@@ -80,7 +84,7 @@ def cluster(tmp_path_factory, wait_for):
 
 
 def test_a_cluster_gives_the_same_results_while_it_falls_apart(
-    cluster, home, wait_for, monkeypatch
+    cli, cluster, home, wait_for, monkeypatch
 ):
     """One story, since starting a cluster takes longer than all that is done with it."""
     address = cluster.address
@@ -112,17 +116,24 @@ def test_a_cluster_gives_the_same_results_while_it_falls_apart(
 
     # A plain run, with its log and its progress.
     shares = []
-    remote = feedsim.run(scenario, cluster=address, log="remote.parquet", on_progress=shares.append)
+    on = Execution(cluster=address, progress=lambda _: nullcontext(shares.append))
+    remote = Comparison(scenario).run_into(Path("remote"), on, log=True)
     assert remote.summary == local.summary
     assert remote.daily.equals(local.daily)
     assert remote.items.equals(local.items)
-    assert pl.read_parquet("remote.parquet").equals(pl.read_parquet("local.parquet"))
+    assert pl.read_parquet("remote/log.parquet").equals(pl.read_parquet("local.parquet"))
     assert shares == sorted(shares)
     assert shares[-1] == 1
 
+    # The other studies.
+    test = AbTest(scenario, "greedy", "moody")
+    assert test.run(cluster=address).summary == test.run(jobs=1).summary
+    here, there = (cli("trace remote --item 1 --trust", *o) for o in ([], ["--cluster", address]))
+    assert (there.status, there.out) == (0, here.out)
+
     # Workers that cannot write the log, or that would give other numbers.
     with pytest.raises(feedsim.InputError, match="cannot see"):
-        list(Workers(cluster=address, shared_folder=home / "absent").run(abs, [(1,)]))
+        list(cluster_module.run_on_cluster(address, [int], {}, None, home / "absent"))
     with monkeypatch.context() as patch:
         patch.setitem(stamp.code_stamp(), "feedsim", "99")
         with pytest.raises(feedsim.InputError, match="not 99"):

@@ -17,13 +17,15 @@ from feedsim.policies.registry import BUILT_IN
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
+REPEATED = 1
+"""The saved run that is made again, to see that it still holds."""
 
 
 @pytest.fixture
 def simulated(monkeypatch):
     """The names of the policies that this process runs."""
-    names, run_task = [], task.run_task
-    monkeypatch.setattr(task, "run_task", lambda *a: names.extend(a[2]) or run_task(*a))
+    names, run = [], task.run_policies
+    monkeypatch.setattr(task, "run_policies", lambda own: names.extend(own.names) or run(own))
     return names
 
 
@@ -75,7 +77,7 @@ def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, 
     (home / "hold").unlink()
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "o").out == whole.out
-    assert len(simulated) == all_runs - 6
+    assert len(simulated) == all_runs - 6 + REPEATED
     assert (home / "o/runs.csv").read_bytes() == (home / "whole/runs.csv").read_bytes()
     assert not list(home.glob("o/**/.*"))
 
@@ -83,11 +85,11 @@ def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, 
 def test_a_damaged_run_is_made_again(sweep_cli, home, simulated):
     first = sweep_cli(*GRID, "--out", "o")
     cut, altered, *_ = sorted(home.glob("o/saved/*"))
-    cut.write_text(cut.read_text()[:50])
-    altered.write_text(altered.read_text().replace('"clicks": ', '"clicks": 1'))
+    cut.write_bytes(cut.read_bytes()[:50])
+    altered.write_bytes(altered.read_bytes().replace(b'"clicks": ', b'"clicks":1'))
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "o").out == first.out
-    assert len(simulated) == 2
+    assert len(simulated) == 2 + REPEATED
 
 
 def contents(folder):
@@ -126,9 +128,9 @@ def test_the_stamp_holds_all_source_that_can_change_a_number(tmp_path, monkeypat
             file.write("EDITED = True\n")
         return stamp.code_stamp.__wrapped__() != before
 
-    assert all(map(matters, ["studies/task.py", "studies/sweep/task.py", "results/storage.py"]))
+    assert all(map(matters, ["runner/task.py", "studies/sweep/task.py", "results/result.py"]))
     assert all(map(matters, ["kernels/draws.py", "arrays.py"]))
-    assert not any(map(matters, ["views/terminal.py", "cli/app.py"]))
+    assert not any(map(matters, ["report/terminal.py", "cli/app.py"]))
 
 
 def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, simulated):
@@ -138,7 +140,7 @@ def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, 
     sweep_cli(*GRID, "--out", "networks")
     simulated.clear()
     sweep_cli(*GRID, "--reuse", "networks")
-    assert not simulated
+    assert len(simulated) == REPEATED
 
     monkeypatch.setitem(stamp.jax_stamp(), "jaxlib", "99")
     assert "begun with jaxlib " in sweep_cli(*GRID, "--out", "networks").err
@@ -148,7 +150,7 @@ def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, 
     (home / "moody.py").write_text(plain)
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "plain").status == 0
-    assert not simulated
+    assert len(simulated) == REPEATED
 
 
 def test_the_built_in_networks_use_jax_and_no_other_kind_does():
@@ -173,7 +175,7 @@ def test_reuse_takes_only_the_runs_that_still_hold(sweep_cli, home, simulated):
     wider = "--vary", "policies.moody.noise=0,0.1,0.3", "--json"
     simulated.clear()
     reused = sweep_cli(*wider, "--reuse", "old")
-    assert simulated == ["moody"] * 2
+    assert simulated == ["moody"] * (2 + REPEATED)
     assert reused.out == sweep_cli(*wider).out
 
     (home / "moody.py").write_text((home / "moody.py").read_text().replace("mean +", "mean -"))

@@ -14,8 +14,6 @@ import pytest
 from command_line import FeedsimProcess
 
 from feedsim.cli import stopping
-from feedsim.errors import InputError
-from feedsim.results.folders import NewFolder
 from feedsim.runner.cancelling import call_while
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -50,52 +48,10 @@ def test_a_folder_is_refused_while_its_run_lives_and_no_longer(cli, home, wait_f
         assert status == 143
         assert not hidden(home) + list(home.glob("feedsim-*"))
 
-    assert cli(*RUN, "--out", "o").status == 0
+    (home / "hold").unlink()
+    assert cli(*command).status == 0
     assert (home / "o/report.html").exists()
     assert not hidden(home)
-
-
-def test_only_feedsims_own_leavings_are_cleared(tmp_path):
-    (tmp_path / ".unfinished-notes").mkdir()
-    (tmp_path / ".unfinished-0123abcd").mkdir()
-    with pytest.raises(InputError, match=r"already holds something \(.unfinished-notes\)"):
-        NewFolder("s", tmp_path)
-    with NewFolder("s", tmp_path / "new"):
-        pass
-    assert {path.name for path in tmp_path.iterdir()} == {".unfinished-notes", "new"}
-
-
-def test_a_link_to_nowhere_is_refused_before_the_work(tmp_path):
-    (tmp_path / "o").symlink_to("absent")
-    with pytest.raises(InputError):
-        NewFolder("s", tmp_path / "o")
-
-
-@pytest.mark.parametrize("made", [True, False])
-def test_files_that_appear_meanwhile_are_kept(tmp_path, made):
-    out = tmp_path / "o"
-    if made:
-        out.mkdir()
-    with NewFolder("s", out) as folder:
-        (folder.draft / "a").write_text("ours")
-        out.mkdir(exist_ok=True)
-        (out / "a").write_text("theirs")
-    assert [(out / name).read_text() for name in ("a", "001/a")] == ["theirs", "ours"]
-
-
-def test_an_interrupt_among_the_last_moves_leaves_all_the_files(tmp_path, monkeypatch):
-    rename = Path.rename
-
-    def interrupted(source, target):
-        monkeypatch.undo()
-        rename(source, target)
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt), NewFolder("s", tmp_path) as folder:
-        for name in "abc":
-            (folder.draft / name).touch()
-        monkeypatch.setattr(Path, "rename", interrupted)
-    assert sorted(path.name for path in tmp_path.iterdir()) == list("abc")
 
 
 def test_a_second_signal_does_not_break_into_the_tidying():

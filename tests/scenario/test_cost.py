@@ -9,10 +9,12 @@ from worlds import small
 
 import feedsim
 from feedsim.engine.simulation import Simulation
+from feedsim.runner import memory
+from feedsim.runner.task import Task
 from feedsim.scenario.limits import memory_needed
 from feedsim.studies.abtest.study import AbTest
 from feedsim.studies.check import timing as cost
-from feedsim.studies.compare.task import run_task
+from feedsim.studies.compare.task import run_policies
 
 GREEDY, LINUCB = {"kind": "greedy"}, {"kind": "linucb"}
 CROWD = {"days": 2, "users": {"initial": 20_000, "visits_per_day": 0.05}}
@@ -31,11 +33,13 @@ TOPICS = {"days": 2, "items.initial": 1_500, "users.initial": 20, "topics.count"
     ids=["users", "forks", "a ranker", "waiting rankers"],
 )
 def test_the_estimate_is_near_the_peak_and_not_below_it(values, policies):
-    run_task(small({"days": 1}, **policies), 0, ["a"])  # Compiling takes memory too.
+    run_policies(
+        Task(run_policies, small({"days": 1}, **policies), 0, ("a",))
+    )  # Compiling takes memory too.
     scenario = small(values, **policies)
     tracemalloc.start()
     try:
-        run_task(scenario, 0, list(policies))
+        run_policies(Task(run_policies, scenario, 0, tuple(policies)))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -61,9 +65,9 @@ def test_an_ab_test_counts_its_forks():
 
 @pytest.mark.parametrize(("free", "jobs"), [(0.5e9, 1), (7e9, 3), (1e12, 16)])
 def test_the_default_jobs_fit_the_memory(monkeypatch, free, jobs):
-    monkeypatch.setattr(cost, "free_bytes", lambda: free)
-    monkeypatch.setattr(cost.joblib, "cpu_count", lambda: 16)
-    assert cost.default_jobs(2e9) == jobs
+    monkeypatch.setattr(memory, "free_bytes", lambda: free)
+    monkeypatch.setattr(memory.joblib, "cpu_count", lambda: 16)
+    assert memory.default_jobs(2e9) == jobs
 
 
 def test_the_time_estimate_counts_seeds_days_and_shared_days(monkeypatch):

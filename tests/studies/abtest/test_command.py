@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from worlds import small
 
+from feedsim.statistics import clear_sign
 from feedsim.studies.abtest.report import judgement
 from feedsim.studies.abtest.result import effect, reading
 
@@ -110,4 +111,5 @@ def test_bad_input_is_refused_before_anything_is_written(
 )
 def test_the_verdict_says_how_an_estimate_is_off(truth, estimate, words):
     truth, estimate = effect([0, 0, 0], truth), effect([0, 0, 0], estimate)
-    assert judgement(estimate, reading(estimate, truth), truth) == words
+    bias = clear_sign(reading(estimate, truth)["bias"])
+    assert judgement(estimate, clear_sign(estimate), bias, truth) == words

@@ -6,8 +6,7 @@ from scipy.stats import binom
 from worlds import rich, small
 
 import feedsim
-from feedsim.report.numbers import direction
-from feedsim.statistics import interval
+from feedsim.statistics import clear_sign, interval
 from feedsim.studies.abtest.result import DESIGNS
 from feedsim.studies.abtest.study import AbTest
 
@@ -68,7 +67,7 @@ def test_an_a_a_test_finds_an_effect_about_one_time_in_twenty():
     alarms = []
     for design, metric, reading in readings(results):
         studies = np.reshape(reading["estimate"]["values"], (groups, 3))
-        alarms.append(sum(direction(interval(list(study))) != 0 for study in studies))
+        alarms.append(sum(clear_sign(interval(list(study))) != 0 for study in studies))
         assert alarms[-1] <= binom.isf(0.001, groups, 0.05), (design, metric)
         assert abs(studies.mean()) < 4 * standard_error(reading["estimate"]), (design, metric)
     # The ten readings share their worlds, so they are taken to be worth only three.
@@ -127,7 +126,7 @@ def test_creators_who_do_not_compete_react_in_a_test_as_in_a_launch():
     for design in "creator", "both":
         for metric in "active_creators", "items_published":
             bias = results.reading(design, metric)["bias"]
-            assert direction(results.truth[metric]) == 1
+            assert clear_sign(results.truth[metric]) == 1
             assert abs(bias["mean"]) <= 3.5 * standard_error(bias), (design, metric)
 
 
@@ -145,9 +144,9 @@ def test_in_a_death_spiral_a_user_split_hides_the_gain_and_a_creator_split_infla
         "feed.refresh_minutes": 720,
     }
     results = abtest(small(world, a=GREEDY, b=POOL), "a", "b")
-    assert direction(results.truth["clicks"]) == 1 and results.summary["warning"] is None
-    assert direction(results.reading("user", "clicks")["bias"]) == -1
-    assert direction(results.reading("creator", "clicks")["bias"]) == 1
+    assert clear_sign(results.truth["clicks"]) == 1 and results.summary["warning"] is None
+    assert clear_sign(results.reading("user", "clicks")["bias"]) == -1
+    assert clear_sign(results.reading("creator", "clicks")["bias"]) == 1
 
 
 def test_a_user_split_counts_the_users_whom_a_sign_up_question_drives_away():
@@ -162,7 +161,7 @@ def test_a_user_split_counts_the_users_whom_a_sign_up_question_drives_away():
     asking = GREEDY | {"newcomers": {"picked_topics": True}}
     results = abtest(small(world, a=GREEDY, b=asking), "a", "b")
     reading = results.reading("user", "clicks")
-    assert direction(reading["estimate"]) == -1
+    assert clear_sign(reading["estimate"]) == -1
     assert abs(reading["bias"]["mean"]) < 3.5 * standard_error(reading["bias"])
     assert "either asked or not" in results.reading("creator", "clicks")["why_not"]
 

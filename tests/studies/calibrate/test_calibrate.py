@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from feedsim.logs.clicks import LogChoice
+from feedsim.runner.memory import worker_bytes
 from feedsim.studies.calibrate import timing
 from feedsim.studies.calibrate.scenario_file import scenario_of, scenario_text
 from feedsim.studies.calibrate.study import calibrate, shrink
-from feedsim.studies.check.timing import worker_bytes
 
 
 @pytest.fixture

@@ -195,11 +195,11 @@ def test_names_are_not_read_as_mathematics_or_hidden_from_the_legend(invented):
 
 def test_a_font_is_named_only_when_one_is_needed_and_missing(monkeypatch):
     monkeypatch.setattr(style, "cjk_font", lambda: None)
-    assert "Noto Sans CJK" in style.font_advice(["汤普森"])
-    assert style.font_advice(["ε-greedy"]) is None
+    assert "Noto Sans CJK" in style.font_advice(style.slide("汤普森"))
+    assert style.font_advice(style.slide("ε-greedy")) is None
     assert style.render(style.slide("汤普森"))  # And Matplotlib's own warnings are silent.
     monkeypatch.setattr(style, "cjk_font", lambda: "SimHei")
-    assert style.font_advice(["汤普森"]) is None
+    assert style.font_advice(style.slide("汤普森")) is None
 
 
 def test_the_animation_has_a_frame_a_day_and_its_curves_grow(spiral):

@@ -1,11 +1,11 @@
-from feedsim.studies.compare import report
+from feedsim.report.page import Image
 
 
 def test_the_report_holds_the_lesson_and_users_text_stays_text(invented):
     tag = "<script>alert(1)</script>"
     lesson = {key: f"{key} {tag}" for key in ("question", "predict", "notice", "try_next")}
     results = invented({tag: [[1]], "=汤普森": [[2]]}, values={"title": tag, "lesson": lesson})
-    html = report.page(results, {"main": (b"png", f'">{tag}')}).html()
+    html = results.report().html([Image(b"png", f'">{tag}', tag)])
     assert "<script" not in html
     assert "://" not in html
     assert "=汤普森 got the most clicks" in html

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from feedsim.report import terminal
-from feedsim.studies.compare import report, tables
+from feedsim.report.blocks import Text
+from feedsim.studies.compare import tables
 
 CLICKS = np.array([[100_000] * 3, [300_000] * 3, [200_000] * 3])
 NOISE = np.array([[0], [1_000], [-1_000]])
@@ -12,15 +12,15 @@ NOISE = np.array([[0], [1_000], [-1_000]])
 def test_the_table_gives_the_paired_interval_and_marks_which_way_is_better(invented):
     starved = {"old": [0.5, 0.5, 0.5], "new": [0.7, 0.71, 0.69]}
     results = invented({"old": CLICKS, "new": CLICKS + 10_000 + NOISE}, starved_share=starved)
-    (table,) = tables.comparison(results)
+    table = tables.comparison(results)
     gaps = dict(zip(table.headers, table.rows[2], strict=True))
     # The paired differences have a standard deviation of 3,000, and t is 4.303 for 3 seeds.
-    assert gaps["Clicks"] == terminal.Cell("+30,000 ±7,452", "good")
+    assert gaps["Clicks"] == Text("+30,000 ±7,452", "good")
     assert gaps["Starved new items"].tone == "bad"
 
 
 def test_a_metric_without_values_is_left_out_and_one_seed_has_no_interval(invented, capsys):
-    report.show(invented({"old": CLICKS[:1], "new": 2 * CLICKS[:1]}))
+    invented({"old": CLICKS[:1], "new": 2 * CLICKS[:1]}).report().show()
     printed = capsys.readouterr().out
     assert "+300,000" in printed
     assert not any(word in printed for word in ("±", "Starved", "None", "nan"))
@@ -45,13 +45,13 @@ def test_everything_fits_80_columns_and_no_number_is_broken(invented, capsys, na
         values={"metrics.headline": extra[:count]},
         **dict.fromkeys(extra, wide),
     )
-    report.show(results)
+    results.report().show()
     printed = capsys.readouterr().out
     assert max(map(cell_len, printed.splitlines())) <= 80
     assert printed.count("+2,666,666,667") == count
 
 
-def test_four_headline_metrics_and_clicks_stay_one_table(invented):
+def test_four_headline_metrics_and_clicks_stay_one_table(invented, capsys):
     extra = ["regret", "impressions", "requests", "gems_found"]
     wide = {"the_baseline": [1e4, 2e4, 3e4], "new": [3e4, 7e4, 4e4]}
     results = invented(
@@ -59,5 +59,5 @@ def test_four_headline_metrics_and_clicks_stay_one_table(invented):
         values={"metrics.headline": extra},
         **dict.fromkeys(extra, wide),
     )
-    (table,) = tables.comparison(results)
-    assert len(table.headers) == 6
+    results.report().show()
+    assert capsys.readouterr().out.count("Policy") == 1

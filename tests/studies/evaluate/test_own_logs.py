@@ -9,7 +9,6 @@ from worlds import small
 import feedsim
 from feedsim.errors import InputError
 from feedsim.logs.clicks import LogChoice
-from feedsim.results.storage import save
 from feedsim.studies.evaluate.study import evaluate
 
 
@@ -21,7 +20,7 @@ def folder(tmp_path_factory):
         greedy={"kind": "greedy"},
         sliced={"kind": "greedy", "random_traffic": 0.5},
     )
-    save(feedsim.run(scenario, jobs=1, log=folder / "log.parquet"), folder)
+    feedsim.run(scenario, jobs=1, log=folder / "log.parquet").write_numbers(folder)
     return folder
 
 

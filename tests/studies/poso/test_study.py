@@ -8,6 +8,7 @@ from worlds import rich
 
 import feedsim
 from feedsim.errors import InputError
+from feedsim.runner.execute import Execution
 from feedsim.studies.poso import study
 from feedsim.studies.poso.plan import Plan, control_of
 from feedsim.studies.poso.variants import Tuning
@@ -97,11 +98,16 @@ def test_every_network_takes_its_own_clearly_best_rate_on_a_seed_that_is_not_rep
     world = Plan().world(rich(p=LOGGING))
     slopes = {"flag": 1, "poso": -1, "count": -0.05}
 
-    def losses(world, seed, plan, rate, meter):
-        return {name: {Tuning(rate, 2): slope * rate} for name, slope in slopes.items()}
+    def tried(world, plan, rate):
+        return [(name, Tuning(rate, 2)) for name in slopes]
 
+    def losses(plan, rate, task):
+        assert task.seed not in world.seed_list
+        return {task.names[0]: {"losses": [slope * rate for slope in slopes.values()]}}
+
+    monkeypatch.setattr(study, "candidates", tried)
     monkeypatch.setattr(study, "try_rate", losses)
-    chosen = study._tune(world, 9, Plan(), 1, None)
+    chosen = study._tune(world, Plan(), Execution(1))
     assert [chosen[name].learning_rate for name in slopes] == [0.003, 0.03, 0.01]
 
 

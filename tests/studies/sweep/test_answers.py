@@ -8,7 +8,7 @@ from feedsim.studies.sweep.flips import changes
 from feedsim.studies.sweep.request import with_request
 from feedsim.studies.sweep.study import run_sweep
 from feedsim.studies.sweep.verdict import verdict
-from feedsim.studies.sweep.view import Layout
+from feedsim.studies.sweep.view import SweepView
 
 # One known gem among duds, so that CTR falls from 0.9 by 0.6 times the random share.
 GEM = {
@@ -26,7 +26,7 @@ def sweep(tmp_path):
         fixed = {"kind": "greedy", "random_traffic": 0.5}
         scenario = small(GEM | (values or {}), fixed=fixed, own={"kind": "greedy"})
         summary = run_sweep(with_request(scenario, vary, **request), out=tmp_path, jobs=1).summary
-        return summary, " ".join(verdict(Layout(summary))), scenario
+        return summary, " ".join(verdict(SweepView(summary))), scenario
 
     return run
 

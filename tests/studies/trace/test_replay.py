@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,6 @@ import pytest
 from worlds import FORMAT_1, small
 
 import feedsim
-from feedsim.results.storage import save
 
 RANKER = """
 import os, feedsim
@@ -24,7 +24,7 @@ def saved(monkeypatch):
     monkeypatch.setenv("SIGN", "1")
     Path("p.py").write_text(RANKER)
     results = feedsim.run(small({"days": 2}, mine={"kind": "p.py:Mine"}), jobs=1)
-    save(results, Path())
+    results.write_numbers(Path())
     return results
 
 
@@ -58,7 +58,7 @@ def test_a_plugin_with_luck_of_its_own_and_another_version(cli, saved, monkeypat
 
 def test_equal_totals_do_not_pass_for_the_same_run(cli, saved):
     items = saved.items.with_columns(pl.col("impressions", "clicks").reverse())
-    save(feedsim.Results(**vars(saved) | {"items": items}), Path())
+    replace(saved, tables=saved.tables | {"items.parquet": items}).write_numbers(Path())
     assert "its items differ in impressions" in why_not(cli)
 
 

@@ -5,7 +5,7 @@ import pytest
 from worlds import rich
 
 import feedsim
-from feedsim.results.storage import save
+from feedsim.runner.execute import Execution
 from feedsim.studies.trace.study import trace
 
 LADDER = {"handover_impressions": 10, "curated": True, "picked_topics": True}
@@ -22,7 +22,7 @@ def saved(tmp_path_factory):
     )
     folder, log = tmp_path_factory.mktemp("results"), tmp_path_factory.mktemp("log") / "log.parquet"
     results = feedsim.run(scenario, jobs=1, log=log)
-    save(results, folder)
+    results.write_numbers(folder)
     return folder, results.items.filter(seed=6), pl.read_parquet(log).filter(seed=6)
 
 
@@ -36,7 +36,7 @@ def texts(story):
 def test_an_items_story_agrees_with_the_saved_tables_and_the_log(saved, standing, told):
     folder, items, log = saved
     item = items.filter(policy="tiers", standing=standing, starting=False)["item"][0]
-    found = trace(folder, "item", item, seed=6, jobs=1)
+    found = trace(folder, "item", item, Execution(1), seed=6)
     for row in items.filter(item=item).iter_rows(named=True):
         story = found.policies[row["policy"]]
         assert (story.impressions, story.clicks) == (row["impressions"], row["clicks"])
@@ -53,7 +53,7 @@ def test_a_newcomers_story_agrees_with_the_log(saved):
     folder, _, log = saved
     theirs = log.filter(pl.col("user_id") >= 100, policy="ladder")
     user = theirs.filter(source="ranker")["user_id"][0]
-    story = trace(folder, "user", user, seed=6, jobs=1).policies["ladder"]
+    story = trace(folder, "user", user, Execution(1), seed=6).policies["ladder"]
     theirs = theirs.filter(user_id=user)
     assert (story.impressions, story.clicks) == (len(theirs), theirs["click"].sum())
     assert sum(sum(day["topics"]) for day in story.daily) == len(theirs)

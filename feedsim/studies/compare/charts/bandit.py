@@ -10,7 +10,7 @@ from feedsim.report.colours import INK, policy_colours
 from feedsim.report.headline import request_noun
 from feedsim.report.numbers import number
 from feedsim.report.style import Slide, label_ticks, slide, styled
-from feedsim.studies.compare.charts.parts import Pens, bands_note, drawn, left_out
+from feedsim.studies.compare.charts.parts import PolicyLines, bands_note, drawn, left_out
 from feedsim.studies.compare.charts.rows import name_rows
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import band, running_totals
@@ -31,9 +31,9 @@ def bandit(results: Results, lead: str, *, reveal: bool = True) -> Slide:
     axes, *beside = figure.subplots(1, 1 + few, squeeze=False)[0]
 
     shown = names if reveal else [scenario.baseline_name]
-    pens, noun = Pens(scenario, shown), request_noun(scenario)
+    lines, noun = PolicyLines(scenario, shown), request_noun(scenario)
     for name in shown:
-        pens.draw(axes, name, moments, band(totals[name]))
+        lines.draw(axes, name, moments, band(totals[name]))
     axes.set_xlim(0, moments[-1] or 1)
     axes.set_ylim(0, 1.15 * max(totals[name][:, -1].mean() for name in names) or 1)
     axes.set_title("Regret so far", weight="bold")
@@ -42,7 +42,7 @@ def bandit(results: Results, lead: str, *, reveal: bool = True) -> Slide:
     label_ticks(axes.yaxis)
     if few:
         _draw_shares(beside[0], results, names, shown)
-    pens.key(figure)
+    lines.key(figure)
     return figure
 
 

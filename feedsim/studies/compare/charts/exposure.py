@@ -8,7 +8,7 @@ from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.numbers import compact, number
 from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
-from feedsim.studies.compare.charts.parts import Pens, bands_note, drawn, left_out, panels
+from feedsim.studies.compare.charts.parts import PolicyLines, bands_note, drawn, left_out, panels
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import band
 
@@ -108,17 +108,17 @@ def lorenz(results: Results) -> Slide:
         f"Impressions over {wording.period(scenario)}. The further a curve sags, the more goes to "
         f"a few items. {bands_note(scenario)}{left_out(results, names)}",
     )
-    axes, pens = figure.subplots(), Pens(scenario, names)
+    axes, lines = figure.subplots(), PolicyLines(scenario, names)
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1)
     axes.text(0.62, 0.6, "equal exposure", color=MUTED, va="top")
     for name in names:
-        pens.draw(axes, name, _SHARES, band(lorenz_curves(results, name)))
+        lines.draw(axes, name, _SHARES, band(lorenz_curves(results, name)))
     axes.set(xlim=(0, 1.003), ylim=(-0.01, 1))
     axes.set(xlabel="Live items, from the least shown", ylabel="Their share of impressions")
     label_ticks(axes.xaxis, "share")
     label_ticks(axes.yaxis, "share")
     ginis = {name: results.estimate(name, "exposure_gini")["mean"] for name in names}
     notes = {name: f": Gini {number(gini, 'index')}" for name, gini in ginis.items()}
-    key = pens.entries(notes)
+    key = lines.entries(notes)
     axes.legend(key.values(), [wrap(label, 50, 1) for label in key], loc="upper left")
     return figure

@@ -12,7 +12,7 @@ from feedsim.report.colours import INK, MUTED
 from feedsim.report.headline import metric_in, request_noun
 from feedsim.report.style import SIZE, Slide, label_ticks, slide, styled, wrap
 from feedsim.studies.compare.charts.parts import (
-    Pens,
+    PolicyLines,
     bands_note,
     drawn,
     left_out,
@@ -42,7 +42,7 @@ def curves(
         notes = f"Day 0 follows {wording.counted(-scenario.first_day, 'day')} of warm-up. {notes}"
     figure = slide(title, notes, SIZE if len(metrics) <= 4 else (SIZE[0], 9.0), lead=lead)
     shown = names if reveal else [scenario.baseline_name]
-    pens = Pens(scenario, shown)
+    lines = PolicyLines(scenario, shown)
     grid = panels(figure, len(metrics), 4)
     for axes, metric in zip(grid, metrics, strict=True):
         grids = by_whole_day(results, metric.name)
@@ -52,7 +52,7 @@ def curves(
         for name in shown:
             # Until its switch a policy's days are the baseline's own.
             start = 0 if name == scenario.baseline_name else max(scenario.start_day(name) - 1, 0)
-            pens.draw(axes, name, days[start:], _possible(bands[name], metric, start))
+            lines.draw(axes, name, days[start:], _possible(bands[name], metric, start))
         fit_scale(axes, metric, list(bands.values()))
         marked = _label_days(axes, results, len(days))
         axes.set_title(
@@ -60,7 +60,7 @@ def curves(
             weight="bold",
             pad=24 if marked else 9,
         )
-    pens.key(figure)
+    lines.key(figure)
     return figure
 
 
@@ -103,14 +103,14 @@ def payback(results: Results) -> Slide:
         f"{bands_note(scenario)}{left_out(results, names)}",
     )
     names = [name for name in names if name in balances]
-    pens = Pens(scenario, names)
+    lines = PolicyLines(scenario, names)
     views = {"The whole run": len(moments)}
     # An early dip is invisible on the scale of the final gain.
     if (early := len(moments) // 5 + 1) > 3:
         views = {"At first": early, **views}
     for axes, (title, end) in zip(panels(figure, len(views), 2), views.items(), strict=True):
         for name in names:
-            pens.draw(axes, name, moments[:end], Band(*(row[:end] for row in balances[name])))
+            lines.draw(axes, name, moments[:end], Band(*(row[:end] for row in balances[name])))
         axes.axhline(0, color=INK, linewidth=1.5)
         axes.set_title(title if len(views) > 1 else "", weight="bold")
         axes.set_xlabel("Days" if scenario.days else f"{request_noun(scenario).title()}s")
@@ -119,7 +119,7 @@ def payback(results: Results) -> Slide:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         label_ticks(axes.yaxis)
     figure.axes[0].set_ylabel("Clicks gained")
-    pens.key(figure)
+    lines.key(figure)
     return figure
 
 

@@ -49,7 +49,7 @@ def bands_note(scenario: Scenario) -> str:
     return f"Means of {scenario.seeds:,} seeds, with 95% intervals."
 
 
-class Pens:
+class PolicyLines:
     """Draws each policy's line in its own colour. A reference is dashed."""
 
     def __init__(self, scenario: Scenario, names: Sequence[str]) -> None:

@@ -1,0 +1,203 @@
+"""Every study that simulates takes the same options, and resumes to the same numbers."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from feedsim.runner import execute
+from feedsim.runner.saved import SavedRuns
+
+POSO = "poso --variants poso --train-days 2 --test-days 2 --passes 0.1 --set users.initial=500"
+STUDIES = {
+    "run": "run world.toml --set switch_day=1",
+    "compare": "compare world.toml greedy ucb",
+    "offline": "run random_traffic --set days=3 --set switch_day=1 --set users.initial=200",
+    "abtest": "abtest world.toml greedy moody",
+    "sweep": "sweep world.toml --vary policies.moody.noise=0,0.1 --maximize clicks",
+    "poso": POSO,
+}
+QUICK = "--seeds", 2, "--jobs", 1, "--no-plots", "--json"
+
+READER = """
+import pathlib
+import feedsim
+
+
+class Reader(feedsim.Ranker):
+    class Settings(feedsim.Settings):
+        file: str = "sign.txt"
+
+    def score(self, requests, items):
+        return float(pathlib.Path(self.settings.file).read_text()) * items.mean
+"""
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The keys of the runs that this process makes. Once there are `made.most`, Ctrl-C comes."""
+
+    class Made(list):
+        most = None
+
+    def counted(task, catch):
+        if keys.most is not None and len(keys) >= keys.most:
+            raise KeyboardInterrupt
+        keys.extend(map(task.key, task.names))
+        return perform(task, catch)
+
+    keys, perform = Made(), execute.perform
+    monkeypatch.setattr(execute, "perform", counted)
+    return keys
+
+
+def interrupted(cli, made, most, *command):
+    made.clear()
+    made.most = most
+    done = cli(*command, "--out", "o")
+    assert (done.status, "To resume, repeat with --out o" in done.err) == (130, True)
+    before = list(made)
+    made.clear()
+    made.most = None
+    return before
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {
+        path.relative_to(folder): (
+            pl.read_parquet(path).rows() if path.suffix == ".parquet" else path.read_bytes()
+        )
+        for path in files
+        if path.suffix != ".npz"  # A zip file holds the time.
+    }
+
+
+@pytest.mark.parametrize("command", ["run", "compare", "sweep", "abtest", "poso"])
+def test_the_options_are_the_same(cli, command):
+    options = set(re.findall(r"^  (--[\w-]+)", cli(command, "--help").out, re.MULTILINE))
+    shared = "set seeds jobs cluster out log no-plots format json"
+    assert options >= {f"--{name}" for name in shared.split()}
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_an_interrupted_study_makes_only_what_is_missing_and_ends_the_same(cli, home, made, study):
+    if study == "poso":
+        pytest.importorskip("jax")
+    command = STUDIES[study], *QUICK, "--log"
+    whole = cli(*command, "--out", "whole")
+    assert whole.status == 0
+    every = list(made)
+    saved = interrupted(cli, made, len(every) // 2 + (study == "poso"), *command)
+    assert "repeat that command with --out o" in cli("report o").err
+
+    assert cli(*command, "--out", "o").out == whole.out
+    assert set(made) - set(saved) == set(every) - set(saved) != set()
+    # In an A/B test only all the worlds of a seed are sure to try its plug-in.
+    assert len(set(made) & set(saved)) == (5 if study == "abtest" else 1)
+    assert contents("o") == contents("whole")
+    assert cli("report o --no-plots --json").out == whole.out
+
+
+@pytest.mark.parametrize("study", ["run", "abtest"])
+def test_finished_results_are_not_overwritten(cli, home, study):
+    cli(STUDIES[study], *QUICK, "--out", "o")
+    before, again = contents("o"), cli(STUDIES[study], *QUICK, "--out", "o")
+    assert (again.status, "already holds something" in again.err) == (2, True)
+    assert contents("o") == before
+    assert not Path("o/saved").exists()
+
+
+@pytest.mark.parametrize(
+    ("other", "told"),
+    [
+        ("abtest world.toml greedy moody --share 0.3", "the treated share has changed"),
+        ("abtest world.toml moody greedy", "the scenario has changed"),
+        ("run world.toml", "already holds something (abtest.json)"),
+    ],
+)
+def test_another_study_is_refused_and_harms_nothing(cli, home, made, other, told):
+    interrupted(cli, made, 1, STUDIES["abtest"], *QUICK)
+    before, refused = sorted(Path("o").rglob("*")), cli(other, *QUICK, "--out", "o")
+    assert (refused.status, told in refused.err) == (2, True)
+    assert sorted(Path("o").rglob("*")) == before
+
+
+@pytest.fixture
+def reader(home):
+    """The plug-in, which is the second policy, reads a data file."""
+    Path("reader.py").write_text(READER)
+    Path("sign.txt").write_text("1")
+    return "--set", 'policies.moody.kind="reader.py:Reader"'
+
+
+@pytest.mark.parametrize(
+    ("study", "most"),
+    [
+        ("run world.toml", 3),
+        ("abtest world.toml greedy moody", 1),
+        ("sweep world.toml --vary feed.slots=2,3", 3),
+    ],
+)
+def test_a_changed_data_file_cannot_mix_old_numbers_with_new(cli, made, reader, study, most):
+    command = study, *QUICK, *reader
+    whole = cli(*command)
+    interrupted(cli, made, most, *command)
+    before = sorted(Path("o").rglob("*"))
+    Path("sign.txt").write_text("-1")
+    refused = cli(*command, "--out", "o")
+    assert (refused.status, "now gives other numbers" in refused.err) == (2, True)
+    assert sorted(Path("o").rglob("*")) == before
+    Path("sign.txt").write_text("1")
+    assert cli(*command, "--out", "o").out == whole.out
+
+
+def test_reuse_takes_nothing_that_a_changed_data_file_has_outdated(cli, reader):
+    Path("second.txt").write_text("1")
+    command = "sweep world.toml --vary policies.moody.file=sign.txt,second.txt", *QUICK, *reader
+    old = cli(*command, "--out", "old")
+    Path("second.txt").write_text("-1")
+    reused = cli(*command, "--reuse", "old")
+    assert "No run is taken from there" in reused.err
+    assert reused.out == cli(*command).out != old.out
+
+
+def test_after_a_plugin_fails_the_same_command_resumes_or_begins_again(cli, made, reader):
+    command = "run world.toml", *QUICK, *reader
+    whole = cli(*command)
+    Path("sign.txt").unlink()
+    assert cli(*command, "--out", "resumed").status == cli(*command, "--out", "mended").status == 1
+
+    Path("sign.txt").write_text("1")
+    made.clear()
+    assert cli(*command, "--out", "resumed").out == whole.out
+    assert len(made) == 3  # The plug-in's two runs, and one repeated.
+    Path("reader.py").write_text(READER.replace("* items.mean", "* -items.mean"))
+    mended = cli(*command, "--out", "mended")
+    assert mended.out == cli(*command).out != whole.out
+
+
+def test_runs_without_their_log_are_made_again_for_one(cli, home, made):
+    command = STUDIES["compare"], *QUICK
+    interrupted(cli, made, 2, *command)
+    summary = json.loads(cli(*command, "--log", "--out", "o").out)
+    shown = sum(sum(p["impressions"]["values"]) for p in summary["policies"].values())
+    assert len(pl.read_parquet("o/log.parquet")) == shown
+
+
+def test_a_saved_run_is_data_and_no_damage_to_it_passes(tmp_path):
+    (tmp_path / "saved").mkdir()
+    saved = SavedRuns(tmp_path)
+    saved.put("a", {"x": np.arange(3.0), "y": [np.float32(0.5), None, 2]})
+    assert str(saved.get("a")) == str({"x": np.arange(3.0), "y": [0.5, None, 2]})
+    path = tmp_path / "saved/a.npz"
+    whole, intact = path.read_bytes(), str(saved.get("a"))
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert str(saved.get("a")) in (intact, "None")
+    path.with_name("b.npz").write_bytes(whole)
+    saved.put("c", {"x": np.array([Path()])})
+    assert saved.get("b") is saved.get("c") is None
