@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from feedsim.studies.compare.result import Results, open_results
     from feedsim.studies.compare.study import run
     from feedsim.studies.sweep.study import run_sweep
+    from feedsim.studies.tune.study import tune
 
 _HOMES = {
     "errors": "FeedsimError InputError PluginError",
@@ -40,6 +41,7 @@ _HOMES = {
     "settings": "Settings setting",
     "studies.compare.study": "run",
     "studies.sweep.study": "run_sweep",
+    "studies.tune.study": "tune",
     "studies.compare.figures": "figures",
 }
 
@@ -47,7 +49,7 @@ __all__ = [
     "DROP", "PROMOTE", "WAIT", "Evidence", "Feedback", "FeedsimError", "Gate", "InputError",
     "Items", "PluginError", "Pool", "Prior", "Queue", "Ranker", "Requests", "Reranker", "Results",
     "Scenario", "Settings", "__version__", "figures", "from_tables", "load", "open_results", "run",
-    "run_sweep", "setting",
+    "run_sweep", "setting", "tune",
 ]  # fmt: skip
 
 

@@ -1,7 +1,8 @@
 """The base of every table in a scenario, and the wording of its mistakes."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from math import inf
+from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -81,9 +82,38 @@ def explain(error: ErrorDetails) -> str:
     return _WORDING[error["type"]].format(**facts)
 
 
-def setting(default: Any, description: str, *, live: bool = False, **bounds: Any) -> Any:
-    """A documented field. A `live` one may change in mid-run; `...` marks a required one."""
-    return Field(default, description=description, json_schema_extra={"live": live}, **bounds)
+def setting(
+    default: Any,
+    description: str,
+    *,
+    live: bool = False,
+    tune: tuple[float, float] | list[Any] | Literal[False] | None = None,
+    **bounds: Any,
+) -> Any:
+    """A documented field. A `live` one may change in mid-run; `...` marks a required one.
+
+    `tune` is what `feedsim tune` searches: (low, high), a list of values, or with False nothing.
+    """
+    extra: dict[str, Any] = {"live": live, "tune": tune}
+    return Field(default, description=description, json_schema_extra=extra, **bounds)
+
+
+def tuning_range(field: FieldInfo) -> Any:
+    extra = field.json_schema_extra
+    return extra.get("tune") if isinstance(extra, dict) else None
+
+
+def bounds_of(field: FieldInfo) -> tuple[float, float]:
+    """The least and the most that a number may be. An open end is drawn in a little."""
+    rules = {
+        name: float(getattr(rule, name))
+        for name in ("gt", "ge", "lt", "le")
+        for rule in field.metadata
+        if hasattr(rule, name)
+    }
+    low, high = rules.get("gt", rules.get("ge", -inf)), rules.get("lt", rules.get("le", inf))
+    inset = min((high - low) / 1000, 0.001)
+    return low + inset * ("gt" in rules), high - inset * ("lt" in rules)
 
 
 def is_live(field: FieldInfo) -> bool:

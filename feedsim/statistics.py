@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 from feedsim.arrays import Floats
 
 LEVEL = 0.05
+_MOST_SEEDS = 1_000_000
 K = TypeVar("K")
 PerSeed = Sequence[float | None]
 
@@ -139,3 +140,30 @@ def _p_no_worse(own: Floats, others: Floats) -> float:
         mean = np.nansum(gaps, axis=1) / pairs
         error = np.sqrt(np.nansum((gaps - mean[:, None]) ** 2, axis=1) / (pairs - 1) / pairs)
         return float(np.nan_to_num(stdtr(pairs - 1, -mean / error), nan=1).min())
+
+
+def seeds_to_settle(gaps: PerSeed, margin: float, options: int = 2) -> int | None:
+    """How many seeds in all would, four times in five, show that a paired gap is there, or that it
+    is under `margin`, if it is as it now seems. None if that is shown already, or one seed is all.
+
+    `options` is the number that `leaders` has to allow for.
+    """
+    found, seeds = interval(gaps), _count(gaps)
+    if found["mean"] is None or found["high"] is None or not (error := standard_error(gaps)):
+        return None
+    gap = abs(found["mean"])
+    if gap + found["high"] - found["mean"] < margin:
+        return None
+    counts = np.unique(np.geomspace(seeds + 1, _MOST_SEEDS, 400).round())
+    errors, power = error * np.sqrt(seeds / counts), stdtrit(counts - 1, 0.8)
+    apart = (stdtrit(counts - 1, 1 - LEVEL / (options * (options - 1))) + power) * errors < gap
+    small = gap + (stdtrit(counts - 1, 1 - LEVEL / 2) + power) * errors < margin
+    needed = counts[apart | small].min(initial=_MOST_SEEDS)
+    step = 10 ** max(len(str(int(needed))) - 2, 0)  # Two digits are more than it knows.
+    return int(-(-needed // step) * step)
+
+
+def standard_error(values: PerSeed) -> float:
+    """Of the mean. With one value it is taken as 0."""
+    known = np.array([value for value in values if value is not None], float)
+    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else 0.0

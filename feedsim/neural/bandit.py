@@ -30,7 +30,12 @@ class NeuralBandit(TowerRanker):
             0.4, "Prior standard deviation of an item's CTR ÷ the network's", ge=0.001, le=10
         )
         exploration: float = setting(
-            1.0, "Multiplies the posterior's deviation; 0 is greedy", ge=0, le=100, live=True
+            1.0,
+            "Multiplies the posterior's deviation; 0 is greedy",
+            ge=0,
+            le=100,
+            live=True,
+            tune=(0.1, 3),
         )
 
     settings: Settings

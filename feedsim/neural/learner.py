@@ -25,7 +25,12 @@ class TrainingSettings(Settings):
         20_000, "They are drawn from so many of the latest requests", ge=1, le=10**6
     )
     learning_rate: float = setting(
-        0.01, "Adam's step size, which falls to 0 during each training", gt=0, le=1, live=True
+        0.01,
+        "Adam's step size, which falls to 0 during each training",
+        gt=0,
+        le=1,
+        live=True,
+        tune=(0.001, 0.1),
     )
 
 

@@ -13,8 +13,12 @@ from feedsim.settings import Settings, setting
 class BoostSettings(Settings):
     """Multiplies the scores of young items."""
 
-    factor: float = setting(2.0, "What the score is multiplied by", ge=1, le=1e6, live=True)
-    age_days: float = setting(2.0, "Items younger than this are boosted", gt=0, le=1e6)
+    factor: float = setting(
+        2.0, "What the score is multiplied by", ge=1, le=1e6, live=True, tune=(1.1, 10)
+    )
+    age_days: float = setting(
+        2.0, "Items younger than this are boosted", gt=0, le=1e6, tune=(0.25, 10)
+    )
 
     def covers(self, items: Items) -> Bools:
         return items.age_days < self.age_days

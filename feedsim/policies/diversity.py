@@ -33,7 +33,9 @@ class MaximalMarginalRelevance(Reranker):
     """
 
     class Settings(Reranker.Settings):
-        weight: float = setting(0.5, "0 is all relevance, 1 all variety", ge=0, le=1, live=True)
+        weight: float = setting(
+            0.5, "0 is all relevance, 1 all variety", ge=0, le=1, live=True, tune=(0, 1)
+        )
 
     settings: Settings
 

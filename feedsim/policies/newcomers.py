@@ -23,27 +23,37 @@ class CuratedSettings(Settings):
 
     per_topic: int = setting(20, "Proven items kept for each topic", ge=1, le=300)
     proven_impressions: int = setting(100, "Impressions that make an item proven", ge=0, le=10**9)
-    variety: float = setting(0.15, "Each further item of a topic loses this share", ge=0, le=0.5)
-    fresh_share: float = setting(0.1, "Share of slots for fresh items", ge=0, le=1, live=True)
+    variety: float = setting(
+        0.15, "Each further item of a topic loses this share", ge=0, le=0.5, tune=(0, 0.5)
+    )
+    fresh_share: float = setting(
+        0.1, "Share of slots for fresh items", ge=0, le=1, live=True, tune=(0, 0.5)
+    )
     fresh_days: float = setting(1.0, "Items younger than this are fresh", gt=0, le=1e6)
 
 
 class PickedTopicsSettings(Settings):
     """Ask for favourite topics at sign-up."""
 
-    lift: float = setting(2.5, "A picked topic's weight against another's", ge=1, le=1000)
+    lift: float = setting(
+        2.5, "A picked topic's weight against another's", ge=1, le=1000, tune=(1, 20)
+    )
 
 
 class TopicThompsonSettings(Settings):
     """Thompson sampling over topics, from a Gamma posterior of the user's affinity."""
 
-    strength: float = setting(2.0, "Clicks' worth of belief in the other steps", ge=0.01, le=1e6)
+    strength: float = setting(
+        2.0, "Clicks' worth of belief in the other steps", ge=0.01, le=1e6, tune=(0.2, 50)
+    )
 
 
 class ShorterItemsSettings(Settings):
     """Shorter items, which are finished more often."""
 
-    power: float = setting(0.5, "Scores go as length to the power minus this", gt=0, le=10)
+    power: float = setting(
+        0.5, "Scores go as length to the power minus this", gt=0, le=10, tune=(0.05, 2)
+    )
 
 
 def _on_or_off(value: Any) -> Any:
@@ -57,10 +67,20 @@ class NewcomerSettings(Settings):
     """How users who signed up are served, until the hand-over. A step is true, false or a table."""
 
     handover_impressions: int = setting(
-        100, "After this many items the ranker takes over", ge=0, le=100_000, live=True
+        100,
+        "After this many items the ranker takes over",
+        ge=0,
+        le=100_000,
+        live=True,
+        tune=(10, 1000),
     )
     epsilon: float | None = setting(
-        None, "Chance that a newcomer's slot is random. Absent: the ranker's", ge=0, le=1, live=True
+        None,
+        "Chance that a newcomer's slot is random. Absent: the ranker's",
+        ge=0,
+        le=1,
+        live=True,
+        tune=(0.005, 0.5),
     )
     curated: Annotated[CuratedSettings | None, _Step] = None
     similar_profiles: bool = setting(False, "Favour the topics that similar profiles like")

@@ -20,7 +20,12 @@ class Prior(Part):
 
     class Settings(BaseSettings):
         strength: float = setting(
-            20.0, "Impressions that the prediction is worth", ge=0.01, le=1e9, live=True
+            20.0,
+            "Impressions that the prediction is worth",
+            ge=0.01,
+            le=1e9,
+            live=True,
+            tune=(2, 1000),
         )
 
     def predict(self, items: Items) -> Floats | None:
@@ -53,7 +58,11 @@ class Fitted(Prior):
 
     class Settings(BaseSettings):
         strength: float | None = setting(
-            None, "Impressions that the prior is worth. Absent: fitted", ge=0.01, le=1e9
+            None,
+            "Impressions that the prior is worth. Absent: fitted",
+            ge=0.01,
+            le=1e9,
+            tune=(2, 1000),
         )
 
     def parameters(self, items: Items) -> BetaParameters:
@@ -64,8 +73,10 @@ class Fixed(Prior):
     """Beta(a, b) for all items. `prior = { a = 1, b = 1 }` needs no kind."""
 
     class Settings(BaseSettings):
-        a: float = setting(..., "Clicks that the prior is worth", ge=1e-6, le=1e9)
-        b: float = setting(..., "Non-clicks that the prior is worth", ge=1e-6, le=1e9)
+        a: float = setting(..., "Clicks that the prior is worth", ge=1e-6, le=1e9, tune=(0.1, 30))
+        b: float = setting(
+            ..., "Non-clicks that the prior is worth", ge=1e-6, le=1e9, tune=(0.3, 300)
+        )
 
     def parameters(self, items: Items) -> BetaParameters:
         return self.settings.a, self.settings.b

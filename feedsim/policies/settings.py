@@ -68,7 +68,7 @@ class PolicySettings(_WithRanker):
         "as good as ever",
     )
     memory_days: float | None = setting(
-        None, "Counts halve in this time. Absent: never", ge=0.001, le=1e6
+        None, "Counts halve in this time. Absent: never", ge=0.001, le=1e6, tune=(0.5, 100)
     )
     freshness_days: float | None = setting(
         None,
@@ -76,6 +76,7 @@ class PolicySettings(_WithRanker):
         ge=0.001,
         le=1e6,
         live=True,
+        tune=(0.5, 100),
     )
     candidates: CandidateSettings | None = None
     boost: BoostSettings | None = None

@@ -1,6 +1,8 @@
 """Phrases that the table, the verdict and the figures share."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 from feedsim.report.headline import request_noun
 from feedsim.report.numbers import duration, number
@@ -67,3 +69,10 @@ def starving(scenario: Scenario) -> str:
         f"under {counted(settings.starved_impressions, 'impression')} "
         f"in {counted(settings.new_item_days, 'day')}"
     )
+
+
+def value_text(value: Any) -> str:
+    """A setting's value, much as it is typed."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}={value_text(item)}" for key, item in value.items()) + "}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from feedsim.errors import InputError
 from feedsim.files import scratch, to_json
 from feedsim.report.report import Report
 from feedsim.results import format_1
@@ -58,13 +57,10 @@ class Result:
         summary = read_summary(folder := Path(folder))
         with refusing(folder):
             scenario, manifest = read_scenario(folder, summary)
-            if (study := summary.get("study")) != cls.study:
-                found, wanted = study or "run", cls.study or "run"
-                raise InputError(f"{folder} holds the results of `{found}`, not of `{wanted}`.")
             tables = cls.read_tables(folder, summary)
             if manifest:
                 manifest.check_tables(tables)
-            elif study is None:
+            elif cls.study is None:
                 format_1.check_run(folder, scenario, summary, tables)
             result = cls(scenario, summary, tables, folder=folder, manifest=manifest)
             with whole("summary.json"):
@@ -83,6 +79,10 @@ class Result:
     def scenario_files(self) -> tuple[str, dict[str, str]]:
         """The text of scenario.toml, and by name that of each plug-in file."""
         return self.scenario.to_toml(), self.scenario.plugin_files
+
+    def other_files(self) -> dict[str, str]:
+        """By name, texts for the user that nothing reads back."""
+        return {}
 
     def report(self) -> Report:
         report: Report = pkgutil.resolve_name(self.told_by)(self)
@@ -107,7 +107,12 @@ class Result:
             for name, log in self.logs.items():
                 save_table(log, draft / name)
             manifest.add_files(self.tables, [draft / name for name in self.logs])
-            texts = {**plugins, "scenario.toml": settings, MANIFEST: manifest.text()}
+            texts = {
+                **plugins,
+                **self.other_files(),
+                "scenario.toml": settings,
+                MANIFEST: manifest.text(),
+            }
             for name, text in (texts | {"summary.json": to_json(self.summary) + "\n"}).items():
                 (draft / name).write_text(text, encoding="utf-8")
             try:

@@ -16,6 +16,7 @@ OFF = "off"
 """As a value on the command line, removes the key."""
 
 _PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^."']+?))\s*(?:\.(?!$)|$)""")
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", re.DOTALL)
 _NAMED_BY_KIND = ("pool", "prior", "gate", "diversity")
 
 
@@ -92,3 +93,15 @@ def look_up(settings: Settings, key: str) -> tuple[FieldInfo, Any] | None:
         else:
             return None
     return (field, node) if field else None
+
+
+def split_values(text: str) -> list[str]:
+    """Split at the commas that are outside brackets, braces and quotes."""
+    pieces, depth = [""], 0
+    for token in _TOKEN.findall(text):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and depth <= 0:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return pieces

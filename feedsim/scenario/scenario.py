@@ -120,6 +120,9 @@ class Scenario(ScenarioSchema):
         """The policies that may win. One that starts before the switch is only a reference."""
         return [name for name in self.policies if self.start_day(name) >= self.switch_day]
 
+    def is_oracle(self, policy: str) -> bool:
+        return self.policies[policy].ranker.kind == "oracle"
+
     def changed(self, values: Mapping[str, Any]) -> "Scenario":
         """The scenario with these dotted keys set, or removed where the value is None."""
         return build(self._origin.holding(with_values(self._origin.data, values)))
@@ -165,6 +168,8 @@ class Scenario(ScenarioSchema):
         }
         about_own_policies = "lesson", "sweep", "offline"
         rest = {key: value for key, value in data.items() if key not in about_own_policies}
+        if self.tune:
+            rest["tune"] = self.tune.about(policies)
         if self.warm_up and self.warm_up.policy not in names:
             rest["warm_up"] = self._warm_up_in_full()
         return build(
@@ -184,14 +189,14 @@ class Scenario(ScenarioSchema):
         table = data["policies"][policy] if isinstance(policy, str) else policy
         return {**data["warm_up"], "policy": table}
 
-    def twinned(self, name: str, twin: str) -> "Scenario":
-        """With a copy of a policy, and of the changes made to it, under a second name."""
-        data = self._origin.data
+    def with_policy(self, name: str, source: "Scenario", policy: str) -> "Scenario":
+        """With a copy of a policy of `source`, and of the changes made to it, under this name."""
+        data, theirs = self._origin.data, source._origin.data
         changes = list(data.get("changes", []))
-        for change in data.get("changes", []):
-            if (parts := split_key(change["key"]))[:2] == ["policies", name]:
-                changes.append(change | {"key": join_key(["policies", twin, *parts[2:]])})
-        policies = data["policies"] | {twin: dict(data["policies"][name])}
+        for change in theirs.get("changes", []):
+            if (parts := split_key(change["key"]))[:2] == ["policies", policy]:
+                changes.append(change | {"key": join_key(["policies", name, *parts[2:]])})
+        policies = data["policies"] | {name: dict(theirs["policies"][policy])}
         return build(self._origin.holding(data | {"policies": policies, "changes": changes}))
 
     def to_toml(self) -> str:
@@ -248,6 +253,7 @@ def _validate(origin: Origin) -> Scenario:
     for_running = scenario._is_for_running()
     problems += world_problems(scenario) if for_running else ()
     problems += scenario.offline.problems(tables) if scenario.offline else ()
+    problems += scenario.tune.problems(tables) if scenario.tune else ()
     for place, policy in parsed.items() if for_running else ():
         problems += policy_problems(scenario, list(place), policy, placed[place])
     if problems := problems or list(limit_problems(scenario) if for_running else ()):

@@ -9,9 +9,11 @@ from feedsim.errors import suggest
 from feedsim.measures import MetricSettings
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.migration import FORMAT
+from feedsim.scenario.objective import ObjectiveSettings
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.sliders import Slider
 from feedsim.scenario.sweep import SweepSettings
+from feedsim.scenario.tune import TuneSettings
 from feedsim.settings import Settings, setting
 from feedsim.world.settings import WorldSettings
 
@@ -82,6 +84,7 @@ class RunSettings(WorldSettings):
         FORMAT, 'The version of the file format. In 1, policies have counts = "lifetime"'
     )
     title: str = setting("", "Shown above tables and figures")
+    caveat: str = setting("", "A warning that every report of this scenario shows")
     days: int | None = setting(None, "The run ends after this many days", ge=1, le=MOST_DAYS)
     requests: int | None = setting(None, "Or after this many requests", ge=1, le=10**10)
     seeds: int = setting(5, "Repetitions, each in a world of its own", ge=1, le=10_000)
@@ -93,7 +96,9 @@ class RunSettings(WorldSettings):
     changes: list[Change] = Field(default=[])
     lesson: Lesson | None = None
     sliders: list[Slider] = Field(default=[])
+    objective: ObjectiveSettings | None = None
     sweep: SweepSettings | None = None
+    tune: TuneSettings | None = None
     offline: OfflineSettings | None = None
 
     @property

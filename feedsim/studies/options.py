@@ -105,6 +105,37 @@ class WorkerOptions:
 
 
 @dataclass(frozen=True)
+class GoalOptions:
+    maximize: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Choose for most of this. Default: clicks.")
+    ] = None
+    minimize: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Or for least of this.")
+    ] = None
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--limit",
+            metavar="LIMIT",
+            help='What the choice must meet, in quotes: "starved_share<10%". Repeatable.',
+        ),
+    ] = None
+
+    def set_on(self, scenario: "Scenario", table: str = "objective") -> "Scenario":
+        """Each part that is given replaces the scenario's own."""
+        from feedsim.scenario.keys import OFF
+
+        values: dict[str, Any] = {}
+        if self.maximize is not None and self.minimize is not None:
+            raise InputError("Give --maximize or --minimize, not both. Make the other a --limit.")
+        if self.maximize is not None or self.minimize is not None:
+            values |= {f"{table}.maximize": self.maximize, f"{table}.minimize": self.minimize}
+        if self.limits:
+            values[f"{table}.limits"] = [text for text in self.limits if text != OFF]
+        return scenario.changed(values) if values else scenario
+
+
+@dataclass(frozen=True)
 class StudyOptions(OutputOptions, WorkerOptions):
     """Those of every study that simulates and saves."""
 

@@ -23,6 +23,7 @@ STUDIES = [
     Entry("compare.command:run", "compare.result:Results"),
     Entry("compare.command:compare"),
     Entry("sweep.command:sweep", "sweep.result:Sweep", "sweep"),
+    Entry("tune.command:tune", "tune.result:TuneResults", "tune"),
     Entry("abtest.command:abtest", "abtest.result:AbResults", "abtest"),
     Entry("poso.command:poso", "poso.result:PosoResults", "poso_study"),
     Entry("trace.command:trace"),

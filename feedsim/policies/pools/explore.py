@@ -15,12 +15,18 @@ class ExplorePool(Pool):
 
     class Settings(Pool.Settings):
         graduate_at: int = setting(
-            1_000, "An item leaves the pool at this many impressions", ge=1, le=10**9, live=True
+            1_000,
+            "An item leaves the pool at this many impressions",
+            ge=1,
+            le=10**9,
+            live=True,
+            tune=(5, 2000),
         )
         order: Literal["auto", "even", "best_first"] = setting(
             "auto",
             "even: the least seen first. best_first: the best predicted first, each to the end. "
             "auto: best_first if the prior tells items apart",
+            tune=["even", "best_first"],
         )
 
     settings: Settings

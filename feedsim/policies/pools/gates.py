@@ -62,7 +62,7 @@ class LowerBound(Gate):
     """Promotes when Wilson's lower bound reaches the bar. It kills many good items."""
 
     class Settings(BaseSettings):
-        z: float = setting(1.96, "Standard errors in the bound", ge=0, le=10)
+        z: float = setting(1.96, "Standard errors in the bound", ge=0, le=10, tune=(0, 3))
 
     settings: Settings
 
@@ -74,7 +74,7 @@ class ThreeWay(Gate):
     """Promotes on the lower bound, drops on the upper, and otherwise asks for more impressions."""
 
     class Settings(BaseSettings):
-        z: float = setting(1.645, "Standard errors in each bound", ge=0, le=10)
+        z: float = setting(1.645, "Standard errors in each bound", ge=0, le=10, tune=(0, 3))
 
     settings: Settings
 

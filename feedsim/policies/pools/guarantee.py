@@ -15,7 +15,9 @@ class Guarantee(Pool):
     """Tops each new item up to a promised number of impressions, at an even pace."""
 
     class Settings(Pool.Settings):
-        impressions: int = setting(100, "Impressions promised to each item", ge=1, le=10**9)
+        impressions: int = setting(
+            100, "Impressions promised to each item", ge=1, le=10**9, tune=(5, 1000)
+        )
         within_hours: float = setting(24.0, "Time allowed, from publication", gt=0, le=1e6)
 
     settings: Settings

@@ -24,7 +24,9 @@ class Queue(NamedTuple):
 
 
 class PoolSettings(Settings):
-    share: float = setting(0.1, "Share of all slots that the pool may use", ge=0, le=1, live=True)
+    share: float = setting(
+        0.1, "Share of all slots that the pool may use", ge=0, le=1, live=True, tune=(0.01, 0.5)
+    )
     positions: list[Annotated[int, Field(ge=1)]] | None = setting(
         None, "The slots that it fills, in turn, from 1. Absent: evenly spaced"
     )

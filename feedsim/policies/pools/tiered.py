@@ -51,7 +51,10 @@ class TieredPool(Pool):
 
     class Settings(Pool.Settings):
         tiers: list[Annotated[int, Field(ge=1, le=10**9)]] = setting(
-            [500, 5_000, 50_000], "Total impressions at which an item is judged", min_length=1
+            [500, 5_000, 50_000],
+            "Total impressions at which an item is judged",
+            min_length=1,
+            tune=(5, 1000),
         )
         gate: Annotated[Choice, OneOf("gate", "three_way")] = setting(
             "three_way", "The rule that judges", validate_default=True

@@ -20,7 +20,9 @@ class EpsilonGreedy(Greedy):
     """Greedy, but each slot goes to a uniformly random item with chance epsilon."""
 
     class Settings(BaseSettings):
-        epsilon: float = setting(0.1, "Chance that a slot is random", ge=0, le=1, live=True)
+        epsilon: float = setting(
+            0.1, "Chance that a slot is random", ge=0, le=1, live=True, tune=(0.005, 0.5)
+        )
 
     settings: Settings
 

@@ -67,7 +67,9 @@ class LinearSettings(Settings):
     context: Literal["all", "history", "profile", "constant"] = setting(
         "all", "The user's log topic affinities, their profile, both, or neither"
     )
-    ridge: float = setting(1.0, "Trials' worth of belief that a weight is 0", ge=0.001, le=1e6)
+    ridge: float = setting(
+        1.0, "Trials' worth of belief that a weight is 0", ge=0.001, le=1e6, tune=(0.3, 300)
+    )
 
 
 def _inputs(settings: LinearSettings, layout: Layout) -> tuple[int, tuple[int, ...], int]:
@@ -143,7 +145,7 @@ class LinUcb(_Linear):
     """Ranks by a per-item linear model of the user, plus alpha standard errors."""
 
     class Settings(LinearSettings):
-        alpha: float = setting(0.3, "Weight of the bonus", ge=0, le=1000, live=True)
+        alpha: float = setting(0.3, "Weight of the bonus", ge=0, le=1000, live=True, tune=(0.01, 2))
 
     settings: Settings
 
@@ -158,7 +160,7 @@ class LinearThompson(_Linear):
 
     class Settings(LinearSettings):
         noise: float = setting(
-            0.2, "Assumed standard deviation of a click", ge=0, le=1000, live=True
+            0.2, "Assumed standard deviation of a click", ge=0, le=1000, live=True, tune=(0.01, 1)
         )
 
     settings: Settings

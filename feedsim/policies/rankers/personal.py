@@ -16,9 +16,16 @@ class PersonalGreedy(Ranker):
 
     class Settings(BaseSettings):
         strength: float = setting(
-            2.0, "Clicks' worth of belief that a user is average", gt=0, le=1e6, live=True
+            2.0,
+            "Clicks' worth of belief that a user is average",
+            gt=0,
+            le=1e6,
+            live=True,
+            tune=(0.2, 50),
         )
-        epsilon: float = setting(0.0, "Chance that a slot is random", ge=0, le=1, live=True)
+        epsilon: float = setting(
+            0.0, "Chance that a slot is random", ge=0, le=1, live=True, tune=(0.005, 0.5)
+        )
 
     settings: Settings
 

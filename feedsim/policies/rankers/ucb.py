@@ -15,7 +15,7 @@ class UpperConfidenceBound(Ranker):
     """Ranks by mean + c·√(2 ln N / n), untried items first."""
 
     class Settings(BaseSettings):
-        c: float = setting(1.0, "Weight of the bonus", ge=0, le=1000, live=True)
+        c: float = setting(1.0, "Weight of the bonus", ge=0, le=1000, live=True, tune=(0.01, 2))
         untried_first: bool = setting(
             True, "With false, n includes the prior's trials, so new items do not flood a batch"
         )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from feedsim.studies.options import POLICY_HELP, ScenarioName, StudyOptions
+from feedsim.studies.options import POLICY_HELP, GoalOptions, ScenarioName, StudyOptions
 
 
 def abtest(
@@ -17,9 +17,11 @@ def abtest(
     share: Annotated[
         float, typer.Option(help="The share of users, and of creators, that is treated.")
     ] = 0.5,
+    goal: GoalOptions,
     options: StudyOptions,
 ) -> None:
     """Show what each A/B design would report, beside the true effect of a launch."""
     from feedsim.studies.abtest.study import AbTest
 
-    options.conduct(AbTest(options.load(scenario, [control, treatment]), control, treatment, share))
+    loaded = goal.set_on(options.load(scenario, [control, treatment]))
+    options.conduct(AbTest(loaded, control, treatment, share))

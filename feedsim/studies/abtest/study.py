@@ -69,7 +69,7 @@ def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
     """The scenario with these two alone, switching on the day that the treatment starts."""
     if control == treatment:
         alone = scenario.comparing([control])
-        return alone.twinned(alone.baseline_name, f"{alone.baseline_name[:53]} (copy)")
+        return alone.with_policy(f"{alone.baseline_name[:53]} (copy)", alone, alone.baseline_name)
     pair = scenario.comparing([control, treatment])
     _, second = pair.policies
     own_day = join_key(["policies", second, "switch_day"])

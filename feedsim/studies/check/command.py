@@ -14,9 +14,11 @@ def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False
     from feedsim.studies.check.contract import CHECKS, check_policy
     from feedsim.studies.check.report import report
     from feedsim.studies.check.timing import run_jobs, seconds_needed
+    from feedsim.studies.goal import Goal
     from feedsim.studies.sweep.study import SweepStudy
 
     loaded, outcomes = load_scenario(scenario, assignments), {}
+    Goal.of(loaded.objective).checked([loaded])
     if loaded.sweep and loaded.sweep.vary:
         SweepStudy(loaded)
     with progress_bar("Checking") as on_progress, quietly():

@@ -1,22 +1,27 @@
 """The results of comparing a scenario's policies over its seeds."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
+from feedsim.errors import InputError
 from feedsim.metrics.record import Record
 from feedsim.results.damage import DamageError
 from feedsim.results.result import Result
 from feedsim.results.tables import item_table, labelled, read_csv, read_parquet, whole_counts
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, estimates, leaders
+from feedsim.studies.decision import Decision, decide
+from feedsim.studies.goal import Goal
+from feedsim.studies.registry import open_study
 
 
 class Results(Result):
-    study = None
+    study: ClassVar[str | None] = None
     told_by = "feedsim.studies.compare.report:report"
 
     @property
@@ -42,6 +47,15 @@ class Results(Result):
     def metrics(self) -> list[str]:
         return self.daily.columns[3:]
 
+    @property
+    def goal(self) -> Goal:
+        return Goal.of(self.scenario.objective)
+
+    @cached_property
+    def decision(self) -> Decision:
+        """Worked out here for results that were saved without one."""
+        return self.summary.get("decision") or decide(self.scenario, self.summary["policies"])
+
     @classmethod
     def read_tables(cls, folder: Path, summary: dict[str, Any]) -> dict[str, pl.DataFrame]:
         names = ["items.parquet", *["topics.parquet"] * (folder / "topics.parquet").exists()]
@@ -50,8 +64,10 @@ class Results(Result):
 
 
 def open_results(folder: str | Path) -> Results:
-    """The results that a run saved. Their plug-ins are not loaded; `load(folder)` does that."""
-    return Results.open(folder)
+    """What `run` or `tune` saved. Their plug-ins are not loaded; `load(folder)` does that."""
+    if not isinstance(found := open_study(Path(folder)), Results):
+        raise InputError(f"{folder} holds the results of `{found.study}`, not of `run`.")
+    return found
 
 
 def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
@@ -80,6 +96,7 @@ def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
         "from_day": scenario.switch_day,
         "policies": policies,
         "leaders": leaders({name: policies[name]["clicks"]["values"] for name in scenario.rivals}),
+        "decision": decide(scenario, policies),
         "funnels": _funnels(scenario, items),
     }
     daily = pl.concat([labelled(_daily_columns(r), r.policy, r.seed) for r in records])

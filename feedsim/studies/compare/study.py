@@ -13,6 +13,7 @@ from feedsim.runner.task import Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.compare.result import Results, collect
 from feedsim.studies.compare.task import run_policies
+from feedsim.studies.goal import Goal
 from feedsim.studies.random_traffic.result import summarise
 from feedsim.studies.random_traffic.task import run_shadowed
 from feedsim.studies.study import Study
@@ -23,6 +24,7 @@ class Comparison(Study[Results]):
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario.runnable()
+        Goal.of(scenario.objective).checked([self.scenario])
 
     def answer(self, on: Execution) -> Results:
         scenario, seeds = self.scenario, self.scenario.seed_list

@@ -7,7 +7,7 @@ from typing import Any
 
 from feedsim.runner.execute import Execution
 from feedsim.statistics import Estimate, differences, estimate, estimates, interval, leaders
-from feedsim.studies.sweep.goal import Goal
+from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.grid import Cell, Grid
 from feedsim.studies.sweep.result import Answer, Candidate, CellResult, Confirmation
 from feedsim.studies.sweep.runs import CellRuns
@@ -35,10 +35,10 @@ def find_answers(
     answers, finalists = [], []
     for cells in worlds.values():
         options = _options(grid, goal, cells)
-        ranked = [option for option in options if _within(goal, option.metrics)]
+        ranked = [option for option in options if not goal.broken(option.metrics)]
         values = {str(i): option.metrics[goal.metric]["values"] for i, option in enumerate(ranked)}
         tied = [ranked[int(i)] for i in leaders(values, goal.higher_is_better)]
-        nearest = [] if ranked else sorted(options, key=lambda o: _shortfall(goal, o))[:1]
+        nearest = [] if ranked else sorted(options, key=lambda o: goal.shortfall(o.metrics))[:1]
         settings = cells[0][0].settings
         answers.append(
             Answer(
@@ -93,38 +93,8 @@ def _options(grid: Grid, goal: Goal, cells: list[tuple[Cell, CellResult]]) -> li
     )
 
 
-def _within(goal: Goal, metrics: dict[str, Estimate]) -> bool:
-    return all(
-        limit.metric in metrics and limit.allows(metrics[limit.metric]["mean"])
-        for limit in goal.limits
-    )
-
-
-def _borderline(goal: Goal, metrics: dict[str, Estimate]) -> list[str]:
-    """The metrics whose mean meets its limit, but not the whole of their interval."""
-    return [
-        limit.metric
-        for limit in goal.limits
-        if (found := metrics.get(limit.metric))
-        and limit.allows(found["mean"])
-        and not (limit.allows(found["low"]) and limit.allows(found["high"]))
-    ]
-
-
-def _shortfall(goal: Goal, option: Option) -> float:
-    total = 0.0
-    for limit in goal.limits:
-        found = option.metrics.get(limit.metric)
-        if found is None or found["mean"] is None:
-            return float("inf")
-        if not limit.allows(found["mean"]):
-            total += abs(found["mean"] - limit.bound) / (abs(limit.bound) or 1)
-    return total
-
-
 def _of_interest(goal: Goal, metrics: dict[str, Estimate]) -> dict[str, Estimate]:
-    names = [goal.metric, *(limit.metric for limit in goal.limits)]
-    return {name: metrics[name] for name in names if name in metrics}
+    return {name: metrics[name] for name in goal.metrics if name in metrics}
 
 
 def _candidate(goal: Goal, option: Option) -> Candidate:
@@ -132,7 +102,7 @@ def _candidate(goal: Goal, option: Option) -> Candidate:
         policy=option.policy,
         settings=option.settings,
         metrics=_of_interest(goal, option.metrics),
-        borderline=_borderline(goal, option.metrics),
+        borderline=[limit.metric for limit in goal.borderline(option.metrics)],
     )
 
 
@@ -160,8 +130,8 @@ def _confirm(goal: Goal, finalists: list[Option], made: CellRuns) -> Confirmatio
     runs = {name: [run["summary"] for run in made.of(best.cell, name)] for name in names}
     metrics = estimates(runs, names[0])[best.policy]
     confirmation["metrics"] = _of_interest(goal, metrics)
-    confirmation["within_limits"] = _within(goal, metrics)
-    confirmation["borderline"] = _borderline(goal, metrics)
+    confirmation["within_limits"] = not goal.broken(metrics)
+    confirmation["borderline"] = [limit.metric for limit in goal.borderline(metrics)]
     for option in second:
         rival = [run["summary"][goal.metric] for run in made.of(option.cell, option.policy)]
         confirmation["vs_runner_up"] = interval(differences(metrics[goal.metric]["values"], rival))

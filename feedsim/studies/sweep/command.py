@@ -5,25 +5,13 @@ from typing import Annotated
 
 import typer
 
-from feedsim.errors import FeedsimError, InputError
-from feedsim.studies.options import ScenarioName, StudyOptions
+from feedsim.errors import FeedsimError
+from feedsim.studies.options import GoalOptions, ScenarioName, StudyOptions
 
 Vary = Annotated[
     list[str] | None,
     typer.Option(
         metavar="KEY=A,B,C", help="An axis of the grid; repeatable. Replaces the scenario's grid."
-    ),
-]
-Maximize = Annotated[
-    str | None, typer.Option(metavar="METRIC", help="Find the settings with most of this.")
-]
-Minimize = Annotated[
-    str | None, typer.Option(metavar="METRIC", help="Or those with least of this.")
-]
-Limits = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--limit", metavar="LIMIT", help='What they must meet, in quotes: "starved_share<10%".'
     ),
 ]
 Choose = Annotated[
@@ -44,9 +32,7 @@ def sweep(
     scenario: ScenarioName,
     *,
     vary: Vary = None,
-    maximize: Maximize = None,
-    minimize: Minimize = None,
-    limits: Limits = None,
+    goal: GoalOptions,
     choose: Choose = None,
     reuse: Reuse = None,
     options: StudyOptions,
@@ -56,10 +42,10 @@ def sweep(
     from feedsim.studies.sweep.request import with_request
     from feedsim.studies.sweep.study import SweepStudy
 
-    if maximize is not None and minimize is not None:
-        raise InputError("Give --maximize or --minimize, not both. Make the other a --limit.")
     loaded = options.load(scenario)
-    loaded = with_request(loaded, vary or [], maximize, minimize, limits or [], choose or [])
+    loaded = with_request(loaded, vary or [], choose or [])
+    own = loaded.sweep and loaded.sweep.is_set
+    loaded = goal.set_on(loaded, "objective" if loaded.objective and not own else "sweep")
     fixed = [parse_assignment(text)[0] for text in options.assignments or []]
     result = options.conduct(SweepStudy(loaded, reuse, fixed))
     if errors := result.errors:

@@ -16,9 +16,10 @@ from feedsim.measures import Metric
 from feedsim.report.colours import FAINT, INK, MUTED, colours
 from feedsim.report.numbers import compact
 from feedsim.report.style import label_ticks, legend, slide, styled, wrap
+from feedsim.report.wording import value_text
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import NOTHING, Interval
-from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric, value_text
+from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric
 from feedsim.studies.sweep.view import SweepView, in_order, over_seeds, span
 
 MOST_COLUMNS = 4

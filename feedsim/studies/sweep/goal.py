@@ -1,50 +1,26 @@
 """What a sweep looks for, checked against its cells before any of them runs."""
 
-from dataclasses import dataclass
-
-from feedsim.errors import InputError, suggest
-from feedsim.metrics.definitions import METRICS, metrics_of
+from feedsim.errors import InputError
+from feedsim.scenario.objective import Aim
 from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.sweep import Limit
+from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.grid import Grid
 
 
-@dataclass(frozen=True)
-class Goal:
-    metric: str
-    higher_is_better: bool
-    limits: list[Limit]
-    asked: bool
+def aim_of(grid: Grid) -> Aim:
+    return grid.sweep if grid.sweep.is_set else grid.scenario.objective or grid.sweep
+
+
+def seeks_best(grid: Grid) -> bool:
     """Without an objective or a limit, each cell has a winner, but no best setting is sought."""
+    return aim_of(grid).is_set or grid.sweep.choose is not None
 
 
 def make_goal(grid: Grid) -> Goal:
-    sweep = grid.sweep
-    named = sweep.maximize if sweep.minimize is None else sweep.minimize
-    limits = [Limit.parse(text) for text in sweep.limits]
-    asked = named is not None or bool(limits) or sweep.choose is not None
-    goal = Goal("clicks" if named is None else named, sweep.minimize is None, limits, asked)
-
-    known = {metric.name: None for cell in grid.cells for metric in metrics_of(cell.scenario)}
-    for name in goal.metric, *(limit.metric for limit in limits):
-        if name not in known:
-            raise InputError(f"{name} is not a metric of this scenario. {suggest(name, known)}")
-    for text, limit in zip(sweep.limits, limits, strict=True):
-        share = METRICS[limit.metric].unit == "share"
-        if share and limit.bound > 1:
-            raise InputError(
-                f"The limit {text} is above 100%, and {limit.metric} is a share. "
-                "Write 10% or 0.1 for a tenth."
-            )
-        if not share and "%" in text:
-            raise InputError(f"The limit {text} has a % sign, but {limit.metric} is no share.")
+    scenarios = [cell.scenario for cell in grid.cells]
+    causes = (key for scenario in scenarios for key in _keys_that_change_the_world(grid, scenario))
+    goal, sweep = Goal.of(aim_of(grid)).checked(scenarios, causes), grid.sweep
     for cell in grid.cells:
-        by_regret = "regret" in (goal.metric, *(limit.metric for limit in limits))
-        if by_regret and (cause := _why_worlds_differ(grid, cell.scenario)):
-            raise InputError(
-                f"Regret cannot rank these policies: with {cause}, each makes a different "
-                "world, and a poor world leaves little to regret. Use --maximize clicks."
-            )
         if spans := sweep.trade_off:
             days = (cell.scenario.days or 0) - cell.scenario.switch_day
             if (needed := spans.short_term_days + spans.long_term_days) > days:
@@ -55,13 +31,10 @@ def make_goal(grid: Grid) -> Goal:
     return goal
 
 
-def _why_worlds_differ(grid: Grid, scenario: Scenario) -> str | None:
-    """What lets the settings that are compared face different best slates, if anything does."""
-    days = {0, *(change.day for change in scenario.changes)}
-    causes = [cause for day in sorted(days) for cause in scenario.on_day(day).diverging()]
+def _keys_that_change_the_world(grid: Grid, scenario: Scenario) -> list[str]:
+    """Those that let the settings which are compared face different best slates."""
     chosen = sorted(key for axis in grid.axes if axis.chosen for key in axis.keys)
     harmless = [("policies",), ("feed", "early_days"), ("feed", "click_delay_minutes")]
     if not scenario.takes_new_items and scenario.items.lifetime_days is None:
         harmless += [("feed", "refresh_minutes"), ("feed", "refresh_requests")]
-    causes += [".".join(key) for key in chosen if not any(key[: len(h)] == h for h in harmless)]
-    return causes[0] if causes else None
+    return [".".join(key) for key in chosen if not any(key[: len(h)] == h for h in harmless)]

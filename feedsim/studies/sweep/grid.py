@@ -18,6 +18,7 @@ MOST_CELLS = 2_500
 MOST_RUNS = 100_000
 _MISTAKES_SHOWN = 5
 _NOT_SIMULATED = {"title", "format", "lesson", "sliders", "sweep", "offline", "seeds", "seed"}
+_NOT_SIMULATED |= {"caveat", "objective", "tune"}
 _PLATFORMS_OWN = ("slots", "refresh_minutes", "refresh_requests", "no_repeat_items", "early_days")
 
 
@@ -151,7 +152,7 @@ def _cell(
     pairs = [pair for axis in axes for pair in axis.settings(settings[axis.name]).items()]
     pairs.sort(key=lambda pair: len(split_key(pair[0])))  # A table before the keys inside it.
     values = {key: None if value == OFF else value for key, value in pairs}
-    scenario = base.changed(values | {"sweep": None}).runnable()
+    scenario = base.changed(values | {"sweep": None, "tune": None}).runnable()
     varied = {key for axis in axes for key in axis.keys}
     equals = [
         name
@@ -159,7 +160,7 @@ def _cell(
         if name in scenario.rivals or ("policies", name, "switch_day") in varied
     ]
     # No platform can choose the oracle.
-    real = [name for name in equals if scenario.policies[name].ranker.kind != "oracle"]
+    real = [name for name in equals if not scenario.is_oracle(name)]
     return Cell(place, settings, scenario, _run_ids(scenario), real or equals)
 
 

@@ -13,8 +13,9 @@ from matplotlib.patches import Patch
 from feedsim.report.colours import FAINT, INK
 from feedsim.report.numbers import MISSING, number
 from feedsim.report.style import label_ticks, legend, slide, styled, wrap
+from feedsim.report.wording import value_text
 from feedsim.statistics import Interval
-from feedsim.studies.sweep.result import CellResult, value_text
+from feedsim.studies.sweep.result import CellResult
 from feedsim.studies.sweep.view import SweepView, in_order
 
 _MOST_PANELS = 6

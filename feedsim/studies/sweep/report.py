@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Text, metric_meanings
 from feedsim.report.report import Report
-from feedsim.studies.sweep.result import Sweep, describe, value_text
+from feedsim.report.wording import value_text
+from feedsim.studies.sweep.result import Sweep, describe
 from feedsim.studies.sweep.tables import cells_tables, trade_off_table
-from feedsim.studies.sweep.verdict import goal, verdict
+from feedsim.studies.sweep.verdict import verdict
 from feedsim.studies.sweep.view import SweepView
 
 _BRIEF_ROWS, _FULL_ROWS = 60, 1_000
@@ -53,7 +54,7 @@ def report(sweep: Sweep) -> Report:
 
 def _question(view: SweepView) -> str:
     axes = " × ".join(axis["name"] for axis in view.summary["axes"])
-    sought = f" Sought: {goal(view)}." if view.summary["answers"] else ""
+    sought = f" Sought: {view.goal.in_words()}." if view.summary["answers"] else ""
     return f"A sweep over {axes}.{sought}"
 
 

@@ -1,22 +1,16 @@
 """A sweep asked for on the command line, written into its scenario's `[sweep]` table."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from feedsim.errors import InputError
-from feedsim.scenario.keys import OFF, parse_assignment, parse_value
+from feedsim.scenario.keys import OFF, parse_assignment, parse_value, split_values
 from feedsim.scenario.scenario import Scenario
-
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", re.DOTALL)
 
 
 def with_request(
     scenario: Scenario,
     vary: Sequence[str] = (),
-    maximize: str | None = None,
-    minimize: str | None = None,
-    limits: Sequence[str] = (),
     choose: Sequence[str] = (),
 ) -> Scenario:
     """Each part that is given replaces the scenario's own. `vary` holds texts like KEY=A,B,C."""
@@ -26,10 +20,6 @@ def with_request(
         bundles = {name: own for name, own in table.get("bundles", {}).items() if name in axes}
         kept = [name for name in table.pop("choose", ()) if name in axes]
         table |= {"vary": axes, "bundles": bundles} | ({"choose": kept} if kept else {})
-    if maximize is not None or minimize is not None:
-        table |= {"maximize": maximize, "minimize": minimize}
-    if limits:
-        table["limits"] = [text for text in limits if text != OFF]
     if choose:
         table["choose"] = list(choose)
     return scenario.changed({"sweep": table})
@@ -48,15 +38,3 @@ def _axes(texts: Sequence[str]) -> dict[str, list[Any]]:
             raise InputError(f"--vary {text} has an empty value. Write {key}=A,B,C with no spaces.")
         axes[key] = [OFF if value is None else value for value in map(parse_value, pieces)]
     return axes
-
-
-def split_values(text: str) -> list[str]:
-    """Split at the commas that are outside brackets, braces and quotes."""
-    pieces, depth = [""], 0
-    for token in _TOKEN.findall(text):
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
-        if token == "," and depth <= 0:
-            pieces.append("")
-        else:
-            pieces[-1] += token
-    return pieces

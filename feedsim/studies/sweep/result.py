@@ -1,6 +1,5 @@
 """The results of a sweep: the shape of its `summary.json`, and its tidy tables."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, cast
@@ -8,6 +7,7 @@ from typing import Any, TypedDict, cast
 import polars as pl
 
 from feedsim.metrics.definitions import METRICS
+from feedsim.report.wording import value_text
 from feedsim.results.result import Result
 from feedsim.results.tables import whole_counts
 from feedsim.statistics import Estimate, Interval
@@ -180,13 +180,6 @@ class Sweep(Result):
 
 def is_numeric(axis: SweptAxis) -> bool:
     return all(type(value) in (int, float) for value in axis["values"])
-
-
-def value_text(value: Any) -> str:
-    """A setting's value, much as it is typed."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}={value_text(item)}" for key, item in value.items()) + "}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def describe(settings: Mapping[str, Any]) -> str:

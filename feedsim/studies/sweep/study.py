@@ -12,12 +12,13 @@ from feedsim.runner.task import Run, run_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import estimates, interval, leaders
+from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
 from feedsim.studies.sweep.answers import find_answers
 from feedsim.studies.sweep.flips import find_flips
-from feedsim.studies.sweep.goal import Goal, make_goal
+from feedsim.studies.sweep.goal import make_goal, seeks_best
 from feedsim.studies.sweep.grid import Cell, Grid, make_grid, refuse_overridden
-from feedsim.studies.sweep.result import CellResult, Objective, Sweep, SweptAxis, TradeOff
+from feedsim.studies.sweep.result import CellResult, Sweep, SweptAxis, TradeOff
 from feedsim.studies.sweep.runs import CellRuns
 from feedsim.studies.sweep.scenario_file import swept_files
 
@@ -65,13 +66,9 @@ class SweepStudy(Study[Sweep]):
                 SweptAxis(name=a.name, values=a.values, bundles=a.bundles, chosen=a.chosen)
                 for a in grid.axes
             ],
-            "objective": Objective(
-                metric=goal.metric,
-                higher_is_better=goal.higher_is_better,
-                limits=[limit._asdict() for limit in goal.limits],
-            ),
+            "objective": goal.as_json(),
             "flips": find_flips(grid, cells),
-            "answers": find_answers(grid, goal, cells, on) if goal.asked else [],
+            "answers": find_answers(grid, goal, cells, on) if seeks_best(grid) else [],
             "cells": cells,
         }
         logs = [

@@ -8,9 +8,11 @@ from typing import Final
 from feedsim.measures import Metric
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
-from feedsim.scenario.sweep import Limit, TradeOffSettings
+from feedsim.report.wording import value_text
+from feedsim.scenario.objective import Limit
+from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import Estimate, Interval, clear_signs
-from feedsim.studies.sweep.result import CellResult, value_text
+from feedsim.studies.sweep.result import CellResult
 from feedsim.studies.sweep.view import SweepView, over_seeds, span
 
 _TERMS: Final = "short_term", "long_term"

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from feedsim.metrics.definitions import METRICS
-from feedsim.report.numbers import difference, number, with_interval
+from feedsim.report.numbers import difference, with_interval
+from feedsim.report.wording import value_text
 from feedsim.statistics import NOTHING, clear_sign
-from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip, value_text
+from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip
 from feedsim.studies.sweep.view import SweepView
 
 _MOST_NAMED = 8
@@ -26,19 +27,6 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
             f"{len(summary['answers']) - most} more answers are further down in report.html."
         )
     return lines
-
-
-def goal(view: SweepView) -> str:
-    """Such as "most clicks, with starved_share < 10%"."""
-    limits = " and ".join(
-        f"{limit['metric']} {limit['relation']} "
-        + number(limit["bound"], METRICS[limit["metric"]].unit)
-        for limit in view.limits
-    )
-    higher = view.summary["objective"]["higher_is_better"]
-    counted = view.metric.unit == "count"
-    most = ("most" if counted else "highest") if higher else ("least" if counted else "lowest")
-    return f"{most} {view.metric.name}" + (f", with {limits}" if limits else "")
 
 
 def _winners(view: SweepView, most: int | None) -> Iterator[str]:

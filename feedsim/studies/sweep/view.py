@@ -5,9 +5,12 @@ from typing import Any
 
 from feedsim.measures import Metric
 from feedsim.metrics.definitions import METRICS
+from feedsim.report.wording import value_text
 from feedsim.scenario.keys import split_key
+from feedsim.scenario.objective import Limit
 from feedsim.statistics import NOTHING, Interval, signs_against
-from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric, value_text
+from feedsim.studies.goal import Goal
+from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric
 
 
 class SweepView:
@@ -16,6 +19,8 @@ class SweepView:
         self.cells = _worlds_first(summary)
         self.metric = METRICS[summary["objective"]["metric"]]
         self.limits = summary["objective"]["limits"]
+        higher = summary["objective"]["higher_is_better"]
+        self.goal = Goal(self.metric.name, higher, tuple(Limit(**limit) for limit in self.limits))
         self.policies = list({name: None for cell in self.cells for name in cell["policies"]})
         self.axes = sorted(
             summary["axes"],

@@ -13,7 +13,7 @@ from feedsim.metrics.record import Record
 from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.loading import load
-from feedsim.studies.compare.result import Results
+from feedsim.studies.compare.result import Results, open_results
 from feedsim.studies.recording import recorded
 from feedsim.studies.trace.item import ItemTracer
 from feedsim.studies.trace.replay import difference, not_repeated
@@ -31,7 +31,7 @@ def trace(
     trust: bool = False,
 ) -> Trace:
     """Only with `trust` are the folder's plug-ins run."""
-    results = Results.open(folder)
+    results = open_results(folder)
     seeds, plugins = results.summary["seeds"], results.scenario.unloaded_plugins()
     if plugins and not trust:
         listed = "".join(f"\n  {plugin}" for plugin in plugins)

@@ -1,0 +1,90 @@
+"""How much each setting mattered, measured on the fresh seeds by moving it alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from feedsim.statistics import NOTHING, Estimate, Interval, clear_signs, differences, interval
+from feedsim.studies.goal import Goal
+from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TrialRecord
+from feedsim.studies.tune.search import Search, Trial
+from feedsim.studies.tune.space import Knob
+
+_EDGE = 0.05
+"""The share of a range, at either end, that counts as its edge."""
+
+
+@dataclass(frozen=True)
+class Probes:
+    """They choose nothing, so they are no extra trials."""
+
+    written: Trial
+    moved: dict[str, list[Trial]]
+    """By key: the best trial with that setting at either end of its range, or at each choice."""
+
+    @classmethod
+    def around(cls, search: Search) -> Self:
+        best, chosen = search.best.values, search.values_of(search.best)
+        moved = {
+            knob.key: [
+                Trial(best | {knob.key: end}) for end in knob.ends if end != chosen[knob.key]
+            ]
+            for knob in search.knobs
+        }
+        return cls(Trial({}), moved)
+
+    def trials(self) -> list[Trial]:
+        return [self.written, *(trial for own in self.moved.values() for trial in own)]
+
+
+def policy_tuning(
+    search: Search, probes: Probes, tuned: Mapping[str, Estimate], goal: Goal
+) -> PolicyTuning:
+    """`tuned` are the chosen settings' metrics on the fresh seeds."""
+    own = tuned[goal.metric]["values"]
+
+    def from_tuned(trial: Trial) -> Interval:
+        if goal.metric not in trial.metrics:
+            return NOTHING
+        return interval(differences(trial.metrics[goal.metric]["values"], own))
+
+    chosen, settings = search.values_of(search.best), {}
+    gaps = {id(trial): from_tuned(trial) for trial in probes.trials()}
+    signs = clear_signs(gaps, len(own))
+    for knob in search.knobs:
+        moves = [
+            Move(value=trial.values[knob.key], change=gaps[id(trial)], sign=signs[id(trial)])
+            for trial in probes.moved[knob.key]
+        ]
+        settings[knob.key] = SettingFindings(
+            written=knob.written,
+            chosen=chosen[knob.key],
+            range=knob.ends,
+            scale="choice" if knob.choices else "log" if knob.logarithmic else "linear",
+            edge=_edge(knob, chosen[knob.key]),
+            moves=moves,
+        )
+    written = probes.written
+    return PolicyTuning(
+        as_written=Move(value=None, change=gaps[id(written)], sign=signs[id(written)]),
+        settings=settings,
+        trials=[
+            TrialRecord(
+                values=search.values_of(trial),
+                means={m: trial.metrics.get(m, NOTHING)["mean"] for m in goal.metrics},
+                within_limits=not (trial.error or goal.broken(trial.metrics)),
+                chosen=trial is search.best,
+                error=trial.error,
+            )
+            for trial in search.trials
+        ],
+    )
+
+
+def _edge(knob: Knob, value: object) -> str | None:
+    """The end at which the value lies, unless the setting allows nothing beyond it."""
+    if knob.choices or value is None:
+        return None
+    if knob.place(value) <= _EDGE and knob.low > knob.bounds[0]:
+        return "low"
+    return "high" if knob.place(value) >= 1 - _EDGE and knob.high < knob.bounds[1] else None

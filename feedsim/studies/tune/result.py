@@ -1,0 +1,76 @@
+"""The results of tuning: a comparison's, and how its policies came by their settings."""
+
+from typing import Any, TypedDict
+
+import polars as pl
+
+from feedsim.report.wording import value_text
+from feedsim.statistics import Interval
+from feedsim.studies.compare.result import Results
+
+TUNED = "tuned.toml"
+
+
+class Move(TypedDict):
+    value: Any
+    change: Interval
+    """In the objective, from the tuned policy's, paired by seed."""
+    sign: int
+    """1 or -1 if the change is clear among all of its policy's, and else 0."""
+
+
+class SettingFindings(TypedDict):
+    written: Any
+    chosen: Any
+    range: list[Any]
+    """Its two ends, or all its choices."""
+    scale: str
+    edge: str | None
+    """"low" or "high" if a better value may lie beyond that end."""
+    moves: list[Move]
+
+
+class TrialRecord(TypedDict):
+    values: dict[str, Any]
+    means: dict[str, float | None]
+    """Of the objective and the limits, on the tuning seeds. The best one's are flattered."""
+    within_limits: bool
+    chosen: bool
+    error: str | None
+
+
+class PolicyTuning(TypedDict):
+    as_written: Move
+    settings: dict[str, SettingFindings]
+    trials: list[TrialRecord]
+
+
+class Tuning(TypedDict):
+    trials: int
+    seeds: list[int]
+    policies: dict[str, PolicyTuning]
+
+
+class TuneResults(Results):
+    study = "tune"
+    told_by = "feedsim.studies.tune.report:report"
+
+    @property
+    def tuning(self) -> Tuning:
+        tuning: Tuning = self.summary["tuning"]
+        return tuning
+
+    def summary_tables(self) -> dict[str, pl.DataFrame]:
+        """A row for each policy, trial and setting."""
+        rows = [
+            {"policy": name, "trial": number, "setting": key, "value": value_text(value)}
+            | trial["means"]
+            | {"chosen": int(trial["chosen"])}
+            for name, policy in self.tuning["policies"].items()
+            for number, trial in enumerate(policy["trials"], 1)
+            for key, value in trial["values"].items()
+        ]
+        return {"trials.csv": pl.DataFrame(rows, infer_schema_length=None)}
+
+    def other_files(self) -> dict[str, str]:
+        return {TUNED: self.scenario.to_toml()}
