@@ -91,6 +91,10 @@ class Metric:
     needs: str = ""
     """Features of the scenario, separated by spaces, without which it is left out."""
 
+    @property
+    def sign(self) -> int:
+        return {"higher": 1, "lower": -1, None: 0}[self.better]
+
 
 def mean(values: Floats | Ints | Bools) -> float | None:
     return float(values.mean()) if len(values) else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict, TypeVar
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtr, stdtrit
 
 from feedsim.arrays import Floats
 
@@ -48,6 +48,18 @@ def series(values: Sequence[float | None]) -> Series:
 
 def differences(values: PerSeed, others: PerSeed) -> list[float | None]:
     return [None if a is None or b is None else a - b for a, b in zip(values, others, strict=True)]
+
+
+def relative(gap: Interval, base: float) -> Interval:
+    """As a share of `base`. Below 0, that turns the interval round."""
+    mean, low, high = (
+        None if end is None else end / base for end in (gap["mean"], gap["low"], gap["high"])
+    )
+    return (
+        Interval(mean=mean, low=low, high=high)
+        if base > 0
+        else Interval(mean=mean, low=high, high=low)
+    )
 
 
 def estimate(values: PerSeed, baseline: PerSeed) -> Estimate:
@@ -143,24 +155,33 @@ def _p_no_worse(own: Floats, others: Floats) -> float:
 
 
 def seeds_to_settle(gaps: PerSeed, margin: float, options: int = 2) -> int | None:
-    """How many seeds in all would, four times in five, show that a paired gap is there, or that it
-    is under `margin`, if it is as it now seems. None if that is shown already, or one seed is all.
+    """How many seeds would, four times in five, show that a paired gap is there or under `margin`.
 
-    `options` is the number that `leaders` has to allow for.
+    None if it is known to be under, or if one seed is all. The chance is averaged over what the
+    true gap and its noise may be, given these seeds. `options` is as many as `leaders` allows for.
     """
     found, seeds = interval(gaps), _count(gaps)
     if found["mean"] is None or found["high"] is None or not (error := standard_error(gaps)):
         return None
-    gap = abs(found["mean"])
-    if gap + found["high"] - found["mean"] < margin:
+    if abs(found["mean"]) + found["high"] - found["mean"] < margin:
         return None
-    counts = np.unique(np.geomspace(seeds + 1, _MOST_SEEDS, 400).round())
-    errors, power = error * np.sqrt(seeds / counts), stdtrit(counts - 1, 0.8)
-    apart = (stdtrit(counts - 1, 1 - LEVEL / (options * (options - 1))) + power) * errors < gap
-    small = gap + (stdtrit(counts - 1, 1 - LEVEL / 2) + power) * errors < margin
-    needed = counts[apart | small].min(initial=_MOST_SEEDS)
-    step = 10 ** max(len(str(int(needed))) - 2, 0)  # Two digits are more than it knows.
-    return int(-(-needed // step) * step)
+    quantiles = (np.arange(30) + 0.5) / 30
+    errors = error * np.sqrt((seeds - 1) / chdtri(seeds - 1, quantiles))[:, None]
+    truths = found["mean"] + errors * ndtri(quantiles)
+    count = seeds
+    while count < _MOST_SEEDS:
+        count += 10 ** max(len(str(count)) - 2, 0)  # Two digits are more than it knows.
+        noise = errors * np.sqrt(seeds / count)
+        apart = stdtrit(count - 1, 1 - LEVEL / (options * (options - 1))) * noise
+        small = np.clip(margin - stdtrit(count - 1, 1 - LEVEL / 2) * noise, 0, apart)
+        # It stays open if the mean falls between those two, on either side of zero.
+        still_open = sum(
+            ndtr((apart - side) / noise) - ndtr((small - side) / noise)
+            for side in (truths, -truths)
+        )
+        if np.mean(still_open) <= 0.2:
+            break
+    return count
 
 
 def standard_error(values: PerSeed) -> float:

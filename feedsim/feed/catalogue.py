@@ -89,7 +89,7 @@ class Catalogue(GrowingColumns):
         """Take in impressions whose click window has closed."""
         count_shown(served.slates.item, self.impressions)
         for counts in self._counts.values():
-            counts.add(served, self.published_day)
+            counts.add(served, self.published_day, self.length_seconds)
 
     def refit(self) -> None:
         for counts in self._counts.values():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.arrays import Floats, GrowingColumns, Ints
+from feedsim.arrays import Array, Floats, GrowingColumns, Ints
 from feedsim.feed.ageing import Ageing
 from feedsim.feed.beta_binomial import RunningFit
 from feedsim.feed.layout import Layout
@@ -15,13 +15,17 @@ from feedsim.kernels.counts import (
     EARLY_CLICKS,
     EARLY_TRIALS,
     FINISHES,
+    FOLLOWED,
+    LIKES,
     LOOKS,
     TRIALS,
+    WATCHED,
     count_clicks,
 )
 
-_FADING = [CLICKS, TRIALS, LOOKS, FINISHES]
+_FADING = [CLICKS, TRIALS, LOOKS, FOLLOWED, FINISHES, LIKES, WATCHED]
 """Early counts only tell what new items are like, which does not go out of date."""
+_SEQUELS = {"finish": FINISHES, "like": LIKES, "watched": WATCHED}
 _MOST_HALVINGS = 500
 
 
@@ -48,14 +52,15 @@ class ItemCounts(GrowingColumns):
         self._curve = (self.ageing.scale, self.ageing.shape) if self.ageing else (0.0, 0.0)
         self._halvings_per_day = 1 / memory_days if memory_days else 0.0
         self._attention, self._early_days = np.array(layout.attention), layout.early_days
-        self._has_finishes = "signals" in layout.mechanisms
-        self._table = self.column("_table", float, width=6)
+        self._has_sequels = "signals" in layout.mechanisms
+        self._table = self.column("_table", float, width=WATCHED + 1)
         self._evidence = np.zeros((3, 2))
         self._looks = 0.0
         self._now = self._origin = now
         self._scale = 1.0
         self._early_rates, self._lifetime_rates = RunningFit(), RunningFit()
-        self.finish_rates = RunningFit()
+        self.sequel_rates = {signal: RunningFit() for signal in _SEQUELS}
+        self._followed = 0
 
     @property
     def fades(self) -> bool:
@@ -96,7 +101,7 @@ class ItemCounts(GrowingColumns):
         for column, added in (CLICKS, clicks), (TRIALS, shown), (EARLY_TRIALS, shown):
             self._evidence[column] += np.count_nonzero(added), added.sum()
 
-    def add(self, served: Served, published_day: Floats) -> None:
+    def add(self, served: Served, published_day: Floats, length_seconds: Floats) -> None:
         items, reactions, times = served.slates.item, served.reactions, served.requests.time_days
         self._looks += count_clicks(
             items,
@@ -110,9 +115,19 @@ class ItemCounts(GrowingColumns):
             self._table,
             self._evidence,
         )
-        if reactions.finish is not None:
-            request, slot = np.nonzero(reactions.finish)
-            np.add.at(self._table[:, FINISHES], items[request, slot], self._worth(times[request]))
+        if reactions.watch_seconds is not None:
+            assert reactions.finish is not None and reactions.like is not None
+            clicked = np.nonzero(reactions.click)
+            ids, worth = items[clicked], self._worth(times[clicked[0]])
+            sequels: dict[int, Array | float] = {
+                FOLLOWED: 1.0,
+                FINISHES: reactions.finish[clicked],
+                LIKES: reactions.like[clicked],
+                WATCHED: reactions.watch_seconds[clicked] / length_seconds[ids],
+            }
+            for column, amounts in sequels.items():
+                np.add.at(self._table[:, column], ids, amounts * worth)
+            self._followed += len(ids)
 
     def _worth(self, time_days: Floats) -> Floats:
         return np.asarray(np.exp2((time_days - self._origin) * self._halvings_per_day))
@@ -126,8 +141,10 @@ class ItemCounts(GrowingColumns):
         self._refit(self._early_rates, EARLY_CLICKS, EARLY_TRIALS)
         if not self._early_rates.has_data and self._early_days < math.inf:
             self._refit(self._lifetime_rates, CLICKS, TRIALS)
-        if self._has_finishes:
-            self._refit(self.finish_rates, FINISHES, CLICKS)
+        # A starting item's past clicks came with no sequel, so they must not count as unfinished.
+        for signal, column in _SEQUELS.items() if self._has_sequels else ():
+            if (fit := self.sequel_rates[signal]).is_due(self.evidence(CLICKS)[0], self._followed):
+                fit.update(self.read(column, slice(None)), self.read(FOLLOWED, slice(None)))
 
     def _refit(self, fit: RunningFit, successes: int, trials: int) -> None:
         if fit.is_due(*self.evidence(trials)):

@@ -9,7 +9,17 @@ from feedsim.arrays import A, Bools, Floats, Ints, read_only
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.counts import ItemCounts
 from feedsim.feed.messages import Feedback
-from feedsim.kernels.counts import CLICKS, EARLY_CLICKS, EARLY_TRIALS, FINISHES, LOOKS, TRIALS
+from feedsim.kernels.counts import (
+    CLICKS,
+    EARLY_CLICKS,
+    EARLY_TRIALS,
+    FINISHES,
+    FOLLOWED,
+    LIKES,
+    LOOKS,
+    TRIALS,
+    WATCHED,
+)
 
 BetaParameters = tuple[Floats | float, Floats | float]
 T = TypeVar("T")
@@ -50,6 +60,7 @@ class CatalogueView(NamedTuple):
     counts: ItemCounts
     prior: Callable[["Items"], BetaParameters]
     freshness_days: float | None = None
+    worth_of_a_click: Callable[["Items"], Floats] | None = None
     as_new: bool = False
 
 
@@ -63,7 +74,9 @@ class Items:
     impressions: _Lazy[Ints] = _column("impressions")
     clicks = _count(CLICKS)
     looks = _count(LOOKS)
+    followed_clicks = _count(FOLLOWED)
     finishes = _count(FINISHES)
+    likes = _count(LIKES)
     early_trials = _count(EARLY_TRIALS)
     early_clicks = _count(EARLY_CLICKS)
     search_impressions: _Lazy[Floats] = _column("search_impressions")
@@ -128,9 +141,9 @@ class Items:
         return self._parameters
 
     def typical(self, signal: str = "ctr") -> tuple[float, float] | None:
-        """The mean and strength of new items' fitted "ctr" or "finish" rate, once known."""
+        """The mean and strength of the fitted "ctr", "finish", "like" or "watched", once known."""
         counts = self._view.counts
-        model = (counts.click_rates if signal == "ctr" else counts.finish_rates).model
+        model = (counts.click_rates if signal == "ctr" else counts.sequel_rates[signal]).model
         return (model.mean, model.strength) if model else None
 
     def early_evidence(self) -> tuple[float, float]:
@@ -172,19 +185,29 @@ class Items:
         curve = self._view.counts.ageing
         return curve.left(self.age_days) if curve and self._aged else np.ones(len(self))
 
+    @_Lazy
+    def watch_seconds(self) -> Floats:
+        return self._view.counts.read(WATCHED, self.id) * self.length_seconds
+
     @property
     def tilt(self) -> Floats | None:
-        """What `freshness_days` multiplies each score by. The newest item's is 1."""
-        if (days := self._view.freshness_days) is None:
+        """What `freshness_days` and `score_weights` multiply each score by: above 0, at most 1."""
+        if self._view.freshness_days is None and self._view.worth_of_a_click is None:
             return None
-        catalogue = self._view.catalogue
+        return self.keep("tilt", self._tilt)
 
-        def halved() -> Floats:
-            newest = catalogue.published_day[catalogue.live].max()
-            halvings = np.minimum((newest - self.published_day) / days, _MOST_HALVINGS)
-            return read_only(np.asarray(np.exp2(-halvings)))
-
-        return self.keep("tilt", halved)
+    def _tilt(self) -> Floats:
+        view, tilt = self._view, np.ones(len(self))
+        live = view.catalogue.live
+        if view.freshness_days is not None:
+            newest = view.catalogue.published_day[live].max()
+            halvings = (newest - self.published_day) / view.freshness_days
+            tilt = np.exp2(-np.minimum(halvings, _MOST_HALVINGS))
+        if worth := view.worth_of_a_click:
+            own = worth(self)
+            most = (own if len(self) == len(live) else worth(self.with_ids(live))).max()
+            tilt = tilt * np.maximum(own / most, 1e-12)
+        return read_only(tilt)
 
     @_Lazy
     def trials(self) -> Floats:

@@ -6,8 +6,11 @@ from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.ageing import left_at
 from feedsim.kernels.compiler import inlined, kernel
 
-CLICKS, TRIALS, EARLY_TRIALS, EARLY_CLICKS, LOOKS, FINISHES = range(6)
+CLICKS, TRIALS, EARLY_TRIALS, EARLY_CLICKS, LOOKS = range(5)
 """The columns of the counts. The first three also have rows in `evidence`."""
+FOLLOWED, FINISHES, LIKES, WATCHED = range(5, 9)
+"""With `[signals]`: clicks whose sequel was seen, their finishes and likes, and the shares of the
+item that they watched."""
 
 
 @inlined

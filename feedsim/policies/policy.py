@@ -125,8 +125,9 @@ class Policy:
         for stage, choice in _choices(settings).items():
             self._parts[stage].settings = choice.settings
         prior = partial(_PRIOR.call, self._prior.parameters)
+        worth = settings.score_weights.worth_of_a_click if settings.score_weights else None
         self._view = CatalogueView(
-            self._platform.catalogue, self.counts, prior, settings.freshness_days
+            self._platform.catalogue, self.counts, prior, settings.freshness_days, worth
         )
         # Only a slate that is wholly random has a known propensity.
         uniform = type(self.ranker) is Uniform and not (

@@ -18,7 +18,8 @@ from feedsim.feed.layout import Layout
 from feedsim.policies.boost import BoostSettings
 from feedsim.policies.choice import SIBLING_KEYS, Choice, OneOf, choices_in
 from feedsim.policies.newcomers import NewcomerSettings
-from feedsim.policies.part import PeakLoad
+from feedsim.policies.part import PeakLoad, needs
+from feedsim.policies.score_weights import ScoreWeights
 from feedsim.settings import Settings, setting
 
 
@@ -78,6 +79,7 @@ class PolicySettings(_WithRanker):
         live=True,
         tune=(0.5, 100),
     )
+    score_weights: ScoreWeights | None = None
     candidates: CandidateSettings | None = None
     boost: BoostSettings | None = None
     diversity: Annotated[Choice | None, OneOf("reranker", "mmr")] = setting(
@@ -148,9 +150,11 @@ class PolicySettings(_WithRanker):
             raw = self.prior is None or self.prior.kind == "none"
             if raw and not getattr(ranker.settings, "untried_first", True):
                 yield "prior", 'untried_first = false needs one. Add prior = "fitted".'
-        for key in "boost", "diversity":
+        for key in "boost", "diversity", "score_weights":
             if getattr(self, key) and not self.ranker.part.scores_are_rates:
                 yield key, f"{self.ranker.kind} has no scores to adjust. Remove it."
+        if self.score_weights and (objection := needs(layout, "signals", "score_weights")):
+            yield "score_weights", objection
         if self.candidates:
             if self.candidates.count < layout.slots:
                 yield (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from feedsim.metrics.definitions import METRICS
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from feedsim.report.style import Slide
 
 Tone = Literal["", "good", "bad", "strong", "quiet"]
 
@@ -56,17 +56,18 @@ class Code(NamedTuple):
 class Picture(NamedTuple):
     name: str
     """Of its files, without the suffix."""
-    figure: "Figure"
-    caption: str = ""
+    figure: "Slide"
+    title: str = ""
+    """On the page, in place of the figure's own."""
     on_page: bool = True
 
 
 Block = Text | Table | Heading | Terms | Code
 
 
-def marked(text: str, gain: int) -> Text:
-    """A difference, coloured if it is clearly for the better (1) or for the worse (-1)."""
-    return Text(text, "good" if gain > 0 else "bad" if gain < 0 else "quiet")
+def marked(text: str, gain: int, otherwise: Tone = "quiet") -> Text:
+    """Coloured if it is clearly for the better (1) or for the worse (-1)."""
+    return Text(text, "good" if gain > 0 else "bad" if gain < 0 else otherwise)
 
 
 def remarks(warnings: Iterable[str], notes: Iterable[str] = ()) -> list[Text]:

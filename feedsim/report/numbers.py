@@ -2,7 +2,7 @@
 
 import math
 
-from feedsim.statistics import Interval
+from feedsim.statistics import Interval, relative
 
 MISSING = "–"
 _SUFFIXES = {"share": "%", "days": " d", "hours": " h", "minutes": " min", "bits": " bits"}
@@ -40,6 +40,16 @@ def plus_minus(interval: Interval, unit: str = "count") -> str:
     mean = _shown(mean, unit)
     decimals = _decimals(max(abs(mean), reach or 0))
     return _digits(mean, decimals, "+") + ("" if reach is None else f" ±{_digits(reach, decimals)}")
+
+
+def change(gap: Interval, unit: str, base: float | None) -> str:
+    """A difference in little room: in points for a share, and else as a share of `base`."""
+    if unit == "share":
+        return plus_minus(gap, unit) + " pt" * (gap["mean"] is not None)
+    if not base or gap["mean"] is None:
+        return plus_minus(gap, unit)
+    size, _, reach = plus_minus(relative(gap, abs(base)), "share").partition(" ")
+    return f"{size}% {reach}".strip()
 
 
 def per_cent(change: Interval) -> str:

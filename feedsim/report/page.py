@@ -10,17 +10,21 @@ from feedsim.report.blocks import Block, Code, Heading, Table, Terms, Text
 from feedsim.version import __version__
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SIDEWAYS = "Scroll the chart sideways to see it all."
 
 
 class Image(NamedTuple):
     png: bytes
-    description: str
-    """For those who cannot see it."""
-    caption: str = ""
+    title: str
+    explanation: str = ""
+    heading_share: float = 0.0
+    """How much of the picture, from its top and as a share of its width, only repeats those two."""
+    narrow: bytes | None = None
+    """The same for a phone."""
 
 
 class Verdict(NamedTuple):
-    paragraphs: Sequence[str]
+    lines: Sequence[Text]
 
 
 Element = Block | Image | Verdict
@@ -51,13 +55,25 @@ def _element(element: Element) -> str:
             return rows and f"<dl>{rows}</dl>"
         case Code(name, text):
             return f"<details>{_tag('summary', name)}{_tag('pre', text)}</details>"
-        case Verdict(paragraphs):
-            body = "".join(_tag("p", text) for text in paragraphs)
+        case Verdict(lines):
+            body = "".join(map(_element, lines))
             return body and f'<section class="verdict">{body}</section>'
-        case Image(png, description, caption):
-            source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-            image = f'<img alt="{escape(description)}" src="{source}">'
-            return f"<figure>{image}{_tag('figcaption', caption)}</figure>"
+        case Image():
+            return _figure(element)
+
+
+def _figure(image: Image) -> str:
+    def tag(png: bytes, attributes: str) -> str:
+        source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+        return f'<img alt="{escape(image.title)}" src="{source}" {attributes}>'
+
+    wide = tag(image.png, f'style="margin-top: -{image.heading_share:.2%}"')
+    parts = [f'<div class="scroll wide"><div>{wide}</div></div>']
+    parts.append(
+        tag(image.narrow, 'class="narrow"') if image.narrow else _tag("p", _SIDEWAYS, "hint")
+    )
+    caption = f"<figcaption>{_tag('h3', image.title)}{_tag('p', image.explanation)}</figcaption>"
+    return f"<figure>{caption}{''.join(parts)}</figure>"
 
 
 def _table(table: Table) -> str:

@@ -6,8 +6,20 @@ from pathlib import Path
 
 from feedsim.files import write_whole
 from feedsim.report import page, terminal
-from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text
+from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
+from feedsim.report.describing import describe_policy, describe_world
 from feedsim.scenario.scenario import Scenario
+
+_SIMULATED = "A simulation of a recommendation feed, not a measurement of real people."
+_HOW_TO_READ = {
+    "Seed": "One simulated world, with its own users, items and luck. Every policy meets the same "
+    "worlds, so a difference is taken world by world, and then averaged.",
+    "Interval": "± or brackets give the 95% interval: where the average over endless seeds "
+    "probably lies. It covers luck, but not whether the simulation is like your feed.",
+    "Colours": "In a table, blue is clearly better than the baseline and orange clearly worse, "
+    "allowing for the number compared. Anything else may be noise, or is neither good nor bad. In "
+    "a chart each policy has a colour of its own, and a shaded band is its interval.",
+}
 
 
 @dataclass(frozen=True)
@@ -17,24 +29,36 @@ class Report:
     """What was measured, in a line."""
     answer: Sequence[Text | Table] = ()
     verdict: Sequence[str] = ()
-    """Paragraphs, the most important first."""
+    """A few lines, the most important first."""
     pictures: Callable[[], Iterable[Picture]] = tuple
     """The main one first. A function, since Matplotlib is slow to import and may not be needed."""
     animation: Callable[[], bytes] | None = None
     details: Sequence[Block] = ()
     """For the page alone."""
     scenario: Scenario | None = None
+    """Needed for the page."""
+    departures: str = ""
+    """How what was simulated differs from the scenario."""
 
     def show(self) -> None:
         if self.title:
             terminal.say(self.title, "strong")
         if self.scope:
             terminal.say(self.scope)
-        verdict = [Text(text, "" if n else "strong") for n, text in enumerate(self.verdict)]
-        for number, block in enumerate([*self.answer, *verdict]):
+        for number, block in enumerate(self.answer):
             if number or self.title:
                 terminal.say()
             terminal.show(block)
+        if self.verdict:
+            terminal.say()
+        for line in self._verdict():
+            terminal.show(line)
+
+    def _verdict(self) -> list[Text]:
+        lines = [Text(text, "" if n else "strong") for n, text in enumerate(self.verdict)]
+        return lines + remarks(
+            [self.scenario.caveat] if self.scenario and self.scenario.caveat else []
+        )
 
     def save(
         self,
@@ -55,35 +79,46 @@ class Report:
 
     def _draw(self, folder: Path, formats: Sequence[str]) -> Iterator[page.Image]:
         from feedsim.report import style
+        from feedsim.report.narrow import restack
 
         advice = None
-        for name, figure, caption, on_page in self.pictures():
+        for number, (name, figure, title, on_page) in enumerate(self.pictures()):
             files = {kind: style.render(figure, kind) for kind in dict.fromkeys(["png", *formats])}
             for kind, content in files.items():
                 write_whole(folder / f"{name}.{kind}", content)
             advice = advice or style.font_advice(figure)
             if on_page:
-                yield page.Image(files["png"], caption or str(figure.get_label()), caption)
+                # Drawing them all twice would take too long. The others scroll sideways.
+                narrow = style.render(figure) if not number and restack(figure) else None
+                title = title or str(figure.get_label())
+                yield page.Image(
+                    files["png"], title, figure.explanation, figure.heading_share, narrow
+                )
         if advice:
             terminal.say(advice, stderr=True)
 
     def _page(self, images: Sequence[page.Image]) -> Iterator[page.Element]:
-        lesson = self.scenario.lesson if self.scenario else None
-        yield Text(self.scope, "quiet")
-        if lesson:
-            yield Terms({"The question": lesson.question, "Predict first": lesson.predict})
-        yield page.Verdict(self.verdict)
-        yield from images[:1]
+        scenario = self.scenario
+        assert scenario is not None
+        yield Text(f"{_SIMULATED} {self.scope}".strip(), "quiet")
+        yield page.Verdict(self._verdict())
         yield from self.answer
-        if lesson and (lesson.notice or lesson.try_next):
-            yield Heading("The lesson")
-            yield Text("From the scenario's file, and written for its own settings.", "quiet")
-            yield Terms({"What to notice": lesson.notice, "What to try": lesson.try_next})
+        yield from images[:1]
+        yield Heading("What was simulated")
+        yield Text(describe_world(scenario))
+        yield Text(self.departures)
+        yield Terms({name: describe_policy(scenario, name) for name in scenario.policies})
+        yield Heading("How to read this")
+        yield Terms(_HOW_TO_READ)
         if images[1:]:
             yield Heading("A closer look")
             yield from images[1:]
         yield from self.details
-        if self.scenario:
-            yield Heading("The scenario")
-            yield Code("scenario.toml, with every default filled in", self.scenario.to_toml())
-            yield from (Code(*file) for file in self.scenario.plugin_files.items())
+        if lesson := scenario.lesson:
+            yield Heading("For a class")
+            yield Text("From the scenario's file, and written for its own settings.", "quiet")
+            yield Terms({"The question": lesson.question, "Predict first": lesson.predict})
+            yield Terms({"What to notice": lesson.notice, "What to try": lesson.try_next})
+        yield Heading("The scenario")
+        yield Code("scenario.toml, with every default filled in", scenario.to_toml())
+        yield from (Code(*file) for file in scenario.plugin_files.items())

@@ -14,6 +14,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib import font_manager, ticker
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -27,7 +28,12 @@ from feedsim.report.numbers import compact
 
 SIZE = (12.8, 7.2)
 """Inches: 16:9, and 1,600 by 900 pixels."""
+HEADING = "heading"
+"""The `gid` of a slide's title and notes."""
 
+_COUNTED = ("clicks", "impressions", "requests", "users", "creators", "items")
+_COUNTS = {"regret": "clicks", "gems_found": "items", "pool_backlog": "items", "signups": "users"}
+_COUNTS |= {"new_creator_exposure": "impressions"}
 _CJK_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
     "Hiragino Sans GB", "Heiti SC", "Heiti TC", "Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei",
@@ -109,6 +115,11 @@ def styled() -> Iterator[None]:
 class Slide(Figure):
     """A figure that keeps the style wherever it is drawn, and displays in a notebook."""
 
+    explanation = ""
+    """What stands under its title, for a page to show as text."""
+    heading_share = 0.0
+    """The height of its title and explanation, as a share of its width."""
+
     def draw(self, renderer: Any) -> None:
         with styled():
             super().draw(renderer)
@@ -137,11 +148,25 @@ def slide(
             letters = (width - 0.5) * 72 / points / (0.61 if weight == "bold" else 0.53)
             lines = wrap(text, int(letters), 2 if weight == "bold" else 4)
             place = 0.25 / width, 1 - top / height
-            figure.text(*place, lines, va="top", size=points, weight=weight, color=colour)
+            figure.text(
+                *place, lines, va="top", size=points, weight=weight, color=colour, gid=HEADING
+            )
             top += (lines.count("\n") + 1) * points * 1.25 / 72 + 0.08
+    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), top / width
     rect = (0, 0, 1, 1 - top / height)
     figure.set_layout_engine("constrained", rect=rect, w_pad=0.14, h_pad=0.1)
     return figure
+
+
+def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list[Axes]:
+    """So many axes, in as even a grid as there can be."""
+    rows = -(-count // most_across)
+    grid = figure.subplots(rows, -(-count // rows), squeeze=False, **sharing)
+    for column, spare in enumerate(grid[-1]):
+        if (rows - 1) * grid.shape[1] + column >= count:
+            spare.remove()
+            grid[-2, column].tick_params(labelbottom=True)
+    return list(grid.flat[:count])
 
 
 def wrap(text: str, width: int, most_lines: int = 3) -> str:
@@ -170,6 +195,13 @@ def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
         handlelength=1.8,
         handletextpad=0.5,
     )
+
+
+def unit_of(metric: str, unit: str) -> str:
+    """For an axis."""
+    if unit == "count":
+        return next((noun for noun in _COUNTED if noun in metric), _COUNTS.get(metric, "count"))
+    return {"share": "per cent", "index": "index"}.get(unit, unit)
 
 
 def label_ticks(axis: Axis, unit: str = "count") -> None:

@@ -17,6 +17,15 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def few(names: Sequence[str], joint: str = "or") -> str:
+    """At most three names, or else two and a count."""
+    return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"], joint)
+
+
+def in_a_sentence(label: str) -> str:
+    return label if label[:2].isupper() else label[0].lower() + label[1:]
+
+
 def run_time(cpu_seconds: float, jobs: int) -> str:
     """A sentence without its full stop."""
     return f"A run should take roughly {duration(cpu_seconds / jobs)} here, with --jobs {jobs}"

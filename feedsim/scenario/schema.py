@@ -107,6 +107,10 @@ class RunSettings(WorldSettings):
         return -self.warm_up.days if self.warm_up else 0
 
     @property
+    def negligible(self) -> float:
+        return (self.objective or ObjectiveSettings()).negligible
+
+    @property
     def creators_join(self) -> bool:
         later = any(change.key == "creators.joining_per_day" for change in self.changes)
         return bool(self.creators and (self.creators.joining_per_day or later))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
-from feedsim.scenario.objective import ObjectiveSettings
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, Interval, differences, interval, leaders, seeds_to_settle
 from feedsim.studies.goal import Goal
@@ -27,14 +26,13 @@ class Decision(TypedDict):
 
 
 def decide(scenario: Scenario, policies: Policies) -> Decision:
-    objective = scenario.objective or ObjectiveSettings()
-    goal, rivals = Goal.of(objective), scenario.rivals
+    goal, rivals = Goal.of(scenario.objective), scenario.rivals
     outside = [name for name in rivals if goal.broken(policies[name])]
     values = {name: policies[name][goal.metric]["values"] for name in rivals if name not in outside}
     real = {name: own for name, own in values.items() if not scenario.is_oracle(name)}
     contenders = leaders(real or values, goal.higher_is_better)
     gaps = [differences(values[contenders[0]], values[name]) for name in contenders[1:]]
-    margin = objective.negligible * scale_of(scenario, policies, goal.metric, contenders)
+    margin = scenario.negligible * _scale_of(scenario, policies, goal.metric, contenders)
     needed = [seeds_to_settle(gap, margin, len(contenders)) for gap in gaps]
     return Decision(
         objective=goal.metric,
@@ -47,7 +45,7 @@ def decide(scenario: Scenario, policies: Policies) -> Decision:
     )
 
 
-def scale_of(scenario: Scenario, policies: Policies, metric: str, contenders: list[str]) -> float:
+def _scale_of(scenario: Scenario, policies: Policies, metric: str, contenders: list[str]) -> float:
     """What a negligible gap is a share of: the larger of the leader's and baseline's levels."""
     names = [scenario.baseline_name, *contenders[:1]]
     return max(abs(policies[name][metric]["mean"] or 0) for name in names)

@@ -169,7 +169,7 @@ class TieredPool(Pool):
         signal = settings.signals[tier] if settings.signals else "ctr"
         on_ctr = signal == "ctr"
         successes, trials = (
-            (items.clicks, items.trials) if on_ctr else (items.finishes, items.clicks)
+            (items.clicks, items.trials) if on_ctr else (items.finishes, items.followed_clicks)
         )
         # Until a prior can be fitted, the typical rate is the mean of the items' own.
         tried = trials > 0

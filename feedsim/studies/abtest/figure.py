@@ -11,11 +11,11 @@ from feedsim.report.numbers import number
 from feedsim.studies.abtest.result import (
     DESIGNS,
     LABELS,
-    MEASURES,
     NOT_MEASURED,
     TRUTH,
     AbResults,
     Effect,
+    measure,
 )
 
 _COLOURS = {"user": BLUE, "creator": VERMILION, "both": GREEN}
@@ -26,8 +26,7 @@ def figure(results: AbResults, title: str, lead: str) -> style.Slide:
     note = results.summary.get("warning") or "Treatment less control, scaled up to the whole feed."
     slide = style.slide(title, f"{lead} {note}")
     metrics = list(results.truth)
-    panels = slide.subplots(-(-len(metrics) // 2), min(len(metrics), 2), squeeze=False)
-    for axes, metric in zip(panels.flat, metrics, strict=True):
+    for axes, metric in zip(style.panels(slide, len(metrics), 2), metrics, strict=True):
         _panel(axes, results, metric)
     key: dict[str, Line2D | Patch] = {"The truth": Line2D([], [], color=INK, linewidth=1.4)}
     if results.scenario.seeds > 1:
@@ -42,6 +41,7 @@ def figure(results: AbResults, title: str, lead: str) -> style.Slide:
 
 def _panel(axes: Axes, results: AbResults, metric: str) -> None:
     truth, biases = results.truth[metric], ["Bias"]
+    label, _, unit = measure(metric)
     axes.axvline(0, color=MUTED, linewidth=0.8, linestyle=":")
     if truth["low"] is not None and truth["high"] is not None:
         axes.axvspan(truth["low"], truth["high"], color=FAINT, alpha=0.7, linewidth=0)
@@ -61,17 +61,18 @@ def _panel(axes: Axes, results: AbResults, metric: str) -> None:
         _effect(axes, row, reading["estimate"], _COLOURS[design])
         mean = bias["mean"] or 0
         biases.append(
-            f"{'+' * (mean > 0)}{number(mean)}{'*' * abs(results.biases(metric)[design])}"
+            f"{'+' * (mean > 0)}{number(mean, unit)}{'*' * abs(results.biases(metric)[design])}"
         )
 
     rows = range(len(DESIGNS) + 1)
-    axes.set_title(MEASURES[metric].label)
+    axes.set_title(label)
     axes.set_yticks(rows, [TRUTH, *LABELS.values()])
     axes.set_ylim(len(DESIGNS) + 0.6, -0.5)
     axes.grid(visible=False)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0, labelcolor=INK)
-    style.label_ticks(axes.xaxis)
+    style.label_ticks(axes.xaxis, unit)
+    axes.set_xlabel("percentage points" if unit == "share" else style.unit_of(metric, unit))
     margin = axes.secondary_yaxis("right")
     margin.set_ticks(rows, biases)
     margin.tick_params(length=0, pad=8)

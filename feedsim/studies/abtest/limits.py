@@ -1,20 +1,29 @@
 """What a design cannot measure, so that it reports nothing in place of a wrong number."""
 
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.goal import Goal
 
 _OF_CREATORS = ("active_creators", "items_published")
 _FEWEST_IN_AN_ARM = 3
 
 
+SUMS = ("clicks", "new_item_impressions", "impressions", "watch_hours", *_OF_CREATORS)
+"""Over users or creators, so that an arm's scales up to the whole feed."""
+RATIOS = {"ctr": ("clicks", "impressions"), "finish_rate": ("finishes", "clicks")}
+RATIOS |= {"like_rate": ("likes", "clicks")}
+
+
 def measured_in(scenario: Scenario) -> list[str]:
-    """The metrics that mean something in this world."""
-    if not scenario.takes_new_items:
-        return ["clicks"]
-    return ["clicks", "new_item_impressions", *(_OF_CREATORS if scenario.creators else ())]
+    """The objective, those that mean something in this world, and the limits."""
+    objective, *limited = Goal.of(scenario.objective).metrics
+    usual = ["new_item_impressions", *(_OF_CREATORS if scenario.creators else ())]
+    return list(dict.fromkeys([objective, "clicks", *usual * scenario.takes_new_items, *limited]))
 
 
 def why_not(scenario: Scenario, design: str, metric: str, share: float) -> str | None:
     """Why the design says nothing of the metric. One that cannot count clicks cannot be run."""
+    if metric not in (*SUMS, *RATIOS) or (metric in _OF_CREATORS and not scenario.creators):
+        return "It is no total or rate of what an arm was shown."
     if design == "user" and metric in _OF_CREATORS:
         return "Every creator is seen by both arms' users, so there are no two groups to compare."
     if design == "creator" and len(_ask_for_topics(scenario)) > 1:

@@ -1,13 +1,14 @@
 """The results of an A/B study: each design's estimate of a launch, and its bias."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 import polars as pl
 
 from feedsim.metrics.definitions import METRICS
 from feedsim.results.result import Result
-from feedsim.statistics import Interval, Series, clear_signs, differences, interval, series
+from feedsim.statistics import Interval, PerSeed, Series, clear_signs, differences, interval, series
+from feedsim.studies.goal import Goal
 
 LABELS = {"user": "By user", "creator": "By creator", "both": "By both"}
 TRUTH = "True launch"
@@ -18,19 +19,14 @@ DESIGNS = tuple(LABELS)
 class Measure(NamedTuple):
     label: str
     meaning: str
+    unit: str
 
 
-MEASURES = {
-    "clicks": Measure(METRICS["clicks"].label, METRICS["clicks"].meaning),
-    "new_item_impressions": Measure(
-        "New-item impressions", "Impressions of items under 2 days old (a setting)"
-    ),
-    **{
-        name: Measure(METRICS[name].label, METRICS[name].meaning)
-        for name in ("active_creators", "items_published")
-    },
-}
-"""All are sums over users or creators, so an arm's scales up to the whole feed."""
+def measure(name: str) -> Measure:
+    if name == "new_item_impressions":
+        meaning = "Impressions of items under 2 days old (a setting)"
+        return Measure("New-item impressions", meaning, "count")
+    return Measure(METRICS[name].label, METRICS[name].meaning, METRICS[name].unit)
 
 
 class Effect(Series):
@@ -48,7 +44,7 @@ class Reading(TypedDict):
     why_not: str | None
 
 
-def effect(control: Sequence[float], treatment: Sequence[float]) -> Effect:
+def effect(control: PerSeed, treatment: PerSeed) -> Effect:
     gaps = series(differences(treatment, control))
     return Effect(**gaps, control=interval(control), treatment=interval(treatment))
 
@@ -74,11 +70,31 @@ class AbResults(Result):
         found: Reading = self.summary["designs"][design][metric]
         return found
 
+    @property
+    def goal(self) -> Goal:
+        return Goal.of(self.scenario.objective)
+
+    def trusted(self, metric: str) -> dict[str, Series]:
+        """The bias of each design that measures the metric, and whose interval can be trusted."""
+        names = ["user"] if self.summary["warning"] else DESIGNS
+        biases = {name: self.reading(name, metric)["bias"] for name in names}
+        return {name: bias for name, bias in biases.items() if bias and bias["mean"] is not None}
+
     def biases(self, metric: str) -> dict[str, int]:
         """For each design, 1 or -1 if it clearly reads too high or too low, and else 0."""
-        trusted = ["user"] if self.summary["warning"] else DESIGNS
-        gaps = {name: bias for name in trusted if (bias := self.reading(name, metric)["bias"])}
-        return dict.fromkeys(DESIGNS, 0) | clear_signs(gaps, self.scenario.seeds)
+        return dict.fromkeys(DESIGNS, 0) | clear_signs(self.trusted(metric), self.scenario.seeds)
+
+    def best_design(self) -> str | None:
+        """Of those with no clear bias in the objective, the one whose single tests miss least."""
+        signs = self.biases(self.goal.metric)
+        misses = {
+            name: sum(miss**2 for miss in bias["values"] if miss is not None)
+            for name, bias in self.trusted(self.goal.metric).items()
+            if not signs[name]
+        }
+        return (
+            min(misses, key=misses.__getitem__, default=None) if self.scenario.seeds > 1 else None
+        )
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         """A row for each metric, design that can measure it, and seed."""

@@ -20,12 +20,16 @@ from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.abtest.limits import measured_in, too_concentrated, why_not
+from feedsim.statistics import estimates
+from feedsim.studies.abtest.limits import RATIOS, measured_in, too_concentrated, why_not
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.studies.abtest.task import arms_for, run_worlds
+from feedsim.studies.decision import decide
+from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
 
 Worlds = dict[str, Run]
+_LAUNCHES = "control", "treatment"
 
 
 class AbTest(Study[AbResults]):
@@ -42,13 +46,14 @@ class AbTest(Study[AbResults]):
         if not 0.01 <= share <= 0.99:
             raise InputError(f"The treated share is {share:g}. Give one from 0.01 to 0.99.")
         self.scenario, self.share = _two_policies(scenario, control, treatment).runnable(), share
+        Goal.of(scenario.objective).checked([self.scenario])
         if too_large := list(memory_problems(self.scenario, always_forks=True)):
             raise refuse(scenario.source, too_large)
         obstacles = {name: why_not(self.scenario, name, "clicks", share) for name in DESIGNS}
         if all(obstacles.values()):
             reasons = " ".join(dict.fromkeys(filter(None, obstacles.values())))
             raise InputError(f"No design can be run. {reasons} Try a larger world.")
-        self.worlds = ["control", "treatment", *(name for name in DESIGNS if not obstacles[name])]
+        self.worlds = [*_LAUNCHES, *(name for name in DESIGNS if not obstacles[name])]
 
     def choices(self) -> dict[str, Any]:
         return {"the treated share": self.share}
@@ -62,7 +67,14 @@ class AbTest(Study[AbResults]):
             f"Simulating {len(worlds)} worlds on {counted(scenario.seeds, 'seed')}",
         )
         logs = _logs(on.log_folder, scenario.seed_list, seeds) if on.log_folder else {}
-        return AbResults.of(scenario, _findings(scenario, seeds, self.share), logs=logs)
+        results = AbResults.of(scenario, _findings(scenario, seeds, self.share), logs=logs)
+        launches = {
+            policy: [worlds[name]["summary"] for worlds in seeds]
+            for policy, name in zip(scenario.policies, _LAUNCHES, strict=True)
+        }
+        decision = decide(scenario, estimates(launches, scenario.baseline_name))
+        results.summary["decision"] = {**decision, "design": results.best_design()}
+        return results
 
 
 def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
@@ -77,25 +89,32 @@ def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
 
 
 def _findings(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> dict[str, Any]:
+    def whole(world: Run, metric: str) -> float | None:
+        totals = world["totals"]
+        return float(totals[metric].sum()) if metric in totals else world["summary"].get(metric)
+
+    def by_arm(world: Run, metric: str) -> list[float | None]:
+        totals = world["totals"]
+        if metric in RATIOS:
+            above, below = (totals[name].tolist() for name in RATIOS[metric])
+            return [a / b if b else None for a, b in zip(above, below, strict=True)]
+        # Dividing by the users who came would hide those whom an arm drove away.
+        return list((totals[metric] / [1 - share, share]).tolist())
+
     def launch(metric: str) -> Effect:
-        control, treatment = (
-            [float(worlds[name]["totals"][metric].sum()) for worlds in seeds]
-            for name in ("control", "treatment")
-        )
-        return effect(control, treatment)
+        return effect(*([whole(own[name], metric) for own in seeds] for name in _LAUNCHES))
 
     def test(design: str, metric: str) -> Reading:
         if reason := why_not(scenario, design, metric, share):
             return Reading(estimate=None, bias=None, why_not=reason)
-        # Dividing by the users who came would hide those whom an arm drove away.
-        arms = np.array([worlds[design]["totals"][metric] for worlds in seeds]) / [1 - share, share]
-        return reading(effect(*arms.T.tolist()), truth[metric])
+        arms = zip(*(by_arm(worlds[design], metric) for worlds in seeds), strict=True)
+        return reading(effect(*arms), truth[metric])
 
     truth = {metric: launch(metric) for metric in measured_in(scenario)}
     control, treatment = scenario.policies
     creators = min(
         float(np.mean([worlds[name]["effective_creators"] for worlds in seeds]))
-        for name in ("control", "treatment")
+        for name in _LAUNCHES
     )
     return {
         "title": scenario.title or scenario.name,

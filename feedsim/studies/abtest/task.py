@@ -22,17 +22,15 @@ ROUTERS: dict[str, type[ByUser | ByCreator | ByBoth]] = {
     "creator": ByCreator,
     "both": ByBoth,
 }
+_TALLIED = "clicks", "new_item_impressions", "impressions", "finishes", "likes", "watch_hours"
 
 
 class _Tally:
-    """Counts clicks and new items' impressions by the user's arm, or else by the item's."""
+    """Counts impressions and what came of them by the user's arm, or else by the item's."""
 
     def __init__(self, split: Split, by_user: bool) -> None:
         self._split, self._by_user = split, by_user
-        self.totals: dict[str, Floats] = {
-            "clicks": np.zeros(2),
-            "new_item_impressions": np.zeros(2),
-        }
+        self.totals: dict[str, Floats] = {name: np.zeros(2) for name in _TALLIED}
         """For each metric, the control arm's total and the treatment arm's."""
 
     def observe(self, round_: ServedRound) -> None:
@@ -45,6 +43,13 @@ class _Tally:
         new = round_.requests.time_days[request] < round_.recorder.items.new_until[items]
         self.totals["clicks"] += _by_arm(treated[round_.reactions.click[shown]])
         self.totals["new_item_impressions"] += _by_arm(treated[new])
+        self.totals["impressions"] += _by_arm(treated)
+        if (reactions := round_.reactions).watch_seconds is not None:
+            assert reactions.finish is not None and reactions.like is not None
+            self.totals["finishes"] += _by_arm(treated[reactions.finish[shown]])
+            self.totals["likes"] += _by_arm(treated[reactions.like[shown]])
+            hours = reactions.watch_seconds[shown] / 3600
+            self.totals["watch_hours"] += np.bincount(treated, hours, minlength=2)
 
 
 def _by_arm(treated: Bools) -> Ints:
@@ -92,7 +97,8 @@ def _finish(task: Task, split: Split, world: str, run: Simulation) -> Run:
     owners = record.items.get("creator", record.items["item"])
     exposure = np.bincount(owners, record.items["impressions_since_switch"]).astype(float)
     # So many equally exposed creators would share the impressions as unevenly.
-    found = {"totals": totals, "effective_creators": effective_size(exposure), **log_of(run)}
+    found = {"totals": totals, "summary": record.summary, **log_of(run)}
+    found["effective_creators"] = effective_size(exposure)
     if task.log_folder:
         found["log"]["items"] = record.items
         found["log"]["treated"] = {

@@ -2,28 +2,27 @@
 
 from collections.abc import Iterator
 
-from matplotlib.figure import Figure
-
 from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.headline import metric_in, story
+from feedsim.report.style import Slide
 from feedsim.studies.compare.charts import exposure, fates, over_time
 from feedsim.studies.compare.charts.bandit import bandit
 from feedsim.studies.compare.charts.bubble import bubble
 from feedsim.studies.compare.charts.parts import drawn, left_out
 from feedsim.studies.compare.charts.rows import MOST_ACROSS, bars, forest
 from feedsim.studies.compare.charts.waiting import waiting
+from feedsim.studies.compare.findings import gist
 from feedsim.studies.compare.rescues import rescue_series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import headline_metrics, leading_metrics, measured
-from feedsim.studies.compare.verdict import gist
 from feedsim.studies.random_traffic.figure import figure as offline_figure
 
 _FEWEST_ITEMS_TO_SCATTER = 13
 _MOST_CLEAR_LINES = 6
 
 
-def figures(results: Results) -> dict[str, Figure]:
+def figures(results: Results) -> dict[str, Slide]:
     """Matplotlib figures by name, "main" first. Each displays in a notebook, and has `savefig`."""
     return dict(each_figure(results))
 
@@ -57,7 +56,7 @@ def _loop(results: Results) -> list[Metric]:
     return [metric_in(scenario, name) for name in steps if measured(results, name)]
 
 
-def each_figure(results: Results) -> Iterator[tuple[str, Figure]]:
+def each_figure(results: Results) -> Iterator[tuple[str, Slide]]:
     scenario, form = results.scenario, main_form(results)
     title, metrics = wording.title(scenario), headline_metrics(results)
     summed_up = (
@@ -65,7 +64,7 @@ def each_figure(results: Results) -> Iterator[tuple[str, Figure]]:
     )
     compared = len(scenario.policies) > 1
 
-    def main(lead: str, reveal: bool) -> Figure:
+    def main(lead: str, reveal: bool) -> Slide:
         if form == "bandit":
             return bandit(results, lead, reveal=reveal)
         if form == "forest" and reveal:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedsim.arrays import Floats
+from feedsim.report.headline import request_noun
+from feedsim.report.wording import counted
+from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import clear_signs
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import Band, band, running_totals
@@ -56,3 +59,10 @@ def seeds_ever_behind(results: Results) -> dict[str, int]:
     _, totals = running_totals(results, "clicks")
     baseline = totals[results.scenario.baseline_name]
     return {name: int((own < baseline).any(axis=1).sum()) for name, own in totals.items()}
+
+
+def span(scenario: Scenario, moment: float) -> str:
+    """From the switch to one of the moments of `running_totals`."""
+    if scenario.days:
+        return counted(moment - scenario.switch_day, "day")
+    return f"about {counted(moment, request_noun(scenario))}"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from feedsim.report import wording
-from feedsim.report.blocks import Heading, Picture, Table, Text, metric_meanings
+from feedsim.report.blocks import Block, Heading, Picture, Table, Text, metric_meanings
 from feedsim.report.report import Report
 from feedsim.studies.compare import tables
+from feedsim.studies.compare.findings import findings
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.verdict import verdict
 from feedsim.studies.random_traffic import report as offline
@@ -24,17 +25,19 @@ def report(results: Results) -> Report:
         return animation(results)
 
     answer: list[Text | Table] = [tables.comparison(results)]
-    findings = verdict(results)
+    lines, more = verdict(results), findings(results)
     if "offline" in results.summary:  # Then that is the scenario's question.
-        answer += [*map(Text, findings), *offline.tables(results)]
-        findings = offline.verdict(results)
+        answer += offline.tables(results)
+        lines, more = offline.verdict(results), [" ".join(lines), *more]
+    details: list[Block] = [Heading("More findings"), *map(Text, more)] if more else []
+    details += [Heading("Every metric"), tables.every_metric(results)]
     measured = [name for name in results.metrics if tables.measured(results, name)]
     return Report(
         wording.title(results.scenario),
         answer=answer,
-        verdict=findings,
+        verdict=lines,
         pictures=pictures,
         animation=animation,
-        details=[Heading("Every metric"), tables.every_metric(results), *metric_meanings(measured)],
+        details=details + metric_meanings(measured),
         scenario=results.scenario,
     )

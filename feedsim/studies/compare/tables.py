@@ -4,8 +4,8 @@ from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.headline import headline, metric_in
-from feedsim.report.numbers import number, plus_minus
-from feedsim.statistics import signs_against
+from feedsim.report.numbers import change, number, plus_minus
+from feedsim.statistics import Interval, signs_against
 from feedsim.studies.compare.result import Results
 
 
@@ -17,15 +17,23 @@ def measured(results: Results, metric: str) -> bool:
 
 
 def headline_metrics(results: Results) -> list[Metric]:
-    """Those of the scenario's headline metrics that have values, or else clicks."""
-    metrics = [metric for metric in headline(results.scenario) if measured(results, metric.name)]
-    return metrics or [metric_in(results.scenario, "clicks")]
+    """Those of the scenario's objective, limits and headline that have values, or else clicks."""
+    scenario, goal = results.scenario, results.goal
+    names = [metric.name for metric in headline(scenario)]
+    names[:0] = [name for name in goal.metrics if name not in [*names, "clicks"]]
+    metrics = [metric_in(scenario, name) for name in names if measured(results, name)]
+    return metrics or [metric_in(scenario, "clicks")]
 
 
 def leading_metrics(results: Results) -> list[Metric]:
-    """The headline metrics, and clicks, on which the verdict rests."""
+    """The headline metrics, and clicks."""
     metrics, clicks = headline_metrics(results), metric_in(results.scenario, "clicks")
     return metrics if clicks in metrics else [*metrics, clicks]
+
+
+def gain_text(results: Results, metric: str, gap: Interval, against: str) -> str:
+    unit = metric_in(results.scenario, metric).unit
+    return change(gap, unit, results.estimate(against, metric)["mean"])
 
 
 def signs(results: Results, metric: str) -> dict[str, int]:
@@ -35,12 +43,43 @@ def signs(results: Results, metric: str) -> dict[str, int]:
 
 
 def comparison(results: Results) -> Table:
-    """A row for each policy, and a column for each leading metric."""
-    metrics, rows = leading_metrics(results), list[Row]()
-    columns = [_cells(results, metric) for metric in metrics]
+    """A row for each policy. The objective and its difference come first, to be seen on a phone."""
+    scenario, goal, baseline = results.scenario, results.goal, results.scenario.baseline_name
+    names = dict.fromkeys([*goal.metrics, *(metric.name for metric in leading_metrics(results))])
+    objective, *others = (metric_in(scenario, name) for name in names)
+    gains = {metric: _gains(results, metric) for metric in (objective, *others)}
+    compared, rows = len(scenario.policies) > 1, list[Row]()
     for name, label in _labels(results).items():
-        rows += _two_rows(label, [column[name] for column in columns])
-    return Table(["Policy", *(metric.label for metric in metrics)], rows, note=_note(results))
+        found = results.summary["policies"][name]
+        broken = {limit.metric for limit in goal.broken(found)}
+        values = {
+            metric: "! " * (metric.name in broken) + number(found[metric.name]["mean"], metric.unit)
+            for metric in gains
+        }
+        gap = gain_text(results, goal.metric, found[goal.metric]["vs_baseline"], baseline)
+        leads = compared and name in results.decision["contenders"][:1]
+        rows.append(
+            [
+                Text(label, "strong" if leads else ""),
+                *[marked(gap * (name != baseline), gains[objective][name])] * compared,
+                values[objective],
+                *(marked(values[m], gains[m][name], "") for m in others),
+            ]
+        )
+    against = [f"{objective.label} against {baseline}"] * compared
+    notes = [wording.scope(scenario)]
+    notes += ["± is the 95% interval, paired by seed."] * (compared and scenario.seeds > 1)
+    notes += ["!\u00a0Outside a limit."] * bool(goal.limits) + _reference_note(results)
+    headers = ["Policy", *against, *(metric.label for metric in gains)]
+    return Table(headers, rows, note=" ".join(notes))
+
+
+def _gains(results: Results, metric: Metric) -> dict[str, int]:
+    """1 for each policy that is clearly better than the baseline, and -1 if clearly worse."""
+    # Regret cannot rank policies whose worlds have diverged.
+    ranks = metric.name != "regret" or not results.scenario.diverging()
+    better = results.goal.sign if metric.name == results.goal.metric else metric.sign * ranks
+    return {name: sign * better for name, sign in signs(results, metric.name).items()}
 
 
 def every_metric(results: Results) -> Table:
@@ -69,14 +108,11 @@ def _labels(results: Results) -> dict[str, str]:
 def _cells(results: Results, metric: Metric) -> dict[str, tuple[str, Text]]:
     """Each policy's value and, but for the baseline, its difference."""
     scenario, cells = results.scenario, {}
-    # Regret cannot rank policies whose worlds have diverged.
-    ranks = metric.name != "regret" or not scenario.diverging()
-    better = {"higher": 1, "lower": -1, None: 0}[metric.better] * ranks
-    for name, sign in signs(results, metric.name).items():
+    for name, gain in _gains(results, metric).items():
         found = results.estimate(name, metric.name)
         told = name != scenario.baseline_name and found["vs_baseline"]["mean"] is not None
         gap = plus_minus(found["vs_baseline"], metric.unit) if told else ""
-        cells[name] = number(found["mean"], metric.unit), marked(gap, sign * better)
+        cells[name] = number(found["mean"], metric.unit), marked(gap, gain)
     return cells
 
 
@@ -89,6 +125,9 @@ def _note(results: Results) -> str:
             f"Under each value is its difference from {scenario.baseline_name}{paired}. "
             "Shares differ in percentage points."
         )
-    if len(scenario.rivals) < len(scenario.policies):
-        notes.append("*\u00a0A reference, which starts on a day of its own.")
-    return " ".join(notes)
+    return " ".join(notes + _reference_note(results))
+
+
+def _reference_note(results: Results) -> list[str]:
+    any_reference = len(results.scenario.rivals) < len(results.scenario.policies)
+    return ["*\u00a0A reference, which starts earlier."] * any_reference

@@ -1,274 +1,160 @@
-"""A run's findings in plain words. Every claim is computed from the numbers."""
+"""The answer in about five lines: what to choose, by how much, how sure, the cost, what next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import numpy as np
-import polars as pl
-
-from feedsim.measures import Metric
-from feedsim.report.headline import request_noun
-from feedsim.report.numbers import difference, number
-from feedsim.report.wording import counted, listed, more_clicks, starving
-from feedsim.statistics import clear_signs, leaders
-from feedsim.studies.compare.payback import dips, seeds_ever_behind
-from feedsim.studies.compare.rescues import clicks_lost, rescue_series
+from feedsim.report.headline import metric_in
+from feedsim.report.numbers import number
+from feedsim.report.wording import counted, few, in_a_sentence, listed
+from feedsim.statistics import relative
+from feedsim.studies.compare.payback import dips, seeds_ever_behind, span
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.tables import headline_metrics, signs
+from feedsim.studies.compare.tables import gain_text, leading_metrics, measured, signs
+from feedsim.studies.goal import limit_in_words
 
-_NOTABLE_STARVATION = 0.1
-_TOLD_ELSEWHERE = ("clicks", "ctr", "regret", "starved_share")
+_WATCHED = ("watch_hours", "daily_active_users", "active_creators", "next_day_retention")
+"""A clear loss in one of these is told, whatever the headline metrics are."""
+_MOST_LOSSES = 2
 
 
 def verdict(results: Results) -> list[str]:
-    """Paragraphs, the most important first."""
-    parts = [_lead, _starvation, _headline_leads, _payback, _references, _pool_loads]
-    paragraphs = [" ".join(part(results)) for part in parts]
-    return [text for text in [*paragraphs, "\n".join(_pools(results))] if text]
+    scenario, contenders = results.scenario, results.decision["contenders"]
+    if len(scenario.rivals) == 1:
+        name = scenario.baseline_name
+        level = _level(results, name, results.goal.metric)
+        return [f"{name} has no rival to be compared with. Its {level}.", *_limits(results)]
+    if not contenders:
+        return [_nothing_to_choose(results)]
+    parts = [_certainty, _limits, _oracle, _early_cost, _losses, _next_step]
+    return [choice(results), *(line for part in parts for line in part(results))]
 
 
-def gist(results: Results) -> str:
-    """The verdict in a line or two, for the main figure."""
-    scenario, first = results.scenario, headline_metrics(results)[0]
-    baseline, (best, *tied) = scenario.baseline_name, results.summary["leaders"]
-    if len(scenario.rivals) == 1 or _same_clicks(results):
-        return ""
-    if first.name not in _TOLD_ELSEWHERE and (lead := _lead_on(results, first)):
-        return lead
-    text = f"{best} gets " + ("the most clicks" if best == baseline else click_gain(results, best))
-    moved = results.estimate(best, first.name)["vs_baseline"]["mean"]
-    if moved and first.name not in ("clicks", "ctr", "regret"):
-        before, after = (_value(results, name, first.name, first.unit) for name in (baseline, best))
-        opening = f"{first.label}: {before}"
-        if first.name == "starved_share":
-            opening = f"{before} of new items starve"
-        text = f"{opening} under {baseline}, and {after} under {best}, "
-        text += f"which gets {click_gain(results, best).removesuffix(f' than {baseline}')}"
-    if tied and scenario.seeds > 1:
-        return f"{text}. On clicks it cannot be told apart from {_few(tied)}."
-    return f"{text}."
+def choice(results: Results) -> str:
+    scenario, (best, *tied) = results.scenario, results.decision["contenders"]
+    baseline, label = scenario.baseline_name, _label(results, results.goal.metric)
+    if tied and _all_alike(results):
+        return f"No winner: {few([best, *tied], 'and')} have exactly the same {label}."
+    if best == baseline:
+        if not tied:
+            return f"Keep {best}: no rival does better on {label}."
+        return f"Keep {best} for now: it leads on {label}."
+    gain = _than_baseline(results, best, results.goal.metric)
+    if baseline in tied:
+        return f"No clear winner. {best} leads, with {gain}."
+    return f"Choose {best}, with {gain}."
 
 
-def click_gain(results: Results, policy: str) -> str:
-    """Such as "12.5% more clicks than greedy"."""
-    baseline = results.scenario.baseline_name
-    if not (gap := results.estimate(policy, "clicks")["vs_baseline"]["mean"]):
-        return f"as many clicks as {baseline}"
-    return f"{more_clicks(gap, _mean(results, baseline, 'clicks'))} than {baseline}"
+def _all_alike(results: Results) -> bool:
+    names = results.decision["contenders"]
+    values = [results.estimate(name, results.goal.metric)["values"] for name in names]
+    return len(names) == len(results.scenario.rivals) and values.count(values[0]) == len(values)
 
 
-def _value(results: Results, policy: str, metric: str, unit: str = "count") -> str:
-    return number(results.estimate(policy, metric)["mean"], unit)
+def _nothing_to_choose(results: Results) -> str:
+    goal, policies, rivals = results.goal, results.summary["policies"], results.scenario.rivals
+    if results.decision["outside_limits"] != rivals:
+        return f"No policy has a value of {goal.metric}, so none can be chosen. Try more days."
+    nearest = min(rivals, key=lambda name: goal.shortfall(policies[name]))
+    levels = [_level(results, nearest, limit.metric) for limit in goal.broken(policies[nearest])]
+    return f"No policy meets the limits. The nearest is {nearest}, whose {listed(levels)}."
 
 
-def _same_clicks(results: Results) -> bool:
-    clicks = [results.estimate(name, "clicks")["values"] for name in results.scenario.rivals]
-    return all(values == clicks[0] for values in clicks)
+def _certainty(results: Results) -> Iterator[str]:
+    decision, seeds = results.decision, results.scenario.seeds
+    best, *tied = decision["contenders"]
+    if seeds == 1:
+        yield "One seed cannot rule out luck."
+    elif not tied:
+        if len(results.scenario.rivals) - len(decision["outside_limits"]) > 1:
+            others = (
+                "every rival within the limits" if decision["outside_limits"] else "every rival"
+            )
+            others = "every real rival" if decision["best"][0] != best else others
+            yield f"It wins: it clearly beats {others}, allowing for their number."
+    elif (lead := decision["lead"]) and not _all_alike(results):
+        gap = gain_text(results, results.goal.metric, lead, against=tied[0])
+        yield f"But {seeds} seeds cannot tell it from {few(tied)}."
+        yield f"Its difference from {tied[0]} is {gap}."
 
 
-def _few(names: Sequence[str]) -> str:
-    return listed(names, "or") if len(names) <= 3 else f"{len(names)} others"
+def _limits(results: Results) -> Iterator[str]:
+    goal, policies, decision = results.goal, results.summary["policies"], results.decision
+    for limit in goal.limits:
+        if out := [n for n in decision["outside_limits"] if limit in goal.broken(policies[n])]:
+            yield f"Outside {limit_in_words(limit)}: {few(out, 'and')}."
+    for best in decision["contenders"][:1] if results.scenario.seeds > 1 else ():
+        if close := [limit_in_words(limit) for limit in goal.borderline(policies[best])]:
+            yield f"{best} meets {listed(close)} on average, but not beyond noise."
 
 
-def _leaders(results: Results, names: Sequence[str], metric: str, higher: bool = True) -> list[str]:
-    return leaders({name: results.estimate(name, metric)["values"] for name in names}, higher)
+def _oracle(results: Results) -> Iterator[str]:
+    if (leader := results.decision["best"][0]) != results.decision["contenders"][0]:
+        gain = _than_baseline(results, leader, results.goal.metric)
+        yield f"{leader} reads the truth, so it is only a bound: {gain}."
 
 
-def _lead(results: Results) -> Iterator[str]:
-    scenario = results.scenario
-    baseline, names = scenario.baseline_name, scenario.rivals
-    best, *tied = results.summary["leaders"]
-    if len(names) == 1:
-        clicks, ctr = _value(results, best, "clicks"), _value(results, best, "ctr", "share")
-        yield f"{best} got {clicks} clicks, a CTR of {ctr}. It has no rival to be compared with."
+def _early_cost(results: Results) -> Iterator[str]:
+    scenario, best = results.scenario, results.decision["contenders"][0]
+    if best == scenario.baseline_name:
         return
-    if _same_clicks(results):
-        yield f"No winner: {listed(names)} got exactly the same clicks."
-        return
+    if (dip := dips(results)[best]) is None:
+        behind = seeds_ever_behind(results)[best]
+        some = f", though it is behind for a time on {behind} of {scenario.seeds} seeds"
+        yield f"It costs no clicks at first{some * bool(behind)}."
+    elif dip.repaid is not None:
+        noise = " (within noise)" * dip.may_be_noise
+        yield (
+            f"At first it costs {counted(dip.clicks, 'click')}{noise}, repaid after "
+            f"{span(scenario, dip.repaid)}."
+        )
+    elif signs(results, "clicks")[best] >= 0:  # A clear loss is told with the others.
+        yield f"It ends with {_than_baseline(results, best, 'clicks')}."
 
+
+def _losses(results: Results) -> Iterator[str]:
+    scenario, best = results.scenario, results.decision["contenders"][0]
+    names = dict.fromkeys(["clicks", *_WATCHED, *(m.name for m in leading_metrics(results))])
+    lost = [
+        _than_baseline(results, best, name).removesuffix(f" than {scenario.baseline_name}")
+        for name in names
+        if name not in (results.goal.metric, "regret") and measured(results, name)
+        if signs(results, name)[best] * metric_in(scenario, name).sign < 0
+    ]
+    if lost:
+        yield f"The price: {listed(lost[:_MOST_LOSSES])}."
+
+
+def _next_step(results: Results) -> Iterator[str]:
+    scenario, decision = results.scenario, results.decision
+    small = number(scenario.negligible, "share")
     if scenario.seeds == 1:
-        yield f"{best} got the most clicks, but one seed cannot rule out luck. Try --seeds 5."
-    elif tied:
-        yield (
-            f"No clear winner: {best} got the most clicks, but {scenario.seeds} seeds cannot tell "
-            f"it apart from {listed(tied, 'or')}."
-        )
-    else:
-        yield f"{best} wins: it beats every rival on clicks, allowing for their number."
-    if best != baseline:
-        gain = difference(results.estimate(best, "clicks")["vs_baseline"])
-        key = " (95% interval)" * (scenario.seeds > 1)
-        yield f"It got {click_gain(results, best)}: {gain}{key}."
-
-    honest = [name for name in names if scenario.policies[name].ranker.kind != "oracle"]
-    if best not in honest and len(honest) > 1:
-        best, *tied = _leaders(results, honest, "clicks")
-        doubt = f", and cannot be told apart from {listed(tied, 'or')}" if tied else ""
-        yield f"But an oracle reads the truth. Of the rest, {best} got the most{doubt}."
+        yield "Next: try --seeds 5."
+    elif needed := decision["seeds_needed"]:
+        yield f"Next: about {needed:,} seeds would settle it, or show a gap under {small}."
+    elif decision["contenders"][1:] and not _all_alike(results):
+        yield f"Next: the gap is under {small}, too small to matter, so take the simplest."
+    elif "tuning" not in results.summary:
+        yield "Next: feedsim tune checks that no rival is only badly tuned."
+    elif decision["contenders"][0] != scenario.baseline_name:
+        yield "Next: test it on real users. feedsim abtest shows which design to trust."
 
 
-def _headline_leads(results: Results) -> Iterator[str]:
-    for metric in headline_metrics(results):
-        if metric.name not in _TOLD_ELSEWHERE and (lead := _lead_on(results, metric)):
-            yield lead
+def _label(results: Results, metric: str) -> str:
+    return in_a_sentence(metric_in(results.scenario, metric).label)
 
 
-def _lead_on(results: Results, metric: Metric) -> str | None:
-    scenario = results.scenario
-    means = {name: results.estimate(name, metric.name)["mean"] for name in scenario.rivals}
-    if metric.better is None or len(set(means.values()) - {None}) < 2:
-        return None
-    best, *tied = _leaders(results, list(means), metric.name, metric.better == "higher")
-    end = "highest" if metric.better == "higher" else "lowest"
-    text = f"{metric.label}: {end} under {best}, at {number(means[best], metric.unit)}"
-    if best != (baseline := scenario.baseline_name) and means[baseline] is not None:
-        text += f" against {number(means[baseline], metric.unit)} under {baseline}"
-    if tied and scenario.seeds > 1:
-        text += f", though it cannot be told apart from {_few(tied)}"
-    return f"{text}."
+def _level(results: Results, policy: str, metric: str) -> str:
+    mean, unit = results.estimate(policy, metric)["mean"], metric_in(results.scenario, metric).unit
+    return f"{metric} " + ("has no value" if mean is None else f"is {number(mean, unit)}")
 
 
-def _starvation(results: Results) -> Iterator[str]:
-    scenario, baseline = results.scenario, results.scenario.baseline_name
-    shares = {
-        name: share
-        for name in scenario.rivals
-        if (share := results.estimate(name, "starved_share")["mean"]) is not None
-    }
-    if baseline not in shares or max(shares.values()) < _NOTABLE_STARVATION:
-        return
-    before = number(shares.pop(baseline), "share")
-    yield f"Under {baseline}, {before} of new items starved ({starving(scenario)})."
-    ways = signs(results, "starved_share")
-    moves: dict[int, dict[str, list[str]]] = {-1: {}, 1: {}, 0: {}}
-    for name in sorted(shares, key=lambda name: shares[name]):
-        moves[ways[name]].setdefault(number(shares[name], "share"), []).append(name)
-    unclear = "It was" if scenario.seeds == 1 else "With no clear change, it was"
-    for way, opening in (-1, "That fell to"), (1, "It rose to"), (0, unclear):
-        if levels := [f"{share} under {listed(names)}" for share, names in moves[way].items()]:
-            yield f"{opening} {'; '.join(levels)}."
-    # A share hides how many items there were.
-    seen = {name: _mean(results, name, "new_items_seen") or 0 for name in scenario.policies}
-    most = max(seen, key=lambda name: seen[name])
-    if scenario.creators and seen[most] > seen[baseline]:
-        before, after = number(seen[baseline]), number(seen[most])
-        yield f"{before} new items were seen under {baseline}, and {after} under {most}."
-
-
-def _payback(results: Results) -> Iterator[str]:
-    scenario, baseline = results.scenario, results.scenario.baseline_name
-
-    def span(moment: float) -> str:
-        if scenario.days:
-            return counted(moment - scenario.switch_day, "day")
-        return f"about {counted(moment, request_noun(scenario))}"
-
-    ahead, mostly, slight, behind = [], [], [], []
-    ever_behind, clear = seeds_ever_behind(results), signs(results, "clicks")
-    for name, dip in dips(results).items():
-        clicks = results.estimate(name, "clicks")["vs_baseline"]
-        unsure = scenario.seeds > 1 and not clear[name]
-        if dip is None:
-            if clicks["mean"] and not unsure:
-                if seeds := ever_behind[name]:
-                    mostly.append(f"{name} on {seeds} of {scenario.seeds}")
-                else:
-                    ahead.append(name)
-        elif dip.repaid is None:
-            size = number(
-                -(clicks["mean"] or 0) / (_mean(results, baseline, "clicks") or 1), "share"
-            )
-            behind.append(f"{name} by {size}{' (within noise)' * unsure}")
-        elif dip.may_be_noise:
-            slight.append(f"{name} ({number(dip.clicks)}, repaid after {span(dip.repaid)})")
-        else:
-            yield (
-                f"{name} cost {counted(dip.clicks, 'click')} ({number(dip.share, 'share')}) over "
-                f"its first {span(dip.moment).removeprefix('about ').removeprefix('1 ')}, and had "
-                f"paid them back after {span(dip.repaid)}"
-                f"{', though its final gain is within noise' * unsure}."
-            )
-    if slight:
-        yield f"Early costs in clicks that are within noise: {listed(slight)}."
-    if ahead:
-        yield f"Never behind {baseline}: {listed(ahead)}."
-    if mostly:
-        yield f"No early cost on average, but behind for a time on some seeds: {listed(mostly)}."
-    if behind:
-        yield f"Not paid back, and behind {baseline} on clicks at the end: {listed(behind)}."
-
-
-def _references(results: Results) -> Iterator[str]:
-    scenario, series = results.scenario, rescue_series(results.scenario)
-    for name in scenario.policies:
-        if name not in scenario.rivals and name not in series[1:]:
-            yield (
-                f"{name} ran from day {scenario.start_day(name)}, so it is a reference and no "
-                f"rival. Over the table's days it got {click_gain(results, name)}."
-            )
-    if series:
-        yield waiting_cost(results)
-
-
-def waiting_cost(results: Results) -> str:
-    scenario, series = results.scenario, rescue_series(results.scenario)
-    first, *later = (str(scenario.start_day(name)) for name in series)
-    lost = clicks_lost(results, [*series, scenario.baseline_name])
-    clear = clear_signs(lost, scenario.seeds)
-    if not any(clear.values()):
-        return f"When {series[0]} starts, or whether it does, makes no clear difference to clicks."
-    *delayed, never = (
-        number(share["mean"], "share") + " (within noise)" * (not clear[name])
-        for name, share in lost.items()
-    )
-    return (
-        f"Starting {series[0]} on day {listed(later, 'or')} instead of day {first} lost "
-        f"{listed(delayed, 'or')} of the whole run's clicks, and never starting lost {never}."
-    )
-
-
-def _mean(results: Results, policy: str, metric: str) -> float | None:
-    return results.estimate(policy, metric)["mean"] if metric in results.metrics else None
-
-
-def _pool_loads(results: Results) -> Iterator[str]:
-    """A pool is overloaded if more items wait than a day brings, and it is not catching up."""
-    scenario, overloaded, others = results.scenario, [], []
-    days = max(results.daily["day"].n_unique() - scenario.switch_day, 1)
-    for name in scenario.policies:
-        if (backlog := _mean(results, name, "pool_backlog")) is None:
-            continue
-        daily = (_mean(results, name, "items_published") or 0) / days
-        last = results.daily.filter(pl.col("day") == pl.max("day"), policy=name)
-        left = float(np.nan_to_num(last["pool_backlog"].to_numpy()).mean())
-        # After a switch a pool inherits a backlog, which one with room to spare works off.
-        if min(backlog, left) > max(daily, 1) and left > 0.75 * backlog:
-            overloaded.append(f"{number(backlog)} under {name}")
-        elif backlog >= 1 and name in scenario.rivals:
-            falling = f" (down to {number(left)} at the end)" * (left < backlog / 2)
-            others.append(f"{number(backlog)} under {name}{falling}")
-    if overloaded:
-        yield (
-            "Overload: more items wait for their first pool slot than a day brings. On average "
-            f"there are {listed(overloaded)}. A larger share or smaller promise shortens the wait."
-        )
-    if others:
-        yield f"Backlog, in items waiting on an average day: {listed(others)}."
-
-
-def _pools(results: Results) -> Iterator[str]:
-    for name in results.scenario.policies:
-        facts = []
-        if funnel := results.summary["funnels"].get(name):
-            steps = " → ".join(f"{tier['entered']:,.0f}" for tier in funnel)
-            facts.append(
-                f"{steps} items entered the tiers and {funnel[-1]['promoted']:,.0f} graduated"
-            )
-        for metric, phrase in {
-            "good_items_killed": "{} of good items killed",
-            "poor_items_promoted": "{} of poor items promoted",
-            "guarantee_met": "the guarantee was met for {} of new items",
-        }.items():
-            if (share := _mean(results, name, metric)) is not None:
-                facts.append(phrase.format(number(share, "share")))
-        if facts:
-            yield f"Under {name}, {'; '.join(facts)}."
+def _than_baseline(results: Results, policy: str, metric: str) -> str:
+    """Such as "12.5% ±2.0 more clicks than greedy"."""
+    baseline, gap = results.scenario.baseline_name, results.estimate(policy, metric)["vs_baseline"]
+    if gap["mean"] is None:
+        return _level(results, policy, metric).replace(" is ", " at ")
+    up = gap["mean"] >= 0
+    size = gain_text(results, metric, relative(gap, 1 if up else -1), baseline).removeprefix("+")
+    unit, label = metric_in(results.scenario, metric).unit, _label(results, metric)
+    if unit == "count" and label.endswith("s"):
+        return f"{size} {'more' if up else 'fewer'} {label} than {baseline}"
+    return f"{label} {size} {'higher' if up else 'lower'} than {baseline}"

@@ -5,12 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from feedsim.report.colours import BLUE, INK, MUTED, ORANGE, SKY
 from feedsim.report.numbers import number
-from feedsim.report.style import label_ticks, legend, slide, styled
+from feedsim.report.style import Slide, label_ticks, legend, slide, styled
 from feedsim.statistics import Interval
 from feedsim.studies.poso.result import BASELINE, SUMMED_UP
 from feedsim.studies.poso.tables import GAP_SCALES, USERS, Summary
@@ -46,7 +45,7 @@ def _spread(intervals: Sequence[Interval], scale: float = 1) -> tuple[list[float
 
 
 @styled()
-def gains(summary: Summary) -> Figure:
+def gains(summary: Summary) -> Slide:
     figure = slide(
         "Each variant against the plain network with the flag",
         "Means over click, finish and like on later days, with paired 95% intervals. "
@@ -70,7 +69,7 @@ def gains(summary: Summary) -> Figure:
 
 
 @styled()
-def behaviour(summary: Summary) -> Figure:
+def behaviour(summary: Summary) -> Slide:
     figure = slide(
         "How new users differ from regulars",
         "In the training days, with 95% intervals over seeds. The labels give new against regular.",
@@ -95,7 +94,7 @@ def behaviour(summary: Summary) -> Figure:
 
 
 @styled()
-def submergence(summary: Summary) -> Figure:
+def submergence(summary: Summary) -> Slide:
     figure = slide(
         "Submergence: how far masking one feature moves the last hidden layer",
         "Newness is already off in most rows, so on the left it must look small. "
@@ -119,7 +118,7 @@ def submergence(summary: Summary) -> Figure:
 
 
 @styled()
-def gates(summary: Summary, variant: str) -> Figure:
+def gates(summary: Summary, variant: str) -> Slide:
     of_items = variant == "poso_item_age"
     figure = slide(
         f"Gate values along {'an item' if of_items else 'a user'}'s life",

@@ -35,6 +35,7 @@ def report(results: PosoResults) -> Report:
             Terms(_TERMS),
         ],
         scenario=results.scenario,
+        departures="The networks serve nobody here. They learn from this policy's log:",
     )
 
 

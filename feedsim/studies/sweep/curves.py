@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
@@ -15,7 +14,7 @@ from feedsim.arrays import Floats
 from feedsim.measures import Metric
 from feedsim.report.colours import FAINT, INK, MUTED, colours
 from feedsim.report.numbers import compact
-from feedsim.report.style import label_ticks, legend, slide, styled, wrap
+from feedsim.report.style import Slide, label_ticks, legend, slide, styled, unit_of, wrap
 from feedsim.report.wording import value_text
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import NOTHING, Interval
@@ -33,7 +32,7 @@ def curves(
     metrics: Sequence[Metric],
     palette: Mapping[str, str],
     lifts: bool = False,
-) -> Figure:
+) -> Slide:
     """A panel for each metric and slice, and in it a line for each policy.
 
     With `lifts`, the lines are the objective's changes from the baseline.
@@ -58,8 +57,11 @@ def curves(
                 ax.set_title(wrap(metric.label, 84 // len(metrics)))
             elif metric is metrics[0]:
                 ax.set_title(wrap(label, 84 // len(slices)), size=16 if len(slices) < 3 else 13)
+        unit = "change in per cent" if lifts else unit_of(metric.name, metric.unit)
         if len(slices) > 1:
-            row[0].set_ylabel(wrap(metric.label, 24, 2))
+            row[0].set_ylabel(f"{wrap(metric.label, 24, 2)}\n({unit})")
+        else:
+            row[0].set_ylabel(unit)
     across = len(metrics) if len(slices) == 1 else len(slices)
     fits = len(axis["name"]) <= 90 // across
     for ax in panels.flat[-across:]:
@@ -125,7 +127,7 @@ def _draw_lines(
 
 
 @styled()
-def trade_off(view: SweepView, spans: TradeOffSettings) -> Figure:
+def trade_off(view: SweepView, spans: TradeOffSettings) -> Slide:
     """Each setting is a point, and the points along the first axis are joined."""
     axis = view.axes[0]
     figure = slide(

@@ -19,10 +19,10 @@ def pictures(view: SweepView, scenario: Scenario, metrics: Sequence[Metric]) -> 
     palette = colours(view.policies, policy_colours(scenario))
     if scenario.sweep and scenario.sweep.trade_off and any(c["trade_off"] for c in view.cells):
         figure = trade_off(view, scenario.sweep.trade_off)
-        yield Picture("trade_off", figure, "The short-term cost against the long-term gain.")
+        yield Picture("trade_off", figure, "The short-term cost against the long-term gain")
 
     if len(lines := view.slices(view.axes[:1])) <= MOST_COLUMNS:
-        along = f"along {view.axes[0]['name']}."
+        along = f"along {view.axes[0]['name']}"
         if view.has_lifts:
             figure = curves(view, lines, [view.metric], palette, lifts=True)
             yield Picture("lift", figure, f"Each policy's change from the baseline, {along}")
@@ -33,7 +33,7 @@ def pictures(view: SweepView, scenario: Scenario, metrics: Sequence[Metric]) -> 
     for number, (label, cells) in enumerate(list(boards.items())[:_MOST_SLICES], 1):
         suffix = f"_{number}" if len(boards) > 1 else ""
         over = f"over {view.axes[0]['name']} and {view.axes[1]['name']}"
-        over += f" (slice {number} of {len(boards)}: {label})." if suffix else "."
+        over += f" (slice {number} of {len(boards)}: {label})" * bool(suffix)
         figure = heat_map(view, label, cells)
         yield Picture(f"heat_map{suffix}", figure, f"{view.metric.label} {over}")
         if any(cell["rivals"][1:] for cell in cells):

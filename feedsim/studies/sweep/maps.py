@@ -7,12 +7,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize, to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from feedsim.report.colours import FAINT, INK
 from feedsim.report.numbers import MISSING, number
-from feedsim.report.style import label_ticks, legend, slide, styled, wrap
+from feedsim.report.style import Slide, label_ticks, legend, slide, styled, wrap
 from feedsim.report.wording import value_text
 from feedsim.statistics import Interval
 from feedsim.studies.sweep.result import CellResult
@@ -23,7 +22,7 @@ _MOST_TICKS = 12
 
 
 @styled()
-def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Figure:
+def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Slide:
     """The baseline's level, and each other policy's change from it."""
     metric, baseline, board = view.metric, view.summary["baseline"], _board(view, cells)
     names = sorted(view.policies, key=lambda name: name != baseline)[:_MOST_PANELS]
@@ -87,7 +86,7 @@ def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Figure:
 @styled()
 def winner_map(
     view: SweepView, label: str, cells: list[CellResult], palette: Mapping[str, str]
-) -> Figure:
+) -> Slide:
     notes = [label, "A pale cell is a lead within noise"]
     figure = slide(f"Which policy wins, by {view.metric.name}", ". ".join(filter(None, notes)))
     ax, board = figure.subplots(), _board(view, cells)

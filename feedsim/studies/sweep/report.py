@@ -49,6 +49,7 @@ def report(sweep: Sweep) -> Report:
         pictures,
         details=details,
         scenario=scenario,
+        departures="That is before the sweep's changes, which are listed under “The grid”.",
     )
 
 

@@ -7,10 +7,11 @@ from feedsim.metrics.definitions import METRICS
 from feedsim.report.numbers import difference, with_interval
 from feedsim.report.wording import value_text
 from feedsim.statistics import NOTHING, clear_sign
+from feedsim.studies.sweep.effects import effects, touched
 from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip
 from feedsim.studies.sweep.view import SweepView
 
-_MOST_NAMED = 8
+_MOST_NAMED = 4
 
 
 def verdict(view: SweepView, most: int | None = None) -> list[str]:
@@ -20,8 +21,19 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
         lines.append(f"{failed} of {len(view.cells)} cells failed, and are left out of all this.")
     if len(summary["seeds"]) == 1:
         lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
-    lines += _winners(view, most)
-    lines += [_answer(view, answer) for answer in summary["answers"][:most]]
+    found = list(effects(view))
+    answers = [
+        (bool(a["best"] and a["best"][0]["settings"]), _answer(view, a))
+        for a in summary["answers"][:most]
+    ]
+    lines += [text for is_swept, text in answers if is_swept] + found[:most]
+    if most and len(found) > most:
+        lines.append(f"{len(found) - most} more such findings are further down in report.html.")
+    lines += [text for is_swept, text in answers if not is_swept]
+    # Where each axis touches one policy alone, the winner is beside the point unless it changes.
+    shared = any(len(touched(view, axis)) > 1 for axis in view.axes)
+    if shared or any(flip["clear"] for flip in summary["flips"]):
+        lines += _winners(view, most)
     if most and len(summary["answers"]) > most:
         lines.append(
             f"{len(summary['answers']) - most} more answers are further down in report.html."
@@ -96,7 +108,10 @@ def _answer(view: SweepView, answer: Answer) -> str:
             f"{_name(view, nearest)}: {facts}."
         )
     best, *tied = answer["best"]
-    sentences = [f"{where}The best is {_name(view, best)}."]
+    unswept = ", which the grid does not change" * (
+        not best["settings"] and any(a["chosen"] for a in view.axes)
+    )
+    sentences = [f"{where}The best is {_name(view, best)}{unswept}."]
     if view.limits:
         sentences.append(f"Within the limits: {answer['qualified']} of {answer['tried']} settings.")
     if tied:

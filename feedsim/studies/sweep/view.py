@@ -8,7 +8,7 @@ from feedsim.metrics.definitions import METRICS
 from feedsim.report.wording import value_text
 from feedsim.scenario.keys import split_key
 from feedsim.scenario.objective import Limit
-from feedsim.statistics import NOTHING, Interval, signs_against
+from feedsim.statistics import NOTHING, Interval, relative, signs_against
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric
 
@@ -60,11 +60,7 @@ class SweepView:
         found = cell["policies"].get(policy, {}).get(self.metric.name)
         if not (found and (base := self.level(cell, cell["baseline"], self.metric)["mean"])):
             return NOTHING
-        gap = found["vs_baseline"]
-        mean, low, high = (
-            None if end is None else end / base for end in (gap["mean"], gap["low"], gap["high"])
-        )
-        return Interval(mean=mean, low=low, high=high)
+        return relative(found["vs_baseline"], base)
 
     def signs(self, cell: CellResult) -> dict[str, int]:
         """For each policy, 1 or -1 if its objective is clearly above or below the baseline's."""

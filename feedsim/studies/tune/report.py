@@ -75,11 +75,13 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     beaten = [
         name
         for name, policy in policies.items()
-        for moves in [[policy["as_written"], *(m for s in policy["settings"].values() for m in s["moves"])]]
+        for moves in [
+            [policy["as_written"], *(m for s in policy["settings"].values() for m in s["moves"])]
+        ]
         if not results.goal.limits and any(move["sign"] == results.goal.sign for move in moves)
     ]
     if beaten:
-        yield f"Other settings did better on the fresh seeds for {listed(beaten)}. Try more --trials."
+        yield f"On the fresh seeds, other settings did better for {listed(beaten)}. Add --trials."
     for name, policy in policies.items():
         if failed := sum(bool(trial["error"]) for trial in policy["trials"]):
             yield f"{failed} of {name}'s trials failed. The report has the causes."

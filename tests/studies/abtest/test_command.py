@@ -7,7 +7,7 @@ import pytest
 from worlds import small
 
 from feedsim.statistics import clear_sign
-from feedsim.studies.abtest.report import judgement
+from feedsim.studies.abtest.verdict import judgement
 from feedsim.studies.abtest.result import effect, reading
 
 ODD_NAME = "[red]<b>$x$"

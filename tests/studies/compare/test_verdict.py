@@ -3,7 +3,8 @@ from worlds import small
 
 import feedsim
 from feedsim.studies.compare.payback import dips
-from feedsim.studies.compare.verdict import gist, verdict
+from feedsim.studies.compare.findings import gist
+from feedsim.studies.compare.verdict import verdict
 
 BASE = np.array([[100] * 6, [300] * 6, [200] * 6])
 NOISE = np.array([[0], [1], [-1]])

@@ -13,10 +13,10 @@ from feedsim.report import wording
 from feedsim.report.numbers import number
 from feedsim.report.style import styled, wrap
 from feedsim.studies.compare.charts.over_time import curves
+from feedsim.studies.compare.findings import gist
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import band, by_whole_day
 from feedsim.studies.compare.tables import headline_metrics
-from feedsim.studies.compare.verdict import gist
 
 _MOST_FRAMES = 80
 _MILLISECONDS = {"whole": 10_000, "longest frame": 600, "switch": 2_000, "end": 5_000}

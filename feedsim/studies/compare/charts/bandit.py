@@ -38,6 +38,7 @@ def bandit(results: Results, lead: str, *, reveal: bool = True) -> Slide:
     axes.set_ylim(0, 1.15 * max(totals[name][:, -1].mean() for name in names) or 1)
     axes.set_title("Regret so far", weight="bold")
     axes.set_xlabel("Days" if scenario.days else f"{noun.title()}s")
+    axes.set_ylabel("clicks")
     label_ticks(axes.xaxis)
     label_ticks(axes.yaxis)
     if few:

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from feedsim.arrays import Floats
 from feedsim.report.colours import INK
-from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
-from feedsim.studies.compare.charts.parts import drawn, left_out, panels
+from feedsim.report.style import Slide, label_ticks, panels, slide, styled, wrap
+from feedsim.studies.compare.charts.parts import drawn, left_out
 from feedsim.studies.compare.result import Results
 
 

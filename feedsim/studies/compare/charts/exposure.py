@@ -7,8 +7,8 @@ from feedsim.arrays import Floats
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.numbers import compact, number
-from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
-from feedsim.studies.compare.charts.parts import PolicyLines, bands_note, drawn, left_out, panels
+from feedsim.report.style import Slide, label_ticks, panels, slide, styled, wrap
+from feedsim.studies.compare.charts.parts import PolicyLines, bands_note, drawn, left_out
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import band
 

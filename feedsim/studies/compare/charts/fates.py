@@ -5,9 +5,8 @@ from matplotlib.patches import Patch
 
 from feedsim.report import wording
 from feedsim.report.colours import FAINT, INK, MUTED, policy_colours
-from feedsim.report.style import SIZE, Slide, legend, slide, styled, wrap
+from feedsim.report.style import SIZE, Slide, legend, panels, slide, styled, wrap
 from feedsim.studies.compare.charts.exposure import new_items
-from feedsim.studies.compare.charts.parts import panels
 from feedsim.studies.compare.charts.rows import name_rows
 from feedsim.studies.compare.result import Results
 

@@ -10,14 +10,13 @@ from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED
 from feedsim.report.headline import metric_in, request_noun
-from feedsim.report.style import SIZE, Slide, label_ticks, slide, styled, wrap
+from feedsim.report.style import SIZE, Slide, label_ticks, panels, slide, styled, unit_of, wrap
 from feedsim.studies.compare.charts.parts import (
     PolicyLines,
     bands_note,
     drawn,
     left_out,
     mark_switch,
-    panels,
 )
 from feedsim.studies.compare.payback import click_balances
 from feedsim.studies.compare.result import Results
@@ -143,6 +142,7 @@ def fit_scale(axes: Axes, metric: Metric, bands: Sequence[Band]) -> None:
     top = min(top, 1) if metric.unit == "share" else top
     axes.set_ylim(bottom - 0.02 * (top - bottom), top + 0.02 * (top - bottom))
     label_ticks(axes.yaxis, metric.unit)
+    axes.set_ylabel(unit_of(metric.name, metric.unit), size=13)
 
 
 def _label_days(axes: Axes, results: Results, days: int) -> bool:

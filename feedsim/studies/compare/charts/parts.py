@@ -89,16 +89,5 @@ class PolicyLines:
         legend(figure, self.entries())
 
 
-def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list[Axes]:
-    """So many axes, in as even a grid as there can be."""
-    rows = -(-count // most_across)
-    grid = figure.subplots(rows, -(-count // rows), squeeze=False, **sharing)
-    for column, spare in enumerate(grid[-1]):
-        if (rows - 1) * grid.shape[1] + column >= count:
-            spare.remove()
-            grid[-2, column].tick_params(labelbottom=True)
-    return list(grid.flat[:count])
-
-
 def mark_switch(axes: Axes, day: float) -> None:
     axes.axvline(day, color=MUTED, linewidth=1.2, linestyle=(0, (2, 2)), zorder=1)

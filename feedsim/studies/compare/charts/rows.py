@@ -11,9 +11,9 @@ from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.numbers import MISSING, compact, number
-from feedsim.report.style import SIZE, Slide, label_ticks, slide, styled, wrap
+from feedsim.report.style import SIZE, Slide, label_ticks, panels, slide, styled, unit_of, wrap
 from feedsim.statistics import Interval
-from feedsim.studies.compare.charts.parts import drawn, left_out, panels
+from feedsim.studies.compare.charts.parts import drawn, left_out
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import signs
 
@@ -55,7 +55,9 @@ def forest(results: Results, metrics: Sequence[Metric], title: str, lead: str) -
         axes.margins(x=0.16)
         axes.xaxis.set_major_formatter(functools.partial(_signed_tick, metric.unit))
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        axes.set_xlabel({"share": "points", "count": "", "index": ""}.get(metric.unit, metric.unit))
+        axes.set_xlabel(
+            "percentage points" if metric.unit == "share" else unit_of(metric.name, metric.unit)
+        )
     return figure
 
 

@@ -14,10 +14,10 @@ from feedsim.statistics import Interval
 from feedsim.studies.compare.charts.over_time import fit_scale
 from feedsim.studies.compare.charts.parts import bands_note
 from feedsim.studies.compare.charts.rows import draw_bar, name_rows
+from feedsim.studies.compare.findings import waiting_cost
 from feedsim.studies.compare.rescues import clicks_lost, rescue_series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.series import band, by_day
-from feedsim.studies.compare.verdict import waiting_cost
 
 _LAST_DAYS = 7
 

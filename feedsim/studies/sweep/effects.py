@@ -1,0 +1,139 @@
+"""What the swept settings do, in words. A policy that they do not touch has no part in it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from feedsim.report.numbers import change, number
+from feedsim.report.wording import few, in_a_sentence, value_text
+from feedsim.statistics import Interval, clear_sign, differences, interval, leaders
+from feedsim.studies.sweep.result import CellResult, SweptAxis
+from feedsim.studies.sweep.view import SweepView, in_order
+
+
+def touched(view: SweepView, axis: SweptAxis) -> list[str]:
+    """The policies whose numbers differ along the axis."""
+    lines = view.slices([axis]).values()
+    return [
+        name
+        for name in view.policies
+        if any(len({_fingerprint(cell, name) for cell in line} - {None}) > 1 for line in lines)
+    ]
+
+
+def effects(view: SweepView) -> Iterator[str]:
+    """The best of the settings that are the user's to choose, then what the others change."""
+    axes = [axis for axis in view.axes if len(axis["values"]) > 1]
+    touching = {axis["name"]: touched(view, axis) for axis in axes}
+    if not any(cell["error"] for cell in view.cells):
+        yield from (f"{name} changes nothing." for name, whom in touching.items() if not whom)
+    chosen = [axis for axis in view.axes if axis["chosen"]]
+    groups = defaultdict(list)
+    for name in view.policies:
+        if own := tuple(a["name"] for a in chosen if name in touching.get(a["name"], ())):
+            groups[own].append(name)
+    answered = {
+        (view.describe(answer["where"]), best["policy"])
+        for answer in view.summary["answers"]
+        for best in answer["best"][:1]
+    }
+    for world, cells in view.slices(chosen).items():
+        for keys, names in groups.items():
+            if not any((world, name) in answered for name in names):
+                yield from _best_setting(view, world, cells, keys, names)
+    for axis in axes if not view.summary["answers"] else ():
+        if not axis["chosen"] and touching[axis["name"]]:
+            for where, line in view.slices([axis]).items():
+                yield from _along(view, axis, where, line)
+
+
+def _fingerprint(cell: CellResult, name: str) -> str | None:
+    found = cell["policies"].get(name)
+    return (found and repr([own["values"] for own in found.values()])) or None
+
+
+def _values(view: SweepView, cell: CellResult, name: str) -> list[float | None]:
+    found = cell["policies"].get(name, {}).get(view.metric.name)
+    return found["values"] if found else []
+
+
+def _best_setting(
+    view: SweepView, world: str, cells: list[CellResult], keys: tuple[str, ...], names: list[str]
+) -> Iterator[str]:
+    """Of policies that the same keys touch, the one that does best speaks for all."""
+    goal, options = view.goal, dict[str, dict[str, CellResult]]()
+    for name in names:
+        for cell in cells:
+            found = cell["policies"].get(name)
+            if (
+                found
+                and view.level(cell, name, view.metric)["mean"] is not None
+                and not goal.broken(found)
+            ):
+                label = view.describe({key: cell["settings"][key] for key in keys})
+                options.setdefault(name, {}).setdefault(label, cell)
+    rivals = {name: own for name, own in options.items() if any(name in c["rivals"] for c in cells)}
+    if not (options := rivals or options):
+        return
+
+    def score(name: str, cell: CellResult) -> float:
+        return goal.sign * (view.level(cell, name, view.metric)["mean"] or 0)
+
+    name = max(options, key=lambda n: max(score(n, cell) for cell in options[n].values()))
+    own = options[name]
+    best, *tied = leaders(
+        {label: _values(view, c, name) for label, c in own.items()}, goal.sign > 0
+    )
+    within = " within the limits" * bool(goal.limits)
+    text = f"{_for(world)}{name} does best{within} with {best}: {_outcome(view, own[best], name)}."
+    if tied and len(view.summary["seeds"]) > 1:
+        text += f" That cannot be told apart from {few(tied)}."
+    if (worst := min(own, key=lambda label: score(name, own[label]))) not in (best, *tied):
+        text += (
+            f" The worst is {worst}, at {_shift(view, own[best], own[worst], name)[0]} from there."
+        )
+    yield text
+
+
+def _along(view: SweepView, axis: SweptAxis, where: str, line: list[CellResult]) -> Iterator[str]:
+    """From the axis's first value to its last, for the baseline and for the policy that leads."""
+    ends: list[Any] = [in_order(axis)[0], in_order(axis)[-1]]
+    start, end = (next(c for c in line if c["settings"][axis["name"]] == value) for value in ends)
+    name = start["baseline"]
+    if not (_values(view, start, name) and _values(view, end, name)):
+        return
+    (shift, gap), label = _shift(view, start, end, name), in_a_sentence(view.metric.label)
+    noise = ", within noise" * (len(view.summary["seeds"]) > 1 and not clear_sign(gap))
+    text = (
+        f"{_for(where)}With {view.short[axis['name']]} {value_text(ends[1])} in place of "
+        f"{value_text(ends[0])}, the change in {name}'s {label} is {shift}{noise}."
+    )
+    rivals = [rival for rival in start["rivals"] if rival != name and _values(view, end, rival)]
+    if rivals and end["baseline"] == name:
+        rival = max(
+            rivals, key=lambda n: view.goal.sign * (view.level(start, n, view.metric)["mean"] or 0)
+        )
+        before, after = (_gain(view, cell, rival) for cell in (start, end))
+        text += f" {rival}'s difference from it goes from {before} to {after}."
+    yield text
+
+
+def _for(where: str) -> str:
+    return f"For {where}: " if where else ""
+
+
+def _outcome(view: SweepView, cell: CellResult, name: str) -> str:
+    label = in_a_sentence(view.metric.label)
+    if name == cell["baseline"]:
+        return f"{label} at {number(view.level(cell, name, view.metric)['mean'], view.metric.unit)}"
+    return f"{_gain(view, cell, name)} in {label} against {cell['baseline']}"
+
+
+def _gain(view: SweepView, cell: CellResult, name: str) -> str:
+    base = view.level(cell, cell["baseline"], view.metric)["mean"]
+    return change(cell["policies"][name][view.metric.name]["vs_baseline"], view.metric.unit, base)
+
+
+def _shift(view: SweepView, start: CellResult, end: CellResult, name: str) -> tuple[str, Interval]:
+    gap = interval(differences(_values(view, end, name), _values(view, start, name)))
+    return change(gap, view.metric.unit, view.level(start, name, view.metric)["mean"]), gap
