@@ -167,7 +167,9 @@ def seeds_to_settle(gaps: PerSeed, margin: float, options: int = 2) -> int | Non
         return None
     quantiles = (np.arange(30) + 0.5) / 30
     errors = error * np.sqrt((seeds - 1) / chdtri(seeds - 1, quantiles))[:, None]
-    truths = found["mean"] + errors * ndtri(quantiles)
+    # A lead is flattered by luck, the more so the less it stands out.
+    trust = max(1 - (errors.mean() / found["mean"]) ** 2, 0) if found["mean"] else 0
+    truths = trust * found["mean"] + np.sqrt(trust) * errors * ndtri(quantiles)
     count = seeds
     while count < _MOST_SEEDS:
         count += 10 ** max(len(str(count)) - 2, 0)  # Two digits are more than it knows.

@@ -11,6 +11,7 @@ from feedsim.statistics import (
     holm,
     interval,
     leaders,
+    seeds_to_settle,
     signs_against,
 )
 
@@ -89,3 +90,15 @@ def test_hopeless_options_do_not_hide_a_winner():
         str(n): (np.array(close["b"]) - 500 + rng.normal(size=5)).tolist() for n in range(9)
     }
     assert leaders(close | hopeless) == ["a"]
+
+
+@pytest.mark.parametrize("true_gap", [0, 1, 2])
+def test_the_advised_seeds_mostly_settle_a_tie(true_gap):
+    """Five seeds with a deviation of 3, and a margin of 1. A fresh study takes the advice."""
+    rng, settled = np.random.default_rng(true_gap), []
+    while len(settled) < 150:
+        gaps = rng.normal(true_gap, 3, 5).tolist()
+        if not clear_sign(interval(gaps)) and (needed := seeds_to_settle(gaps, 1)):
+            fresh = interval(rng.normal(true_gap, 3, needed).tolist())
+            settled.append(bool(clear_sign(fresh)) or -1 < fresh["low"] < fresh["high"] < 1)
+    assert np.mean(settled) > 0.8 - 3 * np.sqrt(0.8 * 0.2 / len(settled))

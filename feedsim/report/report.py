@@ -70,7 +70,8 @@ class Report:
     ) -> None:
         """Write report.html, and each picture as a PNG and in these other formats."""
         images = list(self._draw(folder, formats)) if plots else []
-        write_whole(folder / "report.html", self.html(images).encode())
+        if plots or not (folder / "report.html").exists():  # It may have its pictures already.
+            write_whole(folder / "report.html", self.html(images).encode())
         if animate and self.animation:
             write_whole(folder / "animation.gif", self.animation())
 

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from feedsim.errors import InputError
 from feedsim.files import clear_drafts, is_draft
+from feedsim.runner.saved import read_plan
 
 OUTPUTS = Path("outputs")
 _LOCK = ".feedsim-lock"
@@ -19,7 +20,7 @@ _LOCK = ".feedsim-lock"
 def claimed(name: str, out: Path | None, resumable_by: str | None = None) -> Iterator[Path]:
     """Yields `out`, or else the next numbered folder under `outputs/NAME/`.
 
-    It must be empty, unless it holds the file `resumable_by`. A folder that was made for the
+    It must be empty, unless it holds a plan named `resumable_by`. A folder that was made for the
     purpose goes again if nothing is left in it.
     """
     wanted = out or OUTPUTS / name
@@ -48,7 +49,7 @@ def claimed(name: str, out: Path | None, resumable_by: str | None = None) -> Ite
 
 
 def _refuse_taken(out: Path | None, resumable_by: str | None) -> None:
-    if not out or not os.path.lexists(out) or (resumable_by and (out / resumable_by).is_file()):
+    if not out or not os.path.lexists(out) or (resumable_by and read_plan(out / resumable_by)):
         return
     if not out.is_dir():
         raise InputError(f"{out} already holds something. Name a new or empty folder.")

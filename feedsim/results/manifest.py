@@ -71,11 +71,14 @@ class Manifest(BaseModel):
 
     def check(self, folder: Path, settings: dict[str, Any], summary: Mapping[str, Any]) -> None:
         check_settings(_as_json(settings), self.settings, MANIFEST)
-        if key := _first_difference(_digests(summary), self.summary):
-            raise DamageError(f'"{key}" in summary.json has changed since it was saved')
+        self.check_summary(summary)
         for name, rows in self.logs.items():
             if (path := folder / Path(name).name).exists():
                 check_rows(name, count_rows(path), rows)
+
+    def check_summary(self, summary: Mapping[str, Any]) -> None:
+        if key := _first_difference(_digests(summary), self.summary):
+            raise DamageError(f'"{key}" in summary.json has changed since it was saved')
 
     def check_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
         for name in {**self.tables, **tables}:

@@ -16,7 +16,7 @@ from feedsim.results.damage import refusing, whole
 from feedsim.results.folders import claimed
 from feedsim.results.manifest import MANIFEST, Manifest
 from feedsim.results.opening import read_scenario, read_summary
-from feedsim.results.tables import check_copy, save_table
+from feedsim.results.tables import check_copy, read_table, save_table
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
@@ -57,7 +57,7 @@ class Result:
         summary = read_summary(folder := Path(folder))
         with refusing(folder):
             scenario, manifest = read_scenario(folder, summary)
-            tables = cls.read_tables(folder, summary)
+            tables = cls.read_tables(folder, summary, list(manifest.tables if manifest else ()))
             if manifest:
                 manifest.check_tables(tables)
             elif cls.study is None:
@@ -69,8 +69,11 @@ class Result:
         return result
 
     @classmethod
-    def read_tables(cls, folder: Path, summary: dict[str, Any]) -> dict[str, pl.DataFrame]:
-        return {}
+    def read_tables(
+        cls, folder: Path, summary: dict[str, Any], names: list[str]
+    ) -> dict[str, pl.DataFrame]:
+        """`names` are those in the manifest."""
+        return {name: read_table(folder / Path(name).name) for name in names}
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         """By file name, the summary's numbers laid out for a spreadsheet."""

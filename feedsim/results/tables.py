@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from feedsim.errors import FeedsimError
 from feedsim.metrics.record import Record
 from feedsim.results.damage import DamageError
 from feedsim.runner.task import Run
@@ -29,9 +28,7 @@ def save_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
         else:
             table.lazy().sink_parquet(path)
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise FeedsimError(
-            f"{path.name} could not be written ({error}). If the disk is full, free some space."
-        ) from None
+        raise OSError(f"{path.name} could not be written: {error}") from None
 
 
 def item_table(records: Iterable[Record]) -> pl.DataFrame:
@@ -98,8 +95,10 @@ def read_csv(path: Path, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame
     return pl.DataFrame(columns)
 
 
-def read_parquet(path: Path) -> pl.DataFrame:
+def read_table(path: Path) -> pl.DataFrame:
     with _reading(path):
+        if path.suffix == ".csv":
+            return pl.read_csv(path, infer_schema_length=None, glob=False)
         return pl.read_parquet(path, glob=False)
 
 

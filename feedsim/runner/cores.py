@@ -39,7 +39,7 @@ def perform(task: Task, catch: bool) -> Mapping[str, Run] | Failure:
         with quietly():
             return task.function(task)
     except (Exception, SystemExit) as error:
-        if not catch:
+        if not catch or isinstance(error, OSError):  # A full disk is no fault of this task's.
             raise
         if isinstance(error, FeedsimError):
             return Failure(str(error))

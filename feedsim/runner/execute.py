@@ -70,6 +70,8 @@ def _complete(
                 if not isinstance(outcome, Failure):
                     for name, run in outcome.items():
                         runs[task.key(name)] = run
+                        if on.log_folder:
+                            run["log"]["bytes"] = _log_sizes(run, on.log_folder)
                         if on.saved is not None:
                             on.saved.put(task.key(name), run)
                 elif len(task.names) > 1:  # One run takes its whole task down.
@@ -87,15 +89,15 @@ def _take_up(tasks: Sequence[Task], on: Execution, keep_going: bool) -> dict[str
     if on.saved is None:
         return runs
     for store in filter(None, [on.saved, on.reused]):
-        found = {
-            key: run
-            for key in keys
-            if key not in runs and (run := store.get(key)) and _has_log(run, on.log_folder)
-        }
+        found = {key: run for key in keys if key not in runs and (run := store.get(key))}
+        # Even those that lack a log are checked, or new runs might come to lie among them.
         if not (doubt := _not_repeated(tasks, found, store, on, keep_going)):
-            runs |= found
-            for key, run in found.items() if store is on.reused else ():
-                on.saved.put(key, run)
+            usable = {key: run for key, run in found.items() if _has_log(run, on.log_folder)}
+            runs |= usable
+            if store is on.reused:
+                on.notify(f"{len(usable):,} of {len(keys):,} runs are taken from {store.folder}")
+                for key, run in usable.items():
+                    on.saved.put(key, run)
         elif store is on.reused:
             on.notify(f"{doubt} No run is taken from there.")
         else:
@@ -106,7 +108,12 @@ def _take_up(tasks: Sequence[Task], on: Execution, keep_going: bool) -> dict[str
 def _has_log(run: Run, folder: Path | None) -> bool:
     if folder is None:
         return True
-    return "log" in run and all((folder / name).is_file() for name in run["log"]["files"])
+    return "log" in run and run["log"].get("bytes") == _log_sizes(run, folder)
+
+
+def _log_sizes(run: Run, folder: Path) -> list[int]:
+    paths = (folder / name for name in run["log"]["files"])
+    return [path.stat().st_size if path.is_file() else -1 for path in paths]
 
 
 def _not_repeated(
@@ -149,7 +156,8 @@ def _outcomes(
         ]
         if on.cluster is None:
             jobs = on.jobs or default_jobs(max(map(on.memory, scenarios)))
-            finished = run_on_cores(calls, jobs, isolate=keep_going)
+            may_crash = any(choice.is_plugin for each in scenarios for choice in each.choices())
+            finished = run_on_cores(calls, jobs, isolate=keep_going or may_crash)
         else:
             stamp = stamp_for(scenarios)
             finished = run_on_cluster(on.cluster, calls, stamp, WORKER_DIED, on.log_folder)

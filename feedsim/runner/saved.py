@@ -16,6 +16,7 @@ from feedsim.runner.task import Run
 from feedsim.stamp import stamp_difference
 
 SAVED = "saved"
+PLUGINS = "a plug-in's source"
 _PLUGIN_FAILED = "plug-in-failed"
 
 
@@ -63,20 +64,24 @@ class SavedRuns:
 
 @contextmanager
 def resumable(
-    path: Path, plan: dict[str, Any], notify: Callable[[str], None], *, keep: bool, advice: str
+    path: Path, plan: dict[str, Any], notify: Callable[[str], None], *, keep: bool
 ) -> Iterator[SavedRuns]:
     """Begin a study, or take up the one whose plan at `path` is the same.
 
     The plan names all that the numbers depend on. Unless `keep` is set, it and the runs go once
-    the study has ended well. `advice` is for a plan that has changed.
+    the study has ended well.
     """
     folder, saved = path.parent, SavedRuns(path.parent)
     failed = folder / SAVED / _PLUGIN_FAILED
-    if _is_begun(saved) and (change := _change(path, plan)):
+    if _is_begun(saved) and (changed := _changes(read_plan(path) or {}, plan)):
+        told = f"{folder} holds another study: {next(iter(changed.values()))}."
         # Mending a plug-in changes the plan, and the same command must then work.
-        if keep or not failed.exists():
-            raise InputError(f"{change} {advice}")
-        notify(f"{change} A plug-in had failed there, so it begins again.")
+        if keep or not failed.exists() or list(changed) != [PLUGINS]:
+            # A run's id holds the software and the plug-ins, so after those none would be reused.
+            reusable = keep and not {"code", PLUGINS} & changed.keys()
+            reuse = f" With --reuse {folder}, it takes over the runs that still hold."
+            raise InputError(f"{told} Name a new --out.{reuse * reusable}")
+        notify(f"{told} A plug-in had failed there, so it begins again.")
         remove(folder / SAVED)
     finished = False
     try:
@@ -102,15 +107,21 @@ def _is_begun(saved: SavedRuns) -> bool:
     return bool(saved) or (saved.folder / "summary.json").exists()
 
 
-def _change(path: Path, plan: dict[str, Any]) -> str | None:
+def read_plan(path: Path) -> dict[str, Any] | None:
+    """None unless feedsim wrote it. A file of the user's may have the same name."""
     try:
-        old = json.loads(path.read_bytes())
-        # What only one of the two depends on shows below, as a change of scenario.
-        shared = {name: now for name, now in plan["code"].items() if name in old["code"]}
-        difference = stamp_difference(old["code"], shared)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return f"{path} is damaged."
-    if difference:
-        return f"The study in {path.parent} was begun with {difference}."
-    changed = next((what for what, now in plan.items() if old.get(what) != now), None)
-    return changed and f"{path.parent} holds another study: {changed} has changed."
+        plan: dict[str, Any] = json.loads(path.read_bytes())
+        return plan if plan["code"]["feedsim"] else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _changes(old: dict[str, Any], plan: dict[str, Any]) -> dict[str, str]:
+    """Each part that differs, with the words for it."""
+    changes = {what: f"{what} has changed" for what, now in plan.items() if old.get(what) != now}
+    changes.pop("code", None)
+    # What only one of the two depends on shows as a change of scenario.
+    was = old.get("code", {})
+    shared = {name: now for name, now in plan["code"].items() if name in was}
+    difference = stamp_difference(was, shared)
+    return ({"code": f"it was begun with {difference}"} if difference else {}) | changes

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from feedsim.results.folders import claimed
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
-from feedsim.runner.saved import SAVED, resumable
+from feedsim.runner.saved import PLUGINS, SAVED, resumable
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 
@@ -35,6 +35,9 @@ class Study(ABC, Generic[R]):
         """All that it simulates."""
         return [self.scenario]
 
+    def check_replaces(self, folder: Path, result: R) -> None:
+        """For one that `keeps_runs`: refuse to replace finished results with others."""
+
     @property
     def name(self) -> str:
         """Of its folder under outputs/."""
@@ -47,21 +50,20 @@ class Study(ABC, Generic[R]):
     def run_into(self, out: Path | None, on: Execution, log: bool = False) -> R:
         """Save each run as it finishes, and then the result. Resumes if it was begun in `out`."""
         plan, keep = f"{self.command}.json", self.keeps_runs
-        advice = "Name a new --out."
-        advice += f" With --reuse {out}, it takes over the runs that still hold." * keep
         with (
             claimed(self.name, out, resumable_by=plan) as folder,
-            resumable(folder / plan, self._plan(), on.notify, keep=keep, advice=advice) as saved,
+            resumable(folder / plan, self._plan(), on.notify, keep=keep) as saved,
         ):
             on.notify(f"Saving each run in {folder}")
             log_folder = (folder / ("logs" if keep else SAVED)).resolve() if log else None
             result = self.answer(replace(on, saved=saved, log_folder=log_folder))
+            self.check_replaces(folder, result)
             result.write_numbers(folder)
         return replace(result, logs={}, folder=folder)
 
     def _plan(self) -> dict[str, Any]:
         parts = self.choices() | {
-            "a plug-in's source": list(map(plugin_sources, self.scenarios())),
+            PLUGINS: list(map(plugin_sources, self.scenarios())),
             "the list of seeds": list(self.scenario.seed_list),
             "the scenario": self.scenario.to_toml(),
         }

@@ -4,13 +4,13 @@ import asyncio
 import gc
 import queue
 import re
-import shutil
 import threading
 import time
 from contextlib import contextmanager, suppress
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser import chromium, needs_chromium
+from playwright.sync_api import expect
 from worlds import small
 
 import feedsim
@@ -19,18 +19,9 @@ from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
 from feedsim.report.numbers import number
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH")
+pytestmark = needs_chromium
 
 PATIENCE_SECONDS = 180
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 ODD_TEXT = "<b>冷启动</b> $$x$$ {{ 1 }} </script>"
 WORLD = {
     "days": 7,
@@ -83,10 +74,8 @@ def url():
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=1000 * PATIENCE_SECONDS)
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        yield chromium
-        chromium.close()
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture

@@ -102,3 +102,26 @@ def test_a_failure_while_drawing_keeps_the_numbers(cli, monkeypatch, failure, ex
     assert status == expected
     assert files("outputs") == NUMBERS
     assert f"feedsim report {Path('outputs/tiny/001')}" in err
+
+
+def test_the_death_spirals_whole_answer_fits_a_screen(cli):
+    tiny = "--set users.initial=100 --set items.initial=100 --set items.per_day=2 --seeds 2"
+    done = cli(f"run death_spiral {tiny} --set days=8 --set switch_day=6 --jobs 1 --no-plots")
+    lines = (done.out + done.err).splitlines()
+    assert (done.status, len(lines) <= 36, max(map(len, lines)) <= 80) == (0, True, True)
+
+
+@pytest.mark.parametrize("command", ["run tiny.toml", "abtest tiny.toml greedy ucb"])
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ("--maximize watch_hours", "not a metric of this scenario"),
+        ("--maximize ctr --minimize regret", "not both"),
+        ("--limit ctr>5", "above 100%"),
+        ("--limit ctr=5%", "is not a limit"),
+        ("--minimize regret --set creators={}", "Regret cannot rank"),
+    ],
+)
+def test_an_objective_that_cannot_be_met_is_refused_at_once(cli, command, options, told):
+    done = cli(f"{command} {options}")
+    assert (done.status, told in done.err, files(".")) == (2, True, {"tiny.toml"})

@@ -106,7 +106,7 @@ def test_an_interrupt_among_the_last_moves_leaves_all_the_files(results, tmp_pat
 @pytest.mark.parametrize("name", ["full.csv", "full.parquet"])
 def test_a_full_disk_is_told_in_words(results, name):
     Path(name).symlink_to("/dev/full")
-    with pytest.raises(feedsim.FeedsimError, match="No space left"):
+    with pytest.raises(OSError, match=r"could not be written.*No space left"):
         save_table(results.daily, Path(name))
 
 

@@ -89,7 +89,8 @@ def test_a_cluster_gives_the_same_results_while_it_falls_apart(
     """One story, since starting a cluster takes longer than all that is done with it."""
     address = cluster.address
     scenario = feedsim.load("world.toml", {"switch_day": 1, "policies.moody.noise": 0.1})
-    swept = with_request(scenario, ["policies.moody.noise=0,0.1,0.2,0.3"], maximize="clicks")
+    swept = with_request(scenario, ["policies.moody.noise=0,0.1,0.2,0.3"])
+    swept = swept.changed({"sweep.maximize": "clicks"})
     local = feedsim.run(scenario, jobs=1, log="local.parquet")
     local_sweep = run_sweep(swept, jobs=1)
 

@@ -2,14 +2,19 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+import feedsim
+from feedsim.results.result import Result
 from feedsim.runner import execute
 from feedsim.runner.saved import SavedRuns
+from feedsim.runner.task import Task
+from feedsim.studies.study import Study
 
 POSO = "poso --variants poso --train-days 2 --test-days 2 --passes 0.1 --set users.initial=500"
 STUDIES = {
@@ -19,6 +24,7 @@ STUDIES = {
     "abtest": "abtest world.toml greedy moody",
     "sweep": "sweep world.toml --vary policies.moody.noise=0,0.1 --maximize clicks",
     "poso": POSO,
+    "tune": "tune world.toml --trials 4 --fixed greedy --range policies.moody.noise=0..0.1",
 }
 QUICK = "--seeds", 2, "--jobs", 1, "--no-plots", "--json"
 
@@ -76,7 +82,7 @@ def contents(folder):
     }
 
 
-@pytest.mark.parametrize("command", ["run", "compare", "sweep", "abtest", "poso"])
+@pytest.mark.parametrize("command", ["run", "compare", "sweep", "abtest", "poso", "tune"])
 def test_the_options_are_the_same(cli, command):
     options = set(re.findall(r"^  (--[\w-]+)", cli(command, "--help").out, re.MULTILINE))
     shared = "set seeds jobs cluster out log no-plots format json"
@@ -148,9 +154,10 @@ def test_a_changed_data_file_cannot_mix_old_numbers_with_new(cli, made, reader, 
     interrupted(cli, made, most, *command)
     before = sorted(Path("o").rglob("*"))
     Path("sign.txt").write_text("-1")
-    refused = cli(*command, "--out", "o")
-    assert (refused.status, "now gives other numbers" in refused.err) == (2, True)
-    assert sorted(Path("o").rglob("*")) == before
+    for log in [], ["--log"]:
+        refused = cli(*command, *log, "--out", "o")
+        assert (refused.status, "now gives other numbers" in refused.err) == (2, True)
+        assert [path for path in sorted(Path("o").rglob("*")) if path.name != "logs"] == before
     Path("sign.txt").write_text("1")
     assert cli(*command, "--out", "o").out == whole.out
 
@@ -175,6 +182,7 @@ def test_after_a_plugin_fails_the_same_command_resumes_or_begins_again(cli, made
     made.clear()
     assert cli(*command, "--out", "resumed").out == whole.out
     assert len(made) == 3  # The plug-in's two runs, and one repeated.
+    assert cli(*command, "--seeds", 3, "--out", "mended").status == 2
     Path("reader.py").write_text(READER.replace("* items.mean", "* -items.mean"))
     mended = cli(*command, "--out", "mended")
     assert mended.out == cli(*command).out != whole.out
@@ -186,6 +194,56 @@ def test_runs_without_their_log_are_made_again_for_one(cli, home, made):
     summary = json.loads(cli(*command, "--log", "--out", "o").out)
     shown = sum(sum(p["impressions"]["values"]) for p in summary["policies"].values())
     assert len(pl.read_parquet("o/log.parquet")) == shown
+
+
+def test_a_damaged_log_is_made_again(cli, home, made):
+    command = STUDIES["compare"], *QUICK, "--log"
+    cli(*command, "--out", "whole")
+    interrupted(cli, made, 2, *command)
+    next(Path("o/saved").glob("*.parquet")).write_bytes(b"PAR1")
+    cli(*command, "--out", "o")
+    assert contents("o") == contents("whole")
+
+
+def test_a_users_file_with_the_plans_name_makes_no_folder_resumable(cli, home):
+    Path("o/saved").mkdir(parents=True)
+    Path("o/saved/model.bin").touch()
+    Path("o/run.json").write_text('{"code": "mine"}')
+    before = contents("o")
+    assert cli(STUDIES["run"], *QUICK, "--out", "o").status == 2
+    assert contents("o") == before
+
+
+@pytest.mark.parametrize("sign", ["-1", "no number"])
+def test_a_finished_sweep_never_gets_other_numbers(cli, reader, sign):
+    command = "sweep world.toml --vary feed.slots=2,3 --out o", *QUICK, *reader
+    cli(*command)
+    shutil.rmtree("o/saved")
+    before = contents("o")
+    Path("sign.txt").write_text(sign)
+    refused = cli(*command)
+    assert (refused.status, "are left as they are" in refused.err) == (2, True)
+    assert contents("o") == before
+
+
+def test_a_new_study_needs_only_its_own_classes(home, monkeypatch):
+    class Counts(Result):
+        study = "counts"
+
+    class Counting(Study):
+        command, scenario = "count", feedsim.load("world.toml")
+
+        def answer(self, on):
+            tasks = [
+                Task(lambda t: {"n": {"seed": t.seed}}, self.scenario, s, ("n",)) for s in (0, 1)
+            ]
+            table = pl.DataFrame([runs["n"] for runs in execute.execute(tasks, on, "")])
+            return Counts.of(self.scenario, {"n": 2}, tables={"t.csv": table, "t.parquet": table})
+
+    saved = Counting().run_into(Path("o"), execute.Execution(1))
+    opened = Counts.open("o")
+    assert opened.summary == saved.summary
+    assert [table["seed"].to_list() for table in opened.tables.values()] == [[0, 1]] * 2
 
 
 def test_a_saved_run_is_data_and_no_damage_to_it_passes(tmp_path):

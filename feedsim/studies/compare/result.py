@@ -12,7 +12,7 @@ from feedsim.errors import InputError
 from feedsim.metrics.record import Record
 from feedsim.results.damage import DamageError
 from feedsim.results.result import Result
-from feedsim.results.tables import item_table, labelled, read_csv, read_parquet, whole_counts
+from feedsim.results.tables import item_table, labelled, read_csv, read_table, whole_counts
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, estimates, leaders
 from feedsim.studies.decision import Decision, decide
@@ -57,10 +57,12 @@ class Results(Result):
         return self.summary.get("decision") or decide(self.scenario, self.summary["policies"])
 
     @classmethod
-    def read_tables(cls, folder: Path, summary: dict[str, Any]) -> dict[str, pl.DataFrame]:
+    def read_tables(
+        cls, folder: Path, summary: dict[str, Any], names: list[str]
+    ) -> dict[str, pl.DataFrame]:
         names = ["items.parquet", *["topics.parquet"] * (folder / "topics.parquet").exists()]
         daily = {"daily.csv": _read_daily(folder / "daily.csv", summary)}
-        return daily | {name: read_parquet(folder / name) for name in names}
+        return daily | {name: read_table(folder / name) for name in names}
 
 
 def open_results(folder: str | Path) -> Results:

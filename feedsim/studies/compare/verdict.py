@@ -31,11 +31,11 @@ def verdict(results: Results) -> list[str]:
 def choice(results: Results) -> str:
     scenario, (best, *tied) = results.scenario, results.decision["contenders"]
     baseline, label = scenario.baseline_name, _label(results, results.goal.metric)
-    if tied and _all_alike(results):
+    if _all_alike(results):
         return f"No winner: {few([best, *tied], 'and')} have exactly the same {label}."
     if best == baseline:
         if not tied:
-            return f"Keep {best}: no rival does better on {label}."
+            return f"Keep {best}: it leads on {label}."
         return f"Keep {best} for now: it leads on {label}."
     gain = _than_baseline(results, best, results.goal.metric)
     if baseline in tied:
@@ -46,7 +46,7 @@ def choice(results: Results) -> str:
 def _all_alike(results: Results) -> bool:
     names = results.decision["contenders"]
     values = [results.estimate(name, results.goal.metric)["values"] for name in names]
-    return len(names) == len(results.scenario.rivals) and values.count(values[0]) == len(values)
+    return 1 < len(names) == len(results.scenario.rivals) and values.count(values[0]) == len(values)
 
 
 def _nothing_to_choose(results: Results) -> str:
@@ -132,6 +132,8 @@ def _next_step(results: Results) -> Iterator[str]:
         yield f"Next: about {needed:,} seeds would settle it, or show a gap under {small}."
     elif decision["contenders"][1:] and not _all_alike(results):
         yield f"Next: the gap is under {small}, too small to matter, so take the simplest."
+    elif _all_alike(results):
+        return
     elif "tuning" not in results.summary:
         yield "Next: feedsim tune checks that no rival is only badly tuned."
     elif decision["contenders"][0] != scenario.baseline_name:

@@ -51,5 +51,6 @@ def sweep(
     if errors := result.errors:
         raise FeedsimError(
             f"{len(errors)} of the sweep's cells failed. The rest are saved: the same command "
-            f"with --out {result.folder} tries only these again. The first cause:\n{errors[0][1]}"
+            f"with --out {result.folder} tries only these again, unless you edit a plug-in or "
+            f"a setting. The first cause:\n{errors[0][1]}"
         )

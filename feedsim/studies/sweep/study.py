@@ -6,7 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError
+from feedsim.results.damage import DamageError
+from feedsim.results.manifest import Manifest
+from feedsim.results.opening import read_summary
 from feedsim.runner.execute import Execution
+from feedsim.runner.repeating import same
 from feedsim.runner.saved import SavedRuns
 from feedsim.runner.task import Run, run_key
 from feedsim.scenario.scenario import Scenario
@@ -18,7 +22,7 @@ from feedsim.studies.sweep.answers import find_answers
 from feedsim.studies.sweep.flips import find_flips
 from feedsim.studies.sweep.goal import make_goal, seeks_best
 from feedsim.studies.sweep.grid import Cell, Grid, make_grid, refuse_overridden
-from feedsim.studies.sweep.result import CellResult, Sweep, SweptAxis, TradeOff
+from feedsim.studies.sweep.result import CellResult, Sweep, SweptAxis, TradeOff, describe
 from feedsim.studies.sweep.runs import CellRuns
 from feedsim.studies.sweep.scenario_file import swept_files
 
@@ -51,6 +55,20 @@ class SweepStudy(Study[Sweep]):
     def scenarios(self) -> list[Scenario]:
         return [cell.scenario for cell in self._grid.cells]
 
+    def check_replaces(self, folder: Path, result: Sweep) -> None:
+        try:
+            old = read_summary(folder)
+            Manifest.read(folder).check_summary(old)
+        except (InputError, DamageError):
+            return  # There is nothing whole to lose.
+        for was, now in zip(old["cells"], result.findings["cells"], strict=True):
+            if not was["error"] and not same(was["policies"], now["policies"]):
+                raise InputError(
+                    f"The finished results in {folder} are left as they are, since "
+                    f"{describe(was['settings'])} now {'fails' if now['error'] else 'differs'}. "
+                    "A data file or a library may have changed. Name a new --out."
+                )
+
     def answer(self, on: Execution) -> Sweep:
         scenario, grid, goal = self.scenario, self._grid, self._goal
         on = replace(on, reused=SavedRuns(self._reuse) if self._reuse else None)
@@ -76,8 +94,8 @@ class SweepStudy(Study[Sweep]):
             for cell, result in zip(grid.cells, cells, strict=True)
             for name in result["policies"]
             for seed in scenario.seed_list
-            if on.log_folder
         ]
+        logs *= on.saved is not None and all((on.saved.folder / log).is_file() for log in logs)
         return Sweep.of(scenario, findings, swept_files=self._files, run_logs=logs)
 
 

@@ -1,14 +1,16 @@
 """`feedsim abtest`, as a user meets it."""
 
 import json
+import re
+from pathlib import Path
 
 import polars as pl
 import pytest
 from worlds import small
 
 from feedsim.statistics import clear_sign
-from feedsim.studies.abtest.verdict import judgement
 from feedsim.studies.abtest.result import effect, reading
+from feedsim.studies.abtest.verdict import judgement
 
 ODD_NAME = "[red]<b>$x$"
 
@@ -113,3 +115,21 @@ def test_the_verdict_says_how_an_estimate_is_off(truth, estimate, words):
     truth, estimate = effect([0, 0, 0], truth), effect([0, 0, 0], estimate)
     bias = clear_sign(reading(estimate, truth)["bias"])
     assert judgement(estimate, clear_sign(estimate), bias, truth) == words
+
+
+def test_the_headline_has_its_interval_and_names_the_design_to_use(cli):
+    world = small({"seeds": 6, "days": 3, "signals": {}, "items.initial_impressions": 500})
+    Path("w.toml").write_text(world.to_toml())
+    goal = "--maximize", "ctr", "--limit", "watch_hours>1000", "--limit", "exposure_gini<1"
+    done = cli("abtest w.toml random oracle --jobs 1 --no-plots --out o", *goal)
+    said, summary = " ".join(done.out.split()), json.loads(Path("o/summary.json").read_bytes())
+    assert re.search(r"changes CTR by \+[\d.]+ ±[\d.]+ pt \(95% interval\)", said)
+    assert "It breaks the limit watch_hours > 1,000 h" in said
+    # Neither policy learns, so users' arms cannot affect each other.
+    assert (summary["decision"]["design"], "Use a split by user" in said) == ("user", True)
+    for metric in "ctr", "watch_hours":
+        bias = summary["designs"]["user"][metric]["bias"]
+        assert (
+            abs(bias["mean"]) < 2 * (bias["high"] - bias["mean"]) < summary["truth"][metric]["mean"]
+        )
+    assert summary["designs"]["user"]["exposure_gini"]["why_not"]

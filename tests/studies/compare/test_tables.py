@@ -13,16 +13,17 @@ def test_the_table_gives_the_paired_interval_and_marks_which_way_is_better(inven
     starved = {"old": [0.5, 0.5, 0.5], "new": [0.7, 0.71, 0.69]}
     results = invented({"old": CLICKS, "new": CLICKS + 10_000 + NOISE}, starved_share=starved)
     table = tables.comparison(results)
-    gaps = dict(zip(table.headers, table.rows[2], strict=True))
+    cells = dict(zip(table.headers, table.rows[1], strict=True))
     # The paired differences have a standard deviation of 3,000, and t is 4.303 for 3 seeds.
-    assert gaps["Clicks"] == Text("+30,000 ±7,452", "good")
-    assert gaps["Starved new items"].tone == "bad"
+    assert cells["Clicks against old"] == table.rows[1][1] == Text("+5.00% ±1.24", "good")
+    assert cells["Starved new items"] == Text("70%", "bad")
+    assert Text("+30,000 ±7,452", "good") in [row[2] for row in tables.every_metric(results).rows]
 
 
 def test_a_metric_without_values_is_left_out_and_one_seed_has_no_interval(invented, capsys):
     invented({"old": CLICKS[:1], "new": 2 * CLICKS[:1]}).report().show()
     printed = capsys.readouterr().out
-    assert "+300,000" in printed
+    assert "+100%" in printed
     assert not any(word in printed for word in ("±", "Starved", "None", "nan"))
 
 
@@ -48,7 +49,7 @@ def test_everything_fits_80_columns_and_no_number_is_broken(invented, capsys, na
     results.report().show()
     printed = capsys.readouterr().out
     assert max(map(cell_len, printed.splitlines())) <= 80
-    assert printed.count("+2,666,666,667") == count
+    assert printed.count("4,666,666,667") == count
 
 
 def test_four_headline_metrics_and_clicks_stay_one_table(invented, capsys):

@@ -2,8 +2,8 @@ import numpy as np
 from worlds import small
 
 import feedsim
+from feedsim.studies.compare.findings import findings, gist
 from feedsim.studies.compare.payback import dips
-from feedsim.studies.compare.findings import gist
 from feedsim.studies.compare.verdict import verdict
 
 BASE = np.array([[100] * 6, [300] * 6, [200] * 6])
@@ -11,34 +11,34 @@ NOISE = np.array([[0], [1], [-1]])
 
 
 def said(results):
-    return " ".join(verdict(results))
+    return " ".join([*verdict(results), *findings(results)])
 
 
 def test_a_small_steady_gain_wins_because_seeds_are_paired(invented):
     text = said(invented({"old": BASE, "new": BASE + 10 + NOISE}))
-    assert text.startswith("new wins")
-    assert "5% more clicks than old: +60.0 [+45.1, +74.9]" in text
+    assert text.startswith("Choose new, with 5.00% ±1.24 more clicks than old. It wins")
     assert "Never behind old: new." in text
 
 
 def test_no_winner_is_named_among_policies_that_cannot_be_told_apart(invented):
     results = invented({"old": BASE, "a": BASE + 50 + NOISE, "b": BASE + 49 - 3 * NOISE})
-    assert "No clear winner: a got the most clicks, but 3 seeds cannot tell it apart from b." in (
-        said(results)
+    assert "But 3 seeds cannot tell it from b. Its difference from b is +0.40% ±3.99" in said(
+        results
     )
+    assert f"about {results.decision['seeds_needed']} seeds would settle it" in said(results)
     assert "wins" not in said(results)
     assert "cannot be told apart from b" in gist(results)
 
 
 def test_one_seed_claims_no_winner(invented):
     text = said(invented({"old": BASE[:1], "new": 2 * BASE[:1]}))
-    assert "one seed" in text
+    assert "One seed" in text
     assert "wins" not in text
 
 
 def test_identical_and_lone_policies(invented):
     assert verdict(invented({"a": BASE, "b": BASE})) == [
-        "No winner: a and b got exactly the same clicks."
+        "No winner: a and b have exactly the same clicks."
     ]
     assert "no rival" in said(invented({"a": BASE}))
 
@@ -49,7 +49,7 @@ def test_a_policy_with_its_own_start_is_a_reference_however_well_it_does(invente
         values={"switch_day": 2},
         tables={"early": {"switch_day": 0}},
     )
-    assert said(results).startswith("new wins")
+    assert said(results).startswith("Choose new")
     assert "early ran from day 0, so it is a reference" in said(results)
     assert "100% more clicks" in said(results)
     assert list(dips(results)) == ["new"]
@@ -58,7 +58,9 @@ def test_a_policy_with_its_own_start_is_a_reference_however_well_it_does(invente
 def test_an_oracle_that_leads_is_followed_by_the_best_of_the_rest(invented):
     clicks = {"old": BASE, "new": BASE + 10 + NOISE, "seer": BASE + 90 + NOISE}
     text = said(invented(clicks, tables={"seer": {"kind": "oracle"}}))
-    assert "Of the rest, new got the most." in text
+    assert (
+        text.startswith("Choose new") and "seer reads the truth, so it is only a bound: 45" in text
+    )
 
 
 def test_cost_and_payback_count_from_the_switch(invented):
@@ -66,6 +68,7 @@ def test_cost_and_payback_count_from_the_switch(invented):
     text = said(invented({"old": BASE, "new": BASE + extra}, values={"switch_day": 1}))
     assert "new cost 50 clicks (12.5%) over its first 2 days" in text
     assert "paid them back after 4 days." in text
+    assert "At first it costs 50 clicks, repaid after 4 days." in text
 
 
 def test_a_balance_that_slips_back_is_repaid_only_when_it_stays_up(invented):
@@ -168,7 +171,7 @@ def test_a_headline_metric_has_a_leader_of_its_own_in_its_own_direction(invented
         hours_to_first_100={"old": [30, 31, 32], "new": [4, 6, 5]},
     )
     assert gist(results) == "Hours to first 50: lowest under new, at 5 h against 31 h under old."
-    assert said(results).startswith("old wins")
+    assert said(results).startswith("Keep old")
 
 
 def test_the_funnel_and_the_gates_mistakes_are_told(spiral):
@@ -176,3 +179,47 @@ def test_the_funnel_and_the_gates_mistakes_are_told(spiral):
     assert f"Under tiers, {first} → {second} items entered" in said(spiral)
     assert "of good items killed" in said(spiral)
     assert "of poor items promoted" in said(spiral)
+
+
+def shallow(invented, **objective):
+    """bait gets the most clicks, deep the most watch time, and bold starves new items."""
+    clicks = {"old": BASE, "bait": BASE + 50 + NOISE, "deep": BASE - 20 + NOISE, "bold": BASE}
+    hours = {"old": [100, 110, 120], "bait": [83, 91, 100], "deep": [120, 131, 140]}
+    hours["bold"] = [150, 161, 170]
+    starved = {name: [0.5 if name == "bold" else 0.01] * 3 for name in clicks}
+    values = {"signals": {}} | ({"objective": objective} if objective else {})
+    return invented(clicks, values=values, watch_hours=hours, starved_share=starved)
+
+
+def test_the_winner_on_clicks_is_not_crowned_without_its_price(invented):
+    lines = verdict(shallow(invented))
+    assert lines[0].startswith("Choose bait")
+    assert "The price: watch time 17.0% ±3.4 lower." in lines
+    assert len(lines) == 5
+
+
+def test_the_objective_and_its_limits_decide(invented):
+    assert shallow(invented, maximize="watch_hours").summary["decision"]["best"] == ["bold"]
+    assert shallow(invented, minimize="watch_hours").summary["decision"]["best"] == ["bait"]
+    results = shallow(invented, maximize="watch_hours", limits=["starved_share<10%"])
+    decision, lines = results.summary["decision"], verdict(results)
+    assert (decision["objective"], decision["best"]) == ("watch_hours", ["deep"])
+    assert decision["seeds_needed"] is None
+    assert results.summary["leaders"] == ["bait"]
+    assert lines[0] == gist(results) == "Choose deep, with watch time 18.5% ±1.3 higher than old."
+    assert "Outside starved_share < 10%: bold." in lines
+    assert "The price: 10.0% ±1.2 fewer clicks" in said(results)
+
+
+def test_where_none_meets_the_limits_none_is_chosen(invented):
+    results = shallow(invented, limits=["watch_hours>200"])
+    assert results.summary["decision"]["best"] == []
+    assert verdict(results) == [
+        "No policy meets the limits. The nearest is bold, whose watch_hours is 160 h."
+    ]
+
+
+def test_a_gap_known_to_be_tiny_needs_no_more_seeds(invented):
+    results = invented({"old": BASE, "a": BASE + 10_000 + NOISE, "b": BASE + 10_000 - NOISE})
+    assert results.decision["seeds_needed"] is None
+    assert "too small to matter" in said(results)

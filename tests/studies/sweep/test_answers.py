@@ -1,9 +1,12 @@
 """Winners, flips and the best setting, in worlds whose answers are known."""
 
+import re
+
 import pytest
 from worlds import small
 
 import feedsim
+from feedsim.studies.options import GoalOptions
 from feedsim.studies.sweep.flips import changes
 from feedsim.studies.sweep.request import with_request
 from feedsim.studies.sweep.study import run_sweep
@@ -22,10 +25,11 @@ SHARE = "policies.own.random_traffic"
 
 @pytest.fixture
 def sweep(tmp_path):
-    def run(*vary, values=None, **request):
+    def run(*vary, values=None, choose=(), **request):
         fixed = {"kind": "greedy", "random_traffic": 0.5}
         scenario = small(GEM | (values or {}), fixed=fixed, own={"kind": "greedy"})
-        summary = run_sweep(with_request(scenario, vary, **request), out=tmp_path, jobs=1).summary
+        swept = GoalOptions(**request).set_on(with_request(scenario, vary, choose), "sweep")
+        summary = run_sweep(swept, out=tmp_path, jobs=1).summary
         return summary, " ".join(verdict(SweepView(summary))), scenario
 
     return run
@@ -116,3 +120,21 @@ def test_the_trade_off_compares_the_first_and_last_days_after_the_switch(sweep):
     found = summary["cells"][0]["trade_off"]["own"]
     assert found["short_term"]["mean"] == pytest.approx(own[1] / fixed[1] - 1)
     assert found["long_term"]["mean"] == pytest.approx(own[3:].sum() / fixed[3:].sum() - 1)
+
+
+def test_the_verdict_is_about_the_swept_setting_though_another_policy_leads(sweep):
+    _, said, _ = sweep(f"{SHARE}=0.9,0.6,0.7")
+    assert said.startswith("own does best with random_traffic 0.6: -")
+    assert "The worst is random_traffic 0.9" in said
+    assert "leads" not in said
+
+
+def test_a_setting_of_the_world_is_told_by_what_it_changes(sweep):
+    _, said, _ = sweep("users.visits_per_day=1,2", "metrics.newcomer_days=2,3")
+    assert "newcomer_days changes nothing." in said
+    assert re.search(r"2 in place of 1, the change in fixed's clicks is \+(9\d|10\d)", said)
+
+
+def test_a_sweep_without_an_objective_takes_the_scenarios(sweep):
+    summary, _, _ = sweep(f"{SHARE}=0,0.9", values={"objective.minimize": "ctr"})
+    assert summary["answers"][0]["best"][0]["settings"] == {SHARE: 0.9}

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 import feedsim
 from feedsim.studies.sweep.curves import curves
-from feedsim.studies.sweep.goal import make_goal
+from feedsim.studies.sweep.goal import seeks_best
 from feedsim.studies.sweep.grid import make_grid
 from feedsim.studies.sweep.view import SweepView
 
@@ -32,7 +32,7 @@ def test_report_rebuilds_everything_from_the_summary_and_text_stays_text(cli, sw
     figures = {path.stem for path in home.glob("o/*.png")}
     assert figures == {"trade_off", "lift", "curves", "heat_map", "winners"}
     page = (home / "o/report.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == 5
+    assert page.count("<figure>") == 5
     assert "<b>" not in page
     assert "&lt;b&gt;[red]$x$新闻" in page
     assert "out of sorts" in page
@@ -57,7 +57,7 @@ def test_a_sweep_in_which_everything_failed_still_reports(cli, home):
 
 def test_the_bundled_sweep_is_valid():
     grid = make_grid(feedsim.load("how_much_to_explore"))
-    assert make_goal(grid).asked
+    assert seeks_best(grid)
     shares = [cell.scenario.policies["pool"].pool.settings.share for cell in grid.cells]
     assert (min(shares), max(shares)) == pytest.approx((0, 0.3))
     assert {cell.settings["feed_type"] for cell in grid.cells} == {"news", "films"}

@@ -1,0 +1,165 @@
+"""Tuning, in worlds whose best settings are known."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from worlds import rich, small
+
+import feedsim
+from feedsim.studies.tune.space import knobs_of
+
+PEAKED = """
+import math
+import numpy as np
+import feedsim
+
+
+class Peaked(feedsim.Ranker):
+    '''Shows the best item less often, the further `width` is from 3. `idle` does nothing.'''
+
+    class Settings(feedsim.Settings):
+        width: float = feedsim.setting(1.0, "", gt=0, tune=(0.1, 100))
+        idle: int = 10
+        left: float = feedsim.setting(0.5, "", tune=False)
+        name: str = "x"
+
+    personal = False
+
+    def score(self, requests, items):
+        if self.settings.idle == 13:
+            raise ValueError("unlucky")
+        return items.id == 0
+
+    @property
+    def random_slot_share(self):
+        return min(abs(math.log(self.settings.width / 3)) / 4, 1)
+"""
+# CTR falls from 0.9 by 0.6 times the share of random slots.
+GEM = {"days": 2, "seeds": 3, "users.initial": 500, "feed": {"slots": 1, "refresh_minutes": 1440}}
+GEM |= {"items": {"ctr": [0.9, 0.1, 0.1, 0.1], "initial_impressions": 1000}}
+QUICK = "--jobs 1 --no-plots"
+
+
+@pytest.fixture
+def world():
+    Path("p.py").write_text(PEAKED)
+    policies = {"even": {"kind": "random"}, "mine": {"kind": "p.py:Peaked"}}
+    policies["noisy"] = {"kind": "epsilon_greedy", "epsilon": 0.4, "prior": "none"}
+    Path("world.toml").write_text((scenario := small(GEM, **policies)).to_toml())
+    return scenario
+
+
+def test_each_gets_equal_trials_and_comes_near_its_best(world):
+    results = feedsim.tune(world, 16, jobs=1)
+    mine, noisy = (results.tuning["policies"][name] for name in ("mine", "noisy"))
+    assert list(results.tuning["policies"]) == ["mine", "noisy"]
+    for policy in mine, noisy:
+        assert len({str(trial["values"]) for trial in policy["trials"]}) == 16
+        assert policy["as_written"]["sign"] == -1
+    assert 2.3 < results.scenario.policies["mine"].ranker.settings.width < 3.9
+    assert not set(results.tuning["seeds"]) & set(range(10_000))
+
+    width, idle = mine["settings"].values()
+    assert (width["edge"], [move["sign"] for move in width["moves"]]) == (None, [-1, -1])
+    assert {move["change"]["mean"] for move in idle["moves"]} == {0}
+    assert noisy["settings"]["epsilon"]["edge"] == "low"
+    assert "noisy's epsilon (low)" in " ".join(results.report().verdict)
+
+
+def test_tuned_toml_gives_the_numbers_that_were_reported(world, cli):
+    done = cli(f"tune world.toml --trials 4 {QUICK} --out o")
+    assert (done.status, max(map(len, done.out.splitlines())) <= 80) == (0, True)
+    assert cli("report o").out in done.out
+    assert Path("o/tuning.png").exists()
+    assert len(pl.read_csv("o/trials.csv")) == 4 * 2 + 4
+    Path("p.py").unlink()
+    again = json.loads(cli(f"run o/tuned.toml {QUICK} --json").out)
+    saved = feedsim.open_results("o").summary
+    assert (again["policies"], again["decision"]) == (saved["policies"], saved["decision"])
+
+
+def test_the_objective_and_its_limits_steer_the_search(world, cli):
+    goal = "--minimize ctr --limit ctr>60% --fixed mine --range policies.noisy.epsilon=0..1"
+    found = json.loads(cli(f"tune world.toml --trials 12 {goal} {QUICK} --json").out)
+    assert list(found["tuning"]["policies"]) == ["noisy"]
+    assert 0.38 < found["tuning"]["policies"]["noisy"]["settings"]["epsilon"]["chosen"] <= 0.52
+    assert found["decision"]["outside_limits"] == ["even"]
+
+
+def test_a_trial_that_fails_is_told_and_the_rest_go_on(world, cli):
+    ranges = "--range policies.mine.idle=12,13 --range policies.mine.width=off --fixed noisy"
+    done = cli(f"tune world.toml --trials 6 {ranges} {QUICK} --out o")
+    assert (done.status, "1 of mine's trials failed" in done.out) == (0, True)
+    page = Path("o/report.html").read_text("utf-8")
+    assert "unlucky" in page and "hold only 3 different trials" in page
+
+
+@pytest.mark.parametrize(
+    ("option", "told"),
+    [
+        ("--range policies.noisy.epsilon=0..2", "must be at most 1"),
+        ("--range policies.noisy.epsilon=2..1", "must be a range"),
+        ("--range policies.noisy.epsilon=a..b", "must be a range"),
+        ("--range policies.noisy.epsilom=0..1", "Did you mean epsilon"),
+        ("--range policies.nosy.epsilon=0..1", "Did you mean noisy"),
+        ("--range feed.slots=1..3", "is no setting to tune"),
+        ("--range policies.mine.name=1..3", "must be text"),
+        ("--fixed nosy", "Did you mean noisy"),
+        ("--fixed noisy --fixed mine", "No policy has a setting to tune"),
+        ("--maximize click", "Did you mean clicks"),
+        ("--trials 5000", "at most 1,000"),
+    ],
+)
+def test_mistakes_are_told_before_anything_runs(world, cli, option, told):
+    done = cli(f"tune world.toml {option}")
+    assert (done.status, told in done.err) == (2, True), done.err
+    assert not Path("outputs").exists()
+
+
+def test_trials_meet_the_tuned_baselines_past_and_a_reference_follows_its_policy():
+    pool = {"kind": "greedy", "pool": {"graduate_at": 20}}
+    scenario = small(
+        {"days": 4, "switch_day": 2, "seeds": 2, "warm_up": {"days": 1, "policy": "base"}},
+        base={"kind": "epsilon_greedy", "epsilon": 0.5},
+        pool=pool,
+        early=pool | {"switch_day": 0},
+    )
+    results = feedsim.tune(scenario, 6, jobs=1)
+    tuned = results.scenario
+    assert tuned.policies["base"].ranker.settings.epsilon < 0.5
+    assert tuned.warm_up_policy.ranker.settings.epsilon == 0.5
+    assert tuned.policies["early"].pool == tuned.policies["pool"].pool
+    direct = feedsim.run(tuned.changed({"seed": results.tuning["seeds"][0]}), jobs=1)
+    for name, policy in results.tuning["policies"].items():
+        (chosen,) = (trial for trial in policy["trials"] if trial["chosen"])
+        assert chosen["means"]["clicks"] == direct.estimate(name, "clicks")["mean"]
+
+
+def test_only_what_is_switched_on_is_searched_and_every_end_is_valid():
+    policies = {
+        "plain": {"kind": "personal_greedy"},
+        "tiers": {
+            "kind": "ucb",
+            "freshness_days": 300,
+            "pool": {"kind": "tiered", "tiers": [10, 40]},
+        },
+        "all": {
+            "kind": "linucb",
+            "boost": {},
+            "diversity": {},
+            "pool": "guarantee",
+            "prior": "content",
+        },
+    }
+    policies["all"]["newcomers"] = {"curated": True, "picked_topics": True, "shorter_items": True}
+    scenario = rich(**policies)
+    knobs = {name: {knob.key: knob for knob in knobs_of(scenario, name)} for name in policies}
+    assert set(knobs["plain"]) == {"strength", "prior.strength"}
+    assert knobs["tiers"]["pool.tiers"].ends == [[5, 20], [1000, 4000]]
+    assert knobs["tiers"]["freshness_days"].ends == [0.5, 300]
+    for name, own in knobs.items():
+        for key, knob in own.items():
+            for end in knob.ends:
+                scenario.changed({f"policies.{name}.{key}": end})
