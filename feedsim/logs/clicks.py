@@ -10,7 +10,7 @@ import polars as pl
 from feedsim.errors import InputError, suggest
 from feedsim.logs.columns import plain
 from feedsim.logs.reading import Hints
-from feedsim.logs.table import Run, Table, list_runs, read_table
+from feedsim.logs.table import LoggedRun, LogTable, list_runs, read_table
 
 CONTEXT = ("item", "impressions", "position", "user", "request", "time", "propensity", "source")
 LIFE = ("published", "listed", "retired")
@@ -32,7 +32,7 @@ class LogChoice:
 
 
 @dataclass
-class ClickLog(Table):
+class ClickLog(LogTable):
     """Each row is one impression, unless the file has an `impressions` column."""
 
     catalogue: pl.DataFrame | None = None
@@ -43,7 +43,7 @@ class ClickLog(Table):
     """The platform's rule, if the log comes from a run."""
     item_headings: list[str] = field(default_factory=list)
 
-    def check_mapping(self, hints: Hints, *others: Table) -> None:
+    def check_mapping(self, hints: Hints, *others: LogTable) -> None:
         """A name given with --column may belong to any of the files, but must belong to one."""
         headings = self.headings + self.item_headings + [h for t in others for h in t.headings]
         for role, name in hints.columns.items():
@@ -88,7 +88,9 @@ def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool =
     return log
 
 
-def _choose_run(path: Path, choice: LogChoice, *, any_run: bool) -> tuple[Run | None, list[str]]:
+def _choose_run(
+    path: Path, choice: LogChoice, *, any_run: bool
+) -> tuple[LoggedRun | None, list[str]]:
     runs = list_runs(path, choice.hints)
     if not runs and choice.policy is None and choice.seed is None:
         return None, []
@@ -109,7 +111,7 @@ def _choose_run(path: Path, choice: LogChoice, *, any_run: bool) -> tuple[Run | 
     return run, [note] if len(matching) > 1 else []
 
 
-def _choices(runs: list[Run]) -> str:
+def _choices(runs: list[LoggedRun]) -> str:
     policies = ", ".join(dict.fromkeys(run.policy for run in runs))
     seeds = [run.seed for run in runs]
     return f"Choose with --policy ({policies}) and --seed ({min(seeds)} to {max(seeds)})."
@@ -162,7 +164,7 @@ def _check_propensities(log: ClickLog) -> None:
         )
 
 
-def _attach_catalogue(log: ClickLog, listing: Table) -> None:
+def _attach_catalogue(log: ClickLog, listing: LogTable) -> None:
     unknown = pl.lit(None, pl.Float64)
     lives = listing.frame.select(
         "row",

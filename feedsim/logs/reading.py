@@ -9,7 +9,7 @@ import polars as pl
 
 from feedsim.errors import InputError
 from feedsim.logs import notations
-from feedsim.logs.columns import ROLES, plain
+from feedsim.logs.columns import ROLES, Kind, plain
 from feedsim.logs.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
 MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", r"\N"]
@@ -21,6 +21,8 @@ EXPECTED = {
     "time": "a time. Write 2024-01-31 13:45:00 or Unix time, or end the heading in _days",
 }
 ONE_EACH = "A row is one impression: give each item of a slate a row of its own"
+TYPED = "a type for times"
+RULES_OUT = {"point": COMMA, "comma": POINT, "day-first": MONTH_FIRST, "month-first": DAY_FIRST}
 LIST = r"^(\[[^\[\]]*\]|\{[^{}]*\})$"
 
 
@@ -34,11 +36,13 @@ class Hints:
     encoding: str | None = None
 
 
-class Reading:
-    def __init__(self, role: str, heading: str, hints: Hints, separator: str | None) -> None:
+class ColumnReader:
+    def __init__(
+        self, role: str, heading: str, dtype: pl.DataType, hints: Hints, separator: str | None
+    ) -> None:
         self.role, self.heading = role, heading
         self._kind = ROLES[role].kind
-        self._notations = self._candidates(hints, separator)
+        self._notations = _candidates(self._kind, plain(heading), dtype, hints, separator)
         self._parts: dict[str, list[pl.Series]] = {name: [] for name in self._notations}
         self._disputes: dict[tuple[str, str], tuple[int, str]] = {}
         self._pointed: list[pl.Series] = []
@@ -121,47 +125,15 @@ class Reading:
             )
 
     def _with_nulls(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.Binary:
-            cells = _as_text(cells)
-        if cells.dtype.is_temporal() and cells.dtype != pl.Time and self._kind == "time":
-            self._notations = {"days": lambda days: days}
-            self._parts = {"days": self._parts.get("days", [])}
-            if cells.dtype == pl.Duration:
-                return cells.dt.total_microseconds() / notations.MICROSECONDS_A_DAY
-            return notations.days_since_1970(cells)
         if cells.dtype.is_float():
             return cells.fill_nan(None)
-        if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        if cells.dtype.is_integer() or cells.dtype == pl.Boolean or TYPED in self._notations:
             return cells
+        if cells.dtype == pl.Binary:  # Some writers store text as bytes, and others a UUID.
+            text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
+            cells = pl.Series(text, dtype=pl.String)
         cells = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
         return cells if self._kind in ("name", "key") else cells.set(cells.is_in(MISSING), None)
-
-    def _candidates(self, hints: Hints, separator: str | None) -> dict[str, Notation]:
-        if self._kind == "name":
-            return {"text": lambda cells: notations.name(cells).cast(pl.Categorical)}
-        if self._kind == "key":
-            return {"text": notations.key}
-        if self._kind == "time" and not plain(self.heading).endswith("days"):
-            unwanted = {"day-first": MONTH_FIRST, "month-first": DAY_FIRST, None: None}[hints.dates]
-            found = {name: read for name, read in notations.times().items() if name != unwanted}
-            if not plain(self.heading).endswith("day"):
-                return found
-            return found | self._numbers(_day_number, hints, separator)
-        read = notations.count if self._kind == "count" else notations.number
-        return self._numbers(read, hints, separator)
-
-    @staticmethod
-    def _numbers(
-        read: notations.NumberNotation, hints: Hints, separator: str | None
-    ) -> dict[str, Notation]:
-        # Between commas, 1.234 is too unlikely a way to write 1234 to assume it.
-        points = "." if separator != "," or hints.decimal else ""
-        found: dict[str, Notation] = {}
-        if hints.decimal != "comma":
-            found[POINT] = partial(read, decimal=".", thousands=",")
-        if hints.decimal != "point":
-            found[COMMA] = partial(read, decimal=",", thousands=points)
-        return found
 
     def _unreadable(self, cells: pl.Series, rows: pl.Series, at: int) -> InputError:
         cell = cells[at : at + 1]
@@ -181,13 +153,22 @@ class Reading:
         return InputError(f"row {row}: {self.heading} {problem}.{way_out}")
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
-    """Some writers store text as bytes, and others an id, such as a UUID."""
-    text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
-    return pl.Series(cells.name, text, pl.String)
-
-
-def _day_number(cells: pl.Series, *, decimal: str, thousands: str) -> pl.Series:
-    """Days from some start, in a column like `published_day`. Larger numbers are dates."""
-    days = notations.number(cells, decimal=decimal, thousands=thousands)
-    return days.set(days.abs() >= notations.SPREADSHEET_1970, None)
+def _candidates(
+    kind: Kind, heading: str, dtype: pl.DataType, hints: Hints, separator: str | None
+) -> dict[str, Notation]:
+    if kind == "name":
+        return {"text": lambda cells: notations.name(cells).cast(pl.Categorical)}
+    if kind == "key":
+        return {"text": notations.key}
+    if kind == "time" and dtype.is_temporal() and dtype != pl.Time:
+        return {TYPED: notations.as_days}
+    found, read = {}, notations.count if kind == "count" else notations.number
+    if kind == "time" and not heading.endswith("days"):
+        found, read = notations.times(), notations.day_number
+    if not found or heading.endswith("day"):
+        # Between commas, 1.234 is too unlikely a way to write 1234 to assume it.
+        points = "." if separator != "," or hints.decimal else ""
+        found[POINT] = partial(read, decimal=".", thousands=",")
+        found[COMMA] = partial(read, decimal=",", thousands=points)
+    unwanted = [RULES_OUT[hint] for hint in (hints.decimal, hints.dates) if hint]
+    return {name: read for name, read in found.items() if name not in unwanted}

@@ -1,9 +1,9 @@
 """A CSV or Parquet file as typed columns, named by their roles."""
 
-import csv
 import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,19 @@ from typing import Any
 import polars as pl
 
 from feedsim.errors import InputError
-from feedsim.logs import columns
-from feedsim.logs.clocks import time_columns
+from feedsim.logs.columns import has_role, match, only
 from feedsim.logs.delimited import Delimited
-from feedsim.logs.reading import ONE_EACH, Hints, Reading
+from feedsim.logs.reading import ONE_EACH, ColumnReader, Hints
 
 BLOCK_ROWS = 500_000
+SAMPLE_ROWS, MOSTLY = 1_000, 0.8
+TIME_OF_DAY = r"^\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?$"
+# A day's times span 24 hours in any zone, and 25 across a change to summer time.
+LONGEST_DAY = 25 / 24
 
 
 @dataclass(frozen=True)
-class Run:
+class LoggedRun:
     """One policy and seed, among the several that a file from `feedsim run` holds."""
 
     policy: str
@@ -28,7 +31,7 @@ class Run:
 
 
 @dataclass
-class Table:
+class LogTable:
     path: Path
     frame: pl.DataFrame
     """A column for each role that the file has, and `row`, the place in the file."""
@@ -51,12 +54,15 @@ class Table:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str], hints: Hints, run: Run | None
-) -> Table:
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    hints: Hints,
+    run: LoggedRun | None,
+) -> LogTable:
     """Read the columns for these roles. Only blank rows, and other runs' rows, go unmentioned."""
-    try:
-        file = open_table(path, hints)
-        found = columns.match(file.headings, [*required, *optional], hints.columns)
+    with _opened(path, hints) as file:
+        found = match(file.headings, [*required, *optional], hints.columns)
         for role in required:
             if role not in found:
                 raise InputError(_no_column(role, file.headings))
@@ -64,45 +70,37 @@ def read_table(
         if (first := next(blocks, None)) is None:
             raise InputError("there are no rows below the header.")
         chosen = _choose_columns(file, found, first, hints)
-        readings = [
-            Reading(role, " and ".join(file.headings[at] for at in indices), hints, file.separator)
-            for role, indices in chosen.items()
-        ]
+        readers = []
+        for role, indices in chosen.items():
+            heading = " and ".join(file.headings[at] for at in indices)
+            dtype = _cells(first, indices).dtype
+            readers.append(ColumnReader(role, heading, dtype, hints, file.separator))
         parts = []
         for block in itertools.chain([first], blocks):
             parts.append(block["row"])
-            for reading in readings:
-                reading.add(_cells(block, chosen[reading.role]), block["row"])
-        settled, rows = {reading.settled_on for reading in readings}, pl.concat(parts)
-        values = [reading.finish(settled, rows) for reading in readings]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except UNREADABLE as error:
-        raise _unreadable(path, error) from None
-    return Table(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
+            for reader in readers:
+                reader.add(_cells(block, chosen[reader.role]), block["row"])
+        settled, rows = {reader.settled_on for reader in readers}, pl.concat(parts)
+        values = [reader.finish(settled, rows) for reader in readers]
+    return LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
 
 
-def list_runs(path: Path, hints: Hints) -> dict[Run, bool]:
+def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, bool]:
     """The runs in a file from `feedsim run`, each with whether it logged any propensity."""
-    try:
-        file = open_table(path, hints)
+    with _opened(path, hints) as file:
         if not _holds_runs(file):
             return {}
         policy, seed = _run_columns(file)
         logged = pl.lit(value=False)
         if "propensity" in file.headings:
             logged = pl.col(str(file.headings.index("propensity"))).is_not_null().any()
-        runs: dict[Run, bool] = {}
+        runs: dict[LoggedRun, bool] = {}
         for block in file.blocks():
             groups = block.group_by(policy, seed, maintain_order=True).agg(logged=logged)
             for name, number, random in groups.iter_rows():
                 if name is None or number is None:
                     raise InputError("every row needs a policy and a whole number as its seed.")
-                runs[Run(name, number)] = random or runs.get(Run(name, number), False)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except UNREADABLE as error:
-        raise _unreadable(path, error) from None
+                runs[LoggedRun(name, number)] = random or runs.get(LoggedRun(name, number), False)
     return runs
 
 
@@ -121,18 +119,29 @@ class Parquet:
             yield numbered.slice(start, BLOCK_ROWS).collect().with_row_index("row", start + 1)
 
 
-def open_table(path: Path, hints: Hints) -> Delimited | Parquet:
-    if path.exists() and not path.is_file():
-        raise InputError("this is not a file. Name a CSV or Parquet file.")
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise InputError("this is a workbook or a zip archive. Save the table as CSV.")
-    return Parquet(path) if magic == b"PAR1" else Delimited(path, hints.columns, hints.encoding)
+File = Delimited | Parquet
+
+
+@contextmanager
+def _opened(path: Path, hints: Hints) -> Iterator[File]:
+    """The file, which any error from reading it will name."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("this is not a file. Name a CSV or Parquet file.")
+        with path.open("rb") as file:
+            magic = file.read(4)
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            raise InputError("this is a workbook or a zip archive. Save the table as CSV.")
+        yield Parquet(path) if magic == b"PAR1" else Delimited(path, hints.columns, hints.encoding)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"{path} cannot be read: {cause}.") from None
 
 
 def _choose_columns(
-    file: Delimited | Parquet, found: dict[str, list[int]], block: pl.DataFrame, hints: Hints
+    file: File, found: dict[str, list[int]], block: pl.DataFrame, hints: Hints
 ) -> dict[str, list[int]]:
     """Each role's one column. A time may have two: a date and a time of day."""
     headings, used = file.headings, [index for hits in found.values() for index in hits]
@@ -143,17 +152,70 @@ def _choose_columns(
     chosen = {}
     for role, hits in found.items():
         if role != "time" or role in hints.columns:
-            chosen[role] = [columns.only(role, hits, headings)]
+            chosen[role] = [only(role, hits, headings)]
             continue
         spare = [index for index in range(len(headings)) if index not in used]
         if "impressions" in found:
             # Beside a day's counts, a time such as last_seen is not when they all fell.
-            spare = [index for index in spare if columns.has_role(headings[index], role)]
-        chosen[role] = time_columns(hits, spare, headings, block, hints)
+            spare = [index for index in spare if has_role(headings[index], role)]
+        chosen[role] = _time_columns(hits, spare, headings, block, hints)
         if chosen[role] != hits:
             names = " and ".join(headings[index] for index in chosen[role])
             file.notes.append(f"The time is read from {names} (--column time=NAME).")
     return chosen
+
+
+def _time_columns(
+    named: Sequence[int],
+    spare: Sequence[int],
+    headings: Sequence[str],
+    block: pl.DataFrame,
+    hints: Hints,
+) -> list[int]:
+    """One column, or a date and its time of day.
+
+    The `named` columns are headed like a time, and the `spare` ones have no role.
+    """
+    # A bad cell must not sway the choice: reading the column will name its row. Units and
+    # footnotes stand in the first and last.
+    sample = block[1:-1] if len(block) > 10 else block
+    sample = sample.gather_every(-(-len(sample) // SAMPLE_ROWS))
+    headed = [index for index in (*named, *spare) if has_role(headings[index], "time")]
+
+    def readings(index: int) -> list[pl.Series]:
+        if (cells := sample[str(index)]).dtype.is_nested():
+            return []
+        enough = len(cells) * (MOSTLY if index in headed else 1)
+        attempts = ColumnReader("time", headings[index], cells.dtype, hints, None).attempts(cells)
+        return [days for days in attempts if days.count() >= enough]
+
+    def is_clock(index: int) -> bool:
+        if (cells := sample[str(index)]).dtype != pl.String:
+            return cells.dtype == pl.Time
+        return cells.str.contains(TIME_OF_DAY).sum() >= MOSTLY * len(cells)
+
+    rivals = headed if any(map(is_clock, named)) else named
+    times = [index for index in rivals if readings(index)]
+    dates = [index for index in times if (readings(index)[0] % 1 == 0).all()]
+    if not dates:
+        return [only("time", named, headings)]
+    days = readings(dates[0])
+    finer = [
+        index
+        for index in (*named, *spare)
+        if any(_falls_on(time, day) for time in readings(index) for day in days)
+    ]
+    if finer:
+        return [only("time", [index for index in finer if index in headed] or finer, headings)]
+    # Under any other heading, 1:30 may be a video's length.
+    return [only("time", times, headings), *[index for index in headed if is_clock(index)][:1]]
+
+
+def _falls_on(times: pl.Series, days: pl.Series) -> bool:
+    """Whether these are times within those days, but for a few rows that were logged late."""
+    early, late = ((times - days).quantile(share) or 0 for share in (0.02, 0.98))
+    within = early > -1 and late < 2 and late - early <= LONGEST_DAY
+    return within and times.n_unique() > days.n_unique()
 
 
 def _cells(block: pl.DataFrame, indices: list[int]) -> pl.Series:
@@ -162,7 +224,7 @@ def _cells(block: pl.DataFrame, indices: list[int]) -> pl.Series:
     return block.select(pl.concat_str(map(str, indices), separator=" ")).to_series()
 
 
-def _blocks_of_run(file: Delimited | Parquet, run: Run | None) -> Iterator[pl.DataFrame]:
+def _blocks_of_run(file: File, run: LoggedRun | None) -> Iterator[pl.DataFrame]:
     for block in file.blocks():
         if run and _holds_runs(file):
             policy, seed = _run_columns(file)
@@ -171,11 +233,11 @@ def _blocks_of_run(file: Delimited | Parquet, run: Run | None) -> Iterator[pl.Da
             yield block
 
 
-def _holds_runs(file: Delimited | Parquet) -> bool:
+def _holds_runs(file: File) -> bool:
     return {"policy", "seed"} <= set(file.headings)
 
 
-def _run_columns(file: Delimited | Parquet) -> tuple[pl.Expr, pl.Expr]:
+def _run_columns(file: File) -> tuple[pl.Expr, pl.Expr]:
     policy, seed = (pl.col(str(file.headings.index(name))) for name in ("policy", "seed"))
     return policy.cast(pl.String), seed.cast(pl.Int64, strict=False)
 
@@ -186,11 +248,3 @@ def _no_column(role: str, headings: list[str], why: str = "") -> str:
         f"there is no {role} column{why}. The headings are: {shown}. "
         f"Name the right one with --column {role}=NAME."
     )
-
-
-def _unreadable(path: Path, error: Exception) -> InputError:
-    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-    return InputError(f"{path} cannot be read: {cause}.")
-
-
-UNREADABLE = (OSError, EOFError, UnicodeError, zlib.error, csv.Error, pl.exceptions.PolarsError)

@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from feedsim.errors import InputError, suggest
 from feedsim.policies.plugins import PluginFiles
 from feedsim.policies.registry import BUILT_IN
 from feedsim.policies.withheld import Withheld, plugin_path, texts_in
 from feedsim.scenario.keys import with_values
 from feedsim.scenario.scenario import Origin, Scenario, build
+from feedsim.text import encoding_of
 
 MOST_FILE_BYTES = 2_000_000
-_ENCODINGS = ["utf_8", "gb18030", "cp1252", "utf_16"]
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the scenarios inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "scenarios"
@@ -46,15 +44,11 @@ def read_tables(path: Path) -> dict[str, Any]:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    # The library ranks readings as prose, and would take a lone √ or → in UTF-8 for cp1252.
-    readings = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=100)
-    text = min(
-        readings, key=lambda r: min(map(_ENCODINGS.index, r.could_be_from_charset)), default=None
-    )
-    if text is None:
+    # Among English settings, the library takes a few words of Chinese for cp1252.
+    if (encoding := encoding_of(raw, prefer=("utf_8", "gb18030"))) is None:
         raise InputError(f"{path} is not text. Save it as UTF-8.")
     try:
-        return tomllib.loads(str(text))
+        return tomllib.loads(raw.decode(encoding).removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text goes in straight double quotes, as does a "

@@ -49,6 +49,8 @@ def rows(log):
         CLEAN.replace("\n", ',,"", ,\n'),
         CLEAN.replace("\n", ',,"",,\n'),
         CLEAN.replace(",", ", "),
+        CLEAN.replace("a,", "a\0,"),
+        CLEAN.replace("a,", '"a\0",'),
         CLEAN.replace("\n", "\n\n,,,\n  \n"),
         "Clicks, by item\nExported today\n\n" + CLEAN,
         "sep=;\n" + GERMAN,
@@ -153,6 +155,10 @@ def test_an_option_or_another_column_settles_an_ambiguous_number(read):
         "31.01.2024 18:00",
         "1/31/2024 6:00 PM",
         "31 Jan 2024 18:00:00",
+        "31 January 2024 18:00",
+        '"1/31/2024, 6:00:00 PM"',
+        '"January 31, 2024 7:00 pm +01:00"',
+        "2024年1月31日 18:00",
         "1706724000",
         "1706724000000",
         "45322.75",
@@ -162,6 +168,44 @@ def test_times(read, written):
     days = datetime(2024, 1, 31, 18, tzinfo=UTC).timestamp() / 86_400
     found = read(f"item,click,timestamp\na,0,{written}\n").frame["time"][0]
     assert found == pytest.approx(days, abs=1e-6)
+
+
+def test_each_cell_may_have_its_own_clock_and_month(read):
+    cells = ["01-OCT-2024", "1 October 2024 6:00", "01-Oct-2024 12:00:00.0Z", "1 Oct 2024 6:00 PM"]
+    found = read("item,click,time\n" + "".join(f"a,0,{cell}\n" for cell in cells)).frame["time"]
+    start = (date(2024, 10, 1) - date(1970, 1, 1)).days
+    assert (found - start).to_list() == pytest.approx([0, 0.25, 0.5, 0.75])
+
+
+def test_a_date_with_dots_has_the_day_first(read):
+    found = read("item,click,date\na,0,01.02.2024\nb,0,02.02.2024\n").frame["time"]
+    assert found[1] - found[0] == 1
+
+
+@pytest.mark.parametrize("written", ["01/02/24", "2024-01-31 18:00 PST", "2024-01-31 18:00 PM"])
+def test_a_time_is_not_read_in_part(read, written):
+    with pytest.raises(InputError, match=r"row 2: .*not a time"):
+        read(f"item,click,time\na,0,{written}\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("word", ["é", "c=√2"])
+def test_ids_that_are_unlike_prose_keep_their_letters(read, word, encoding):
+    ids = [f"{word}-{number}" for number in range(900)]
+    content = "item,click\n" + "".join(f"{each},0\n" for each in ids)
+    assert read(content.encode(encoding)).frame["item"].to_list() == ids
+
+
+def test_the_last_line_counts_towards_the_encoding(read):
+    assert read("item,click\na,0\nvidéo,1".encode("cp1252")).frame["item"][1] == "vidéo"
+
+
+@pytest.mark.parametrize(
+    "text", ['5" screen', "1,2,3,4,5,6", '"' + "a;\n" * 50_000 + '"'], ids=["quote", "list", "long"]
+)
+def test_text_in_an_unused_column_does_no_harm(read, text):
+    content = "Report, by item\n\nitem;text;click\n" + f"a;{text};0\nb;{text};1\n"
+    assert read(content).frame.select("item", "clicks").rows() == [("a", 0), ("b", 1)]
 
 
 def test_blocks_change_neither_values_nor_row_numbers(read, monkeypatch):

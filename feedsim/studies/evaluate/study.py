@@ -10,7 +10,7 @@ from feedsim.errors import InputError
 from feedsim.logs.clicks import ClickLog, LogChoice, read_log
 from feedsim.logs.history import has_histories, repeat_window
 from feedsim.logs.parts import in_parts
-from feedsim.logs.table import Table
+from feedsim.logs.table import LogTable
 from feedsim.studies.evaluate import support
 from feedsim.studies.evaluate.estimators import estimate
 from feedsim.studies.evaluate.result import Evaluation, OfflineEstimates
@@ -71,7 +71,7 @@ def evaluate(
     )
 
 
-def _weights(used: pl.DataFrame, target: Table) -> Floats:
+def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
     def weigh(rows: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
         matches = rows.join(wanted.drop("row"), [*slot_columns(target), "item"])
         return matches.select("row", weight=pl.col("probability") / pl.col("propensity"))
@@ -110,7 +110,7 @@ def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:
     return used
 
 
-def _match_requests(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
+def _match_requests(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
     """Keep the target's rows for the used requests, all of which it must cover."""
     if not target.has("request"):
         return
@@ -133,7 +133,7 @@ def _match_requests(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
         )
 
 
-def _check_repeats(log: ClickLog, used: pl.DataFrame, target: Table, window: int | None) -> None:
+def _check_repeats(log: ClickLog, used: pl.DataFrame, target: LogTable, window: int | None) -> None:
     if not has_histories(log):
         if window:
             log.require("user", ", which --no-repeat needs")
@@ -148,7 +148,7 @@ def _check_repeats(log: ClickLog, used: pl.DataFrame, target: Table, window: int
         support.check_unseen(log, used, target, window, why.format(window))
 
 
-def _warnings(estimates: OfflineEstimates, target: Table) -> list[str]:
+def _warnings(estimates: OfflineEstimates, target: LogTable) -> list[str]:
     warnings = [estimates.no_interval] if estimates.no_interval else []
     weight = estimates.mean_weight
     low, high = weight.low, weight.high

@@ -12,12 +12,12 @@ import polars as pl
 from feedsim.logs.clicks import CONCLUSIVE_COUNT, ClickLog
 from feedsim.logs.history import histories
 from feedsim.logs.parts import in_parts
-from feedsim.logs.table import Table
+from feedsim.logs.table import LogTable
 
 REMEDY = "The log cannot say how it would have done. Give each request_id only eligible items."
 
 
-def check_items(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
+def check_items(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
     """Every item of the target was on offer at each of the `used` rows where it is wanted."""
     if not log.catalogue_is_whole:
         _check_ever_shown(log, used, target)
@@ -38,7 +38,9 @@ def check_items(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
             _check_listed(log, target, doubtful.join(log.catalogue, "item"))
 
 
-def check_unseen(log: ClickLog, used: pl.DataFrame, target: Table, window: int, why: str) -> None:
+def check_unseen(
+    log: ClickLog, used: pl.DataFrame, target: LogTable, window: int, why: str
+) -> None:
     """The target repeats none of the last `window` items that a user was shown."""
     target.refuse(
         _once_per_row(in_parts("user", partial(_repeats, target, window), log.frame, used)),
@@ -49,7 +51,9 @@ def check_unseen(log: ClickLog, used: pl.DataFrame, target: Table, window: int, 
     )
 
 
-def _repeats(target: Table, window: int, logged: pl.DataFrame, used: pl.DataFrame) -> pl.DataFrame:
+def _repeats(
+    target: LogTable, window: int, logged: pl.DataFrame, used: pl.DataFrame
+) -> pl.DataFrame:
     seen = histories(logged)
     visits = seen.filter(pl.col("row").is_in(used["row"].implode()))
     visits = visits.unique(["user", "start"], keep="first", maintain_order=True)
@@ -96,7 +100,7 @@ def _doubtful(
     return wanted.filter(~pl.col("time").is_between("first", "last").fill_null(value=False))
 
 
-def _check_ever_shown(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
+def _check_ever_shown(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
     absent = target.frame.join(log.frame.select(pl.col("item").unique()), "item", "anti")
     if not len(absent):
         return
@@ -115,7 +119,7 @@ def _check_ever_shown(log: ClickLog, used: pl.DataFrame, target: Table) -> None:
     )
 
 
-def _check_listed(log: ClickLog, target: Table, wanted: pl.DataFrame) -> None:
+def _check_listed(log: ClickLog, target: LogTable, wanted: pl.DataFrame) -> None:
     time = pl.col("time")
     # Where clocks disagree, an impression outweighs the catalogue.
     early = (time < pl.min_horizontal("listed", "first")).fill_null(value=True)
@@ -131,7 +135,7 @@ def _check_listed(log: ClickLog, target: Table, wanted: pl.DataFrame) -> None:
         target.refuse(_once_per_row(wanted.filter(rows)), problem)
 
 
-def _check_long_absences(used: pl.DataFrame, target: Table, wanted: pl.DataFrame) -> None:
+def _check_long_absences(used: pl.DataFrame, target: LogTable, wanted: pl.DataFrame) -> None:
     """Without a catalogue: an item that stays away far longer than its propensity allows."""
     wanted = wanted.drop_nulls("first")
     before, after = pl.col("time") < pl.col("first"), pl.col("time") > pl.col("last")

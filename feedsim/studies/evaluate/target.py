@@ -8,13 +8,13 @@ from feedsim.errors import InputError
 from feedsim.logs.clicks import ClickLog
 from feedsim.logs.parts import in_parts
 from feedsim.logs.reading import Hints
-from feedsim.logs.table import Table, read_table
+from feedsim.logs.table import LogTable, read_table
 
 # Room for chances that were rounded when the file was saved.
 ROUNDING = 0.01
 
 
-def read_target(path: Path, hints: Hints, log: ClickLog) -> Table:
+def read_target(path: Path, hints: Hints, log: ClickLog) -> LogTable:
     """The rows of the target that have a chance above 0. Gives both tables a `position`."""
     target = read_table(path, ["item"], ["position", "probability", "request"], hints, None)
     if target.has("request"):
@@ -53,12 +53,12 @@ def read_target(path: Path, hints: Hints, log: ClickLog) -> Table:
     return target
 
 
-def slot_columns(target: Table) -> list[str]:
+def slot_columns(target: LogTable) -> list[str]:
     """The columns that name one place for an item."""
     return ["request", "position"] if target.has("request") else ["position"]
 
 
-def _share_positions(log: ClickLog, target: Table) -> None:
+def _share_positions(log: ClickLog, target: LogTable) -> None:
     for table, other in [(log, target), (target, log)]:
         if not table.has("position"):
             positions = other.frame["position"].unique() if other.has("position") else [1.0]
