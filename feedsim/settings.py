@@ -94,8 +94,14 @@ def setting(
 
     `tune` is what `feedsim tune` searches: (low, high), a list of values, or with False nothing.
     """
+    if not (tune is None or tune is False or (isinstance(tune, list) and tune) or _is_range(tune)):
+        raise ValueError(f"tune={tune!r} must be (low, high), a list of values, or False.")
     extra: dict[str, Any] = {"live": live, "tune": tune}
     return Field(default, description=description, json_schema_extra=extra, **bounds)
+
+
+def _is_range(ends: Any) -> bool:
+    return isinstance(ends, tuple) and len(ends) == 2 and -inf < ends[0] < ends[1] < inf
 
 
 def tuning_range(field: FieldInfo) -> Any:

@@ -97,7 +97,11 @@ def _settings(section: Section) -> str:
     for setting in section.settings:
         default = default_text(setting) if setting.default is None else f"`{default_text(setting)}`"
         live = "live" if setting.live else ""
-        rows.append([f"`{setting.key}`", default, setting.values, live, setting.meaning])
+        meaning = setting.meaning
+        if tuned := setting.tuned:
+            joint = " or " if isinstance(tuned, list) else " to "
+            meaning += f". Tuned: {joint.join(map(str, tuned))}"
+        rows.append([f"`{setting.key}`", default, setting.values, live, meaning])
     return _table(["Key", "Default", "Values", "Live", "Meaning"], rows) if rows else ""
 
 

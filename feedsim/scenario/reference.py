@@ -15,7 +15,7 @@ from feedsim.policies.plugins import PluginFiles, find, installed
 from feedsim.policies.registry import BUILT_IN
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.schema import RunSettings
-from feedsim.settings import Settings, is_live
+from feedsim.settings import Settings, is_live, tuning_range
 
 FAMILY_KEYS = {
     "ranker": "kind",
@@ -39,6 +39,8 @@ class Setting:
     default: Any
     live: bool
     meaning: str
+    tuned: Any
+    """What `feedsim tune` searches: two ends, a list of values, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,9 @@ def _setting(key: str, info: FieldInfo) -> Setting:
     default = None if required else info.get_default(call_default_factory=True)
     if not isinstance(default, str | int | float | list | dict | None):
         default = str(default)
-    return Setting(key, values, required, default, is_live(info), info.description or "")
+    return Setting(
+        key, values, required, default, is_live(info), info.description or "", tuning_range(info)
+    )
 
 
 def _bound(value: float) -> str:
