@@ -39,7 +39,7 @@ class Setting:
     default: Any
     live: bool
     meaning: str
-    tuned: Any
+    tuned: Any = None
     """What `feedsim tune` searches: two ends, a list of values, or nothing."""
 
 

@@ -253,7 +253,6 @@ def _validate(origin: Origin) -> Scenario:
     for_running = scenario._is_for_running()
     problems += world_problems(scenario) if for_running else ()
     problems += scenario.offline.problems(tables) if scenario.offline else ()
-    problems += scenario.tune.problems(tables) if scenario.tune else ()
     for place, policy in parsed.items() if for_running else ():
         problems += policy_problems(scenario, list(place), policy, placed[place])
     if problems := problems or list(limit_problems(scenario) if for_running else ()):

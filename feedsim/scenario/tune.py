@@ -49,6 +49,7 @@ class TuneSettings(Settings):
     )
 
     def problems(self, policies: Collection[str]) -> Iterator[Problem]:
+        """Asked only by `tune`, so that removing a policy troubles no other command."""
         for name in self.fixed:
             if name not in policies:
                 yield Problem(
@@ -67,6 +68,6 @@ class TuneSettings(Settings):
         return self.model_dump(exclude_none=True) | {
             "fixed": [name for name in self.fixed if name in policies],
             "ranges": {
-                key: own for key, own in self.ranges.items() if split_key(key)[1] in policies
+                key: own for key, own in self.ranges.items() if {*split_key(key)[1:2]} & {*policies}
             },
         }

@@ -6,6 +6,7 @@ from typing import Any
 
 from feedsim.errors import InputError
 from feedsim.runner.execute import Execution
+from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.tune import TuneSettings
 from feedsim.studies.compare.study import Comparison
@@ -28,6 +29,8 @@ class TuneStudy(Study[TuneResults]):
         self.scenario = scenario = scenario.runnable()
         self._goal = Goal.of(scenario.objective).checked([scenario])
         self._settings = scenario.tune or TuneSettings()
+        if problems := list(self._settings.problems(scenario.policies)):
+            raise refuse(scenario.source, problems)
         # The lesson and the sliders were written for other settings.
         self._base = scenario.with_fixed_past().changed({"lesson": None, "sliders": None})
         free = [name for name in scenario.rivals if name not in self._settings.fixed]
