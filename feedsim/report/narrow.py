@@ -22,6 +22,7 @@ def restack(figure: Figure) -> bool:
         else _PANEL_HEIGHT
         for axes in panels
     ]
+    heights[0] += 1.5 * (len(panels) == 1)  # A lone panel may have long labels.
     grid = figure.add_gridspec(len(panels), 1, height_ratios=heights)
     for row, axes in enumerate(panels):
         axes.set_subplotspec(grid[row])

@@ -73,7 +73,8 @@ def _certainty(results: Results) -> Iterator[str]:
     elif (lead := decision["lead"]) and not _all_alike(results):
         gap = gain_text(results, results.goal.metric, lead, against=tied[0])
         yield f"But {seeds} seeds cannot tell it from {few(tied)}."
-        yield f"Its difference from {tied[0]} is {gap}."
+        if tied[0] != results.scenario.baseline_name:  # That one has just been told.
+            yield f"Its difference from {tied[0]} is {gap}."
 
 
 def _limits(results: Results) -> Iterator[str]:

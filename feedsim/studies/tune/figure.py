@@ -83,4 +83,4 @@ def _draw(
         axes.set_xticks([first(end) for end in found["range"]])
     style.label_ticks(axes.yaxis, metric.unit)
     axes.margins(y=0.15)
-    axes.set_xlabel(style.wrap(key, 26, 2))
+    axes.set_xlabel(style.wrap(key + " (log scale)" * (found["scale"] == "log"), 28, 2))

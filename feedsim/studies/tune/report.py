@@ -56,6 +56,8 @@ def _settings(results: TuneResults) -> Table:
 
 
 def _value(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:g}"
     return "absent" if value is None else value_text(value)
 
 

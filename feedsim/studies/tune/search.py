@@ -37,7 +37,8 @@ class Search:
     @property
     def best(self) -> Trial:
         """Of equals, the earliest, so the policy stays as written unless another does better."""
-        return max(self.trials, key=self._merit)
+        # If none meets the limits, the nearest would be weakened for nothing, and flatter the rest.
+        return max(self.trials, key=lambda trial: self._merit(trial, seek_limits=False))
 
     def values_of(self, trial: Trial) -> dict[str, Any]:
         return {knob.key: trial.values.get(knob.key, knob.written) for knob in self.knobs}
@@ -47,7 +48,7 @@ class Search:
         known, wanted = len(self.trials), max(round(self._budget * sum(ROUNDS[: round_ + 1])), 1)
         centre = np.full(len(self.knobs), 0.5)
         if self.trials:
-            best = self.values_of(self.best)
+            best = self.values_of(max(self.trials, key=self._merit))
             centre = np.array([knob.place(best[knob.key]) for knob in self.knobs])
         else:
             self.trials.append(Trial({}))
@@ -62,7 +63,7 @@ class Search:
                     self.trials.append(Trial(values))
         return self.trials[known:]
 
-    def _merit(self, trial: Trial) -> tuple[float, ...]:
+    def _merit(self, trial: Trial, seek_limits: bool = True) -> tuple[float, ...]:
         goal, found = self._goal, trial.metrics
         if (mean := found.get(goal.metric, NOTHING)["mean"]) is None:
             return (-np.inf,)
@@ -74,4 +75,9 @@ class Search:
             for way in (-1, 1)
         )
         within = not goal.broken(found)
-        return within, -goal.shortfall(found), safe and within, goal.sign * mean
+        return (
+            within,
+            -goal.shortfall(found) if seek_limits else 0,
+            safe and within,
+            goal.sign * mean,
+        )

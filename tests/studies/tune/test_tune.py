@@ -163,3 +163,11 @@ def test_only_what_is_switched_on_is_searched_and_every_end_is_valid():
         for key, knob in own.items():
             for end in knob.ends:
                 scenario.changed({f"policies.{name}.{key}": end})
+
+
+def test_a_policy_that_cannot_meet_the_limits_is_not_weakened_for_them(world):
+    goal = {"objective.limits": ["ctr<1%"], "tune.fixed": ["mine"]}
+    results = feedsim.tune(world.changed(goal), 6, jobs=1)
+    trials = results.tuning["policies"]["noisy"]["trials"]
+    assert max(trials, key=lambda trial: trial["means"]["clicks"])["chosen"]
+    assert results.decision["best"] == []
