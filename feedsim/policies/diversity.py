@@ -12,7 +12,7 @@ from feedsim.settings import Settings, setting
 
 
 class RerankerSettings(Settings):
-    depth: int = setting(50, "The ranker's best this many are re-ranked", ge=2, le=1000)
+    depth: int = setting(50, "The ranker's best this many are re-ranked", ge=2, le=1000, tune=False)
 
 
 class Reranker(Part):

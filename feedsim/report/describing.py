@@ -6,6 +6,7 @@ from feedsim.policies.choice import Choice
 from feedsim.policies.settings import PolicySettings
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
+from feedsim.scenario.keys import split_key
 from feedsim.scenario.scenario import Scenario
 
 _RANKERS = {
@@ -25,8 +26,8 @@ _RANKERS = {
     "poso": "by a network that predicts clicks, finishes and likes, with POSO's gates on {gate}",
 }
 _PRIORS = {
-    "fitted": "counts a typical item's click rate as {strength} impressions",
-    "fixed": "starts each item at {a} clicks and {b} misses",
+    "fitted": "takes an item for average until it has had about {strength} impressions",
+    "fixed": "starts each item from a record of clicks to misses of {a} to {b}",
     "none": "makes no guess about an untried item",
     "content": "guesses a new item's click rate from its content",
     "creator": "guesses a new item's click rate from its creator's record",
@@ -35,7 +36,7 @@ _PRIORS = {
 }
 _POOLS = {
     "explore": "for items with under {graduate_at} impressions",
-    "tiered": "to try new items in tiers of {tiers} impressions, judged by the {gate} gate",
+    "tiered": "to try new items in tiers of {tiers} impressions, promoting {gate}",
     "guarantee": "to give each new item {impressions} impressions in {within_hours} hours",
 }
 _WORDS = {
@@ -46,6 +47,10 @@ _WORDS = {
     ("item_tower", "id"): "its ID",
     ("item_tower", "content"): "its content",
     ("item_tower", "sum"): "its ID and content",
+    ("gate", "three_way"): "those that clearly pass, and trying again if in doubt",
+    ("gate", "raw"): "by their raw rate",
+    ("gate", "lower_bound"): "only those that clearly pass",
+    ("gate", "smoothed"): "by their smoothed rate",
     ("gate", "flag"): "whether the user is new",
     ("gate", "impressions"): "the user's impressions so far",
     ("gate", "item_age"): "the item's age",
@@ -82,6 +87,11 @@ def describe_world(scenario: Scenario) -> str:
     )
     if rules:
         text += f" The model assumes that {listed(rules)}."
+    if scenario.first_day:
+        text += (
+            f" Before day 0 it runs for {counted(-scenario.first_day, 'day')} that are not counted."
+        )
+    text += _changes(scenario, None)
     if scenario.switch_day and len(scenario.policies) > 1:
         text += (
             f" {scenario.baseline_name} serves until day {scenario.switch_day}, and then each "
@@ -92,8 +102,11 @@ def describe_world(scenario: Scenario) -> str:
 
 def describe_policy(scenario: Scenario, name: str) -> str:
     policy = scenario.policies[name]
-    clauses = [f"Ranks items {_ranking(policy.ranker)}", *_stages(policy)]
-    text = f"{'; '.join(clauses)}."
+    clauses = [
+        f"Ranks items {_ranking(policy.ranker)}",
+        *_stages(policy, bool(scenario.items.half_life_days)),
+    ]
+    text = f"{'; '.join(clauses)}.{_changes(scenario, name)}"
     if name == scenario.baseline_name:
         return f"The baseline. {text}"
     if (day := scenario.start_day(name)) != scenario.switch_day:
@@ -101,12 +114,23 @@ def describe_policy(scenario: Scenario, name: str) -> str:
     return text
 
 
-def _stages(policy: PolicySettings) -> Iterator[str]:
+def _changes(scenario: Scenario, policy: str | None) -> str:
+    """Those made to a policy, or with None to the world."""
+    text = ""
+    for change in sorted(scenario.changes, key=lambda change: change.day):
+        parts = split_key(change.key)
+        owner, key = (parts[1], parts[2:]) if parts[0] == "policies" else (None, parts)
+        if owner == policy:
+            text += f" From day {change.day}, {'.'.join(key)} is {value_text(change.value)}."
+    return text
+
+
+def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
     if candidates := policy.candidates:
         yield f"sees only {candidates.count} candidates, picked {_ranking(candidates.ranker)}"
     if (prior := policy.prior) and (prior.kind != "fitted" or prior.settings.strength):
         yield _phrase(_PRIORS, prior) or f"guesses at new items with {_plugin(prior)}"
-    if policy.counts == "lifetime":
+    if ageing and policy.counts == "lifetime":
         yield "takes no account of an item's ageing"
     if policy.memory_days:
         yield f"forgets half of what it has seen in {counted(policy.memory_days, 'day')}"
@@ -152,8 +176,8 @@ def _phrase(phrases: dict[str, str], choice: Choice) -> str:
 def _in_words(key: str, value: object) -> str:
     if isinstance(value, list):
         return listed([_in_words(key, entry) for entry in value])
-    if isinstance(value, dict):
-        return str(value.get("kind"))
+    if isinstance(value, dict) and key == "gate":
+        return _WORDS.get((key, value["kind"])) or f"by the plug-in {value['kind']}"
     return (
         f"{value:,g}"
         if isinstance(value, int | float)

@@ -121,7 +121,7 @@ class Scenario(ScenarioSchema):
         return [name for name in self.policies if self.start_day(name) >= self.switch_day]
 
     def is_oracle(self, policy: str) -> bool:
-        return self.policies[policy].ranker.kind == "oracle"
+        return any(ranker.kind == "oracle" for ranker in self.policies[policy].rankers)
 
     def changed(self, values: Mapping[str, Any]) -> "Scenario":
         """The scenario with these dotted keys set, or removed where the value is None."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
+from feedsim.metrics.definitions import METRICS
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, Interval, differences, interval, leaders, seeds_to_settle
 from feedsim.studies.goal import Goal
@@ -28,11 +29,13 @@ class Decision(TypedDict):
 def decide(scenario: Scenario, policies: Policies) -> Decision:
     goal, rivals = Goal.of(scenario.objective), scenario.rivals
     outside = [name for name in rivals if goal.broken(policies[name])]
-    values = {name: policies[name][goal.metric]["values"] for name in rivals if name not in outside}
-    real = {name: own for name, own in values.items() if not scenario.is_oracle(name)}
-    contenders = leaders(real or values, goal.higher_is_better)
+    # Of those that tie exactly, as at 0% starvation, the one with most clicks then leads.
+    by_clicks = sorted(rivals, key=lambda name: -(policies[name]["clicks"]["mean"] or 0))
+    values = {n: policies[n][goal.metric]["values"] for n in by_clicks if n not in outside}
+    real = real_rivals(scenario)
+    contenders = leaders({n: own for n, own in values.items() if n in real}, goal.higher_is_better)
     gaps = [differences(values[contenders[0]], values[name]) for name in contenders[1:]]
-    margin = scenario.negligible * _scale_of(scenario, policies, goal.metric, contenders)
+    margin = negligible_gap(scenario, policies, contenders)
     needed = [seeds_to_settle(gap, margin, len(contenders)) for gap in gaps]
     return Decision(
         objective=goal.metric,
@@ -45,7 +48,14 @@ def decide(scenario: Scenario, policies: Policies) -> Decision:
     )
 
 
-def _scale_of(scenario: Scenario, policies: Policies, metric: str, contenders: list[str]) -> float:
-    """What a negligible gap is a share of: the larger of the leader's and baseline's levels."""
-    names = [scenario.baseline_name, *contenders[:1]]
-    return max(abs(policies[name][metric]["mean"] or 0) for name in names)
+def real_rivals(scenario: Scenario) -> list[str]:
+    """Without the oracles, unless there is nothing else."""
+    return [name for name in scenario.rivals if not scenario.is_oracle(name)] or scenario.rivals
+
+
+def negligible_gap(scenario: Scenario, policies: Policies, contenders: list[str]) -> float:
+    """A share of the leaders' level. Two shares can both be 0, so there the baseline's counts."""
+    metric = Goal.of(scenario.objective).metric
+    names = [*contenders[:2], *[scenario.baseline_name] * (METRICS[metric].unit == "share")]
+    levels = [abs(policies[name][metric]["mean"] or 0) for name in names]
+    return scenario.negligible * max(levels, default=0)

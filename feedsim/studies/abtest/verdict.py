@@ -1,10 +1,11 @@
 """What a launch would do, what each design makes of it, and which design to use."""
 
+import math
 from collections.abc import Iterator
 
 from feedsim.report.numbers import change, number
 from feedsim.report.wording import in_a_sentence
-from feedsim.statistics import clear_sign, clear_signs
+from feedsim.statistics import Interval, clear_sign, clear_signs
 from feedsim.studies.abtest.result import LABELS, AbResults, Effect, measure
 from feedsim.studies.goal import limit_in_words
 
@@ -59,10 +60,17 @@ def _designs(results: AbResults) -> Iterator[str]:
         yield "Trust none of these designs: each is clearly biased here."
     elif clear_sign(truth) and not signs[best]:
         yield f"A split {LABELS[best].lower()} misses least, but needs more users or days."
+    elif any(truth["values"]) and _reach(tested[best]) > abs(truth["mean"] or 0):
+        yield "Add --seeds to choose a design: a bias as large as the effect could hide."
     else:
-        yield f"Use a split {LABELS[best].lower()}: it misses least, and has no clear bias."
+        least = "it misses least, and" if len(tested) > 1 else "it alone can be judged, and"
+        yield f"Use a split {LABELS[best].lower()}: {least} has no clear bias."
     for name, estimate in estimates.items():
         yield f"  {LABELS[name]}, a test {judgement(estimate, signs[name], biases[name], truth)}."
+
+
+def _reach(bias: Interval) -> float:
+    return math.inf if bias["high"] is None else bias["high"] - (bias["mean"] or 0)
 
 
 def judgement(estimate: Effect, sign: int, bias: int, truth: Effect) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from feedsim.report.headline import metric_in
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, few, in_a_sentence, listed
-from feedsim.statistics import relative
+from feedsim.statistics import relative, signs_against
 from feedsim.studies.compare.payback import dips, seeds_ever_behind, span
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.tables import gain_text, leading_metrics, measured, signs
+from feedsim.studies.compare.tables import gain_text, leading_metrics, signs
+from feedsim.studies.decision import negligible_gap, real_rivals
 from feedsim.studies.goal import limit_in_words
 
 _WATCHED = ("watch_hours", "daily_active_users", "active_creators", "next_day_retention")
@@ -23,24 +24,36 @@ def verdict(results: Results) -> list[str]:
         level = _level(results, name, results.goal.metric)
         return [f"{name} has no rival to be compared with. Its {level}.", *_limits(results)]
     if not contenders:
-        return [_nothing_to_choose(results)]
-    parts = [_certainty, _limits, _oracle, _early_cost, _losses, _next_step]
-    return [choice(results), *(line for part in parts for line in part(results))]
+        return _nothing_to_choose(results)
+    parts = [_certainty, _limits, _oracle, _early_cost, price, _next_step]
+    return [_choice(results), *(line for part in parts for line in part(results))]
 
 
-def choice(results: Results) -> str:
-    scenario, (best, *tied) = results.scenario, results.decision["contenders"]
-    baseline, label = scenario.baseline_name, _label(results, results.goal.metric)
-    if _all_alike(results):
-        return f"No winner: {few([best, *tied], 'and')} have exactly the same {label}."
+def _choice(results: Results) -> str:
+    decision, baseline = results.decision, results.scenario.baseline_name
+    (best, *tied), label = decision["contenders"], _label(results, results.goal.metric)
+    if _all_alike(results) and results.goal.metric == "clicks":
+        return f"No winner: {few([best, *tied], 'and')} have exactly the same clicks."
     if best == baseline:
-        if not tied:
-            return f"Keep {best}: it leads on {label}."
-        return f"Keep {best} for now: it leads on {label}."
-    gain = _than_baseline(results, best, results.goal.metric)
+        within = " of those within the limits" * bool(decision["outside_limits"])
+        if not _measured_rivals(results):
+            return f"Keep {best}: it has no real rival{' within the limits' * bool(within)}."
+        return f"Keep {best}{' for now' * bool(tied)}: it leads on {label}{within}."
+    gain = than_baseline(results, best, results.goal.metric)
     if baseline in tied:
         return f"No clear winner. {best} leads, with {gain}."
-    return f"Choose {best}, with {gain}."
+    reason = ", which breaks a limit" * (baseline in decision["outside_limits"])
+    return f"Choose {best}, with {gain}{reason}."
+
+
+def _measured_rivals(results: Results) -> list[str]:
+    """Those that the leader was set against."""
+    out = [*results.decision["outside_limits"], results.decision["contenders"][0]]
+    return [
+        name
+        for name in real_rivals(results.scenario)
+        if name not in out and results.estimate(name, results.goal.metric)["mean"] is not None
+    ]
 
 
 def _all_alike(results: Results) -> bool:
@@ -49,32 +62,44 @@ def _all_alike(results: Results) -> bool:
     return 1 < len(names) == len(results.scenario.rivals) and values.count(values[0]) == len(values)
 
 
-def _nothing_to_choose(results: Results) -> str:
-    goal, policies, rivals = results.goal, results.summary["policies"], results.scenario.rivals
-    if results.decision["outside_limits"] != rivals:
-        return f"No policy has a value of {goal.metric}, so none can be chosen. Try more days."
+def _nothing_to_choose(results: Results) -> list[str]:
+    goal, policies, rivals = (
+        results.goal,
+        results.summary["policies"],
+        real_rivals(results.scenario),
+    )
+    real = " real" * (rivals != results.scenario.rivals)
+    if not set(rivals) <= set(results.decision["outside_limits"]):
+        return [f"No{real} policy has a value of {goal.metric}, so none can be chosen."]
     nearest = min(rivals, key=lambda name: goal.shortfall(policies[name]))
     levels = [_level(results, nearest, limit.metric) for limit in goal.broken(policies[nearest])]
-    return f"No policy meets the limits. The nearest is {nearest}, whose {listed(levels)}."
+    other = "try other policies" if "tuning" in results.summary else "let feedsim tune aim for them"
+    return [
+        f"No{real} policy meets the limits. The nearest is {nearest}, whose {listed(levels)}.",
+        f"Next: loosen the limits, or {other}.",
+    ]
 
 
 def _certainty(results: Results) -> Iterator[str]:
-    decision, seeds = results.decision, results.scenario.seeds
-    best, *tied = decision["contenders"]
-    if seeds == 1:
+    scenario, decision, metric = results.scenario, results.decision, results.goal.metric
+    (best, *tied), beaten = decision["contenders"], _measured_rivals(results)
+    own = results.estimate(best, metric)["values"]
+    if scenario.seeds == 1:
         yield "One seed cannot rule out luck."
-    elif not tied:
-        if len(results.scenario.rivals) - len(decision["outside_limits"]) > 1:
-            others = (
-                "every rival within the limits" if decision["outside_limits"] else "every rival"
-            )
-            others = "every real rival" if decision["best"][0] != best else others
-            yield f"It wins: it clearly beats {others}, allowing for their number."
-    elif (lead := decision["lead"]) and not _all_alike(results):
-        gap = gain_text(results, results.goal.metric, lead, against=tied[0])
-        yield f"But {seeds} seeds cannot tell it from {few(tied)}."
-        if tied[0] != results.scenario.baseline_name:  # That one has just been told.
-            yield f"Its difference from {tied[0]} is {gap}."
+    elif tied and results.estimate(tied[0], metric)["values"] == own:
+        if metric != "clicks":
+            yield f"It ties with {few(tied, 'and')}. Clicks decide among exact ties."
+        elif not _all_alike(results):
+            yield f"{tied[0]} gets exactly the same clicks."
+    elif tied and (lead := decision["lead"]):
+        yield f"But {scenario.seeds} seeds cannot tell it from {few(tied)}."
+        if tied[0] != scenario.baseline_name:  # That one has just been told.
+            yield f"Its difference from {tied[0]} is {gain_text(results, metric, lead, tied[0])}."
+    elif beaten:
+        whom = "every rival" if len(beaten) == len(scenario.rivals) - 1 else few(beaten, "and")
+        yield f"It wins: it clearly beats {whom}, allowing for their number."
+    if unknown := [n for n in scenario.rivals if results.estimate(n, metric)["mean"] is None]:
+        yield f"There is no value of {metric} for {few(unknown)}."
 
 
 def _limits(results: Results) -> Iterator[str]:
@@ -88,9 +113,10 @@ def _limits(results: Results) -> Iterator[str]:
 
 
 def _oracle(results: Results) -> Iterator[str]:
-    if (leader := results.decision["best"][0]) != results.decision["contenders"][0]:
-        gain = _than_baseline(results, leader, results.goal.metric)
-        yield f"{leader} reads the truth, so it is only a bound: {gain}."
+    leader, baseline = results.decision["best"][0], results.scenario.baseline_name
+    if leader not in real_rivals(results.scenario):
+        gain = f": {than_baseline(results, leader, results.goal.metric)}" * (leader != baseline)
+        yield f"{leader} reads the truth, so it is only a bound{gain}."
 
 
 def _early_cost(results: Results) -> Iterator[str]:
@@ -107,32 +133,37 @@ def _early_cost(results: Results) -> Iterator[str]:
             f"At first it costs {counted(dip.clicks, 'click')}{noise}, repaid after "
             f"{span(scenario, dip.repaid)}."
         )
-    elif signs(results, "clicks")[best] >= 0:  # A clear loss is told with the others.
-        yield f"It ends with {_than_baseline(results, best, 'clicks')}."
+    elif results.goal.metric != "clicks" and signs(results, "clicks")[best] >= 0:
+        # A clear loss is told with the others.
+        yield f"It ends with {than_baseline(results, best, 'clicks')}."
 
 
-def _losses(results: Results) -> Iterator[str]:
+def price(results: Results, baseline: str | None = None) -> Iterator[str]:
+    """The leader's clear losses. `baseline` is what the summary's differences are from."""
     scenario, best = results.scenario, results.decision["contenders"][0]
-    names = dict.fromkeys(["clicks", *_WATCHED, *(m.name for m in leading_metrics(results))])
-    lost = [
-        _than_baseline(results, best, name).removesuffix(f" than {scenario.baseline_name}")
-        for name in names
-        if name not in (results.goal.metric, "regret") and measured(results, name)
-        if signs(results, name)[best] * metric_in(scenario, name).sign < 0
-    ]
+    baseline, policies, lost = baseline or scenario.baseline_name, results.summary["policies"], []
+    for name in dict.fromkeys(["clicks", *_WATCHED, *(m.name for m in leading_metrics(results))]):
+        if name not in (results.goal.metric, "regret") and name in policies[baseline]:
+            found = {policy: metrics[name] for policy, metrics in policies.items()}
+            if signs_against(baseline, found)[best] * metric_in(scenario, name).sign < 0:
+                lost.append(than_baseline(results, best, name, baseline))
     if lost:
-        yield f"The price: {listed(lost[:_MOST_LOSSES])}."
+        told = [text.removesuffix(f" than {baseline}") for text in lost[:_MOST_LOSSES]]
+        yield f"The price: {listed(told)}."
 
 
 def _next_step(results: Results) -> Iterator[str]:
     scenario, decision = results.scenario, results.decision
     small = number(scenario.negligible, "share")
+    if metric_in(scenario, results.goal.metric).unit == "share":
+        margin = negligible_gap(scenario, results.summary["policies"], decision["contenders"])
+        small = f"{100 * margin:.2g} pt"
     if scenario.seeds == 1:
         yield "Next: try --seeds 5."
     elif needed := decision["seeds_needed"]:
         yield f"Next: about {needed:,} seeds would settle it, or show a gap under {small}."
-    elif decision["contenders"][1:] and not _all_alike(results):
-        yield f"Next: the gap is under {small}, too small to matter, so take the simplest."
+    elif (lead := decision["lead"]) and (lead["low"] or lead["high"]):
+        yield f"Next: the gap is under {small}, too small to matter, so choose on other grounds."
     elif _all_alike(results):
         return
     elif "tuning" not in results.summary:
@@ -150,9 +181,10 @@ def _level(results: Results, policy: str, metric: str) -> str:
     return f"{metric} " + ("has no value" if mean is None else f"is {number(mean, unit)}")
 
 
-def _than_baseline(results: Results, policy: str, metric: str) -> str:
+def than_baseline(results: Results, policy: str, metric: str, baseline: str | None = None) -> str:
     """Such as "12.5% ±2.0 more clicks than greedy"."""
-    baseline, gap = results.scenario.baseline_name, results.estimate(policy, metric)["vs_baseline"]
+    baseline = baseline or results.scenario.baseline_name
+    gap = results.estimate(policy, metric)["vs_baseline"]
     if gap["mean"] is None:
         return _level(results, policy, metric).replace(" is ", " at ")
     up = gap["mean"] >= 0

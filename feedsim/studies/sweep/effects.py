@@ -85,14 +85,14 @@ def _best_setting(
         {label: _values(view, c, name) for label, c in own.items()}, goal.sign > 0
     )
     within = " within the limits" * bool(goal.limits)
-    text = f"{_for(world)}{name} does best{within} with {best}: {_outcome(view, own[best], name)}."
+    text = f"{_for(world)}{name} does best{within} with {best}."
     if tied and len(view.summary["seeds"]) > 1:
         text += f" That cannot be told apart from {few(tied)}."
     if (worst := min(own, key=lambda label: score(name, own[label]))) not in (best, *tied):
         text += (
             f" The worst is {worst}, at {_shift(view, own[best], own[worst], name)[0]} from there."
         )
-    yield text
+    yield f"{text} At its best it has {_outcome(view, own[best], name)}."
 
 
 def _along(view: SweepView, axis: SweptAxis, where: str, line: list[CellResult]) -> Iterator[str]:

@@ -51,11 +51,15 @@ def policy_tuning(
     chosen, settings = search.values_of(search.best), {}
     gaps = {id(trial): from_tuned(trial) for trial in probes.trials()}
     signs = clear_signs(gaps, len(own))
+
+    def move(trial: Trial, value: object) -> Move:
+        within = not (trial.error or goal.broken(trial.metrics))
+        return Move(
+            value=value, change=gaps[id(trial)], sign=signs[id(trial)], within_limits=within
+        )
+
     for knob in search.knobs:
-        moves = [
-            Move(value=trial.values[knob.key], change=gaps[id(trial)], sign=signs[id(trial)])
-            for trial in probes.moved[knob.key]
-        ]
+        moves = [move(trial, trial.values[knob.key]) for trial in probes.moved[knob.key]]
         settings[knob.key] = SettingFindings(
             written=knob.written,
             chosen=chosen[knob.key],
@@ -64,9 +68,8 @@ def policy_tuning(
             edge=_edge(knob, chosen[knob.key]),
             moves=moves,
         )
-    written = probes.written
     return PolicyTuning(
-        as_written=Move(value=None, change=gaps[id(written)], sign=signs[id(written)]),
+        as_written=move(probes.written, None),
         settings=settings,
         trials=[
             TrialRecord(

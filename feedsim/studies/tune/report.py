@@ -6,8 +6,11 @@ from dataclasses import replace
 from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
 from feedsim.report.report import Report
 from feedsim.report.wording import counted, listed, value_text
+from feedsim.scenario.keys import split_key
+from feedsim.statistics import estimate
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.tables import gain_text
+from feedsim.studies.compare.verdict import price, than_baseline, verdict
 from feedsim.studies.tune.result import Move, SettingFindings, TuneResults
 
 _MOST_EDGES = 3
@@ -25,17 +28,46 @@ def report(results: TuneResults) -> Report:
         yield from others
 
     scope = (
-        f"Each policy had {counted(tuning['trials'], 'trial')} on "
-        f"{counted(len(tuning['seeds']), 'seed')}. Every number below is from other seeds."
+        f"Each tuned policy had {counted(tuning['trials'], 'trial')} on "
+        f"{counted(len(tuning['seeds']), 'seed')}. The numbers are from other seeds."
     )
+    if untouched := [name for name in results.scenario.rivals if name not in tuning["policies"]]:
+        scope += f" Not tuned, being fixed or without settings: {listed(untouched)}."
     return replace(
         plain,
         scope=scope,
-        answer=[_settings(results), *plain.answer],
-        verdict=[*plain.verdict, *_warnings(results)],
+        answer=[*plain.answer, _settings(results)],
+        verdict=[*_verdict(results), *_warnings(results)],
         pictures=pictures,
         details=[*_details(results), *plain.details],
     )
+
+
+def _verdict(results: TuneResults) -> list[str]:
+    """A comparison's. But the baseline that the reader knows is the one as written."""
+    lines, baseline = verdict(results), results.scenario.baseline_name
+    written, contenders = results.tuning["baseline_as_written"], results.decision["contenders"]
+    if not (written and contenders):
+        return lines
+    policies = {
+        name: {
+            m: estimate(own["values"], written.get(m) or [None] * len(own["values"]))
+            for m, own in metrics.items()
+        }
+        for name, metrics in results.summary["policies"].items()
+    }
+    best, before = contenders[0], f"{baseline} as written"
+    policies[before] = {m: estimate(values, values) for m, values in written.items()}
+    against = replace(results, summary=results.summary | {"policies": policies})
+    gain = than_baseline(against, best, results.goal.metric, before)
+    change = " ".join([f"{gain}.", *price(against, before)])
+    if best == baseline:
+        return [
+            f"Retune {baseline}, for {change}",
+            lines[0].replace(f"Keep {best}", f"Keep the tuned {best}"),
+            *lines[1:],
+        ]
+    return [lines[0], f"That is the tuned {baseline}. {best} has {change}", *lines[1:]]
 
 
 def _settings(results: TuneResults) -> Table:
@@ -80,10 +112,14 @@ def _warnings(results: TuneResults) -> Iterator[str]:
         for moves in [
             [policy["as_written"], *(m for s in policy["settings"].values() for m in s["moves"])]
         ]
-        if not results.goal.limits and any(move["sign"] == results.goal.sign for move in moves)
+        if any(move["within_limits"] and move["sign"] == results.goal.sign for move in moves)
     ]
     if beaten:
         yield f"On the fresh seeds, other settings did better for {listed(beaten)}. Add --trials."
+    tuned = [["policies", n, *split_key(key)] for n in policies for key in policies[n]["settings"]]
+    for change in results.scenario.changes:
+        if split_key(change.key) in tuned:
+            yield f"A change sets {change.key} on day {change.day}: it was tuned only until then."
     for name, policy in policies.items():
         if failed := sum(bool(trial["error"]) for trial in policy["trials"]):
             yield f"{failed} of {name}'s trials failed. The report has the causes."
@@ -102,8 +138,6 @@ def _details(results: TuneResults) -> Iterator[Block]:
     yield Heading("What each setting does")
     note = "Each row moves one setting of the tuned policy, and is measured on the fresh seeds."
     yield Table(["Policy", "Setting", "Moved to", "Change"], rows, "", note, text_columns=3)
-    if untouched := [name for name in results.scenario.rivals if name not in policies]:
-        yield Text(f"Not tuned, being fixed or without settings: {listed(untouched)}.")
     for name, policy in policies.items():
         if (count := len(policy["trials"])) < results.tuning["trials"]:
             yield Text(f"The ranges of {name} hold only {count} different trials.")

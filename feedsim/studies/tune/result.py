@@ -17,6 +17,7 @@ class Move(TypedDict):
     """In the objective, from the tuned policy's, paired by seed."""
     sign: int
     """1 or -1 if the change is clear among all of its policy's, and else 0."""
+    within_limits: bool
 
 
 class SettingFindings(TypedDict):
@@ -49,6 +50,8 @@ class Tuning(TypedDict):
     trials: int
     seeds: list[int]
     policies: dict[str, PolicyTuning]
+    baseline_as_written: dict[str, list[float | None]] | None
+    """If tuning changed it, each metric's values on the fresh seeds."""
 
 
 class TuneResults(Results):

@@ -80,12 +80,13 @@ def knobs_of(scenario: Scenario, name: str) -> list[Knob]:
     policy, own = scenario.policies[name], ["policies", name]
     knobs = {knob.key: knob for knob in _built_in(policy, [])}
     ranker = policy.ranker
-    if policy.prior is None and ranker.part.default_prior == "fitted" and not ranker.is_plugin:
+    if policy.prior is None and ranker.part.default_prior == "fitted":
         knobs |= {knob.key: knob for knob in _built_in(Fitted.Settings(), ["prior"])}
     for full_key, asked in (scenario.tune.ranges if scenario.tune else {}).items():
         if (parts := split_key(full_key))[:2] == own:
             key = join_key(parts[2:])
-            knobs.pop(key, None)
+            # A table that is set whole leaves nothing inside it to search.
+            knobs = {k: knob for k, knob in knobs.items() if not f"{k}.".startswith(f"{key}.")}
             if asked != OFF:
                 knobs[key] = _asked_for(scenario, full_key, key, asked)
     return list(knobs.values())
@@ -131,8 +132,11 @@ def _asked_for(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
     found = look_up(scenario, full_key)
     written = found[1] if found else None
     if isinstance(asked, list):
-        plain = isinstance(written, str | int | float | list)
-        knob = Knob(key, written if plain else None, asked)
+        if isinstance(written, Choice):
+            written = written.as_table() if written.settings.model_fields_set else written.kind
+        elif isinstance(written, Settings):
+            written = written.model_dump(exclude_none=True)
+        knob = Knob(key, written, asked)
     else:
         low, high = parse_range(asked)
         # Set, it shows its type even where its table is absent. A whole number suits any type.

@@ -76,7 +76,10 @@ class TuneStudy(Study[TuneResults]):
         others = [pair for pair in trials if pair[0] != baseline]
         run_trials(base, others, tuned.seed_list, unlogged, "Measuring what each setting does")
 
+        retuned = baseline in searches and searches[baseline].best.values
+        written = probes[baseline].written.metrics if retuned else {}
         tuning = Tuning(
+            baseline_as_written={name: own["values"] for name, own in written.items()} or None,
             trials=settings.trials,
             seeds=list(seeds),
             policies={

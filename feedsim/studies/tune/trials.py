@@ -21,7 +21,8 @@ _MOST_TOGETHER = 8
 def with_settings(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """A trial's values by their full keys, as `Scenario.changed` takes them."""
     policy = join_key(["policies", name])
-    return {f"{policy}.{key}": None if value == OFF else value for key, value in values.items()}
+    tables_first = sorted(values.items(), key=lambda pair: pair[0].count("."))
+    return {f"{policy}.{key}": None if value == OFF else value for key, value in tables_first}
 
 
 def run_trials(

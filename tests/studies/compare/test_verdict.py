@@ -214,12 +214,42 @@ def test_the_objective_and_its_limits_decide(invented):
 def test_where_none_meets_the_limits_none_is_chosen(invented):
     results = shallow(invented, limits=["watch_hours>200"])
     assert results.summary["decision"]["best"] == []
-    assert verdict(results) == [
-        "No policy meets the limits. The nearest is bold, whose watch_hours is 160 h."
-    ]
+    assert verdict(results)[0].endswith("The nearest is bold, whose watch_hours is 160 h.")
 
 
 def test_a_gap_known_to_be_tiny_needs_no_more_seeds(invented):
     results = invented({"old": BASE, "a": BASE + 10_000 + NOISE, "b": BASE + 10_000 - NOISE})
     assert results.decision["seeds_needed"] is None
     assert "too small to matter" in said(results)
+
+
+def test_an_exact_tie_goes_to_the_most_clicks(invented):
+    starved = {"old": [0.5, 0.51, 0.52], "poor": [0.0] * 3, "good": [0.0] * 3}
+    clicks = {"old": BASE, "poor": BASE / 2, "good": BASE}
+    results = invented(
+        clicks, values={"objective.minimize": "starved_share"}, starved_share=starved
+    )
+    assert results.decision["best"] == ["good", "poor"]
+    assert "It ties with poor" in said(results)
+
+
+def test_nobody_is_said_to_beat_an_oracle_an_outsider_or_one_without_a_value(invented):
+    clicks, seer = {"old": BASE, "new": BASE + 90 + NOISE}, {"new": {"kind": "oracle"}}
+    assert verdict(invented(clicks, tables=seer))[0] == "Keep old: it has no real rival."
+    high = invented(clicks, tables=seer, values={"objective.limits": ["clicks>1500"]})
+    assert verdict(high)[0].startswith("No real policy meets the limits")
+    low = invented(clicks, values={"objective.limits": ["clicks<1500"]})
+    assert verdict(low)[0] == "Keep old: it has no real rival within the limits."
+    unknown = {"old": [1, 2, 3], "new": [None] * 3}
+    lone = invented(clicks, values={"objective.minimize": "regret"}, regret=unknown)
+    assert "There is no value of regret for new." in verdict(lone)
+    assert "wins" not in said(high) + said(low) + said(lone)
+
+
+def test_a_negligible_gap_is_a_share_of_the_leaders_and_not_of_a_hopeless_baseline(invented):
+    regret = {"old": [2000, 2001, 2002], "a": [40, 44, 42], "b": [46, 43, 46]}
+    results = invented(
+        dict.fromkeys(regret, BASE), values={"objective.minimize": "regret"}, regret=regret
+    )
+    assert results.decision["contenders"] == ["a", "b"]
+    assert results.decision["seeds_needed"] > 3

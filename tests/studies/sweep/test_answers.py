@@ -124,7 +124,7 @@ def test_the_trade_off_compares_the_first_and_last_days_after_the_switch(sweep):
 
 def test_the_verdict_is_about_the_swept_setting_though_another_policy_leads(sweep):
     _, said, _ = sweep(f"{SHARE}=0.9,0.6,0.7")
-    assert said.startswith("own does best with random_traffic 0.6: -")
+    assert said.startswith("own does best with random_traffic 0.6.")
     assert "The worst is random_traffic 0.9" in said
     assert "leads" not in said
 

@@ -26,6 +26,7 @@ class Peaked(feedsim.Ranker):
         name: str = "x"
 
     personal = False
+    default_prior = None
 
     def score(self, requests, items):
         if self.settings.idle == 13:
@@ -171,3 +172,25 @@ def test_a_policy_that_cannot_meet_the_limits_is_not_weakened_for_them(world):
     trials = results.tuning["policies"]["noisy"]["trials"]
     assert max(trials, key=lambda trial: trial["means"]["clicks"])["chosen"]
     assert results.decision["best"] == []
+
+
+def test_a_retuned_baseline_is_not_told_to_stay_as_it_is(world):
+    results = feedsim.tune(world.comparing(["noisy", "even"]), 6, jobs=1)
+    written = feedsim.run(world, jobs=1).estimate("noisy", "clicks")["mean"]
+    gain = results.estimate("noisy", "clicks")["mean"] / written - 1
+    first, second, *_ = results.report().verdict
+    assert first.startswith(f"Retune noisy, for {gain:.1%}") and "than noisy as written" in first
+    assert second.startswith("Keep the tuned noisy")
+    assert "Not tuned, being fixed or without settings: even" in results.report().scope
+
+
+def test_a_table_that_is_tried_whole_has_no_settings_searched_inside_it():
+    scenario = small({"tune.ranges": {"policies.greedy.prior": ["fitted", "none"]}})
+    assert [knob.key for knob in knobs_of(scenario, "greedy")] == ["prior"]
+
+
+def test_a_change_that_overrides_a_tuned_setting_is_told(world):
+    change = {"day": 1, "key": "policies.noisy.epsilon", "value": 0.9}
+    report = feedsim.tune(world.changed({"changes": [change]}), 2, jobs=1).report()
+    assert "it was tuned only until then" in " ".join(report.verdict)
+    assert "From day 1, epsilon is 0.9." in report.html()
