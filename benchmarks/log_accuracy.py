@@ -1,6 +1,6 @@
 """Calibration and offline evaluation, measured against the simulator's truth.
 
-    python benchmarks/log_accuracy.py recovery|hidden_knowledge|coverage|scales
+    python benchmarks/log_accuracy.py recovery|hidden_knowledge|decisions|large_feed|coverage|scales
 
 The tests import its worlds, and try them at a small size.
 """
@@ -8,6 +8,7 @@ The tests import its worlds, and try them at a small size.
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,13 @@ import feedsim
 from feedsim.engine.log import impression_columns, impression_table
 from feedsim.engine.simulation import Simulation
 from feedsim.logs.clicks import LogChoice
+from feedsim.runner.execute import Execution
 from feedsim.scenario.keys import with_values
+from feedsim.studies.calibrate.candidates import describe
+from feedsim.studies.calibrate.rivals import rivals
+from feedsim.studies.calibrate.scaling import DAYS, SWITCH_DAY
 from feedsim.studies.calibrate.scenario_file import scenario_of
-from feedsim.studies.calibrate.study import calibrate, shrink
+from feedsim.studies.calibrate.study import calibrate, fit_world, shrink
 from feedsim.studies.evaluate.study import evaluate
 
 TRUTH = {
@@ -64,19 +69,48 @@ KNOWING = {
     "tastes, by LinUCB": ({"kind": "linucb"}, TASTES),
     "tastes, 5% random": ({"kind": "personal_greedy", "random_traffic": 0.05}, TASTES),
 }
+# Rankers whose logs must lead to the right decision. The last two are unlike any candidate.
+RANKERS = {
+    "greedy": LOGGERS["greedy"],
+    "lifetime counts": LOGGERS["greedy on lifetime counts"],
+    "freshness": {"kind": "greedy", "counts": "lifetime", "freshness_days": 1},
+    "short memory": {"kind": "greedy", "counts": "lifetime", "memory_days": 1},
+    "ε-greedy": {"kind": "epsilon_greedy", "epsilon": 0.1},
+    "explore pool": {
+        "kind": "greedy",
+        "pool": {"kind": "explore", "share": 0.2, "graduate_at": 60},
+    },
+    "Thompson": LOGGERS["Thompson"],
+    "freshness and ε": {
+        "kind": "epsilon_greedy",
+        "epsilon": 0.05,
+        "counts": "lifetime",
+        "freshness_days": 2,
+    },
+    "tiered pool": LOGGERS["tiered pool"],
+    "UCB": {"kind": "ucb"},
+}
+FEEDS = {
+    "expiring": {},
+    "lasting": {"items.half_life_days": 20, "items.lifetime_days": None, "feed.no_repeat_items": 0},
+}
+PAST = {"warm_up": {"days": 30, "policy": "logger"}}
 FIRST_SEED = 1_000  # Apart from the seeds of the tests.
 CLICK_MODEL = "items.ctr.mean", "items.ctr.spread", "items.half_life_days", "feed.position_bias"
 
 
-def logged_run(folder, policy, values=None):
-    """Two weeks of the world of TRUTH, saved as `feedsim run --log` saves them."""
+def true_world(policy, values=None):
     rest = {"items.initial_age_days": 8, "items.initial_impressions": 500}
     rest |= {"days": 14, "seeds": 1, "feed.refresh_minutes": 120}
     tables = with_values({"policies": {"logger": policy}}, TRUTH | rest | (values or {}))
+    return feedsim.from_tables(tables)
+
+
+def logged_run(folder, policy, values=None):
+    """Two weeks of the world of TRUTH, saved as `feedsim run --log` saves them."""
     folder.mkdir()
-    feedsim.run(feedsim.from_tables(tables), jobs=1, log=folder / "log.parquet").write_numbers(
-        folder
-    )
+    run = feedsim.run(true_world(policy, values), jobs=1, log=folder / "log.parquet")
+    run.write_numbers(folder)
     return folder
 
 
@@ -123,22 +157,34 @@ def judge_best_slates(folder, seed, users, share):
     return np.concatenate(seen.chances).mean(), found.estimates
 
 
-def gains(calibration, scale, seeds):
-    """Each seed's gain in clicks over greedy in the calibrated scenario, by policy."""
-    scenario = scenario_of(shrink(calibration, scale)).changed({"seeds": seeds})
+def gains(scenario):
+    """Each seed's gain in clicks over the baseline, by policy. The baseline's own are 0."""
     results = feedsim.run(scenario, jobs=1)
     clicks = {
         name: np.array(results.estimate(name, "clicks")["values"]) for name in scenario.policies
     }
-    greedy = clicks.pop("greedy")
-    return {name: (each - greedy) / greedy.mean() for name, each in clicks.items()}
+    base = clicks[scenario.baseline_name]
+    return {name: (each - base) / base.mean() for name, each in clicks.items()}
+
+
+def true_gains(policy, values, run):
+    """Those of the written scenario's rivals, added to the real ranker in the real world."""
+    world = true_world(policy, values)
+    others = rivals(policy, world.items.ctr.mean, world.items.half_life_days)
+    return gains(world.changed({"policies": {"logger": policy} | others} | run))
+
+
+def recommended(found, baseline):
+    """The rival that gains most, or None to keep the baseline."""
+    best = max(found, key=lambda name: found[name].mean())
+    return None if best == baseline else best
 
 
 def report_fits(folder, name, policy, values, seeds, keys):
     fits = []
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         run = logged_run(folder / "run", policy, values | {"seed": seed})
-        fits.append(calibrate(LogChoice(run)).findings.values)
+        fits.append(fit_world(LogChoice(run)).findings.values)
         shutil.rmtree(run)
     print(f"{name}: truth, mean, deviation, logs fitted, intervals that cover, sweeps that span")
     for key in keys:
@@ -170,6 +216,51 @@ def hidden_knowledge(folder, seeds=6):
         report_fits(folder, name, policy, values, seeds, CLICK_MODEL)
 
 
+def decide(folder, feed, name, values, logs, seeds=(12, 4), effort=1):
+    """Prints the true gains, and then what each log leads to, with and without the baseline."""
+    policy = RANKERS[name]
+    run = {"days": DAYS, "switch_day": SWITCH_DAY, "seed": 2 * FIRST_SEED, "seeds": seeds[0]}
+    truth = true_gains(policy, values, run)
+
+    def cells(found):
+        return " ".join(
+            f"{rival} {100 * row.mean():+.1f} ± {100 * row.std(ddof=1) / len(row) ** 0.5:.1f}"
+            for rival, row in found.items()
+            if row.any()
+        )
+
+    print(f"{feed}, {name}\n  truth: {recommended(truth, 'logger')}; {cells(truth)}", flush=True)
+    for seed in range(FIRST_SEED, FIRST_SEED + logs):
+        log = logged_run(folder / "run", policy, values | {"seed": seed})
+        started = time.process_time()
+        calibration = calibrate(LogChoice(log), on=Execution(jobs=1), effort=effort)
+        spent, baseline = time.process_time() - started, calibration.baseline
+        shutil.rmtree(log)
+        found = gains(scenario_of(calibration).changed({"seeds": seeds[1]}))
+        ctr = baseline.checks["ctr"]
+        print(
+            f"  fitted: {recommended(found, calibration.baseline_name)}; {cells(found)}\n"
+            f"    {'matches' if baseline.matches else 'NO MATCH'}: {describe(baseline.policy)};",
+            f"CTR {ctr.simulated:.2%} against {ctr.log:.2%};",
+            f"scales {baseline.search_scale:g} and {baseline.check_scale:g};",
+            f"{baseline.search_runs} runs, {spent:.0f} s",
+            flush=True,
+        )
+
+
+def decisions(folder, logs=1):
+    """Further arguments name the feeds and rankers to try. The default is all."""
+    for feed in [name for name in FEEDS if name in sys.argv] or FEEDS:
+        for name in [name for name in RANKERS if name in sys.argv] or RANKERS:
+            decide(folder, feed, name, FEEDS[feed] | PAST, logs, seeds=(6, 4))
+
+
+def large_feed(folder):
+    """A fit whose search has room for only a part of the feed, as a very large feed's has."""
+    feed = {"items.initial": 1_600, "items.per_day": 200, "users.initial": 20_000}
+    decide(folder, "large", "freshness", feed, logs=1, seeds=(3, 3), effort=0.15)
+
+
 def coverage(folder, seeds=200):
     for share in 0.05, 0.25:
         runs = [judge_best_slates(folder, seed, 3_000, share) for seed in range(seeds)]
@@ -190,11 +281,13 @@ def scales(folder):
     for window, seeds in (0, 12), (200, 5):
         values = feed | {"feed.no_repeat_items": window}
         log = logged_run(folder / f"feed{window}", LOGGERS["random"], values)
-        calibration = calibrate(LogChoice(log))
+        calibration = fit_world(LogChoice(log))
         for scale in 1, 2, 5:
+            scenario = scenario_of(shrink(calibration, scale)).changed({"seeds": seeds})
             cells = (
                 f"{name} {100 * row.mean():+.1f} ± {100 * row.std(ddof=1) / seeds**0.5:.1f}"
-                for name, row in gains(calibration, scale, seeds).items()
+                for name, row in gains(scenario).items()
+                if name != "greedy"
             )
             print(f"window {window}, 1 in {scale}:", *cells, flush=True)
 
@@ -202,6 +295,7 @@ def scales(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         studies = {
-            study.__name__: study for study in (recovery, hidden_knowledge, coverage, scales)
+            study.__name__: study
+            for study in (recovery, hidden_knowledge, decisions, large_feed, coverage, scales)
         }
         studies[sys.argv[1]](Path(scratch))

@@ -8,7 +8,15 @@ import pytest
 from guides import DOCS
 from log_accuracy import LOGGERS, logged_run
 
-QUICK = "--jobs 1 --no-plots --seeds 2 --set days=12 --set feed.refresh_minutes=720"
+import feedsim
+
+QUICK = "--jobs 1 --no-plots --seeds 2 --set days=12"
+QUICKER = {
+    "calibrate": "--jobs 1 --set feed.refresh_minutes=720",
+    "run": QUICK,
+    "tune": f"{QUICK} --trials 2",
+    "sweep": QUICK,
+}
 
 
 def write_exports(run, folder):
@@ -37,25 +45,28 @@ def follow(guide, cli):
     text = (DOCS / "guides" / guide).read_text("utf-8")
     for name, content in re.findall(r"`([\w.]+)`:\n\n```(?:toml|csv)\n(.*?)```", text, re.DOTALL):
         Path(name).write_text(content, "utf-8")
-    printed = []
+    printed, is_fitted = [], guide == "your-data.md"
     for command in re.findall(r"```sh\n(.*?)\n```", text, re.DOTALL):
         line = command.removeprefix("feedsim ").replace("\\\n", " ")
-        status, output, errors = cli(f"{line} {QUICK * ('my_feed.toml' in command.split()[2])}")
+        status, output, errors = cli(f"{line} {QUICKER.get(line.split()[0], '') * is_fitted}")
         assert status == 0, errors
         printed.append(output)
     return printed
 
 
 def test_from_a_csv_to_a_recommendation(cli, tmp_path):
-    smaller = {"days": 6, "users.initial": 2_000}
+    smaller = {"days": 6, "users.initial": 2_000, "feed.refresh_minutes": 720}
     write_exports(logged_run(tmp_path / "run", LOGGERS["greedy, 5% random"], smaller), tmp_path)
-    fitted, compared, *swept = follow("your-data.md", cli)
+    fitted, compared, tuned, swept = follow("your-data.md", cli)
+    assert "matches your log" in fitted
     assert re.search(r"items.ctr.spread +fitted", fitted)
     assert re.search(r"A run should take roughly \d+ (second|minute)", fitted)
     assert Path("my_feed.png").read_bytes().startswith(b"\x89PNG")
     assert "thompson" in compared
-    assert len(swept) == 2
-    assert all("share" in output for output in swept)
+    assert "tuned.toml" in tuned
+    written, best = map(feedsim.load, ["my_feed.toml", "tuned/tuned.toml"])
+    assert best.policies[best.baseline] == written.policies[written.baseline]
+    assert "spread" in swept
     assert max(map(len, fitted.splitlines())) <= 80
 
 

@@ -9,7 +9,7 @@ import typer
 
 from feedsim.errors import InputError
 from feedsim.studies.log_options import LogOptions
-from feedsim.studies.options import Json, NoPlots, tell
+from feedsim.studies.options import Json, NoPlots, WorkerOptions, tell
 
 if TYPE_CHECKING:
     from feedsim.studies.calibrate.result import Calibration
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 def calibrate(
     log: LogOptions,
+    workers: WorkerOptions,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE.toml", help="The scenario to write, with FILE.png beside it."),
@@ -28,32 +29,52 @@ def calibrate(
             help="Shrink the feed by this much. It runs faster, but understates gains.",
         ),
     ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting that you know, such as feed.refresh_minutes=15. The baseline is "
+            "fitted with it.",
+        ),
+    ] = None,
+    effort: Annotated[
+        float,
+        typer.Option(
+            metavar="FACTOR",
+            help="Let the baseline's fit simulate this many times more of a large feed.",
+        ),
+    ] = 1,
     no_plots: NoPlots = False,
     as_json: Json = False,
 ) -> None:
     """Fit a scenario to your own impressions and clicks."""
     from feedsim.report.progress import progress_bar
     from feedsim.report.terminal import say_path
+    from feedsim.scenario.keys import parse_assignment, parse_value
     from feedsim.studies.calibrate import report, study
     from feedsim.studies.calibrate.scaling import LARGEST_FACTOR
     from feedsim.studies.calibrate.timing import time_run
 
     if scale is not None and not 1 <= scale <= LARGEST_FACTOR:
         raise InputError(f"--scale {scale:g} is outside 1 to 1e9. With 1, the feed keeps its size.")
+    if not 1 <= effort <= LARGEST_FACTOR:
+        raise InputError(f"--effort {effort:g} is outside 1 to 1e9.")
+    known = {key: parse_value(text) for key, text in map(parse_assignment, assignments or [])}
     if out and out.suffix.lower() != ".toml":
         raise InputError(f"--out {out} must name a scenario file, such as my_feed.toml.")
     picture = out.with_suffix(".png") if out and not no_plots else None
     _refuse_taken(out, picture)
-    calibration = study.calibrate(log.choice(), scale)
-    if not calibration.findings.panels:
+    calibration = study.calibrate(log.choice(), scale, known, workers.execution(), effort)
+    if not (calibration.findings.panels or (calibration.baseline and calibration.baseline.checks)):
         picture = None
     timing = None
     if out:
         _save(calibration, out, picture)
         with progress_bar("Timing"):
             timing = time_run(calibration)
-    data = calibration.as_json() | (timing._asdict() if timing else {})
-    tell(report.report(calibration, timing), data, as_json, calibration.findings.warnings)
+    data = report.as_json(calibration, timing)
+    tell(report.report(calibration, timing), data, as_json, data["warnings"])
     if as_json:
         return
     if picture:

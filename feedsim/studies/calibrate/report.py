@@ -1,8 +1,12 @@
 """A calibration, as a report."""
 
+from dataclasses import asdict
+from typing import Any
+
 from feedsim.report.blocks import Table, Text, remarks
 from feedsim.report.report import Report
 from feedsim.report.wording import run_time
+from feedsim.studies.calibrate import verdict
 from feedsim.studies.calibrate.result import Calibration, brief
 from feedsim.studies.calibrate.timing import Timing
 
@@ -29,7 +33,42 @@ def report(calibration: Calibration, timing: Timing | None) -> Report:
     headers = ["Setting", "Basis", "Value", "95% interval", *["Scaled"] * is_scaled]
     table = Table(headers, rows, title, text_columns=2)
     last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
-    return Report(answer=[table, *remarks(found.warnings, found.notes), Text(last)])
+    world: list[Text | Table] = [table, *remarks(found.warnings, found.notes)]
+    return Report(answer=[*world, *_check(calibration), Text(last)])
+
+
+def as_json(calibration: Calibration, timing: Timing | None) -> dict[str, Any]:
+    data = calibration.as_json() | (timing._asdict() if timing else {})
+    if baseline := calibration.baseline:
+        caveat = verdict.caveat(calibration)
+        checks = {
+            n: asdict(check) | {"matches": check.matches} for n, check in baseline.checks.items()
+        }
+        data["warnings"] = [*data["warnings"], *filter(None, [caveat])]
+        data["baseline"] = (
+            {
+                "name": calibration.baseline_name,
+                "matches": baseline.matches,
+                "caveat": caveat,
+            }
+            | asdict(baseline)
+            | {"checks": checks}
+        )
+    return data
+
+
+def _check(calibration: Calibration) -> list[Text | Table]:
+    if not (baseline := calibration.baseline):
+        return []
+    rows = [
+        [Text(cell, "" if check.matches else "bad") for cell in row]
+        for row, check in zip(verdict.rows(baseline), baseline.checks.values(), strict=True)
+    ]
+    return [
+        *([Table(verdict.HEADERS, rows, verdict.scope(baseline))] if rows else []),
+        Text(verdict.headline(baseline, calibration.baseline_name), "strong"),
+        *remarks(filter(None, [verdict.caveat(calibration)]), verdict.notes(baseline)),
+    ]
 
 
 def _how_long(timing: Timing) -> str:

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from feedsim.arrays import Floats
+from feedsim.studies.calibrate.candidates import Policy
+from feedsim.studies.calibrate.rivals import line_up
+
+if TYPE_CHECKING:
+    from feedsim.studies.calibrate.observed import Observed
+
+GIVEN = "given with --set"
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,10 @@ class Value:
     high: float | None = None
     others: tuple[float | None, ...] = ()
     """Values that the log allows just as well, for the scenario's sweep to try."""
+
+    @property
+    def is_given(self) -> bool:
+        return self.why == GIVEN
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,50 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Past:
+    """A warm-up, and the real feed's catalogue when it begins."""
+
+    days: int
+    initial: float
+    initial_age_days: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """One statistic of the log, beside the simulated baseline's."""
+
+    log: float
+    simulated: float
+    low: float
+    high: float
+    """The log's value matches from `low` to here."""
+
+    @property
+    def matches(self) -> bool:
+        return self.low <= self.log <= self.high
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The policy that stands for the log's ranker, or comes nearest to it."""
+
+    policy: Policy
+    checks: dict[str, Check]
+    unchecked: dict[str, str]
+    """Why each of the other statistics is missing."""
+    period: str = ""
+    seeds: int = 0
+    search_runs: int = 0
+    search_scale: float = 1.0
+    """How many times smaller than the feed the world of the search was."""
+    check_scale: float = 1.0
+
+    @property
+    def matches(self) -> bool:
+        return bool(self.checks) and all(check.matches for check in self.checks.values())
+
+
+@dataclass(frozen=True)
 class Calibration:
     source: str
     impressions: int
@@ -85,6 +140,21 @@ class Calibration:
     """The settings as the scenario has them."""
     swept: dict[str, list[float | None]]
     """The other values that the scenario's sweep tries."""
+    observed: "Observed"
+    past: Past | None = None
+    baseline: Baseline | None = None
+    """None while only the world is fitted."""
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        """The scenario's, the baseline first."""
+        baseline = self.baseline.policy if self.baseline else {"kind": "greedy"}
+        mean = self.findings.number("items.ctr.mean")
+        return line_up(baseline, mean, self.scaled["items.half_life_days"])
+
+    @property
+    def baseline_name(self) -> str:
+        return next(iter(self.policies))
 
     def as_json(self) -> dict[str, Any]:
         findings = self.findings
@@ -99,6 +169,7 @@ class Calibration:
                 for key, value in findings.values.items()
             },
             "scale": asdict(self.scale),
+            "warm_up_days": self.past.days if self.past else 0,
             "warnings": findings.warnings,
             "notes": findings.notes,
         }

@@ -49,6 +49,9 @@ def at_scale(calibration: Calibration, scale: Scale) -> Calibration:
     """With its settings rounded as the scenario will hold them."""
     found = calibration.findings
     scaled = {key: _scaled(key, value.value, found, scale) for key, value in found.values.items()}
+    if past := calibration.past:
+        earlier = {"items.initial": past.initial, "items.initial_age_days": past.initial_age_days}
+        scaled |= {key: _scaled(key, value, found, scale) for key, value in earlier.items()}
     return replace(calibration, scale=scale, scaled=scaled, swept=_values_to_try(found, scale))
 
 

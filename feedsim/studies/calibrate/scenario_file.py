@@ -10,27 +10,11 @@ import tomli_w
 from feedsim.scenario.loading import from_tables
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.calibrate import verdict
 from feedsim.studies.calibrate.result import Calibration, Value, brief
 from feedsim.studies.calibrate.scaling import DAYS, SEEDS, SWITCH_DAY
 
 WIDTH = 100
-POLICIES = """
-# The policies are suggestions. Make the first one as like your own ranker as you can.
-[policies.greedy]
-kind = "greedy"
-{freshness}
-[policies.pool]
-kind = "greedy"
-pool = {{ kind = "explore", share = 0.1, graduate_at = {graduate_at} }}
-
-[policies.thompson]
-kind = "thompson"
-"""
-FRESHNESS = """
-[policies.freshness]
-kind = "greedy"
-freshness_days = {days}
-"""
 SWEEP = """\
 # `feedsim sweep` tries what the log could not tell. Trust an answer that holds in every cell.
 [sweep]
@@ -38,7 +22,14 @@ maximize = "clicks"
 
 [sweep.vary]"""
 MEAN = "items.ctr.mean"
-CLICKS_TO_GRADUATE = 5
+WARM_UP = (
+    "Your ranker has a past, so the baseline gets one. The starting items above are those of the "
+    "warm-up's first day, from which the catalogue grows into your log's."
+)
+RIVALS = (
+    "The policies below are suggestions. `greedy` is plain ranking on counts corrected for age, "
+    "and each of the others is the baseline with one thing changed."
+)
 
 
 def scenario_text(calibration: Calibration) -> str:
@@ -50,34 +41,68 @@ def scenario_text(calibration: Calibration) -> str:
     )
     lines = []
     for paragraph in [opening, *(f"Warning: {text}" for text in found.warnings), *found.notes]:
-        printable = "".join(letter if letter.isprintable() else " " for letter in paragraph)
-        lines += [
-            *textwrap.wrap(printable, WIDTH, initial_indent="# ", subsequent_indent="# "),
-            "#",
-        ]
+        lines += [*_comment(paragraph), "#"]
     lines[-1] = ""
     name = calibration.source.encode(errors="replace").decode()
     lines += [
         f"format = {FORMAT}",
         tomli_w.dumps({"title": f"A feed like {name}"}).strip(),
+        *_caveat(calibration),
         f"days = {DAYS}",
         f"switch_day = {SWITCH_DAY}  # The baseline serves until then.",
         f"seeds = {SEEDS}",
-        'baseline = "greedy"',
+        f'baseline = "{calibration.baseline_name}"',
     ]
     for table, keys in itertools.groupby(found.values, lambda key: key.partition(".")[0]):
         lines += ["", f"[{table}]"]
         lines += [_line(key, calibration.scaled[key], found.values[key]) for key in keys]
-    graduate_at = float(f"{CLICKS_TO_GRADUATE / found.number(MEAN):.1g}")
-    half_life = calibration.scaled["items.half_life_days"]
-    freshness = FRESHNESS.format(days=half_life) if half_life else ""
-    lines.append(POLICIES.format(freshness=freshness, graduate_at=int(graduate_at)))
+    if past := calibration.past:
+        lines += ["", *_comment(WARM_UP), "[warm_up]", f"days = {past.days}"]
+        lines.append(f'policy = "{calibration.baseline_name}"')
+    for number, (name, policy) in enumerate(calibration.policies.items()):
+        above = _check(calibration) if number == 0 else _comment(RIVALS) if number == 1 else []
+        lines += ["", *above, f"[policies.{name}]"]
+        lines += [f"{key} = {_inline(value)}" for key, value in policy.items()]
+    lines += ["", "# The baseline stands for your real system, so `feedsim tune` leaves it be."]
+    lines += ["[tune]", f'fixed = ["{calibration.baseline_name}"]', ""]
     return "\n".join([*lines, *_sweep(calibration)])
 
 
 def scenario_of(calibration: Calibration) -> Scenario:
     """Refuses a scale that is past the simulator's limits."""
     return from_tables(tomllib.loads(scenario_text(calibration)))
+
+
+def _comment(paragraph: str) -> list[str]:
+    printable = "".join(letter if letter.isprintable() else " " for letter in paragraph)
+    return textwrap.wrap(printable, WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def _inline(value: object) -> str:
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return f"{{ {', '.join(f'{key} = {_inline(each)}' for key, each in value.items())} }}"
+
+
+def _caveat(calibration: Calibration) -> list[str]:
+    if not (text := verdict.caveat(calibration)):
+        return []
+    wrapped = " \\\n".join(textwrap.wrap(text, WIDTH - 5, break_on_hyphens=False))
+    return [
+        "# Every report shows this. Delete it once the baseline behaves as your ranker does.",
+        f'caveat = """\\\n{wrapped}"""',
+    ]
+
+
+def _check(calibration: Calibration) -> list[str]:
+    if not (baseline := calibration.baseline):
+        return []
+    lines = _comment(verdict.headline(baseline, calibration.baseline_name))
+    if baseline.checks:
+        lines += _comment(f"{verdict.scope(baseline)}:")
+        for label, *cells in [verdict.HEADERS, *verdict.rows(baseline)]:
+            lines.append("#   {:32}{:>10}{:>11}{:>22}{:>7}".format(label, *cells))
+    return lines + [line for note in verdict.notes(baseline) for line in _comment(note)]
 
 
 def _sweep(calibration: Calibration) -> list[str]:

@@ -1,11 +1,18 @@
 """From a log to the settings of a world like it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from feedsim.errors import InputError
 from feedsim.logs.clicks import ClickLog, LogChoice, read_log
 from feedsim.logs.history import has_histories, repeat_window
+from feedsim.runner.execute import Execution
 from feedsim.studies.calibrate.appeal import report_appeal
+from feedsim.studies.calibrate.baseline import fit_baseline
+from feedsim.studies.calibrate.known import take_as_given
+from feedsim.studies.calibrate.observed import observe
 from feedsim.studies.calibrate.period import find_period
 from feedsim.studies.calibrate.personalisation import is_personalised
 from feedsim.studies.calibrate.result import Calibration, Findings, Scale
@@ -25,7 +32,21 @@ from feedsim.studies.calibrate.traffic import fit_traffic
 ORDER = ("items.ctr", "items", "users", "sessions", "feed")
 
 
-def calibrate(choice: LogChoice, scale: float | None = None) -> Calibration:
+def calibrate(
+    choice: LogChoice,
+    scale: float | None = None,
+    known: Mapping[str, Any] | None = None,
+    on: Execution | None = None,
+    effort: float = 1,
+) -> Calibration:
+    """The world first, and then the baseline in it."""
+    return fit_baseline(fit_world(choice, scale, known), on or Execution(), effort)
+
+
+def fit_world(
+    choice: LogChoice, scale: float | None = None, known: Mapping[str, Any] | None = None
+) -> Calibration:
+    """`known` settings take the place of what is fitted or assumed."""
     log = read_log(choice, any_run=True)
     log.check_mapping(choice.hints)
     found = Findings(notes=log.notes)
@@ -48,7 +69,9 @@ def calibrate(choice: LogChoice, scale: float | None = None) -> Calibration:
 
     found.values = {key: found.values[key] for key in sorted(found.values, key=place)}
     counts = int(frame["impressions"].sum()), int(frame["clicks"].sum()), _count_items(frame)
-    return shrink(Calibration(log.path.name, *counts, found, Scale(), {}, {}), scale)
+    take_as_given(known or {}, found)
+    observed = observe(log, frame, period)
+    return shrink(Calibration(log.path.name, *counts, found, Scale(), {}, {}, observed), scale)
 
 
 def shrink(calibration: Calibration, factor: float | None) -> Calibration:

@@ -8,14 +8,14 @@ from feedsim.logs.clicks import LogChoice
 from feedsim.runner.memory import worker_bytes
 from feedsim.studies.calibrate import timing
 from feedsim.studies.calibrate.scenario_file import scenario_of, scenario_text
-from feedsim.studies.calibrate.study import calibrate, shrink
+from feedsim.studies.calibrate.study import fit_world, shrink
 
 
 @pytest.fixture
 def fit(tmp_path):
     def fit(**columns):
         pl.DataFrame(columns).write_csv(tmp_path / "a 'log'.csv")
-        return calibrate(LogChoice(tmp_path / "a 'log'.csv"))
+        return fit_world(LogChoice(tmp_path / "a 'log'.csv"))
 
     return fit
 
@@ -43,7 +43,7 @@ def test_extreme_counts_still_give_a_valid_scenario(fit, clicks):
 
 def test_every_value_is_marked(fit):
     text = scenario_text(fit(impressions=1_000, clicks=np.arange(100)))
-    world = text[text.index("[items]") : text.index("# The policies")].splitlines()
+    world = text[text.index("[items]") : text.index("[policies.")].splitlines()
     marks = [line.rpartition(" # ")[2].split()[0] for line in world if "=" in line]
     assert [mark.rstrip(":") for mark in marks] == ["fitted"] * 2 + ["assumed"] * (len(marks) - 2)
 

@@ -8,7 +8,8 @@ import pytest
 
 def test_json_is_alone_and_nothing_is_overwritten(cli):
     Path("[red]$.csv").write_text("views,clicks\n" + "".join(f"900,{n}\n" for n in range(90)))
-    command = "calibrate [red]$.csv --out new/feed.toml --no-plots --json"
+    command = "calibrate [red]$.csv --out new/feed.toml --no-plots --json --jobs 1"
+    command += " --set users.initial=1000 --set feed.refresh_minutes=720"
     status, output, _ = cli(command)
     assert status == 0
     assert json.loads(output)["ctr"]["mean"] == pytest.approx(44.5 / 900, rel=0.05)

@@ -9,7 +9,7 @@ import pytest
 import feedsim
 from feedsim.logs.clicks import LogChoice
 from feedsim.studies.calibrate.scenario_file import scenario_text
-from feedsim.studies.calibrate.study import calibrate
+from feedsim.studies.calibrate.study import fit_world
 
 MEAN, USERS, ITEMS, REQUESTS, SLOTS = 0.08, 500, 200, 5_000, 4
 
@@ -21,7 +21,7 @@ def fit(tmp_path):
         if items is not None:
             items.write_parquet(tmp_path / "items.parquet")
             items = tmp_path / "items.parquet"
-        return calibrate(LogChoice(tmp_path / "log.parquet", items=items))
+        return fit_world(LogChoice(tmp_path / "log.parquet", items=items))
 
     return fit
 
@@ -151,7 +151,7 @@ def test_a_visit_of_several_requests_is_no_sign_of_a_busy_user(tmp_path, length,
         "policies": {"random": {"kind": "random"}},
     }
     feedsim.run(feedsim.from_tables(world), jobs=1, log=tmp_path / "log.parquet")
-    calibration = calibrate(LogChoice(tmp_path / "log.parquet"))
+    calibration = fit_world(LogChoice(tmp_path / "log.parquet"))
     fitted = feedsim.from_tables(tomllib.loads(scenario_text(calibration)))
     # Beside noise, visits that fall within a pause of each other merge: up to 7% of them here.
     assert fitted.users.activity_spread == pytest.approx(spread, abs=0.15)

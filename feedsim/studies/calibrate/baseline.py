@@ -1,0 +1,111 @@
+"""Choosing the policy that stands for the log's ranker, and checking it on fresh seeds."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from feedsim.arrays import Floats
+from feedsim.errors import InputError
+from feedsim.feed.layout import MINUTES_PER_DAY
+from feedsim.runner.execute import Execution
+from feedsim.runner.memory import worker_bytes
+from feedsim.scenario.limits import requests_per_day
+from feedsim.scenario.scenario import Scenario
+from feedsim.studies.calibrate.candidates import Candidates, Policy
+from feedsim.studies.calibrate.footprint import STATISTICS, as_logs
+from feedsim.studies.calibrate.observed import Observed
+from feedsim.studies.calibrate.past import with_past
+from feedsim.studies.calibrate.result import Baseline, Calibration, Check
+from feedsim.studies.calibrate.scaling import at_scale, halved, scale_by
+from feedsim.studies.calibrate.scenario_file import scenario_of
+from feedsim.studies.calibrate.search import SEEDS, Search
+from feedsim.studies.calibrate.trials import Trials, for_trials
+
+CHECK_SEEDS = range(SEEDS.stop, SEEDS.stop + 8)
+FALSE_ALARM = 0.05
+"""The chance that the log's own ranker fails on some statistic, by luck."""
+SEARCH_WORK, CHECK_WORK, MOST_BYTES = 5e6, 30e6, 1e9
+"""For one run, at an effort of 1. Work is counted in impressions, or what takes as long."""
+MOST_HALVINGS = 60
+# A slate is as long in a smaller feed, so it covers more of the catalogue.
+OF_SIZE = "effective_items", "items_shown"
+
+
+def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> Calibration:
+    """It is fitted to the real feed, whatever scale the scenario is written at."""
+    calibration = with_past(calibration)
+    observed = calibration.observed
+    searched = _affordable(calibration, SEARCH_WORK * effort, MOST_BYTES * effort)
+    checked = _affordable(calibration, CHECK_WORK * effort, MOST_BYTES * effort)
+    if not searched or not checked:
+        unchecked = dict.fromkeys(STATISTICS, "the catalogue is too large to simulate for this")
+        return replace(calibration, baseline=Baseline({"kind": "greedy"}, {}, unchecked))
+
+    (world, scale), (large_world, check_scale) = searched, checked
+    policy, runs = _search(world, scale, observed, on)
+    names = _comparable(observed, check_scale)
+    trials = Trials(large_world, observed.window, names, on)
+    logs = trials.run([policy], CHECK_SEEDS, "Checking the baseline")[0]
+    checks = {
+        name: judge(name, observed.values[name], column, len(names))
+        for name, column in zip(names, logs.T, strict=True)
+    }
+    unchecked = observed.unchecked | {
+        name: "it depends on the feed's size" for name in observed.values if name not in names
+    }
+    baseline = Baseline(
+        policy, checks, unchecked, observed.period, len(CHECK_SEEDS), runs, scale, check_scale
+    )
+    return replace(calibration, baseline=baseline)
+
+
+def judge(name: str, real: float, simulated_logs: Floats, statistics: int) -> Check:
+    """A log is one more run, so it is allowed a prediction interval, within set bounds."""
+    statistic, seeds = STATISTICS[name], len(simulated_logs)
+    t = stdtrit(seeds - 1, 1 - FALSE_ALARM / 2 / statistics)
+    luck = t * simulated_logs.std(ddof=1) * math.sqrt(1 + 1 / seeds)
+    reach = min(max(luck, math.log(statistic.slack)), math.log(statistic.widest))
+    ends = np.exp(simulated_logs.mean() + np.array([0, -reach, reach])) - statistic.offset
+    return Check(real, *np.clip(ends, 0, 1 if statistic.unit == "share" else None).tolist())
+
+
+def _search(world: Scenario, scale: float, observed: Observed, on: Execution) -> tuple[Policy, int]:
+    names = _comparable(observed, scale)
+    trials = Trials(world, observed.window, names, on)
+    candidates = Candidates(world, observed.random_share)
+    fit = Search(candidates, trials, as_logs(observed.values, names)).run()
+    return candidates.policy(fit.candidate), len(trials)
+
+
+def _comparable(observed: Observed, scale: float) -> list[str]:
+    return [name for name in observed.values if scale == 1 or name not in OF_SIZE]
+
+
+def _affordable(
+    calibration: Calibration, most_work: float, most_bytes: float
+) -> tuple[Scenario, float] | None:
+    """The largest world within those bounds, and how many times smaller than the feed it is."""
+    found = calibration.findings
+    scale = scale_by(found, 1)
+    for _ in range(MOST_HALVINGS):
+        try:
+            world = for_trials(
+                scenario_of(at_scale(calibration, scale)), calibration.observed.window
+            )
+        except InputError:  # Past the simulator's limits.
+            pass
+        else:
+            if _work(world) <= most_work and worker_bytes(world) <= most_bytes:
+                return world, scale.traffic
+        scale = halved(found, scale)
+    return None
+
+
+def _work(world: Scenario) -> float:
+    """Every request reads its user's history, and every refresh reads the catalogue."""
+    days, feed, items = (world.days or 0) - world.first_day, world.feed, world.items
+    serving = requests_per_day(world, 0) * (feed.slots + feed.no_repeat_items / 20)
+    live = items.starting + items.per_day * days * (items.lifetime_days is None)
+    return days * (serving + live / 4 * MINUTES_PER_DAY / (feed.refresh_minutes or 1))
