@@ -37,8 +37,9 @@ def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> 
     """It is fitted to the real feed, whatever scale the scenario is written at."""
     calibration = with_past(calibration)
     observed = calibration.observed
-    searched = _affordable(calibration, SEARCH_WORK * effort, MOST_BYTES * effort)
-    checked = _affordable(calibration, CHECK_WORK * effort, MOST_BYTES * effort)
+    most_bytes = MOST_BYTES * max(effort, 1)
+    searched = _affordable(calibration, SEARCH_WORK * effort, most_bytes)
+    checked = _affordable(calibration, CHECK_WORK * effort, most_bytes)
     if not searched or not checked:
         unchecked = dict.fromkeys(STATISTICS, "the catalogue is too large to simulate for this")
         return replace(calibration, baseline=Baseline({"kind": "greedy"}, {}, unchecked))
@@ -47,7 +48,7 @@ def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> 
     policy, runs = _search(world, scale, observed, on)
     names = _comparable(observed, check_scale)
     trials = Trials(large_world, observed.window, names, on)
-    logs = trials.run([policy], CHECK_SEEDS, "Checking the baseline")[0]
+    logs = trials.run([policy], CHECK_SEEDS, "Baseline: checking on fresh seeds")[0]
     checks = {
         name: judge(name, observed.values[name], column, len(names))
         for name, column in zip(names, logs.T, strict=True)
@@ -104,8 +105,9 @@ def _affordable(
 
 
 def _work(world: Scenario) -> float:
-    """Every request reads its user's history, and every refresh reads the catalogue."""
+    """Beside impressions, a run reads histories, makes items, and ranks them at every refresh."""
     days, feed, items = (world.days or 0) - world.first_day, world.feed, world.items
     serving = requests_per_day(world, 0) * (feed.slots + feed.no_repeat_items / 20)
     live = items.starting + items.per_day * days * (items.lifetime_days is None)
-    return days * (serving + live / 4 * MINUTES_PER_DAY / (feed.refresh_minutes or 1))
+    refreshing = live / 2 * MINUTES_PER_DAY / (feed.refresh_minutes or 1)
+    return days * (serving + refreshing) + 20 * (items.starting + items.per_day * days)

@@ -146,7 +146,8 @@ def describe(policy: Policy) -> str:
     }
     parts = [text.format(policy[key]) for key, text in extras.items() if key in policy]
     ranker += " on lifetime counts" * ("counts" in policy)
-    return f"{ranker}, with {' and '.join(parts)}".replace(".0%", "%") if parts else ranker
+    added = " and ".join(parts).replace(".0%", "%").replace(" 1 days", " 1 day")
+    return f"{ranker}, with {added}" if parts else ranker
 
 
 def _rounded(value: float) -> float:

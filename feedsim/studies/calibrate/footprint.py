@@ -27,7 +27,7 @@ STATISTICS = {
     "age_days": Statistic("Typical age when shown", "days", 1.25, 0),
     # The first day's impressions and the items shown follow how often the ranker learns, which a
     # log does not tell. So they have more slack.
-    "first_day_impressions": Statistic("Typical first day's impressions", "count", 1.5, 1),
+    "first_day_impressions": Statistic("First day's impressions", "count", 1.5, 1),
     "effective_items": Statistic("Effective items a day", "count", 1.25, 1),
     "items_shown": Statistic("Items shown a day", "count", 2, 1),
 }
@@ -107,11 +107,12 @@ def newcomers(showings: Showings, window: Window) -> Ints:
 
 
 def _births(showings: Showings, window: Window) -> Floats:
-    if steps := window.publication_steps:
-        return np.asarray(np.floor(showings.published * steps) / steps)
     first = np.full(len(showings.published), np.inf)
     np.minimum.at(first, showings.item, showings.step / window.steps_a_day)
-    return first
+    if not (steps := window.publication_steps):
+        return first
+    dated = np.floor(showings.published * steps) / steps
+    return np.where(np.isnan(dated), first, dated)
 
 
 def as_logs(values: dict[str, float], names: list[str]) -> Floats:

@@ -37,7 +37,8 @@ def scenario_text(calibration: Calibration) -> str:
     opening = (
         f"Fitted by feedsim calibrate to {calibration.impressions:,} impressions with "
         f"{calibration.clicks:,} clicks on {calibration.items:,} items. Each value is marked as "
-        "fitted or assumed: replace the assumed ones with what you know. Intervals are 95%."
+        "fitted or assumed. If you know an assumed one, calibrate again with --set KEY=VALUE, so "
+        "that the baseline is checked with it. Intervals are 95%."
     )
     lines = []
     for paragraph in [opening, *(f"Warning: {text}" for text in found.warnings), *found.notes]:

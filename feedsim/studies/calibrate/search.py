@@ -21,7 +21,6 @@ SEEDS = range(10**9, 10**9 + 3)
 KNOB_COST = 4.0
 """In chi-square: a knob must close a gap of two standard deviations to be worth having."""
 STEP = np.log(1.6)
-CAPTION = "Fitting the baseline"
 
 
 class Fit(NamedTuple):
@@ -65,7 +64,9 @@ class Search:
     def run(self) -> Fit:
         """Adds a knob at a time, and stops as soon as a candidate is close."""
         plain = self._candidates.plain()
-        misfits = ((self._gaps(plain, SEEDS[:1])[:, 0] / self._floor) ** 2).sum(axis=1)
+        misfits = (
+            (self._gaps(plain, SEEDS[:1], "trying plain rankers")[:, 0] / self._floor) ** 2
+        ).sum(axis=1)
         self._judge(_finalists(dict(zip(plain, misfits.tolist(), strict=True))))
         if self.best.is_close:
             return self.best
@@ -81,13 +82,22 @@ class Search:
             self._judge(self._polish(self._candidates.recounted(self.best.candidate)))
         return self.best
 
-    def _gaps(self, candidates: Sequence[Candidate], seeds: Sequence[int]) -> Floats:
+    def _gaps(self, candidates: Sequence[Candidate], seeds: Sequence[int], doing: str) -> Floats:
         policies = [self._candidates.policy(candidate) for candidate in candidates]
-        logs = self._trials.run(policies, seeds, CAPTION)
+        logs = self._trials.run(policies, seeds, f"Baseline: {doing}")
         return self._target - logs.reshape(len(policies), len(seeds), len(self._target))
 
+    def _gaps_of_each(
+        self, groups: Sequence[list[Candidate]], seeds: Sequence[int], doing: str
+    ) -> list[Floats]:
+        """By group, each member's mean. All are run at once, so that workers have enough to do."""
+        gaps = self._gaps([each for group in groups for each in group], seeds, doing).mean(axis=1)
+        return np.split(gaps, np.cumsum([len(group) for group in groups], dtype=int))[:-1]
+
     def _judge(self, candidates: Sequence[Candidate]) -> None:
-        for candidate, gaps in zip(candidates, self._gaps(candidates, SEEDS), strict=True):
+        for candidate, gaps in zip(
+            candidates, self._gaps(candidates, SEEDS, "comparing the nearest"), strict=True
+        ):
             variance = gaps.var(axis=0, ddof=1) * (1 + 1 / len(SEEDS)) + self._floor**2
             is_far = bool((abs(gaps.mean(axis=0)) > self._widest).any())
             self._fits.append(Fit(candidate, gaps.mean(axis=0), np.sqrt(variance), is_far))
@@ -97,10 +107,10 @@ class Search:
         additions = [pair for pair in dict.fromkeys(additions) if pair not in self._scanned]
         self._scanned.update(additions)
         lines = [[base.turned(knob, v) for v in RANGES[knob].scanned] for base, knob in additions]
-        self._gaps([candidate for line in lines for candidate in line], SEEDS[:1])
+        tried = self._gaps_of_each(lines, SEEDS[:1], "trying a further setting")
         found = {}
-        for (base, knob), line in zip(additions, lines, strict=True):
-            at, gaps = np.log(RANGES[knob].scanned), self._gaps(line, SEEDS[:1])[:, 0]
+        for (base, knob), gaps in zip(additions, tried, strict=True):
+            at = np.log(RANGES[knob].scanned)
             curves = PchipInterpolator(at, gaps / self.best.scatter)
             best = float(brute(_squares, ((at[0], at[-1]),), (curves,), Ns=40, finish=None))
             found[base.turned(knob, float(np.exp(best)))] = _squares(best, curves)
@@ -109,14 +119,13 @@ class Search:
     def _polish(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """A Gauss-Newton step in all of each one's knobs, with slopes from either side of it."""
         around = [_around(candidate) for candidate in candidates]
-        seeds = SEEDS[1:3]
-        self._gaps([other for others in around for other in others], seeds)
+        tried = self._gaps_of_each(around, SEEDS[1:], "refining the settings")
         polished = []
-        for candidate, others in zip(candidates, around, strict=True):
-            if not others:
+        for candidate, found in zip(candidates, tried, strict=True):
+            if not candidate.knobs:
                 polished.append(candidate)
                 continue
-            gaps = self._gaps(others, seeds).mean(axis=1) / self.best.scatter
+            gaps = found / self.best.scatter
             slopes = (gaps[1::2] - gaps[::2]).T / (2 * STEP)
             steps = lsq_linear(slopes, -gaps.mean(axis=0), (-1.5 * STEP, 1.5 * STEP)).x
             for (knob, value), step in zip(candidate.knobs, steps, strict=True):

@@ -1,6 +1,8 @@
-"""From a log to the settings of a world like it."""
+"""From a log to the settings of a world like it, and a baseline like its ranker."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -39,14 +41,21 @@ def calibrate(
     on: Execution | None = None,
     effort: float = 1,
 ) -> Calibration:
-    """The world first, and then the baseline in it."""
-    return fit_baseline(fit_world(choice, scale, known), on or Execution(), effort)
+    """The world first, and then the baseline in it. `known` settings are taken as given."""
+    world = _at_full_size(choice, known or {})
+    # A bad setting or scale is refused before the long part.
+    shrink(replace(world, findings=copy.deepcopy(world.findings)), scale)
+    return shrink(fit_baseline(world, on or Execution(), effort), scale)
 
 
 def fit_world(
     choice: LogChoice, scale: float | None = None, known: Mapping[str, Any] | None = None
 ) -> Calibration:
-    """`known` settings take the place of what is fitted or assumed."""
+    """Without simulating, and so with plain greedy ranking for a baseline."""
+    return shrink(_at_full_size(choice, known or {}), scale)
+
+
+def _at_full_size(choice: LogChoice, known: Mapping[str, Any]) -> Calibration:
     log = read_log(choice, any_run=True)
     log.check_mapping(choice.hints)
     found = Findings(notes=log.notes)
@@ -69,9 +78,9 @@ def fit_world(
 
     found.values = {key: found.values[key] for key in sorted(found.values, key=place)}
     counts = int(frame["impressions"].sum()), int(frame["clicks"].sum()), _count_items(frame)
-    take_as_given(known or {}, found)
+    take_as_given(known, found)
     observed = observe(log, frame, period)
-    return shrink(Calibration(log.path.name, *counts, found, Scale(), {}, {}, observed), scale)
+    return Calibration(log.path.name, *counts, found, Scale(), {}, {}, observed)
 
 
 def shrink(calibration: Calibration, factor: float | None) -> Calibration:

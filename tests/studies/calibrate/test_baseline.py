@@ -14,6 +14,7 @@ from feedsim.logs.clicks import LogChoice
 from feedsim.runner.execute import Execution
 from feedsim.studies.calibrate import baseline, verdict
 from feedsim.studies.calibrate.past import with_past
+from feedsim.studies.calibrate.report import as_json
 from feedsim.studies.calibrate.rivals import line_up
 from feedsim.studies.calibrate.scenario_file import scenario_of, scenario_text
 from feedsim.studies.calibrate.study import calibrate, fit_world, shrink
@@ -45,7 +46,11 @@ def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log):
     for shown in output, text:
         assert shown.count(" yes\n") == 6
     scenario = feedsim.load("feed.toml")
-    assert (scenario.baseline, scenario.tune.fixed, scenario.caveat) == ("thompson", ["thompson"], "")
+    assert (scenario.baseline, scenario.tune.fixed, scenario.caveat) == (
+        "thompson",
+        ["thompson"],
+        "",
+    )
 
     found = json.loads(cli(f"calibrate {QUICK} --json --jobs 2", log).out)["baseline"]
     assert found["matches"]
@@ -117,7 +122,7 @@ def test_the_work_is_bounded_whatever_the_feeds_size(world):
 
 
 def test_a_catalogue_that_cannot_be_shrunk_is_not_simulated(world):
-    for key, value in {"items.initial": 5e5, "items.per_day": 1}.items():
+    for key, value in {"items.initial": 6e5, "items.per_day": 1}.items():
         world.findings.fit(key, value, "")
     calibration = baseline.fit_baseline(shrink(world, None), HERE)
     assert not calibration.baseline.matches
@@ -168,3 +173,26 @@ def test_bad_options_are_refused(cli, log, option, message):
     status, _, errors = cli(f"calibrate {option}", log)
     assert status == 2
     assert message in errors
+
+
+ROWS = np.arange(600)
+ODD_LOGS = {
+    "one row": {"item": [1], "click": [0]},
+    "no clicks": {"time_days": ROWS / 200, "item": ROWS % 40, "click": 0},
+    "all clicks": {"day": ROWS // 300, "item": ROWS % 3, "click": 1},
+    "a stray time": {
+        "time_days": np.append(ROWS[1:] / 300, 90),
+        "item": ROWS % 40,
+        "click": ROWS % 2,
+    },
+    "two hours": {"time_days": ROWS / 7_000, "item": ROWS % 40, "click": ROWS % 9 == 0},
+}
+
+
+@pytest.mark.parametrize("name", ODD_LOGS)
+def test_an_odd_log_gets_a_scenario_with_a_caveat(name):
+    pl.DataFrame(ODD_LOGS[name]).write_csv("odd.csv")
+    known = {"feed.refresh_minutes": 1_440, "users.initial": 100, "items.initial": 40}
+    calibration = calibrate(LogChoice(Path("odd.csv")), known=known, on=HERE)
+    assert scenario_of(calibration).caveat
+    json.dumps(as_json(calibration, None), allow_nan=False)

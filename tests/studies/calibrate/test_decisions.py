@@ -11,7 +11,11 @@ from feedsim.studies.calibrate.study import calibrate
 
 # A run's cost is mostly in its refreshes.
 REFRESH = {"feed.refresh_minutes": 720}
-WORLD = REFRESH | {"users.initial": 1_000, "users.visits_per_day": 1.2, "users.activity_spread": 0.3}
+WORLD = REFRESH | {
+    "users.initial": 1_000,
+    "users.visits_per_day": 1.2,
+    "users.activity_spread": 0.3,
+}
 WORLD |= {"items.ctr.mean": 0.1, "feed.slots": 5, "feed.no_repeat_items": 15}
 RUN = {"days": 16, "switch_day": 7, "seeds": 4}
 # A world fitted to one log is a little off, however many seeds it is run with.
