@@ -101,17 +101,17 @@ def describe_world(scenario: Scenario) -> str:
 
 
 def describe_policy(scenario: Scenario, name: str) -> str:
-    policy = scenario.policies[name]
-    clauses = [
-        f"Ranks items {_ranking(policy.ranker)}",
-        *_stages(policy, bool(scenario.items.half_life_days)),
-    ]
-    text = f"{'; '.join(clauses)}.{_changes(scenario, name)}"
+    ageing = bool(scenario.items.half_life_days)
+    text = describe_settings(scenario.policies[name], ageing) + _changes(scenario, name)
     if name == scenario.baseline_name:
         return f"The baseline. {text}"
     if (day := scenario.start_day(name)) != scenario.switch_day:
         return f"{text} It starts on day {day}{', as a reference' * (day < scenario.switch_day)}."
     return text
+
+
+def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
+    return "; ".join([f"Ranks items {_ranking(policy.ranker)}", *_stages(policy, ageing)]) + "."
 
 
 def _changes(scenario: Scenario, policy: str | None) -> str:

@@ -33,8 +33,10 @@ MOST_HALVINGS = 60
 OF_SIZE = "effective_items", "items_shown"
 
 
-def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> Calibration:
-    """It is fitted to the real feed, whatever scale the scenario is written at."""
+def fit_baseline(
+    calibration: Calibration, on: Execution, effort: float = 1, given: Policy | None = None
+) -> Calibration:
+    """It is fitted to the real feed, whatever the scenario's scale. One `given` is only checked."""
     calibration = with_past(calibration)
     observed = calibration.observed
     most_bytes = MOST_BYTES * max(effort, 1)
@@ -42,10 +44,10 @@ def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> 
     checked = _affordable(calibration, CHECK_WORK * effort, most_bytes)
     if not searched or not checked:
         unchecked = dict.fromkeys(STATISTICS, "the catalogue is too large to simulate for this")
-        return replace(calibration, baseline=Baseline({"kind": "greedy"}, {}, unchecked))
+        return replace(calibration, baseline=Baseline(given or {"kind": "greedy"}, {}, unchecked))
 
     (world, scale), (large_world, check_scale) = searched, checked
-    policy, runs = _search(world, scale, observed, on)
+    policy, runs = (given, 0) if given else _search(world, scale, observed, on)
     names = _comparable(observed, check_scale)
     trials = Trials(large_world, observed.window, names, on)
     logs = trials.run([policy], CHECK_SEEDS, "Baseline: checking on fresh seeds")[0]
@@ -57,7 +59,15 @@ def fit_baseline(calibration: Calibration, on: Execution, effort: float = 1) -> 
         name: "it depends on the feed's size" for name in observed.values if name not in names
     }
     baseline = Baseline(
-        policy, checks, unchecked, observed.period, len(CHECK_SEEDS), runs, scale, check_scale
+        policy,
+        checks,
+        unchecked,
+        observed.period,
+        len(CHECK_SEEDS),
+        runs,
+        1 if given else scale,
+        check_scale,
+        bool(given),
     )
     return replace(calibration, baseline=baseline)
 

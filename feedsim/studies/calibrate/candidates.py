@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from feedsim.policies.settings import PolicySettings
+from feedsim.report.describing import describe_settings
 from feedsim.scenario.limits import requests_per_day
 from feedsim.scenario.scenario import Scenario
 
@@ -129,25 +131,7 @@ class Candidates:
 
 
 def describe(policy: Policy) -> str:
-    ranker = {
-        "greedy": "greedy ranking",
-        "epsilon_greedy": "greedy ranking",
-        "thompson": "Thompson sampling",
-        "popular": "ranking by total clicks",
-        "random": "random slates",
-    }[policy["kind"]]
-    pool = policy.get("pool", {})
-    extras = {
-        "freshness_days": "scores that halve in {:g} days of age",
-        "memory_days": "counts that halve in {:g} days",
-        "epsilon": "{:.1%} of slots random",
-        "pool": f"a pool that gives each new item {pool.get('graduate_at', 0):,} impressions",
-        "random_traffic": "{:.1%} of requests random",
-    }
-    parts = [text.format(policy[key]) for key, text in extras.items() if key in policy]
-    ranker += " on lifetime counts" * ("counts" in policy)
-    added = " and ".join(parts).replace(".0%", "%").replace(" 1 days", " 1 day")
-    return f"{ranker}, with {added}" if parts else ranker
+    return describe_settings(PolicySettings.model_validate(policy))
 
 
 def _rounded(value: float) -> float:

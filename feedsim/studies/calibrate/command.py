@@ -38,6 +38,14 @@ def calibrate(
             "fitted with it.",
         ),
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="POLICY",
+            help="Your ranker, if you know it: a kind, or a policy's table. It is checked against "
+            "the log. Default: fitted.",
+        ),
+    ] = None,
     effort: Annotated[
         float,
         typer.Option(
@@ -65,7 +73,8 @@ def calibrate(
         raise InputError(f"--out {out} must name a scenario file, such as my_feed.toml.")
     picture = out.with_suffix(".png") if out and not no_plots else None
     _refuse_taken(out, picture)
-    calibration = study.calibrate(log.choice(), scale, known, workers.execution(), effort)
+    given = None if baseline is None else parse_value(baseline)
+    calibration = study.calibrate(log.choice(), scale, known, workers.execution(), effort, given)
     if not (calibration.findings.panels or (calibration.baseline and calibration.baseline.checks)):
         picture = None
     timing = None

@@ -4,7 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
 from feedsim.errors import InputError, suggest
+from feedsim.policies.settings import PolicySettings
+from feedsim.scenario.problems import problems_in, refuse
 from feedsim.studies.calibrate.result import GIVEN, Findings
 
 MAY_BE_OFF = "items.half_life_days", "items.lifetime_days"
@@ -26,6 +30,19 @@ def take_as_given(known: Mapping[str, Any], found: Findings) -> None:
     lifetime, age = found.number("items.lifetime_days"), "items.initial_age_days"
     if 0 < lifetime < found.number(age) and age not in known:
         found.assume(age, lifetime, "of every age, as in a steady feed")
+
+
+def as_policy(baseline: object) -> dict[str, Any]:
+    """The user's own ranker, as a built-in kind or a policy's table."""
+    table = {"kind": baseline} if isinstance(baseline, str) else baseline
+    if not isinstance(table, dict) or "switch_day" in table or ".py:" in str(table):
+        example = '{kind="greedy",memory_days=1}'
+        raise InputError(f"--baseline needs a built-in kind, or a table such as '{example}'.")
+    try:
+        PolicySettings.model_validate(table)
+    except ValidationError as failure:
+        raise refuse("--baseline", list(problems_in(failure))) from None
+    return table
 
 
 def _check_number(key: str, value: Any) -> None:

@@ -122,6 +122,7 @@ class Baseline:
     search_scale: float = 1.0
     """How many times smaller than the feed the world of the search was."""
     check_scale: float = 1.0
+    is_given: bool = False
 
     @property
     def matches(self) -> bool:

@@ -1,5 +1,6 @@
 """The policies of the written scenario: the baseline, and what one would try on top of it."""
 
+from feedsim.policies.settings import PolicySettings
 from feedsim.studies.calibrate.candidates import Policy
 
 CURRENT = "current"
@@ -15,6 +16,10 @@ def rivals(baseline: Policy, mean_ctr: float, half_life: float | None) -> dict[s
     exploiting = {key: value for key, value in baseline.items() if key not in ("epsilon", "pool")}
     if baseline["kind"] in ("epsilon_greedy", "thompson"):
         exploiting["kind"] = "greedy"
+    # Another ranker takes none of this one's own settings, and Thompson sampling needs a prior.
+    shared = {
+        k: v for k, v in exploiting.items() if k in PolicySettings.model_fields and v != "none"
+    }
     graduate_at = int(float(f"{CLICKS_TO_GRADUATE / mean_ctr:.1g}"))
     policies = {"greedy": {"kind": "greedy"} | traffic}
     if half_life:
@@ -22,7 +27,7 @@ def rivals(baseline: Policy, mean_ctr: float, half_life: float | None) -> dict[s
     pool = {"kind": "explore", "share": 0.1, "graduate_at": graduate_at}
     return policies | {
         "pool": exploiting | {"pool": pool},
-        "thompson": exploiting | {"kind": "thompson"},
+        "thompson": {"kind": "thompson"} | shared,
     }
 
 

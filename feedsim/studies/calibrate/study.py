@@ -13,7 +13,7 @@ from feedsim.logs.history import has_histories, repeat_window
 from feedsim.runner.execute import Execution
 from feedsim.studies.calibrate.appeal import report_appeal
 from feedsim.studies.calibrate.baseline import fit_baseline
-from feedsim.studies.calibrate.known import take_as_given
+from feedsim.studies.calibrate.known import as_policy, take_as_given
 from feedsim.studies.calibrate.observed import observe
 from feedsim.studies.calibrate.period import find_period
 from feedsim.studies.calibrate.personalisation import is_personalised
@@ -40,12 +40,14 @@ def calibrate(
     known: Mapping[str, Any] | None = None,
     on: Execution | None = None,
     effort: float = 1,
+    baseline: object = None,
 ) -> Calibration:
-    """The world first, and then the baseline in it. `known` settings are taken as given."""
+    """The world first, and then the baseline in it. `known` settings and `baseline` are given."""
+    given = None if baseline is None else as_policy(baseline)
     world = _at_full_size(choice, known or {})
     # A bad setting or scale is refused before the long part.
     shrink(replace(world, findings=copy.deepcopy(world.findings)), scale)
-    return shrink(fit_baseline(world, on or Execution(), effort), scale)
+    return shrink(fit_baseline(world, on or Execution(), effort, given), scale)
 
 
 def fit_world(

@@ -1,7 +1,7 @@
 """The baseline's check in words, for the terminal and the scenario alike."""
 
 from feedsim.report.numbers import number
-from feedsim.report.wording import listed
+from feedsim.report.wording import in_a_sentence, listed
 from feedsim.studies.calibrate.candidates import describe
 from feedsim.studies.calibrate.footprint import STATISTICS
 from feedsim.studies.calibrate.result import Baseline, Calibration
@@ -25,13 +25,15 @@ def rows(baseline: Baseline) -> list[list[str]]:
 
 
 def headline(baseline: Baseline, name: str) -> str:
-    policy = describe(baseline.policy)
+    policy = in_a_sentence(describe(baseline.policy))
     if not baseline.checks:
-        return f'No baseline was fitted. "{name}" is {policy}.'
+        return f'No baseline was fitted. "{name}" {policy}'
+    if not baseline.matches and baseline.is_given:
+        return f'Your baseline does not match your log. "{name}" {policy}'
     if not baseline.matches:
-        return f'No baseline matches your log. The nearest, "{name}", is {policy}.'
+        return f'No baseline matches your log. The nearest, "{name}", {policy}'
     what = "your log's CTR" if len(baseline.checks) == 1 else "your log"
-    return f'The baseline "{name}" matches {what}: {policy}.'
+    return f'The baseline "{name}" matches {what}. It {policy}'
 
 
 def caveat(calibration: Calibration) -> str:
@@ -42,7 +44,7 @@ def caveat(calibration: Calibration) -> str:
         return "No baseline was fitted to the log, so the gains here do not apply to that feed."
     if not baseline.matches:
         misses = [
-            f"{_in_a_sentence(label)} {simulated} against the log's {log}"
+            f"{in_a_sentence(label)} {simulated} against the log's {log}"
             for (label, log, simulated, *_), check in zip(
                 rows(baseline), baseline.checks.values(), strict=True
             )
@@ -68,6 +70,13 @@ def caveat(calibration: Calibration) -> str:
             "The baseline matches the log, but in a world whose CTRs are assumed, so the gains in "
             "this scenario may not apply to that feed. See how they vary with feedsim sweep."
         )
+    policy = baseline.policy
+    forgets = policy.keys() & {"memory_days", "freshness_days"}
+    if policy.get("counts") == "lifetime" and not (forgets or baseline.is_given):
+        return (
+            "The baseline ignores age. A ranker with a short memory leaves much the same log, and "
+            "has far less to gain. If yours forgets, calibrate again and name it with --baseline."
+        )
     return ""
 
 
@@ -75,7 +84,7 @@ def notes(baseline: Baseline) -> list[str]:
     found = []
     for why in dict.fromkeys(baseline.unchecked.values()):
         names = [name for name, reason in baseline.unchecked.items() if reason == why]
-        labels = [_in_a_sentence(STATISTICS[name].label) for name in names]
+        labels = [in_a_sentence(STATISTICS[name].label) for name in names]
         found.append(f"Not checked, since {why}: {listed(labels)}.")
     if baseline.search_scale > 1:
         size = "at full size" if baseline.check_scale == 1 else f"at 1 in {baseline.check_scale:,g}"
@@ -90,7 +99,3 @@ def notes(baseline: Baseline) -> list[str]:
             "setting is wrong. Give those that you know with --set."
         )
     return found
-
-
-def _in_a_sentence(label: str) -> str:
-    return label if label.isupper() else label[0].lower() + label[1:]

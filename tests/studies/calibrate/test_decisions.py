@@ -1,9 +1,12 @@
 """From a ranker's log, the fitted world leads to the decision that the true world does."""
 
+import json
+
 import numpy as np
 import pytest
 from log_accuracy import RANKERS, gains, logged_run, recommended, true_gains
 
+import feedsim
 from feedsim.logs.clicks import LogChoice
 from feedsim.runner.execute import Execution
 from feedsim.studies.calibrate.scenario_file import scenario_of
@@ -55,3 +58,18 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     chosen = truth[recommended(fitted, calibration.baseline_name) or "logger"]
     loss = truth[recommended(truth, "logger") or "logger"] - chosen
     assert loss.mean() <= 3 * loss.std(ddof=1) / len(loss) ** 0.5
+
+
+def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(tmp_path, cli):
+    log = logged_run(tmp_path / "run", RANKERS["lifetime counts"], WORLD)
+    line = f"calibrate {log} --set feed.refresh_minutes=720 --jobs 1 --json --no-plots"
+    assert "--baseline" in json.loads(cli(line).out)["baseline"]["caveat"]
+    named = json.loads(cli(line, "--baseline", '{kind="greedy",counts="lifetime"}').out)["baseline"]
+    assert (named["matches"], named["search_runs"], bool(named["caveat"])) == (True, 0, False)
+
+    wrong = cli(line, "--baseline", '{kind="ucb",c=2,prior="none"}', "--out", "feed.toml")
+    assert not json.loads(wrong.out)["baseline"]["matches"]
+    assert "do not apply" in feedsim.load("feed.toml").caveat
+    for bad, told in ("gredy", "Did you mean greedy"), ("p.py:P", "built-in"), ("3", "built-in"):
+        done = cli(line, "--baseline", bad)
+        assert (done.status, told in done.err) == (2, True)
