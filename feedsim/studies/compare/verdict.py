@@ -21,8 +21,7 @@ def verdict(results: Results) -> list[str]:
     scenario, contenders = results.scenario, results.decision["contenders"]
     if len(scenario.rivals) == 1:
         name = scenario.baseline_name
-        level = _level(results, name, results.goal.metric)
-        return [f"{name} has no rival to be compared with. Its {level}.", *_limits(results)]
+        return [f"{name} has no rival to be compared with.", *_limits(results)]
     if not contenders:
         return _nothing_to_choose(results)
     parts = [_certainty, _limits, _oracle, _early_cost, price, _next_step]
