@@ -1,0 +1,63 @@
+"""The lessons that need the neural extra."""
+
+from claims.evidence import claims_of
+
+claim = claims_of("two_towers")
+
+
+@claim("The ID-only tower starves next to none")
+def _(runs):
+    yield runs("id_only", "starved_share").about(high=0.03)
+
+
+@claim("A tower that reads content gets more clicks by choosing")
+def _(runs):
+    for tower in "id_free", "sum":
+        yield runs.gap(tower, "id_only", "clicks").above()
+
+
+@claim("the items that it passes over starve")
+def _(runs):
+    for tower in "id_free", "sum":
+        yield runs(tower, "starved_share").about(0.1)
+
+
+@claim("Behind it, a greedy ranker starves about half")
+def _(runs):
+    yield runs.gap("sum_then_greedy", "sum", "starved_share").above()
+    yield runs("sum_then_greedy", "starved_share").about(0.38, 0.62)
+
+
+claim = claims_of("poso")
+WATCHED = "newcomer_watch_minutes_per_user"
+
+
+@claim("Not by that much")
+def _(runs):
+    yield runs.gain("poso", "plain", WATCHED).below(0.0775)
+
+
+@claim("With or without the gates, newcomers' watch time is the same to within about 5%")
+def _(runs):
+    yield runs.gain("poso", "plain", WATCHED).about(-0.05, 0.05)
+
+
+claim = claims_of("poso_new_items")
+
+
+@claim("The candidate stage explores, so under all three fewer than a tenth of new items starve")
+def _(runs):
+    for policy in runs.scenario.policies:
+        yield runs(policy, "starved_share").below(0.1)
+
+
+@claim("The gates move clicks and watch time by under 3%")
+def _(runs):
+    for metric in "clicks", "watch_minutes_per_user":
+        yield runs.gain("poso", "plain", metric).within(0.03)
+
+
+@claim("Neither network gets even 1% more clicks than plain counts")
+def _(runs):
+    for network in "plain", "poso":
+        yield runs.gain(network, "counts", "clicks").below(0.01)

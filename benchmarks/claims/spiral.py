@@ -1,0 +1,50 @@
+"""The death spiral's lesson."""
+
+from claims.evidence import claims_of
+
+claim = claims_of("death_spiral")
+HEALTHY, RESCUE = "always_explored", "explore_pool"
+USERS, CREATORS = "daily_active_users", "active_creators"
+
+
+def story(runs, values=None):
+    """The lesson speaks of three of the ten worlds."""
+    return runs.varied(values or {}, f"greedy {RESCUE} {HEALTHY}")
+
+
+@claim("New items go unseen at once")
+def _(runs):
+    yield story(runs).gap("greedy", HEALTHY, "starved_share", (2, 6)).above(0.5)
+
+
+@claim("Then the feed goes stale and CTR falls, creators quit, and users come less")
+def _(runs):
+    runs, week = story(runs), runs.before_switch(7)
+    yield runs.gap("greedy", HEALTHY, "shown_age_days", week).above()
+    for metric in "ctr", CREATORS, USERS:
+        yield runs.gain("greedy", HEALTHY, metric, week).below()
+
+
+@claim("Exploring mends most of the CTR within weeks")
+def _(runs):
+    runs, days = story(runs), runs.last(21)
+    mended = runs.gap(RESCUE, "greedy", "ctr", days)
+    yield mended.above()
+    yield (mended - runs.gap(HEALTHY, RESCUE, "ctr", days)).about(0)
+
+
+@claim("Creators grow back slowly, and lost users stay lost")
+def _(runs):
+    runs, before, last = story(runs), runs.before_switch(7), runs.last(7)
+    yield runs.gap(RESCUE, "greedy", CREATORS, last).above()
+    yield (runs(RESCUE, CREATORS, last) - runs(RESCUE, CREATORS, before)).about(0)
+    for metric in CREATORS, USERS:
+        yield runs.gain(RESCUE, HEALTHY, metric, last).below()
+    yield (runs(RESCUE, USERS, last) / runs(RESCUE, USERS, before)).about(high=1.02)
+
+
+@claim("CTR still falls, as the feed ages, but the creators stay")
+def _(runs):
+    calm, week = story(runs, {"creators.react": False}), runs.before_switch(7)
+    yield calm.gain("greedy", HEALTHY, "ctr", week).below()
+    yield calm.gain("greedy", HEALTHY, CREATORS, week).above(-0.001)
