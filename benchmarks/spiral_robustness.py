@@ -4,15 +4,16 @@ python benchmarks/spiral_robustness.py [rivals] [baselines] [creators] [worlds]
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from spiral_tuning import BONUS
 
 import feedsim
 from feedsim.scenario.keys import look_up
 from feedsim.statistics import interval
 
+BONUS = f"{Path(__file__).resolve().parent}/bonus.py:FadingBonus"
 SEEDS = {"seed": 2_000}
 POOL = "explore_pool"
 RIVALS = ["freshness", "epsilon_greedy", POOL, "tiered_pools", "ucb", "thompson"]

@@ -84,7 +84,9 @@ def offline(runs, target, method=None):
 def miss(runs, target, method):
     """As a share of the truth."""
     truth = offline(runs, target)
-    return Figure(f"{target}.{method} error", offline(runs, target, method).values / truth.values - 1)
+    return Figure(
+        f"{target}.{method} error", offline(runs, target, method).values / truth.values - 1
+    )
 
 
 @claim("The log makes one list look better than the feed it would replace, though it is worse")

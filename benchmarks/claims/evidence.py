@@ -54,7 +54,8 @@ class Figure:
 
     def about(self, low=-math.inf, high=math.inf):
         """Its mean, which is what a reader sees, lies in this range."""
-        return self._check(low <= self._interval["mean"] <= high, f"{low:g} to {high:g}", True)
+        ends = [f"at least {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (high < math.inf)
+        return self._check(low <= self._interval["mean"] <= high, " and ".join(ends), True)
 
     @cached_property
     def _interval(self):

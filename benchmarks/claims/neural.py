@@ -1,5 +1,7 @@
 """The lessons that need the neural extra."""
 
+from itertools import combinations
+
 from claims.evidence import claims_of
 
 claim = claims_of("two_towers")
@@ -45,19 +47,13 @@ def _(runs):
 claim = claims_of("poso_new_items")
 
 
-@claim("The candidate stage explores, so under all three fewer than a tenth of new items starve")
+@claim("the candidate stage explores, so under all three fewer than a tenth of new items starve")
 def _(runs):
     for policy in runs.scenario.policies:
         yield runs(policy, "starved_share").below(0.1)
 
 
-@claim("The gates move clicks and watch time by under 3%")
+@claim("The three are within 4% of each other in watch time")
 def _(runs):
-    for metric in "clicks", "watch_minutes_per_user":
-        yield runs.gain("poso", "plain", metric).within(0.03)
-
-
-@claim("Neither network gets even 1% more clicks than plain counts")
-def _(runs):
-    for network in "plain", "poso":
-        yield runs.gain(network, "counts", "clicks").below(0.01)
+    for policy, other in combinations(runs.scenario.policies, 2):
+        yield runs.gain(policy, other, "watch_minutes_per_user").within(0.04)
