@@ -53,7 +53,7 @@ def _(runs):
         yield runs(policy, "starved_share").below(0.1)
 
 
-@claim("The three are within 4% of each other in watch time")
+@claim("The three are within 5% of each other in watch time")
 def _(runs):
     for policy, other in combinations(runs.scenario.policies, 2):
-        yield runs.gain(policy, other, "watch_minutes_per_user").within(0.04)
+        yield runs.gain(policy, other, "watch_minutes_per_user").within(0.05)

@@ -147,7 +147,7 @@ def _(runs):
     yield runs.gap("thompson", "greedy", "ctr", WEEK_4).above()
     early, late = (runs.gap("thompson", "greedy", USERS, week) for week in (WEEK_2, WEEK_4))
     yield (late - early).above()
-    yield late.about(early.values.mean() / 2)
+    yield late.about(float(early.values.mean()) / 2)
 
 
 @claim("With a content prior it is ahead by the second week, and gets the most clicks and users")

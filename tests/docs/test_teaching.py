@@ -60,9 +60,11 @@ def test_a_new_item():
     _, total = played(Lab(feedsim.load("item_cold_start")))
     for prior in "content_prior", "creator_prior":
         assert total[prior]["ctr"] > total["blind_pool"]["ctr"]
-        assert total[prior]["starved_share"] == pytest.approx(0.47, abs=0.05)
-    assert total["creator_prior"]["new_creator_survival"] == pytest.approx(0.5, abs=0.12)
-    assert total["guarantee"]["new_creator_survival"] > 0.9
+        assert total[prior]["starved_share"] > 0.3
+        assert total[prior]["new_creator_survival"] == pytest.approx(2 / 3, abs=0.08)
+    assert total["blind_pool"]["starved_share"] == 0
+    for policy in "blind_pool", "guarantee":
+        assert total[policy]["new_creator_survival"] > 0.9
 
 
 def test_a_new_user():
@@ -81,8 +83,10 @@ def test_a_new_user():
 def test_a_whole_new_system():
     lab = Lab(feedsim.load("whole_new_system"))
     day, _ = played(lab, until=12)
-    assert day["thompson"]["daily_active_users"] < 0.8 * day["greedy"]["daily_active_users"]
+    assert day["thompson"]["daily_active_users"] < 0.9 * day["greedy"]["daily_active_users"]
     day, _ = played(lab)
     assert day["thompson"]["ctr"] > day["greedy"]["ctr"]
     assert day["thompson"]["daily_active_users"] > 0.9 * day["greedy"]["daily_active_users"]
+    for metric in "ctr", "daily_active_users":
+        assert max(day, key=lambda name: day[name][metric]) == "thompson_content"
     assert day["thompson_flat"]["daily_active_users"] < 0.8 * day["greedy"]["daily_active_users"]

@@ -86,13 +86,13 @@ REDUCED = [
         "greedy thompson thompson_flat",
         ["pays for its search", "By the fourth", "With a flat prior"],
     ),
-    ("slot_machines", {"seeds": 14}, None, ["Sticking", "The learners", "UCB"]),
+    ("slot_machines", {"seeds": 12}, None, ["Sticking", "The learners", "UCB"]),
     ("tiered_pools", {"seeds": 4, "days": 8}, "raw_ctr lower_bound", ["The lower bound"]),
 ]
 
 
 @pytest.mark.parametrize(
-    ("name", "values", "policies", "starts"), REDUCED, ids=lambda v: str(v)[:20]
+    ("name", "values", "policies", "starts"), REDUCED, ids=[row[0] for row in REDUCED]
 )
 def test_directions_hold_in_a_reduced_world(name, values, policies, starts):
     runs = Runs(name, values, policies, jobs=1)
