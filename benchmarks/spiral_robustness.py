@@ -30,6 +30,7 @@ BASELINES = [
     {"memory_days": 30},
     {"prior": CHALLENGERS["optimism"]["prior"]},
     {"freshness_days": 12},
+    {"prior": {"strength": 380}},
 ]
 REACTIONS = {
     "None": {"creators.react": False},
