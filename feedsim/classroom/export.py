@@ -17,7 +17,7 @@ _HEADING = """\
 # Add `--seeds 10` to see whether the result holds in other worlds.
 """
 _PLUGINS = "# Keep the scenario's plug-in files in the same folder as this one.\n"
-_ABOUT_THE_FILES_POLICIES = ("lesson", "sweep", "offline")
+_ABOUT_THE_FILES_POLICIES = ("lesson", "sweep", "offline", "tune")
 
 
 def scenario_file(scenario: Scenario, lanes: Sequence[Lane]) -> str:
