@@ -40,11 +40,11 @@ def _(runs):
     yield gap.about(0.005, 0.025)
 
 
-@claim("the user's clicks take that to about 5")
+@claim("the user's clicks take that to about 6")
 def _(runs):
     for policy in "linucb", "linear_thompson":
         yield (gap := runs.gap(policy, "no_context", "ctr")).above()
-        yield gap.about(0.04, 0.068)
+        yield gap.about(0.045, 0.075)
 
 
 @claim("a gain that grows as histories do")
