@@ -8,7 +8,9 @@ import pytest
 from worlds import rich, small
 
 import feedsim
+from feedsim.scenario.loading import bundled
 from feedsim.studies.tune.space import knobs_of
+from feedsim.studies.tune.study import TuneStudy
 
 PEAKED = """
 import math
@@ -194,3 +196,8 @@ def test_a_change_that_overrides_a_tuned_setting_is_told(world):
     report = feedsim.tune(world.changed({"changes": [change]}), 2, jobs=1).report()
     assert "it was tuned only until then" in " ".join(report.verdict)
     assert "From day 1, epsilon is 0.9." in report.html()
+
+
+@pytest.mark.parametrize("name", bundled())
+def test_a_bundled_scenario_can_be_tuned_as_it_stands(name):
+    assert TuneStudy(feedsim.load(name)).name == f"{name}_tuning"
