@@ -6,7 +6,7 @@ from feedsim.policies.choice import Choice
 from feedsim.policies.settings import PolicySettings
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
-from feedsim.scenario.keys import split_key
+from feedsim.scenario.keys import flattened, split_key
 from feedsim.scenario.scenario import Scenario
 
 _RANKERS = {
@@ -102,7 +102,9 @@ def describe_world(scenario: Scenario) -> str:
 
 def describe_policy(scenario: Scenario, name: str) -> str:
     ageing = bool(scenario.items.half_life_days)
-    text = describe_settings(scenario.policies[name], ageing) + _changes(scenario, name)
+    text = describe_settings(scenario.policies[name], ageing)
+    alike = [p for p in scenario.policies.values() if describe_settings(p, ageing) == text]
+    text += _differences(scenario.policies[name], alike) + _changes(scenario, name)
     if name == scenario.baseline_name:
         return f"The baseline. {text}"
     if (day := scenario.start_day(name)) != scenario.switch_day:
@@ -112,6 +114,17 @@ def describe_policy(scenario: Scenario, name: str) -> str:
 
 def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
     return "; ".join([f"Ranks items {_ranking(policy.ranker)}", *_stages(policy, ageing)]) + "."
+
+
+def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
+    """The settings that tell it from policies of which the same is said."""
+    own, *others = (dict(flattened(p.model_dump(exclude={"switch_day"}))) for p in [policy, *alike])
+    told = [
+        f"{key} is {'absent' if value is None else value_text(value)}"
+        for key, value in own.items()
+        if any(other.get(key) != value for other in others)
+    ]
+    return f" Its {listed(told)}." if told else ""
 
 
 def _changes(scenario: Scenario, policy: str | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from feedsim.errors import InputError
-from feedsim.scenario.keys import join_key
+from feedsim.scenario.keys import flattened
 
 
 class DamageError(Exception):
@@ -39,7 +39,7 @@ def whole(name: str) -> Iterator[None]:
 
 def check_settings(now: Mapping[str, Any], saved: Mapping[str, Any], witness: str) -> None:
     """`witness` is the file that holds the settings as they were."""
-    now, saved = dict(_flat(now)), dict(_flat(saved))
+    now, saved = dict(flattened(now)), dict(flattened(saved))
     for key in {**saved, **now}:
         check_setting(key, now.get(key), saved.get(key), witness)
 
@@ -50,14 +50,6 @@ def check_setting(key: str, now: Any, saved: Any, witness: str) -> None:
             f"{key} is {_shown(now)} in scenario.toml, but {witness} says that it was "
             f"{_shown(saved)}"
         )
-
-
-def _flat(tables: Mapping[str, Any], *under: str) -> Iterator[tuple[str, Any]]:
-    for key, value in tables.items():
-        if isinstance(value, dict) and value:
-            yield from _flat(value, *under, key)
-        else:
-            yield join_key([*under, key]), value
 
 
 def _shown(value: Any) -> str:

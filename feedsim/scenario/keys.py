@@ -3,7 +3,7 @@
 import copy
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic.fields import FieldInfo
@@ -105,3 +105,12 @@ def split_values(text: str) -> list[str]:
         else:
             pieces[-1] += token
     return pieces
+
+
+def flattened(tables: Mapping[str, Any], *under: str) -> Iterator[tuple[str, Any]]:
+    """Each value of nested tables, by its dotted key."""
+    for key, value in tables.items():
+        if isinstance(value, dict) and value:
+            yield from flattened(value, *under, key)
+        else:
+            yield join_key([*under, key]), value
