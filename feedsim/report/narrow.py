@@ -35,7 +35,7 @@ def restack(figure: Figure) -> bool:
     for key in list(figure.legends):
         labels = [text.get_text() for text in key.get_texts()]
         key.remove()
-        figure.legend(filter(None, key.legend_handles), labels, loc="outside upper left")
+        figure.legend(list(filter(None, key.legend_handles)), labels, loc="outside upper left")
         key_lines += len(labels)
     figure.set_size_inches(_WIDTH, sum(heights) + _KEY_LINE * key_lines)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.1)

@@ -87,8 +87,9 @@ def _table(table: Table) -> str:
     body = "".join(
         f"<tr>{line('td', row)}</tr>" if row else "</tbody><tbody>" for row in table.rows
     )
+    head = line("th", table.headers).replace("<th", '<th scope="col"')
     return (
-        f'<div class="scroll"><table><thead><tr>{line("th", table.headers)}</tr></thead>'
+        f'<div class="scroll"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{body}</tbody></table></div>"
     )
 
