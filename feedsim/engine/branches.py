@@ -1,6 +1,6 @@
 """Policies that take over the same world, whose shared past is run only once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from feedsim.engine.hooks import Observer
@@ -44,6 +44,12 @@ def work(scenario: Scenario, arms: Sequence[Arm]) -> float:
         return len(arms)
     shared = max(arm.day for arm in arms) - scenario.first_day
     return (shared + sum(scenario.days - arm.day for arm in arms)) / scenario.days
+
+
+def work_by_family(scenario: Scenario, wanted: Container[str]) -> dict[tuple[str, ...], float]:
+    """The wanted policies, in the groups that are run together, each with its `work`."""
+    groups = (tuple(name for name in family if name in wanted) for family in families(scenario))
+    return {names: work(scenario, arms_of(scenario, names)) for names in groups if names}
 
 
 def run_until(run: Simulation, day: int | None, on_work: OnWork | None) -> Simulation:

@@ -112,6 +112,10 @@ class PolicySettings(_WithRanker):
     def rankers(self) -> list[Choice]:
         return [self.ranker, self.candidates.ranker] if self.candidates else [self.ranker]
 
+    def apart_from_start(self) -> dict[str, Any]:
+        """Its table without `switch_day`, to tell whether two policies act alike."""
+        return self.model_dump(exclude={"switch_day"})
+
     def counting(self, layout: Layout) -> Counting:
         return Counting(layout.ageing if self.counts == "age_corrected" else None, self.memory_days)
 

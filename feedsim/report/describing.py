@@ -118,7 +118,7 @@ def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
 
 def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
     """The settings that tell it from policies of which the same is said."""
-    own, *others = (dict(flattened(p.model_dump(exclude={"switch_day"}))) for p in [policy, *alike])
+    own, *others = (dict(flattened(p.apart_from_start())) for p in [policy, *alike])
     told = [
         f"{key} is {'absent' if value is None else value_text(value)}"
         for key, value in own.items()

@@ -88,7 +88,7 @@ def _take_up(tasks: Sequence[Task], on: Execution, keep_going: bool) -> dict[str
     runs: dict[str, Run] = {}
     if on.saved is None:
         return runs
-    for store in filter(None, [on.saved, on.reused]):
+    for store in filter(SavedRuns.holds_any, filter(None, [on.saved, on.reused])):
         found = {key: run for key in keys if key not in runs and (run := store.get(key))}
         # Even those that lack a log are checked, or new runs might come to lie among them.
         if not (doubt := _not_repeated(tasks, found, store, on, keep_going)):

@@ -55,7 +55,7 @@ class SavedRuns:
         np.savez(content := io.BytesIO(), json=np.frombuffer(text, np.uint8), **arrays)
         write_whole(self._path(key), content.getvalue())
 
-    def __bool__(self) -> bool:
+    def holds_any(self) -> bool:
         return any((self.folder / SAVED).glob("[!.]*.npz"))
 
     def _path(self, key: str) -> Path:
@@ -91,20 +91,21 @@ def resumable(
         yield saved
         finished = True
     except BaseException as error:
-        if saved:
+        if saved.holds_any():
             notify(f"Finished runs are saved. To resume, repeat with --out {folder}")
             if isinstance(error, PluginError):
                 failed.touch()
         raise
     finally:
-        if not keep if finished else not _is_begun(saved):
+        still_wanted = keep if finished else _is_begun(saved)
+        if not still_wanted:
             remove(folder / SAVED)
             remove(path)
 
 
 def _is_begun(saved: SavedRuns) -> bool:
     """Whether there is anything to lose."""
-    return bool(saved) or (saved.folder / "summary.json").exists()
+    return saved.holds_any() or (saved.folder / "summary.json").exists()
 
 
 def read_plan(path: Path) -> dict[str, Any] | None:

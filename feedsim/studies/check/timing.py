@@ -29,7 +29,7 @@ def seconds_needed(scenario: Scenario) -> float:
     """Roughly the CPU seconds of all its runs, from a moment of each policy in the real world."""
     cold, measured, paces = scenario.changed({"warm_up": None}), dict[str, _Pace](), {}
     for name, policy in scenario.policies.items():
-        if (settings := repr(policy.model_dump(exclude={"switch_day"}))) not in measured:
+        if (settings := repr(policy.apart_from_start())) not in measured:
             measured[settings] = _pace(cold, name)
         paces[name] = measured[settings]
     end, seconds = expected_days(scenario), 0.0

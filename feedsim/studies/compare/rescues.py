@@ -22,7 +22,7 @@ def rescue_series(scenario: Scenario) -> list[str]:
             if (key := split_key(change.key))[:2] == ["policies", name]
         ]
         if name != scenario.baseline_name:
-            settings = repr([policy.model_dump(exclude={"switch_day"}), changes])
+            settings = repr([policy.apart_from_start(), changes])
             alike[settings].setdefault(scenario.start_day(name), name)
     dates = max(alike.values(), key=len, default={})
     return [dates[day] for day in sorted(dates)] if len(dates) >= _FEWEST_DATES else []

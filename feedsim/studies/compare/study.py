@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from feedsim.engine.branches import arms_of, families, work
+from feedsim.engine.branches import work_by_family
 from feedsim.files import scratch, whole_file
 from feedsim.metrics.record import Record
 from feedsim.report.wording import counted
@@ -30,8 +30,8 @@ class Comparison(Study[Results]):
         scenario, seeds = self.scenario, self.scenario.seed_list
         function = run_shadowed if scenario.offline else run_policies
         tasks = [
-            Task(function, scenario, seed, names, work(scenario, arms_of(scenario, names)))
-            for names in families(scenario)
+            Task(function, scenario, seed, names, work)
+            for names, work in work_by_family(scenario, scenario.policies).items()
             for seed in seeds
         ]
         policies = counted(len(scenario.policies), "policy", "policies")

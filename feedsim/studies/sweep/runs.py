@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from feedsim.engine.branches import arms_of, families, work
+from feedsim.engine.branches import work_by_family
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.task import Run, Task, run_key
 from feedsim.studies.sweep.grid import Cell
@@ -20,10 +20,9 @@ class CellRuns:
         caption: str,
     ) -> None:
         together = [
-            (cell, names, work(cell.scenario, arms_of(cell.scenario, names)))
+            (cell, names, size)
             for cell, policies in wanted
-            for family in families(cell.scenario)
-            if (names := tuple(name for name in family if name in policies))
+            for names, size in work_by_family(cell.scenario, policies).items()
         ]
         # Seed by seed, so that slow and quick cells mix and the time left is well judged.
         tasks = [

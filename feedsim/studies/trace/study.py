@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from feedsim.engine.branches import arms_of, branch, families, work
+from feedsim.engine.branches import arms_of, branch, work_by_family
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.metrics.record import Record
@@ -47,8 +47,8 @@ def trace(
     scenario = load(folder / "scenario.toml") if plugins else results.scenario.runnable()
     follow = partial(_follow, ItemTracer if subject == "item" else UserTracer, number)
     tasks = [
-        Task(follow, scenario, seed, names, work(scenario, arms_of(scenario, names)))
-        for names in families(scenario)
+        Task(follow, scenario, seed, names, work)
+        for names, work in work_by_family(scenario, scenario.policies).items()
     ]
     told = dict(ChainMap(*execute(tasks, on, "Simulating again")))
     for record in (Record.of(told[name]) for name in scenario.policies):

@@ -11,7 +11,7 @@ from feedsim.statistics import estimate
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.tables import gain_text
 from feedsim.studies.compare.verdict import price, than_baseline, verdict
-from feedsim.studies.tune.result import Move, SettingFindings, TuneResults
+from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TuneResults
 
 _MOST_EDGES = 3
 
@@ -106,14 +106,7 @@ def _warnings(results: TuneResults) -> Iterator[str]:
         named = [f"{name}'s {key} ({found['edge']})" for name, key, found in edges[:_MOST_EDGES]]
         named += [f"{len(edges) - _MOST_EDGES} more"] * (len(edges) > _MOST_EDGES)
         yield f"On the edge of its range: {listed(named)}. A wider --range may do better."
-    beaten = [
-        name
-        for name, policy in policies.items()
-        for moves in [
-            [policy["as_written"], *(m for s in policy["settings"].values() for m in s["moves"])]
-        ]
-        if any(move["within_limits"] and move["sign"] == results.goal.sign for move in moves)
-    ]
+    beaten = [name for name, policy in policies.items() if _is_beaten(policy, results.goal.sign)]
     if beaten:
         yield f"On the fresh seeds, other settings did better for {listed(beaten)}. Add --trials."
     tuned = [["policies", n, *split_key(key)] for n in policies for key in policies[n]["settings"]]
@@ -123,6 +116,11 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     for name, policy in policies.items():
         if failed := sum(bool(trial["error"]) for trial in policy["trials"]):
             yield f"{failed} of {name}'s trials failed. The report has the causes."
+
+
+def _is_beaten(policy: PolicyTuning, better: int) -> bool:
+    moves = [move for found in policy["settings"].values() for move in found["moves"]]
+    return any(m["within_limits"] and m["sign"] == better for m in [policy["as_written"], *moves])
 
 
 def _details(results: TuneResults) -> Iterator[Block]:

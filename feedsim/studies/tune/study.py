@@ -53,10 +53,9 @@ class TuneStudy(Study[TuneResults]):
             name: Search(knobs, settings.trials, self._goal) for name, knobs in self._knobs.items()
         }
         # The baseline goes first, since the others may take over the world that it leaves.
-        stages = {"the baseline": [tuned.baseline_name], "its rivals": list(searches)}
-        for who, names in stages.items():
-            due = {name: searches[name] for name in names if name in searches}
-            due = {name: search for name, search in due.items() if not search.trials}
+        baseline = tuned.baseline_name
+        for who, is_baseline in ("the baseline", True), ("its rivals", False):
+            due = {name: own for name, own in searches.items() if (name == baseline) == is_baseline}
             for round_ in range(len(ROUNDS)) if due else ():
                 trials = [(name, trial) for name in due for trial in due[name].propose(round_)]
                 caption = f"Tuning {who}, round {round_ + 1} of {len(ROUNDS)}"
@@ -68,7 +67,7 @@ class TuneStudy(Study[TuneResults]):
         probes = {name: Probes.around(search) for name, search in searches.items()}
         trials = [(name, trial) for name in probes for trial in probes[name].trials()]
         # From the policies as written, under the baseline that was chosen.
-        base, baseline = self._base, tuned.baseline_name
+        base = self._base
         own = [pair for pair in trials if pair[0] == baseline]
         run_trials(base, own, tuned.seed_list, unlogged, "Measuring the baseline's settings")
         if baseline in searches:
@@ -95,12 +94,11 @@ class TuneStudy(Study[TuneResults]):
     def _adopted(self, name: str, values: dict[str, Any]) -> dict[str, Any]:
         """A reference that differs from the policy only in its start is tuned along with it."""
         policies, rivals = self._base.policies, self._base.rivals
-        own = policies[name].model_dump(exclude={"switch_day"})
+        own = policies[name].apart_from_start()
         copies = [
             other
             for other, policy in policies.items()
-            if other not in [*rivals, *self._settings.fixed]
-            and policy.model_dump(exclude={"switch_day"}) == own
+            if other not in [*rivals, *self._settings.fixed] and policy.apart_from_start() == own
         ]
         return {k: v for each in [name, *copies] for k, v in with_settings(each, values).items()}
 

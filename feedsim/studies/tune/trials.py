@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from feedsim.engine.branches import arms_of, families, work
+from feedsim.engine.branches import work_by_family
 from feedsim.errors import InputError
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.task import Task, run_key
@@ -34,10 +34,8 @@ def run_trials(
         past = scenario.policies[scenario.baseline_name].model_dump()
         ids = {label: digest([past, name, trial.values]) for label, (name, trial) in own.items()}
         placed += [(ids[label], trial) for label, (_, trial) in own.items()]
-        for family in families(scenario):
-            if names := tuple(label for label in family if label in own):
-                size = work(scenario, arms_of(scenario, names))
-                tasks += [Task(run_briefly, scenario, seed, names, size, ids) for seed in seeds]
+        for names, size in work_by_family(scenario, own).items():
+            tasks += [Task(run_briefly, scenario, seed, names, size, ids) for seed in seeds]
     runs, failures = attempt(sorted(tasks, key=lambda task: task.seed), on, caption)
     for run_id, trial in placed:
         keys = [run_key(run_id, seed) for seed in seeds]
