@@ -215,6 +215,19 @@ def label_ticks(axis: Axis, unit: str = "count") -> None:
     axis.set_minor_locator(ticker.NullLocator())
 
 
+def label_differences(axes: Axes, metric: str, unit: str, gaps: int) -> None:
+    """An x axis of differences. Shares differ by points: "%" would read as a relative change."""
+
+    def signed(value: float, _: float) -> str:
+        value *= 100 if unit == "share" else 1
+        text = f"{value / 1000:g}k" if 1e3 <= abs(value) < 1e4 else compact(value)
+        return f"+{text}" if value > 0 else text
+
+    axes.xaxis.set_major_formatter(signed)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(gaps, steps=[1, 2, 5, 10]))
+    axes.set_xlabel("percentage points" if unit == "share" else unit_of(metric, unit))
+
+
 def render(figure: Figure, file_format: str = "png") -> bytes:
     """The figure as a "png", "svg" or "pdf" file's bytes."""
     buffer = io.BytesIO()

@@ -7,7 +7,8 @@ from matplotlib.patches import Patch
 
 from feedsim.report import style
 from feedsim.report.colours import BLUE, FAINT, GREEN, INK, MUTED, VERMILION
-from feedsim.report.numbers import number
+from feedsim.report.numbers import difference
+from feedsim.statistics import Interval
 from feedsim.studies.abtest.result import (
     DESIGNS,
     LABELS,
@@ -59,10 +60,8 @@ def _panel(axes: Axes, results: AbResults, metric: str) -> None:
             biases.append("")
             continue
         _effect(axes, row, reading["estimate"], _COLOURS[design])
-        mean = bias["mean"] or 0
-        biases.append(
-            f"{'+' * (mean > 0)}{number(mean, unit)}{'*' * abs(results.biases(metric)[design])}"
-        )
+        size = difference(Interval(mean=bias["mean"] or 0, low=None, high=None), unit)
+        biases.append(size + "*" * abs(results.biases(metric)[design]))
 
     rows = range(len(DESIGNS) + 1)
     axes.set_title(label)
@@ -71,8 +70,7 @@ def _panel(axes: Axes, results: AbResults, metric: str) -> None:
     axes.grid(visible=False)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0, labelcolor=INK)
-    style.label_ticks(axes.xaxis, unit)
-    axes.set_xlabel("percentage points" if unit == "share" else style.unit_of(metric, unit))
+    style.label_differences(axes, metric, unit, gaps=6)
     margin = axes.secondary_yaxis("right")
     margin.set_ticks(rows, biases)
     margin.tick_params(length=0, pad=8)

@@ -1,17 +1,24 @@
 """Summaries with a row for each policy: paired differences, and plain values."""
 
-import functools
 import math
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from feedsim.measures import Metric
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
-from feedsim.report.numbers import MISSING, compact, number
-from feedsim.report.style import SIZE, Slide, label_ticks, panels, slide, styled, unit_of, wrap
+from feedsim.report.numbers import MISSING, number
+from feedsim.report.style import (
+    SIZE,
+    Slide,
+    label_differences,
+    label_ticks,
+    panels,
+    slide,
+    styled,
+    wrap,
+)
 from feedsim.statistics import Interval
 from feedsim.studies.compare.charts.parts import drawn, left_out
 from feedsim.studies.compare.result import Results
@@ -53,11 +60,7 @@ def forest(results: Results, metrics: Sequence[Metric], title: str, lead: str) -
                 bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
             ).set_in_layout(False)
         axes.margins(x=0.16)
-        axes.xaxis.set_major_formatter(functools.partial(_signed_tick, metric.unit))
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        axes.set_xlabel(
-            "percentage points" if metric.unit == "share" else unit_of(metric.name, metric.unit)
-        )
+        label_differences(axes, metric.name, metric.unit, gaps=3)
     return figure
 
 
@@ -101,12 +104,6 @@ def draw_bar(
         text, (place, row), xytext=(5, 0), textcoords="offset points", va="center"
     ).set_in_layout(False)
     return max(end, 0)
-
-
-def _signed_tick(unit: str, value: float, _: int) -> str:
-    value *= 100 if unit == "share" else 1
-    text = f"{value / 1000:g}k" if 1e3 <= abs(value) < 1e4 else compact(value)
-    return f"+{text}" if value > 0 else text
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
