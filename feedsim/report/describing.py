@@ -68,6 +68,8 @@ _MECHANISMS = {
     "drift": "tastes follow the feed",
     "signals": "a click may lead to a finish or a like",
     "novelty": "newcomers behave unlike regulars",
+    "newcomer_likes": "newcomers like other items than regulars do",
+    "young_item_likes": "young items are liked for other reasons than old ones",
     "retention": "users come less if they enjoy less",
 }
 

@@ -9,6 +9,7 @@ from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.problems import Problem, value_at
 from feedsim.scenario.schema import RunSettings
+from feedsim.world.mechanisms import other_likes
 
 _LONGEST_NAME = 60
 _MOST_POLICIES = 100
@@ -77,9 +78,12 @@ def world_problems(settings: RunSettings) -> Iterator[Problem]:
     if settings.creators_join and isinstance(settings.items.ctr, list):
         fix = "a ctr list cannot supply new creators' items. Use ctr = { mean, spread }."
         yield Problem("creators.joining_per_day", fix)
-    for table in "onboarding", "novelty":
+    for table in "onboarding", "novelty", "newcomer_likes":
         if getattr(settings, table) and not signups:
             yield Problem(table, "there are no newcomers. Set users.signups_per_day above 0.")
+    for table in "newcomer_likes", "young_item_likes":
+        if getattr(settings, table) and (lacking := other_likes.objection(settings.layout())):
+            yield Problem(table, lacking)
     if (
         settings.onboarding
         and settings.topics

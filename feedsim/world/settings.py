@@ -11,6 +11,7 @@ from feedsim.world.mechanisms.content import Content, ContentSettings
 from feedsim.world.mechanisms.creators import Creators, CreatorSettings
 from feedsim.world.mechanisms.drift import Drift, DriftSettings
 from feedsim.world.mechanisms.fatigue import Fatigue, FatigueSettings
+from feedsim.world.mechanisms.newcomer_likes import NewcomerLikes, NewcomerLikeSettings
 from feedsim.world.mechanisms.novelty import Novelty, NoveltySettings
 from feedsim.world.mechanisms.onboarding import Onboarding, OnboardingSettings
 from feedsim.world.mechanisms.profiles import Profiles, ProfileSettings
@@ -19,6 +20,7 @@ from feedsim.world.mechanisms.search import Search, SearchSettings
 from feedsim.world.mechanisms.sessions import Sessions, SessionSettings
 from feedsim.world.mechanisms.signals import Signals, SignalSettings
 from feedsim.world.mechanisms.topics import Topics, TopicSettings
+from feedsim.world.mechanisms.young_item_likes import YoungItemLikes, YoungItemLikeSettings
 from feedsim.world.users import UserSettings
 
 
@@ -39,6 +41,8 @@ class WorldSettings(Settings):
     sessions: Annotated[SessionSettings | None, Sessions] = None
     signals: Annotated[SignalSettings | None, Signals] = None
     novelty: Annotated[NoveltySettings | None, Novelty] = None
+    newcomer_likes: Annotated[NewcomerLikeSettings | None, NewcomerLikes] = None
+    young_item_likes: Annotated[YoungItemLikeSettings | None, YoungItemLikes] = None
     retention: Annotated[RetentionSettings | None, Retention] = None
 
     def mechanisms(self) -> frozenset[str]:

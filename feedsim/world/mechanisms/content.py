@@ -1,5 +1,8 @@
 """What can be read off an item before anyone has seen it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from feedsim.arrays import Ints
@@ -20,11 +23,13 @@ class ContentSettings(Settings):
 class Content(Mechanism):
     settings: ContentSettings
 
+    def setup(self, mechanisms: Mapping[str, Any]) -> None:
+        drawn = self.keyed_rng.normals("content direction", np.arange(1), self.settings.features)[0]
+        self.direction = drawn / np.linalg.norm(drawn)
+
     def admit_items(self, ids: Ints) -> None:
         """Standard normal noise, but for one hidden direction that follows quality."""
-        width = self.settings.features
-        direction = self.keyed_rng.normals("content direction", np.arange(1), width)[0]
-        direction /= np.linalg.norm(direction)
+        width, direction = self.settings.features, self.direction
         noise = self.keyed_rng.normals("content", ids, width)
         along = noise @ direction
         signal = correlated(self.items.quality[ids], along, self.settings.quality_correlation)

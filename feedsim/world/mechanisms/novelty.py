@@ -7,6 +7,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
+from feedsim.world.users import Users
 
 
 class NoveltySettings(Settings):
@@ -34,6 +35,10 @@ class Novelty(Mechanism):
         return np.asarray(self.settings.like_factor ** self._novelty(users))
 
     def _novelty(self, users: Ints) -> Floats:
-        """1 for a brand-new user, fading to 0."""
-        fading = np.exp2(-self.users.impressions[users] / self.settings.half_life_impressions)
-        return np.where(self.users.signup_day[users] > -math.inf, fading, 0.0)
+        return novelty(self.users, users, self.settings.half_life_impressions)
+
+
+def novelty(users: Users, ids: Ints, half_life_impressions: float) -> Floats:
+    """1 for a brand-new user, fading to 0."""
+    fading = np.exp2(-users.impressions[ids] / half_life_impressions)
+    return np.where(users.signup_day[ids] > -math.inf, fading, 0.0)

@@ -15,6 +15,7 @@ from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
+from feedsim.world.mechanisms.other_likes import OtherLikes
 from feedsim.world.round import Draw, Round
 
 
@@ -60,15 +61,18 @@ class Signals(Mechanism):
 
     def setup(self, mechanisms: Mapping[str, Any]) -> None:
         self._novelty: Novelty | None = mechanisms.get("novelty")
+        self._other_likes = [each for each in mechanisms.values() if isinstance(each, OtherLikes)]
         self.depth = self.column("depth", float)
         """How well an item holds those who open it, in log odds."""
+        self.own_depth = self.column("own_depth", float)
+        """The standard normal behind the part of that which quality does not explain."""
 
     def admit_items(self, ids: Ints) -> None:
         settings, items = self.settings, self.items
         self.grow(len(items))
         stretch = np.exp(settings.length_spread * self.keyed_rng.normal("length", ids))
         items.length_seconds[ids] = settings.median_seconds * stretch
-        noise = self.keyed_rng.normal("depth", ids)
+        noise = self.own_depth[ids] = self.keyed_rng.normal("depth", ids)
         depth = correlated(items.quality[ids], noise, settings.quality_correlation)
         self.depth[ids] = settings.depth_spread * depth
 
@@ -87,7 +91,7 @@ class Signals(Mechanism):
     def _chances(self, round: Round, lengths: Floats) -> tuple[Floats, Floats]:
         """The chances that each item, once clicked, is finished, and that it is liked."""
         settings, shown = self.settings, round.shown
-        hold = self.depth[shown]
+        hold = self._depth(round)
         if round.affinity is not None:
             affinity = np.take_along_axis(round.affinity, self.items.topic[shown], axis=1)
             hold += settings.taste_effect * np.log(np.maximum(affinity, 1e-300))
@@ -98,3 +102,14 @@ class Signals(Mechanism):
         if self._novelty is not None:
             liking += np.log(self._novelty.like_factor(round.visits.user))[:, None]
         return finish, expit(liking)
+
+    def _depth(self, round: Round) -> Floats:
+        """Each item's depth for this user, at this moment."""
+        depth: Floats = self.depth[round.shown]
+        if self._other_likes:
+            own = usual = self.own_depth[round.shown]
+            for mechanism in self._other_likes:
+                own = mechanism.blend(round, own)
+            unexplained = math.sqrt(1 - self.settings.quality_correlation**2)
+            depth += self.settings.depth_spread * unexplained * (own - usual)
+        return depth
