@@ -16,7 +16,7 @@ from feedsim.arrays import Floats
 from feedsim.feed.layout import Layout
 from feedsim.neural.layers import Dense, constant
 from feedsim.neural.poso import Attention, Mlp, Mmoe
-from feedsim.neural.rows import Rows, row_widths
+from feedsim.neural.rows import AGE_COLUMN, Rows, row_widths
 from feedsim.neural.training import TASKS, Examples, batches, click_loss
 from feedsim.neural.weights import Weights
 
@@ -31,6 +31,7 @@ BLOCK = 32
 """Requests in one call to the network."""
 
 _HEADS, _HEAD_WIDTH, _EXPERTS = 2, 4, 4
+_CLICKS_IN_A_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Design:
     width: int = 32
     newcomer_impressions: int = 100
     new_item_days: float = 1.0
+    age_as_flag: bool = False
+    """Whether the ordinary inputs say only whether an item is new, and not how old it is."""
 
     def edges(self, reading: Newness | GateInput) -> Floats:
         """Nothing is below an edge of 0, so all readings have one shape and compile as one."""
@@ -78,7 +81,7 @@ class MultitaskNetwork(eqx.Module):
             mmoe.gated(code, extra) if "mmoe" in design.forms else mmoe,
             [Dense.random(width // 2, 1, plain, scale=0.1) for _ in TASKS],
             constant(design.edges(design.newness)),
-            constant(design.edges("item_age")),
+            constant(design.edges("item_age") * (BUCKETS == 1 if design.age_as_flag else 1)),
             constant(design.edges(design.gate)),
             design.gate == "item_age",
         )
@@ -92,7 +95,10 @@ class MultitaskNetwork(eqx.Module):
         impressions, age_days = jnp.asarray(rows.impressions), jnp.asarray(rows.age_days)
         user = jnp.hstack([rows.user, impressions[:, None] < self.newness_edges])
         user = jnp.repeat(user[:, None], age_days.shape[1], axis=1)
-        x = jnp.concatenate([user, rows.item, age_days[..., None] < self.age_edges], axis=-1)
+        # A network without the buckets of age is not given its log either.
+        hidden = (jnp.arange(rows.item.shape[-1]) == AGE_COLUMN) & (self.age_edges[0] == 0)
+        item = jnp.where(hidden, 0, rows.item)
+        x = jnp.concatenate([user, item, age_days[..., None] < self.age_edges], axis=-1)
         z = self.code(age_days if self.gate_reads_items else impressions)
 
         # A request's items share its history, and its z too unless that is their age.
@@ -121,6 +127,13 @@ class MultitaskModel:
         for batch, rate in batches(examples, requests, learning_rate, rng):
             self.weights.descend(_loss, batch, rate)
 
+    def train_after_click(
+        self, clicks: Examples, count: float, learning_rate: float, rng: np.random.Generator
+    ) -> None:
+        """Learn finishes and likes alone, from examples whose every slot was clicked."""
+        for batch, rate in batches(clicks, count, learning_rate, rng, _CLICKS_IN_A_BATCH):
+            self.weights.descend(_loss_after_click, batch, rate)
+
     def chances(self, rows: Rows) -> Floats:
         """For each request, item and task."""
         return np.asarray(
@@ -136,3 +149,8 @@ def _loss(network: MultitaskNetwork, examples: Examples) -> Array:
     after_click = optax.sigmoid_binary_cross_entropy(logits[..., 1:], happened[..., 1:])
     losses = click_loss(logits[..., 0], examples) + happened[..., 0] * after_click.sum(axis=-1)
     return jnp.mean(losses)
+
+
+def _loss_after_click(network: MultitaskNetwork, clicks: Examples) -> Array:
+    logits, happened = network(clicks.inputs)[..., 1:], clicks.happened[..., 1:]
+    return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, happened).sum(axis=-1))

@@ -18,8 +18,8 @@ from feedsim.neural.features import (
     side_by_side,
 )
 
-CTR_COLUMN = 0
-"""Where an item's CTR so far stands among its features."""
+CTR_COLUMN, AGE_COLUMN = 0, 6
+"""Where an item's CTR so far, and the log of its age, stand among its features."""
 
 
 @jax.tree_util.register_dataclass

@@ -55,13 +55,17 @@ def click_loss(logits: jax.Array, examples: Examples) -> jax.Array:
 
 
 def batches(
-    examples: Examples, requests: float, learning_rate: float, rng: np.random.Generator
+    examples: Examples,
+    requests: float,
+    learning_rate: float,
+    rng: np.random.Generator,
+    size: int = BATCH,
 ) -> Iterator[tuple[Examples, float]]:
     """About so many requests in shuffled passes, each batch with its step size, falling to 0."""
-    steps = math.ceil(requests / BATCH)
+    steps = math.ceil(requests / size)
     order = np.empty(0, np.int64)
     for step in range(steps):
-        while len(order) < BATCH:
+        while len(order) < size:
             order = np.append(order, rng.permutation(len(examples)))
-        yield examples[order[:BATCH]], learning_rate * (1 - step / steps)
-        order = order[BATCH:]
+        yield examples[order[:size]], learning_rate * (1 - step / steps)
+        order = order[size:]

@@ -23,7 +23,7 @@ STUDIES = {
     "offline": "run random_traffic --set days=3 --set switch_day=1 --set users.initial=200",
     "abtest": "abtest world.toml greedy moody",
     "sweep": "sweep world.toml --vary policies.moody.noise=0,0.1 --maximize clicks",
-    "poso": POSO,
+    "poso": f"{POSO} --strengths none",
     "tune": "tune world.toml --trials 4 --fixed greedy --range policies.moody.noise=0..0.1",
 }
 QUICK = "--seeds", 2, "--jobs", 1, "--no-plots", "--json"

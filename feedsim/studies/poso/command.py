@@ -29,6 +29,14 @@ def poso(
         bool,
         typer.Option("--no-control", help="Skip the world in which newcomers are like regulars."),
     ] = False,
+    strengths: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="How far new users and young items differ in what is liked, each from 0 to 1; "
+            "or none. Default: 0,0.5,1.",
+        ),
+    ] = None,
     options: StudyOptions,
 ) -> None:
     """Train plain and POSO networks on one log, and test them on later days."""
@@ -42,5 +50,15 @@ def poso(
     from feedsim.studies.poso.study import PosoStudy
 
     names = list(VARIANTS) if variants is None else [name.strip() for name in variants.split(",")]
-    plan = Plan(logged_by, names, train_days, test_days, passes, control=not no_control)
+    tried = None if strengths is None else _strengths(strengths)
+    plan = Plan(logged_by, names, train_days, test_days, passes, not no_control, tried)
     options.conduct(PosoStudy(options.load(scenario), plan))
+
+
+def _strengths(text: str) -> list[float]:
+    try:
+        return [] if text.strip() == "none" else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--strengths is {text!r}. Write numbers such as 0,0.5,1, or none."
+        ) from None

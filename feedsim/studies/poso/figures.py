@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from feedsim.report.colours import BLUE, INK, MUTED, ORANGE, SKY
 from feedsim.report.numbers import number
 from feedsim.report.style import Slide, label_ticks, legend, slide, styled
 from feedsim.statistics import Interval
-from feedsim.studies.poso.result import BASELINE, SUMMED_UP
+from feedsim.studies.poso.result import BASELINE, QUESTIONS, SUMMED_UP
 from feedsim.studies.poso.tables import GAP_SCALES, USERS, Summary
 
 _BEHAVIOURS = {
@@ -28,6 +29,11 @@ _MASKED = {
     "poso_flag": ("POSO, gated by the flag", SKY),
     "poso": ("POSO, gated by impressions", BLUE),
 }
+_ALONG = {
+    "flag": ("The flag", MUTED, "s"),
+    "plain": ("The count or age as a plain input", ORANGE, "D"),
+    "poso": ("POSO", BLUE, "o"),
+}
 _GATES = {
     "mlp_layer_1": "MLP, layer 1",
     "mlp_layer_2": "MLP, layer 2",
@@ -42,6 +48,36 @@ def _spread(intervals: Sequence[Interval], scale: float = 1) -> tuple[list[float
     means = [np.nan if (mean := each["mean"]) is None else mean for each in intervals]
     highs = [np.nan if (high := each["high"]) is None else high for each in intervals]
     return [scale * m for m in means], [scale * (h - m) for h, m in zip(highs, means, strict=True)]
+
+
+@styled()
+def strengths(found: Summary) -> Slide:
+    figure = slide(
+        "POSO, the flag and a plain input, as newness changes what is liked",
+        "Means over finish and like, with paired 95% intervals. Higher is better. "
+        "The truth knows what no input shows.",
+    )
+    grid = figure.subplots(2, 2, sharey="col")
+    for row, (name, question) in zip(grid, QUESTIONS.items(), strict=True):
+        places = np.array([point["strength"] for point in found[name]])
+        against = {"truth": "the truth", "plain": f"the plain {question.plain}"}
+        for axes, other in zip(row, against, strict=True):
+            for model, nudge in zip(_ALONG, (-0.015, 0, 0.015), strict=True):
+                if model != other:
+                    gaps = [point["scores"][model]["gauc"][f"vs_{other}"] for point in found[name]]
+                    means, reaches = _spread(gaps, GAP_SCALES["gauc"])
+                    _, colour, marker = _ALONG[model]
+                    along = places + nudge * places[-1]
+                    axes.errorbar(along, means, reaches, c=colour, marker=marker, elinewidth=1.4)
+            axes.axhline(0, color=INK if other == "truth" else ORANGE, linestyle="--")
+            axes.set_xticks(places, [f"{place:g}" for place in places])
+            axes.set_title(f"{question.label}, against {against[other]}")
+            axes.set_xlabel(question.setting)
+            axes.set_ylabel("GAUC, points")
+            axes.locator_params(axis="y", nbins=5)
+    keys = {text: Line2D([], [], c=c, marker=marker) for text, c, marker in _ALONG.values()}
+    legend(figure, keys | {"The truth": Line2D([], [], c=INK, linestyle="--")})
+    return figure
 
 
 @styled()

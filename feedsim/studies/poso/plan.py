@@ -10,11 +10,13 @@ from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import MOST_BYTES, requests_per_day
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.poso.result import BASELINE, VARIANTS
+from feedsim.world.mechanisms import other_likes
 
 WARM_UP_DAYS = 10
 """Left out of the log: at the start no user has a history, and no item is like later ones."""
 ONE_REGULAR_IN = 10
 """Regulars are so many that a sample of them is enough to test on."""
+STRENGTHS = (0.0, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Plan:
     test_days: int = 30
     passes: float = 2.0
     control: bool = True
+    strengths: Sequence[float] | None = None
+    """None is the usual ones, if the world can have them."""
 
     def __post_init__(self) -> None:
         for name in self.variants:
@@ -35,6 +39,9 @@ class Plan:
             raise InputError(f"--passes is {self.passes:g}. It must be above 0 and at most 100.")
         if min(self.train_days, self.test_days) < 1:
             raise InputError("--train-days and --test-days must be at least 1.")
+        for strength in self.strengths or ():
+            if not 0 <= strength <= 1:
+                raise InputError(f"--strengths has {strength:g}. Each must be from 0 to 1.")
 
     @property
     def names(self) -> list[str]:
@@ -51,12 +58,10 @@ class Plan:
             raise InputError("The networks predict finishes and likes. Add a [signals] table.")
         if "signups" not in scenario.mechanisms():
             raise InputError("There are no newcomers. Set users.signups_per_day above 0.")
-        days = self.split_day + self.test_days
+        if self.strengths and (lacking := other_likes.objection(scenario.layout())):
+            raise InputError(f"--strengths {lacking}")
         alone = scenario.comparing([self.logged_by or _first_without_a_network(scenario)])
-        changes = [change.model_dump() for change in alone.changes if change.day < days]
-        world = alone.changed(
-            {"days": days, "requests": None, "switch_day": None, "changes": changes}
-        )
+        world = until(alone, self.split_day + self.test_days)
         for arm in [world, control_of(world)] if self.control else [world]:
             if not is_personal(arm.policies[arm.baseline_name]):
                 raise InputError(
@@ -65,6 +70,12 @@ class Plan:
                 )
         self._check_size(world)
         return world
+
+    def strengths_in(self, world: Scenario) -> list[float]:
+        """In rising order from 0, or none."""
+        if self.strengths is None:
+            return [] if other_likes.objection(world.layout()) else list(STRENGTHS)
+        return sorted({0.0, *self.strengths}) if self.strengths else []
 
     def log_bytes(self, world: Scenario) -> float:
         layout, kept_days = world.layout(), self.train_days + self.test_days / ONE_REGULAR_IN
@@ -80,10 +91,16 @@ class Plan:
             )
 
 
+def until(world: Scenario, days: int) -> Scenario:
+    changes = [change.model_dump() for change in world.changes if change.day < days]
+    return world.changed({"days": days, "requests": None, "switch_day": None, "changes": changes})
+
+
 def control_of(world: Scenario) -> Scenario:
     """The same world, in which newcomers behave like regulars and are served like them."""
     ladder = join_key(["policies", world.baseline_name, "newcomers"])
-    return world.changed({"novelty": None, ladder: None, "changes": _without(world, ladder)})
+    gone = dict.fromkeys(["novelty", "newcomer_likes", ladder])
+    return world.changed(gone | {"changes": _without(world, ladder)})
 
 
 def _without(world: Scenario, key: str) -> list[dict[str, object]]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from feedsim.report.blocks import Heading, Picture, Terms
+from feedsim.report.blocks import Block, Heading, Picture, Table, Terms, Text
 from feedsim.report.report import Report
-from feedsim.studies.poso import tables
+from feedsim.studies.poso import strength_tables, tables
 from feedsim.studies.poso.result import GROUPS, PosoResults
 
 _TERMS = {
@@ -20,13 +20,23 @@ _TERMS = {
 
 def report(results: PosoResults) -> Report:
     summary = results.summary
+    answer: list[Text | Table] = [tables.overview(summary, group) for group in GROUPS]
+    answer += tables.control(summary)
+    verdict = tables.verdict(summary)
+    details: list[Block] = []
+    if found := summary.get("strengths"):
+        own_world = "The variants, in the scenario's own world:"
+        answer = [*strength_tables.tables(found), Text(own_world, "strong"), *answer]
+        verdict = [*strength_tables.verdict(found), own_world, *verdict]
+        details = [Heading("The networks along the strength"), strength_tables.method(found)]
     return Report(
         "What POSO does",
         tables.scope(summary),
-        [*(tables.overview(summary, group) for group in GROUPS), *tables.control(summary)],
-        tables.verdict(summary),
+        answer,
+        verdict,
         partial(_pictures, summary),
         details=[
+            *details,
             Heading("The variants"),
             tables.networks(summary),
             Heading("Task by task"),
@@ -42,6 +52,8 @@ def report(results: PosoResults) -> Report:
 def _pictures(summary: tables.Summary) -> Iterator[Picture]:
     from feedsim.studies.poso import figures
 
+    if "strengths" in summary:
+        yield Picture("strengths", figures.strengths(summary["strengths"]))
     if len(summary["networks"]) > 1:
         yield Picture("gains", figures.gains(summary))
     yield Picture("behaviour", figures.behaviour(summary))

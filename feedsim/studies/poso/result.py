@@ -1,5 +1,7 @@
 """The results of `feedsim poso`, and the names in them."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from feedsim.results.result import Result
@@ -30,13 +32,35 @@ SUMMED_UP = "mean"
 """Stands beside the tasks, for the mean of their GAUCs and of their log losses."""
 
 
+class Question(NamedTuple):
+    """Rows that may be liked for other reasons than the rest."""
+
+    label: str
+    setting: str
+    plain: str
+    """What the gates read, and so what the plain network is given."""
+
+
+QUESTIONS = {
+    "new_users": Question("New users", "newcomer_likes.strength", "count"),
+    "young_items": Question("Young items", "young_item_likes.strength", "age"),
+}
+
+
 class PosoResults(Result):
-    """`variants.NAME.GROUP.TASK.METRIC` is an estimate over seeds, paired with the baseline."""
+    """`variants.NAME.GROUP.TASK.METRIC` is an estimate over seeds, paired with the baseline.
+
+    `strengths.QUESTION` lists the findings at each strength. Results may lack `strengths`.
+    """
 
     study = "poso_study"
     told_by = "feedsim.studies.poso.report:report"
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
+        strengths = {"strengths.csv": self._strengths()} if "strengths" in self.summary else {}
+        return {"scores.csv": self._scores(), **strengths}
+
+    def _scores(self) -> pl.DataFrame:
         """A row for each world, variant, group of users, task, metric and seed."""
         rows = [
             (world, name, group, task, metric, seed, value)
@@ -48,5 +72,16 @@ class PosoResults(Result):
             for seed, value in zip(self.summary["seeds"], estimate["values"], strict=True)
         ]
         columns = ["world", "variant", "users", "task", "metric", "seed", "value"]
-        table = pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
-        return {"scores.csv": table}
+        return pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
+
+    def _strengths(self) -> pl.DataFrame:
+        rows = [
+            (question, point["strength"], model, metric, seed, value)
+            for question in QUESTIONS
+            for point in self.summary["strengths"][question]
+            for model, metrics in point["scores"].items()
+            for metric, found in metrics.items()
+            for seed, value in zip(self.summary["seeds"], found["values"], strict=True)
+        ]
+        columns = ["question", "strength", "model", "metric", "seed", "value"]
+        return pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})

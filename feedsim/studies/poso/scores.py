@@ -24,6 +24,31 @@ def gauc(user: Ints, happened: Bools, chance: Floats) -> float | None:
     return float(np.average(won[mixed] / pairs[mixed], weights=rows[mixed])) if any(mixed) else None
 
 
+def expected_gauc(user: Ints, weight: Floats, truth: Floats, chance: Floats) -> float | None:
+    """GAUC without the luck of the labels: a row is a yes and a no, as far as it truly is either.
+
+    `weight` is the chance that a row has a label. No order scores higher than that of `truth`.
+    """
+    order = np.lexsort((chance, user))
+    _, user = np.unique(user[order], return_inverse=True)
+    weight, chance = weight[order], chance[order]
+    yes = weight * truth[order]
+    no = weight - yes
+    tie = ((np.diff(user, prepend=-1) != 0) | (np.diff(chance, prepend=-1) != 0)).cumsum() - 1
+    no_in_tie, no_of_user = np.bincount(tie, no), np.bincount(user, no)
+    below = (no_in_tie.cumsum() - no_in_tie / 2)[tie] - (no_of_user.cumsum() - no_of_user)[user]
+    # A row cannot be both, so its pair with itself is taken out.
+    won = np.bincount(user, yes * (below - no / 2))
+    pairs = np.bincount(user, yes * (no_of_user[user] - no))
+    mixed, rows = pairs > 0, np.bincount(user, weight)
+    return float(np.average(won[mixed] / pairs[mixed], weights=rows[mixed])) if any(mixed) else None
+
+
+def expected_log_loss(weight: Floats, truth: Floats, chance: Floats) -> float:
+    yes, no = np.log(np.maximum([chance, 1 - chance], 1e-12))
+    return float(-np.average(truth * yes + (1 - truth) * no, weights=weight))
+
+
 def log_loss(happened: Bools, chance: Floats) -> float:
     return float(-np.log(np.maximum(np.where(happened, chance, 1 - chance), 1e-12)).mean())
 
@@ -52,6 +77,18 @@ def score(log: TrainingLog, chances: Floats) -> Scores:
         metric: _mean([scores[task][metric] for task in TASKS]) for metric in ("gauc", "log_loss")
     }
     return scores
+
+
+def expected_scores(log: TrainingLog, slots: Bools, chances: Floats) -> dict[str, float | None]:
+    """Against the true chances in these slots, as means over finish and like."""
+    user, truth, chances = log.user[np.nonzero(slots)[0]], log.truth[slots], chances[slots]
+    if not (click := truth[:, 0]).any():
+        return {"gauc": None, "log_loss": None}
+    tasks = [(truth[:, task], chances[:, task]) for task in range(1, len(TASKS))]
+    return {
+        "gauc": _mean([expected_gauc(user, click, *task) for task in tasks]),
+        "log_loss": _mean([expected_log_loss(click, *task) for task in tasks]),
+    }
 
 
 def _mean(values: list[float | None]) -> float | None:

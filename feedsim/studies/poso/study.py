@@ -15,6 +15,7 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import differences, estimate, interval
 from feedsim.studies.poso.plan import WARM_UP_DAYS, Plan, control_of
 from feedsim.studies.poso.result import BASELINE, IN_CONTROL, PosoResults
+from feedsim.studies.poso.strengths import along_strengths
 from feedsim.studies.poso.trials import Trial, candidates, run_trial, try_rate
 from feedsim.studies.poso.variants import (
     LEARNING_RATES,
@@ -58,6 +59,10 @@ class PosoStudy(Study[PosoResults]):
         runs = {arm: [found[arm] for found in done if arm in found] for arm in arms}
         trials = {arm: [Trial(**run["trial"]) for run in own] for arm, own in runs.items()}
         findings = _findings(world, plan, tunings, trials["scenario"], trials.get("control", []))
+        if strengths := plan.strengths_in(world):
+            findings["strengths"] = along_strengths(world, plan, strengths, on)
+        elif plan.strengths is None:
+            on.notify("No strengths were tried, since [content] is absent or has too few features.")
         logs = {"log.parquet": joined_log(on.log_folder, runs, seeds)} if on.log_folder else {}
         return PosoResults.of(world, findings, logs=logs)
 

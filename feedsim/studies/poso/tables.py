@@ -15,8 +15,9 @@ USERS = {"new": "New users", "regular": "Regular users"}
 GAP_SCALES = {"gauc": 100, "log_loss": 1000}
 """A gap in GAUC is shown in points, and one in log loss in thousandths."""
 
-_METRICS = {"gauc": "GAUC", "log_loss": "log loss"}
-_BETTER = {"gauc": 1, "log_loss": -1}
+METRICS = {"gauc": "GAUC", "log_loss": "log loss"}
+BETTER = {"gauc": 1, "log_loss": -1}
+
 _RARE = 0.05
 _GAPS = (
     f"Δ is the gap to {BASELINE}, ± its paired 95% interval: GAUC in points (higher is better), "
@@ -58,9 +59,9 @@ def control(summary: Summary) -> list[Table]:
     rows: list[Row] = []
     shrinkage = summary["gain_over_control"]
     for name in shrinkage:
-        for metric, label in _METRICS.items():
+        for metric, label in METRICS.items():
             gaps = [
-                _gap(
+                gap_cell(
                     summary[arm][name]["new"][SUMMED_UP][metric]["vs_baseline"],
                     _signs(summary, "new", SUMMED_UP, metric, arm)[name],
                     metric,
@@ -69,7 +70,7 @@ def control(summary: Summary) -> list[Table]:
             ]
             changes = {each: tasks[SUMMED_UP][metric] for each, tasks in shrinkage.items()}
             sign = clear_signs(changes, len(summary["seeds"]))[name]
-            rows.append([name, label, *gaps, _gap(changes[name], sign, metric)])
+            rows.append([name, label, *gaps, gap_cell(changes[name], sign, metric)])
     headers = ["Variant", "Metric", "Δ here", "Δ in the control", "Difference"]
     title = "New users, against a control in which they behave and are served like regulars"
     return [Table(headers, rows, title, text_columns=2)] if rows else []
@@ -106,7 +107,7 @@ def verdict(summary: Summary) -> list[str]:
     if len(summary["seeds"]) < 2:
         return [*lines, "One seed gives no intervals, and so no verdict. Raise --seeds."]
     for group, users in USERS.items():
-        for metric, label in _METRICS.items():
+        for metric, label in METRICS.items():
             lines.append(f"{users}, {label}: {_standings(summary, group, metric)}")
     return [*lines, "Verdicts and colours allow for the number of variants. Intervals do not."]
 
@@ -114,7 +115,7 @@ def verdict(summary: Summary) -> list[str]:
 def _standings(summary: Summary, group: str, metric: str) -> str:
     sides: dict[int, list[str]] = {1: [], 0: [], -1: []}
     for name, sign in _signs(summary, group, SUMMED_UP, metric).items():
-        sides[sign * _BETTER[metric]].append(name)
+        sides[sign * BETTER[metric]].append(name)
     better = listed(sides[1]) or "no variant"
     worse = f"; {listed(sides[-1])} did worse" if sides[-1] else ""
     return f"{better} clearly beat {BASELINE}{worse}."
@@ -141,7 +142,7 @@ def _with_gaps(summary: Summary, group: str, task: str) -> dict[str, Row]:
         signs = _signs(summary, group, task, metric)
         for name, row in rows.items():
             found = summary["variants"][name][group][task][metric]
-            row += [_fixed(found, 4), _gap(found["vs_baseline"], signs.get(name, 0), metric)]
+            row += [_fixed(found, 4), gap_cell(found["vs_baseline"], signs.get(name, 0), metric)]
     return rows
 
 
@@ -149,9 +150,9 @@ def _fixed(estimate: Interval, decimals: int) -> str:
     return MISSING if estimate["mean"] is None else f"{estimate['mean']:.{decimals}f}"
 
 
-def _gap(gap: Interval, sign: int, metric: str) -> Text:
+def gap_cell(gap: Interval, sign: int, metric: str) -> Text:
     if not (mean := gap["mean"]):
         return Text(MISSING if mean is None else "")
     scale = GAP_SCALES[metric]
     reach = "" if gap["high"] is None else f" ±{scale * (gap['high'] - mean):.2f}"
-    return marked(f"{scale * mean:+.2f}{reach}", sign * _BETTER[metric])
+    return marked(f"{scale * mean:+.2f}{reach}", sign * BETTER[metric])

@@ -19,7 +19,7 @@ TUNING_MARGIN = 0.002
 """A smaller saving in log loss is within one seed's noise. To follow it would give the variants
 different rates by luck, and the gaps between rates would pass for gaps between variants."""
 
-_POSO = Design(forms=("mlp", "mha", "mmoe"))
+POSO = Design(forms=("mlp", "mha", "mmoe"))
 _DESIGNS = {
     "no_flag": Design(newness="none"),
     "flag": Design(),
@@ -27,9 +27,9 @@ _DESIGNS = {
     "poso_mlp": Design(forms=("mlp",)),
     "poso_mha": Design(forms=("mha",)),
     "poso_mmoe": Design(forms=("mmoe",)),
-    "poso": _POSO,
-    "poso_flag": replace(_POSO, gate="flag"),
-    "poso_item_age": replace(_POSO, gate="item_age"),
+    "poso": POSO,
+    "poso_flag": replace(POSO, gate="flag"),
+    "poso_item_age": replace(POSO, gate="item_age"),
 }
 
 
@@ -65,11 +65,16 @@ def recipes(variant: str, layout: Layout) -> list[Recipe]:
     if variant == "separate":
         return [Recipe(Design(), "new"), Recipe(Design(), "regular")]
     if variant == "wide":
-        design = _DESIGNS["count"]
-        while parameters(design, layout) < parameters(_POSO, layout):
-            design = replace(design, width=design.width + 1)
-        return [Recipe(design)]
+        return [Recipe(widened(_DESIGNS["count"], layout))]
     return [Recipe(_DESIGNS[variant])]
+
+
+def widened(design: Design, layout: Layout) -> Design:
+    """With at least as many parameters as POSO."""
+    least = parameters(POSO, layout)
+    while parameters(design, layout) < least:
+        design = replace(design, width=design.width + 1)
+    return design
 
 
 def parameters(design: Design, layout: Layout) -> int:

@@ -27,7 +27,9 @@ def saved(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     (path := folder / "world.toml").write_text(rich(WORLD, **{"<b>": LOGGING}).to_toml())
     options = "--variants no_flag,separate,poso --train-days 4 --test-days 3 --jobs 1 --json"
-    status, out, _ = cli(f"poso {options} --no-plots", path, "--out", folder / "out")
+    status, out, _ = cli(
+        f"poso {options} --strengths none --no-plots", path, "--out", folder / "out"
+    )
     assert status == 0
     return folder / "out", json.loads(out)
 
