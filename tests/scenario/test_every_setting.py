@@ -31,7 +31,7 @@ POLICIES = {
 }
 WORLD = {"days": 5, "users.initial": 120, "metrics.creator_survival_days": 3}
 WORLD |= {"metrics.audience_impressions": 40, "creators.sensitivity": 0.6, "items.per_day": 20}
-WORLD |= {"content.features": 6, "newcomer_likes": {}, "young_item_likes": {}}
+WORLD |= {"content.features": 6, "newcomer_likes.half_life_impressions": 10, "young_item_likes": {}}
 
 # Where halving is no valid or no possible change. Keys are matched by their ending.
 MOVES = {
