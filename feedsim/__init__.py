@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from feedsim.errors import FeedsimError, InputError, PluginError
     from feedsim.feed.items import Items
     from feedsim.feed.messages import Feedback, Requests
+    from feedsim.metrics.own import Metric
     from feedsim.policies.diversity import Reranker
+    from feedsim.policies.eligibility import Eligibility
     from feedsim.policies.pools.gates import DROP, PROMOTE, WAIT, Evidence, Gate
     from feedsim.policies.pools.pool import Pool, Queue
     from feedsim.policies.priors import Prior
@@ -25,11 +27,15 @@ if TYPE_CHECKING:
     from feedsim.studies.compare.study import run
     from feedsim.studies.sweep.study import run_sweep
     from feedsim.studies.tune.study import tune
+    from feedsim.world.mechanism import Mechanism
 
 _HOMES = {
     "errors": "FeedsimError InputError PluginError",
     "feed.items": "Items",
     "feed.messages": "Feedback Requests",
+    "metrics.own": "Metric",
+    "world.mechanism": "Mechanism",
+    "policies.eligibility": "Eligibility",
     "policies.diversity": "Reranker",
     "policies.pools.gates": "DROP PROMOTE WAIT Evidence Gate",
     "policies.pools.pool": "Pool Queue",
@@ -46,10 +52,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "DROP", "PROMOTE", "WAIT", "Evidence", "Feedback", "FeedsimError", "Gate", "InputError",
-    "Items", "PluginError", "Pool", "Prior", "Queue", "Ranker", "Requests", "Reranker", "Results",
-    "Scenario", "Settings", "__version__", "figures", "from_tables", "load", "open_results", "run",
-    "run_sweep", "setting", "tune",
+    "DROP", "PROMOTE", "WAIT", "Eligibility", "Evidence", "Feedback", "FeedsimError", "Gate",
+    "InputError", "Items", "Mechanism", "Metric", "PluginError", "Pool", "Prior", "Queue", "Ranker",
+    "Requests", "Reranker", "Results", "Scenario", "Settings", "__version__", "figures",
+    "from_tables", "load", "open_results", "run", "run_sweep", "setting", "tune",
 ]  # fmt: skip
 
 

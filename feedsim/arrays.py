@@ -43,8 +43,13 @@ class GrowingColumns:
 
     def column(self, name: str, dtype: Any, fill: Any = 0, width: int | None = None) -> Array:
         """Declare the column that is kept in the attribute `name`."""
+        if hasattr(self, name):
+            raise ValueError(f"{name} is taken. Give the column another name.")
         self._fills[name] = fill
-        self._storage[name] = np.full(0 if width is None else (0, width), fill, dtype)
+        self._storage[name] = np.full(
+            self._size if width is None else (self._size, width), fill, dtype
+        )
+        setattr(self, name, self._storage[name])
         return self._storage[name]
 
     def grow(self, size: int) -> None:

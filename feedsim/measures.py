@@ -9,6 +9,8 @@ from feedsim.settings import Settings, setting
 
 Tally = dict[str, float]
 """Sums by name. Only declared names are in it, so a typo fails and does not read as zero."""
+Unit = Literal["count", "share", "days", "hours", "minutes", "bits", "index"]
+Better = Literal["higher", "lower"]
 
 
 class MetricSettings(Settings):
@@ -55,6 +57,14 @@ class MetricPeriod:
     """By item id."""
     mechanisms: Mapping[str, Any]
     """Those that are on, by the name of their table."""
+    own_metrics: Mapping[str, Any]
+
+    def own_value(self, name: str) -> float | None:
+        metric = self.own_metrics[name]
+        value: float | None = metric.value(
+            {each: self.tally[f"{name}: {each}"] for each in metric.tallies}
+        )
+        return value
 
     def per(self, numerator: str, denominator: str) -> float | None:
         return self.tally[numerator] / self.tally[denominator] if self.tally[denominator] else None
@@ -80,11 +90,11 @@ class Ratio:
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricSpec:
     name: str
     label: str
-    unit: Literal["count", "share", "days", "hours", "minutes", "bits", "index"]
-    better: Literal["higher", "lower"] | None
+    unit: Unit
+    better: Better | None
     meaning: str
     measure: Callable[[Any], float | None]
     """Of a `MetricPeriod`. The same function gives a day's value and a summary's."""

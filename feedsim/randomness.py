@@ -20,16 +20,20 @@ class KeyedRng:
     """All the randomness of one seed."""
 
     seed: int
+    owner: str = ""
+    """Keeps a plug-in's purposes apart from all others."""
 
-    def keys(self, purpose: str, entities: Ints, counter: int = 0) -> Keys:
+    def keys(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Keys:
         roots = np.full(len(entities), self._root(purpose, counter), np.uint64)
         return draws.children(roots, entities.astype(np.int64))
 
-    def uniform(self, purpose: str, entities: Ints, counter: int = 0) -> Floats:
-        return uniforms(self.keys(purpose, entities, counter))[:, 0]
+    def uniform(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Floats:
+        """A number between 0 and 1 for each id, in an array of any shape."""
+        keys = self.keys(purpose, np.ravel(entities), counter)
+        return uniforms(keys).reshape(np.shape(entities))
 
-    def normal(self, purpose: str, entities: Ints) -> Floats:
-        return self.normals(purpose, entities, 1)[:, 0]
+    def normal(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Floats:
+        return np.asarray(ndtri(self.uniform(purpose, entities, counter)))
 
     def normals(self, purpose: str, entities: Ints, width: int) -> Floats:
         return np.asarray(ndtri(uniforms(self.keys(purpose, entities), width=width)))
@@ -37,12 +41,15 @@ class KeyedRng:
     def integers(self, purpose: str, entities: Ints, below: int) -> Ints:
         return (self.uniform(purpose, entities) * below).astype(np.int64)
 
+    def permutation(self, purpose: str, count: int) -> Ints:
+        return self.uniform(purpose, np.arange(count)).argsort(kind="stable")
+
     def generator(self, purpose: str) -> np.random.Generator:
         """An ordinary stream, for an owner that shares it with no one."""
         return np.random.default_rng(self._root(purpose, 0))
 
     def _root(self, purpose: str, counter: int) -> int:
-        label = f"{self.seed}/{purpose}/{counter}".encode()
+        label = f"{self.seed}/{self.owner}{purpose}/{counter}".encode()
         return int.from_bytes(hashlib.blake2b(label, digest_size=8).digest())
 
 

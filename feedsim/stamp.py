@@ -1,7 +1,6 @@
 """What must be the same in two places for a run to give the same numbers in both."""
 
 import hashlib
-import inspect
 import json
 import re
 import sys
@@ -49,8 +48,7 @@ def jax_stamp() -> dict[str, str]:
 
 def uses_jax(scenario: Scenario) -> bool:
     """Whether a plug-in file, or the module of any other part, imports JAX or what builds on it."""
-    modules = [sys.modules[choice.part.__module__] for choice in scenario.choices()]
-    files = {inspect.getfile(module) for module in modules if hasattr(module, "__file__")}
+    files = filter(None, {_file_of(choice.part.__module__) for choice in scenario.choices()})
     return any(map(_imports_jax, [*scenario.plugin_files.values(), *map(_text, files)]))
 
 
@@ -59,9 +57,15 @@ def plugin_sources(scenario: Scenario) -> dict[str, str]:
     sources = scenario.plugin_files
     for choice in scenario.choices():
         module = choice.part.__module__
-        if choice.is_plugin and (file := getattr(sys.modules.get(module), "__file__", None)):
+        if choice.is_plugin and (file := _file_of(module)):
             sources[module] = Path(file).read_bytes().hex()
     return sources
+
+
+def _file_of(module: str) -> str | None:
+    """None for a notebook's cells, and for a script on standard input."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file if file and Path(file).is_file() else None
 
 
 def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:

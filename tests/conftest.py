@@ -3,12 +3,11 @@
 import os
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
 from command_line import run_here
-from guides import blocks
+from guides import write_files
 from threadpoolctl import threadpool_limits
 from worlds import MOODY_PLUGIN, MOODY_WORLD, small
 
@@ -59,10 +58,7 @@ def wait_for():
 
 @pytest.fixture
 def guide_files():
-    """The plug-in guide's files, each named by its first line."""
-    for block in blocks("plugins.md", "python") + blocks("plugins.md", "toml"):
-        with Path(block.splitlines()[0].split()[-1]).open("a", encoding="utf-8") as file:
-            file.write(block)
+    write_files("plugins.md")
 
 
 @pytest.fixture

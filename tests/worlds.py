@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import feedsim
+from feedsim.engine.hooks import SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Reactions
 from feedsim.world.round import Round, TrueChances
@@ -163,3 +164,21 @@ def logged(scenario, policy=None, seed=0, **options):
     """A finished simulation, and the table of its impressions."""
     seen = Impressions()
     return simulate(scenario, policy, seed, observers=[seen], **options), seen.table()
+
+
+class BestByTrial(SinglePolicy):
+    """A router that first tries every live item on each request, to sum the best slates' clicks."""
+
+    @classmethod
+    def run(cls, scenario, policy):
+        """The finished simulation, its impressions, and that sum."""
+        run = Simulation(scenario, 0, router := cls(policy), observers=[seen := Impressions()])
+        vars(router).update(world=run.world, best=[])
+        return run.advance(), seen.table(), sum(router.best)
+
+    def serve(self, policies, requests):
+        live, column = self.world.items.live, np.ones((len(requests), 1), int)
+        chances = np.hstack([self.world.click_chance(requests, column * item) for item in live])
+        chances[(requests.seen[:, :, None] == live).any(axis=1)] = 0
+        self.best.append(np.sort(chances, axis=1)[:, -self.world.settings.feed.slots :].sum())
+        return super().serve(policies, requests)

@@ -32,8 +32,9 @@ def is_plain_bandit(scenario: Scenario) -> bool:
         isinstance(items.ctr, list)
         and 2 <= len(items.ctr) <= MOST_MACHINES
         and feed.slots == 1
-        and not (scenario.mechanisms() or feed.no_repeat_items or items.initial_impressions)
+        and not (scenario.switched_on() or feed.no_repeat_items or items.initial_impressions)
         and not (items.half_life_days or items.lifetime_days)
+        and not any(policy.eligibility for policy in scenario.policies.values())
         and not any(map(scenario.start_day, scenario.policies))
     )
 
@@ -57,8 +58,8 @@ class _OneMachine(SinglePolicy):
 
     item: int
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
-        return Slates.of(np.full((len(requests), 1), self.item), Source.RANKER)
+    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
+        return requests, Slates.of(np.full((len(requests), 1), self.item), Source.RANKER)
 
 
 class _BufferedRun:

@@ -15,7 +15,7 @@ from feedsim.classroom.lanes import MOST_LANES, Lane
 from feedsim.classroom.sliders import PageSlider, featured, page_sliders, steered_first
 from feedsim.errors import InputError
 from feedsim.metrics.definitions import metrics_of
-from feedsim.policies.choice import choices_in
+from feedsim.plugins.choice import choices_in
 from feedsim.policies.part import Part
 from feedsim.scenario.scenario import Scenario
 

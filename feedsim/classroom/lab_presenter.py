@@ -11,7 +11,7 @@ from feedsim.classroom.lanes import Lane
 from feedsim.classroom.presenter import Presenter, State
 from feedsim.classroom.sliders import steered_first
 from feedsim.classroom.wall import Wall, snapshot_of
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.metrics.record import Values
 from feedsim.report.colours import colours, policy_colours
 from feedsim.report.headline import headline
@@ -98,7 +98,7 @@ class LabPresenter(Presenter[Lab]):
             ],
         }
 
-    def _hides(self, metric: Metric) -> bool:
+    def _hides(self, metric: MetricSpec) -> bool:
         return not self.truth and metric.name in _NEEDS_THE_TRUTH
 
     def _days(self, lane: Lane) -> list[Values]:

@@ -59,7 +59,7 @@ def snapshot_of(simulation: Simulation) -> ItemSnapshot:
         clicks, trials = items.past_clicks(ids, history), np.full(len(ids), history)
     ledger = simulation.recorder.items
     shown = column(ledger.counts[:, SHOWN]) + history * (ids < scenario.items.starting)
-    gem = items.ctr[ids] > scenario.items.quantile(np.array(0.9))
+    gem = items.ctr[ids] > scenario.ctr_quantile(0.9)
     if scenario.takes_new_items:
         gem &= new
     return ItemSnapshot(
@@ -87,7 +87,7 @@ class Wall(Columns):
         self, scenario: Scenario, snapshots: Sequence[ItemSnapshot | None], days: int, truth: bool
     ) -> int:
         """Returns how many ordinary items each dot stands for. An unbuilt world has no snapshot."""
-        best = scenario.items.quantile(np.array(1 - 0.2 / MOST_DOTS))
+        best = scenario.ctr_quantile(1 - 0.2 / MOST_DOTS)
         listed = isinstance(scenario.items.ctr, list)
         top = float(np.clip(best * (1.3 if listed else 1.0), 1e-6, 1.0))
         self.y.update(start=-0.04 * top, end=1.06 * top)

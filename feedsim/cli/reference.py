@@ -10,6 +10,7 @@ from feedsim.scenario.limits import MOST_BYTES, MOST_IMPRESSIONS
 from feedsim.scenario.loading import MOST_FILE_BYTES
 from feedsim.scenario.reference import FAMILY_KEYS, Section, kinds, policy_tables, world_tables
 from feedsim.scenario.schema import MOST_DAYS
+from feedsim.world.matrix import MOST_MATRIX_BYTES, MOST_MATRIX_ROWS
 
 REGENERATE = "python -m feedsim.cli.reference docs/reference"
 _GENERATED = f"<!-- Generated from the code. To renew it: {REGENERATE} -->"
@@ -86,6 +87,8 @@ def _limits() -> str:
         ["Estimated size of all runs' result tables", f"{MOST_BYTES / 1e9:g} GB"],
         ["Expected impressions in one run", f"{MOST_IMPRESSIONS:,.0f}"],
         ["Days, also for a run that ends by `requests`", f"{MOST_DAYS:,}"],
+        ["Rows of a matrix's file", f"{MOST_MATRIX_ROWS:,}"],
+        ["Size of a matrix's file", f"{MOST_MATRIX_BYTES / 1e9:g} GB"],
         ["Size of the scenario file", f"{MOST_FILE_BYTES / 1e6:g} MB"],
     ]
     lead = "Besides each setting's own bounds, a scenario past any of these is refused at once."

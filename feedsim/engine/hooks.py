@@ -1,12 +1,12 @@
 """Where a study reaches into a run: to route its requests, or to watch them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from feedsim.arrays import Bools, Ints
+from feedsim.arrays import Bools, Floats, Ints
 from feedsim.feed.messages import Reactions, Requests, Slates
 from feedsim.feed.platform import Platform
 from feedsim.metrics.recorder import Recorder
@@ -23,7 +23,13 @@ class Router(Protocol):
     def serving(self) -> tuple[str, ...]:
         """The policies that serve. The recorder looks into the first."""
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates: ...
+    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
+        """The requests with all that they may not be shown, and their slates."""
+
+    def propensities(
+        self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
+    ) -> Floats:
+        """Of what `serve` has just returned, with NaN where they are not known."""
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         """Which of these new users must pick topics to sign up."""
@@ -39,8 +45,14 @@ class SinglePolicy:
     def serving(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
-        return policies[self.name].serve(requests)
+    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
+        requests = policies[self.name].screen(requests)
+        return requests, policies[self.name].serve(requests)
+
+    def propensities(
+        self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
+    ) -> Floats:
+        return policies[self.name].propensities(requests, slates)
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         return np.full(len(users), policies[self.name].asks_topics)
@@ -59,6 +71,7 @@ class ServedRound(NamedTuple):
     recorder: Recorder
     policy: Policy
     """The one that serves; of a router's, the first."""
+    propensities: Callable[[], Floats]
 
     @property
     def day(self) -> int:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Array
+from feedsim.arrays import EMPTY, Array, Ints
 from feedsim.engine.hooks import ServedRound
 from feedsim.feed.messages import Source
 
 if TYPE_CHECKING:
     import polars as pl
 
-_ROWS_IN_A_PART = 250_000
+_CELLS_IN_A_PART = 2_500_000
 _SOURCES = [source.name.lower() for source in Source]
 
 
@@ -23,10 +23,6 @@ def impression_columns(round_: ServedRound) -> dict[str, Array]:
     requests, slates, reactions = round_.requests, round_.slates, round_.reactions
     shown = slates.item != EMPTY
     request, position = np.nonzero(shown)
-    # In a uniformly random slate, each of n items is in a given position with chance 1/n.
-    propensity = np.full(len(requests), np.nan)
-    if (random := slates.source[:, 0] == Source.RANDOM.value).any():
-        propensity[random] = 1 / np.maximum(round_.platform.eligible(requests[random]), 1)
     columns = {
         "request_id": requests.id[request],
         "time_days": requests.time_days[request],
@@ -34,13 +30,27 @@ def impression_columns(round_: ServedRound) -> dict[str, Array]:
         "position": position + 1,
         "item_id": slates.item[shown],
         "click": reactions.click[shown].astype(np.int8),
-        "propensity": propensity[request],
+        "propensity": round_.propensities()[shown],
         "source": slates.source[shown],
         "click_chance": round_.chances.click[shown],
     }
     for name, dtype in ("finish", np.int8), ("like", np.int8), ("watch_seconds", float):
         if (values := getattr(reactions, name)) is not None:
             columns[name] = values[shown].astype(dtype)
+    return columns | _inputs(round_, columns["user_id"], columns["item_id"])
+
+
+def _inputs(round_: ServedRound, users: Ints, items: Ints) -> dict[str, Array]:
+    """What a model could be trained on, and the ids that a matrix's file gave."""
+    columns: dict[str, Array] = {}
+    if round_.scenario.profiles:
+        profiles = round_.platform.audience.profile[users].T
+        columns |= dict(zip(("region", "device", "age_band"), profiles, strict=True))
+    if round_.scenario.content:
+        features = round_.platform.catalogue.features[items].T
+        columns |= {f"feature_{number}": each for number, each in enumerate(features, 1)}
+    if cast := round_.world.cast:
+        columns |= {"matrix_user": cast.user_names(users), "matrix_item": cast.item_names(items)}
     return columns
 
 
@@ -64,15 +74,16 @@ class LogWriter:
         self._folder = folder
         self._parts: list[str] = []
         self._rounds: list[dict[str, Array]] = []
-        self._rows = 0
+        self._cells = 0
         self._latest_id = -1
 
     def observe(self, round_: ServedRound) -> None:
         # A part ends only where no earlier request is still to come, so the parts are in order.
-        if self._rows >= _ROWS_IN_A_PART and round_.requests.id[0] > self._latest_id:
+        if self._cells >= _CELLS_IN_A_PART and round_.requests.id[0] > self._latest_id:
             self.parts()
         self._rounds.append(impression_columns(round_))
-        self._rows += round_.slates.item.size + 20  # A round's arrays cost as much as 20 rows.
+        rows = round_.slates.item.size + 20  # A round's arrays cost as much as 20 rows.
+        self._cells += rows * len(self._rounds[-1])
         self._latest_id = max(self._latest_id, int(round_.requests.id[-1]))
 
     def parts(self) -> list[str]:
@@ -82,5 +93,5 @@ class LogWriter:
             # By way of memory, since Polars hides a full disk in an error of its own.
             impression_table(self._rounds).write_parquet(content := io.BytesIO())
             (self._folder / self._parts[-1]).write_bytes(content.getbuffer())
-            self._rounds, self._rows = [], 0
+            self._rounds, self._cells = [], 0
         return self._parts

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
 from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
-from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
+from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
 from feedsim.feed.messages import Feedback, Served
 from feedsim.feed.platform import Platform
 from feedsim.kernels.tally import visit_numbers
@@ -46,7 +47,7 @@ class Simulation:
         personal = any(map(is_personal, filter(None, [*declared.values(), warming])))
         self.platform = Platform(feed, scenario.layout(), personal, first_day)
         self.world = World(scenario, keyed_rng, self.platform.audience, first_day)
-        self.recorder = Recorder(scenario, self.world)
+        self.recorder = Recorder(scenario, self.world, keyed_rng)
         self.policies = {
             name: Policy(name, settings, self.platform, keyed_rng)
             for name, settings in declared.items()
@@ -104,8 +105,8 @@ class Simulation:
             fork = copy.deepcopy(trimmed)
         except TypeError as error:  # Only a plug-in can hold what cannot be copied.
             raise PluginError(
-                f"Policy {', '.join(kept)} cannot be copied in mid-run: {error}. A plug-in must "
-                "keep files, locks and generators out of self."
+                f"The run of {', '.join(kept)} cannot be copied in mid-run: {error}. A plug-in "
+                "must keep files, locks and generators out of self."
             ) from None
         fork._keep_records()
         return fork
@@ -147,7 +148,7 @@ class Simulation:
         if len(self._visit_counts) < len(self.world.users):
             self._visit_counts = np.zeros(2 * len(self.world.users), np.int64)
         if self.scenario.requests and not (
-            self.world.users.habit.any() or "signups" in self.scenario.mechanisms()
+            self.world.users.habit.any() or "signups" in self.scenario.switched_on()
         ):
             self._give_up("every user has left")
         return now + TICKS_PER_DAY
@@ -174,7 +175,7 @@ class Simulation:
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
         while due:
-            count = min(due, self._block, last - self._served if last else due)
+            count = min(due, self._most_at_once(), last - self._served if last else due)
             since_refresh = self._served % every if every else None
             if every and since_refresh is not None:
                 count = min(count, every - since_refresh)
@@ -232,23 +233,32 @@ class Simulation:
         self.recorder.observe(served, chances)
         return len(chances.best_clicks)
 
-    def _serves_personally(self) -> bool:
+    def _all_serving(self) -> list[Policy]:
         if self._warming is not None:
-            return is_personal(self._warming.settings)
-        return any(is_personal(self.policies[name].settings) for name in self.router.serving)
+            return [self._warming]
+        return [self.policies[name] for name in self.router.serving]
+
+    def _serves_personally(self) -> bool:
+        return any(is_personal(policy.settings) for policy in self._all_serving())
+
+    def _most_at_once(self) -> int:
+        if not any(policy.eligibility for policy in self._all_serving()):
+            return self._block
+        return min(self._block, 1 + SCREENED_AT_ONCE // (len(self.platform.catalogue.live) + 1))
 
     def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
         requests = self.platform.receive(
             visits.id, visits.user, visits.time_days, visits.policy_key
         )
         if self._warming is None:
-            slates, observers = self.router.serve(self.policies, requests), self.observers
+            requests, slates = self.router.serve(self.policies, requests)
         else:
-            slates, observers = self._warming.serve(requests), ()
+            slates = self._warming.serve(requests := self._warming.screen(requests))
         reactions, chances = self.world.respond(visits, requests, slates.item)
-        for observer in observers:
+        for observer in self.observers if self._warming is None else ():
+            propensities = partial(self.router.propensities, self.policies, requests, slates)
             run = self.scenario, self.world, self.platform, self.recorder, self.serving
-            observer.observe(ServedRound(requests, slates, reactions, chances, *run))
+            observer.observe(ServedRound(requests, slates, reactions, chances, *run, propensities))
         return self.platform.log(requests, slates, reactions, self.serving.counts), chances
 
     def _give_up(self, reason: str) -> None:

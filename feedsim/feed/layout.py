@@ -13,6 +13,8 @@ from feedsim.settings import Settings, setting
 MINUTES_PER_DAY = 1440
 BLOCK = 4096
 """Most requests served at once, which keeps memory flat however large a batch is."""
+SCREENED_AT_ONCE = 8_000_000
+"""The same for pairs of a request and an item, where a policy has an `eligibility`."""
 
 
 class FeedSettings(Settings):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
+from feedsim.kernels.barred import barred_ids
 from feedsim.randomness import rekey
 
 
@@ -41,7 +42,7 @@ class Requests(Batch):
     key: Keys
     """Seeds the policy's own draws for this request."""
     seen: Ints
-    """Items that may not be shown, padded with EMPTY."""
+    """Items that may not be shown, as repeats or as not eligible, padded with EMPTY."""
     known: Context | None = None
 
     @property
@@ -57,6 +58,10 @@ class Requests(Batch):
     def without(self, items: Ints) -> Self:
         """The same requests, with each row's items ruled out too."""
         return replace(self, seen=np.hstack([self.seen, items], dtype=np.int32))
+
+    def limited_to(self, ids: Ints, allowed: Bools) -> Self:
+        """The same requests, with the ids ruled out where their row does not allow them."""
+        return replace(self, seen=barred_ids(ids, np.array(allowed, order="C"), self.seen))
 
 
 class Source(enum.IntEnum):

@@ -10,6 +10,7 @@ from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.counts import ItemCounts
 from feedsim.feed.layout import FeedSettings, Layout
 from feedsim.feed.messages import Reactions, Requests, Served, Slates
+from feedsim.kernels.barred import count_among
 from feedsim.kernels.tally import count_shown
 
 
@@ -69,4 +70,4 @@ class Platform:
     def eligible(self, requests: Requests) -> Ints:
         """How many items each request may be shown."""
         live = self.catalogue.live
-        return np.asarray(len(live) - np.isin(requests.seen, live).sum(axis=1))
+        return len(live) - count_among(live, requests.seen)

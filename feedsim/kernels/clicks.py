@@ -16,10 +16,11 @@ def click_chances(
     halvings_per_day: Floats,
     topic: Ints,
     affinity: Floats,
+    lift: Floats,
 ) -> Floats:
-    """attention × min(1, appeal × ageing × affinity), with `appeal` as it was at `since`.
+    """attention × min(1, appeal × ageing × affinity × lift), with `appeal` as it was at `since`.
 
-    Without tastes, `affinity` has no rows.
+    `affinity` is by topic, and `lift` by slot. Where either is 1 throughout, it has no rows.
     """
     chances = np.zeros(shown.shape)
     for row in range(len(shown)):
@@ -31,5 +32,7 @@ def click_chances(
                     rate = halvings_per_day[item]
                     ageing = np.exp2((since - times[row]) * rate)
                 taste = affinity[row, topic[item]] if len(affinity) else 1.0
+                if len(lift):
+                    taste *= lift[row, slot]
                 chances[row, slot] = attention[slot] * min(appeal[item] * ageing * taste, 1.0)
     return chances

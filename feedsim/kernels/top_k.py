@@ -1,6 +1,7 @@
 """The highest-scoring unseen items for each request, with ties broken at random per request.
 
 Each kernel returns item ids and their scores, best first, padded with EMPTY and minus infinity.
+An item that scores minus infinity is left out.
 """
 
 import numpy as np
@@ -24,7 +25,7 @@ def push_top_k(best: Ints, scores: Floats, keys: Keys, row: int, item: int, scor
     Ties go by a draw keyed to the request.
     """
     place = places = best.shape[1]
-    while place > 0:
+    while place > 0 and score > -np.inf:
         rival, rival_score = best[row, place - 1], scores[row, place - 1]
         if score < rival_score:
             break
@@ -73,7 +74,7 @@ def top_shared(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> 
     for row in range(len(keys)):
         mark(marks, lowest, seen, row)
         state, filled, at = keys[row], 0, 0
-        while filled < count and at < len(ids):
+        while filled < count and at < len(ids) and score[at] > -np.inf:
             pick = at
             if tie_end[at] > at + 1:
                 u, state = uniform(state)

@@ -10,7 +10,7 @@ import polars as pl
 from feedsim.errors import InputError, suggest
 from feedsim.logs.columns import plain
 from feedsim.logs.reading import Hints
-from feedsim.logs.table import LoggedRun, LogTable, list_runs, read_table
+from feedsim.logs.table import LoggedRun, LogTable, Propensities, list_runs, read_table
 
 CONTEXT = ("item", "impressions", "position", "user", "request", "time", "propensity", "source")
 LIFE = ("published", "listed", "retired")
@@ -103,7 +103,8 @@ def _choose_run(
     ]
     if not matching:
         raise InputError(f"{path} has no such run. {_choices(list(runs))}")
-    useful = [run for run in matching if runs[run]] or matching
+    wanted = Propensities.OF_RANDOM_SLATES if any_run else max(runs[run] for run in matching)
+    useful = [run for run in matching if runs[run] == wanted] or matching
     if len(useful) > 1 and not any_run and runs[useful[0]]:
         raise InputError(f"{path} holds {len(useful)} runs with propensities. {_choices(useful)}")
     run = useful[0]

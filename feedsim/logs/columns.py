@@ -44,6 +44,8 @@ ROLES = {
     "listed": Role("time", "listed listed_at listed_day", may_be_empty=True),
     "retired": Role("time", "retired retired_at retired_day", may_be_empty=True),
     "source": Role("name", "source", may_be_empty=True),
+    "topic": Role("name", "topic topic_id"),
+    "creator": Role("name", "creator creator_id", "author author_id"),
 }
 
 

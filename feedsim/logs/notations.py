@@ -41,11 +41,16 @@ def number(cells: pl.Series, decimal: str, thousands: str) -> pl.Series:
     return _only(digits.cast(pl.Float64, strict=False) / per, cells.str.contains(valid))
 
 
-def count(cells: pl.Series, decimal: str, thousands: str) -> pl.Series:
-    """A whole number from 0 up, or true or false."""
+def truth_or_number(cells: pl.Series, decimal: str, thousands: str) -> pl.Series:
     values = number(cells, decimal, thousands)
     if cells.dtype == pl.String and values.null_count() > cells.null_count():
         values = number(cells.str.to_lowercase().replace(TRUTHS), decimal, thousands)
+    return values
+
+
+def count(cells: pl.Series, decimal: str, thousands: str) -> pl.Series:
+    """A whole number from 0 up, or true or false."""
+    values = truth_or_number(cells, decimal, thousands)
     return _only(values, values.is_between(0, 2**53) & (values % 1 == 0))
 
 

@@ -1,6 +1,6 @@
 """One column, read in every notation at once until the file has ruled out all but one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -9,7 +9,7 @@ import polars as pl
 
 from feedsim.errors import InputError
 from feedsim.logs import notations
-from feedsim.logs.columns import ROLES, Kind, plain
+from feedsim.logs.columns import ROLES, Kind, Role, plain
 from feedsim.logs.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
 MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", r"\N"]
@@ -34,6 +34,9 @@ class Hints:
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     encoding: str | None = None
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    """Those that this kind of file reads otherwise than a log does."""
+    most_rows: int | None = None
 
 
 class ColumnReader:
@@ -41,7 +44,8 @@ class ColumnReader:
         self, role: str, heading: str, dtype: pl.DataType, hints: Hints, separator: str | None
     ) -> None:
         self.role, self.heading = role, heading
-        self._kind = ROLES[role].kind
+        meaning = hints.roles.get(role, ROLES[role])
+        self._kind, self._may_be_empty = meaning.kind, meaning.may_be_empty
         self._notations = _candidates(self._kind, plain(heading), dtype, hints, separator)
         self._parts: dict[str, list[pl.Series]] = {name: [] for name in self._notations}
         self._disputes: dict[tuple[str, str], tuple[int, str]] = {}
@@ -56,7 +60,7 @@ class ColumnReader:
         cells = self._with_nulls(cells)
         if cells.dtype == pl.String and self._kind in ("name", "key"):
             self._check_ids(cells, rows)
-        if cells.has_nulls() and not ROLES[self.role].may_be_empty:
+        if cells.has_nulls() and not self._may_be_empty:
             raise self._error(rows.filter(cells.is_null())[0], "has no value")
         # The rows of one request repeat its time and ids, which are slow to parse.
         run = cells.rle_id()
@@ -162,7 +166,10 @@ def _candidates(
         return {"text": notations.key}
     if kind == "time" and dtype.is_temporal() and dtype != pl.Time:
         return {TYPED: notations.as_days}
-    found, read = {}, notations.count if kind == "count" else notations.number
+    found, read = (
+        {},
+        {"count": notations.count, "chance": notations.truth_or_number}.get(kind, notations.number),
+    )
     if kind == "time" and not heading.endswith("days"):
         found, read = notations.times(), notations.day_number
     if not found or heading.endswith("day"):

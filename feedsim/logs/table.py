@@ -1,5 +1,6 @@
 """A CSV or Parquet file as typed columns, named by their roles."""
 
+import enum
 import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -66,6 +67,7 @@ def read_table(
         for role in required:
             if role not in found:
                 raise InputError(_no_column(role, file.headings))
+        _check_length(file.rows if isinstance(file, Parquet) else 0, hints)
         blocks = _blocks_of_run(file, run)
         if (first := next(blocks, None)) is None:
             raise InputError("there are no rows below the header.")
@@ -78,6 +80,7 @@ def read_table(
         parts = []
         for block in itertools.chain([first], blocks):
             parts.append(block["row"])
+            _check_length(sum(map(len, parts)), hints)
             for reader in readers:
                 reader.add(_cells(block, chosen[reader.role]), block["row"])
         settled, rows = {reader.settled_on for reader in readers}, pl.concat(parts)
@@ -85,22 +88,37 @@ def read_table(
     return LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
 
 
-def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, bool]:
-    """The runs in a file from `feedsim run`, each with whether it logged any propensity."""
+def _check_length(rows: int, hints: Hints) -> None:
+    if hints.most_rows and rows > hints.most_rows:
+        raise InputError(f"the limit is {hints.most_rows:,} rows. Keep a sample of the users.")
+
+
+class Propensities(enum.IntEnum):
+    """What a run logged, from the least useful to the most."""
+
+    NONE = 0
+    OF_RANDOM_SLOTS = 1
+    OF_RANDOM_SLATES = 2
+
+
+def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, Propensities]:
+    """The runs in a file from `feedsim run`."""
     with _opened(path, hints) as file:
         if not _holds_runs(file):
             return {}
         policy, seed = _run_columns(file)
-        logged = pl.lit(value=False)
-        if "propensity" in file.headings:
-            logged = pl.col(str(file.headings.index("propensity"))).is_not_null().any()
-        runs: dict[LoggedRun, bool] = {}
+        columns = {name: pl.col(str(at)) for at, name in enumerate(file.headings)}
+        known = columns.get("propensity", pl.lit(None)).is_not_null()
+        random = columns["source"].cast(pl.String) == "random" if "source" in columns else known
+        logged = (known.cast(pl.Int8) + (known & random).fill_null(value=False)).max()
+        runs: dict[LoggedRun, Propensities] = {}
         for block in file.blocks():
             groups = block.group_by(policy, seed, maintain_order=True).agg(logged=logged)
-            for name, number, random in groups.iter_rows():
+            for name, number, found in groups.iter_rows():
                 if name is None or number is None:
                     raise InputError("every row needs a policy and a whole number as its seed.")
-                runs[LoggedRun(name, number)] = random or runs.get(LoggedRun(name, number), False)
+                run = LoggedRun(name, number)
+                runs[run] = Propensities(max(found, runs.get(run, 0)))
     return runs
 
 
@@ -110,12 +128,13 @@ class Parquet:
     def __init__(self, path: Path) -> None:
         self._scan = pl.scan_parquet(path.absolute(), glob=False)
         self.headings = self._scan.collect_schema().names()
+        self.rows: int = self._scan.select(pl.len()).collect().item()
         self.notes: list[str] = []
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Frames of `row` and the columns "0", "1", …, as from a CSV file."""
         numbered = self._scan.rename({name: str(at) for at, name in enumerate(self.headings)})
-        for start in range(0, self._scan.select(pl.len()).collect().item(), BLOCK_ROWS):
+        for start in range(0, self.rows, BLOCK_ROWS):
             yield numbered.slice(start, BLOCK_ROWS).collect().with_row_index("row", start + 1)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from feedsim.errors import suggest
-from feedsim.measures import Metric, Ratio, mean
+from feedsim.measures import MetricSpec, Ratio, mean
 from feedsim.metrics.ledgers import RETURN_DAYS
 from feedsim.metrics.period import RunPeriod
 from feedsim.policies.pools.guarantee import Guarantee
@@ -84,12 +84,12 @@ def _retention(days: int) -> Measure:
     return measure
 
 
-def _by_experience(metric: Metric) -> list[Metric]:
+def _by_experience(metric: MetricSpec) -> list[MetricSpec]:
     """A ratio for newcomers alone and for regulars alone."""
     ratio = metric.measure
     assert isinstance(ratio, Ratio)
     return [
-        Metric(
+        MetricSpec(
             f"{group}_{metric.name}",
             f"{metric.label}, {group}s",
             metric.unit,
@@ -104,76 +104,76 @@ def _by_experience(metric: Metric) -> list[Metric]:
 
 # fmt: off
 _ALL = [
-    Metric("impressions", "Impressions", "count", None,
+    MetricSpec("impressions", "Impressions", "count", None,
            "Items shown", _total("impressions")),
-    Metric("clicks", "Clicks", "count", "higher",
+    MetricSpec("clicks", "Clicks", "count", "higher",
            "Clicks, counted on the day of their impression", _total("clicks")),
-    Metric("ctr", "CTR", "share", "higher",
+    MetricSpec("ctr", "CTR", "share", "higher",
            "Clicks ÷ impressions", Ratio("clicks", "impressions")),
-    Metric("regret", "Regret", "count", "lower",
+    MetricSpec("regret", "Regret", "count", "lower",
            "Expected clicks of the best slate that each user could have been shown, less those of "
            "the slate shown. It cannot rank policies whose worlds have diverged", _total("regret")),
-    Metric("requests", "Requests", "count", None,
+    MetricSpec("requests", "Requests", "count", None,
            "Slates asked for", _total("requests")),
-    Metric("starved_share", "Starved new items", "share", "lower",
+    MetricSpec("starved_share", "Starved new items", "share", "lower",
            "New items with under 10 impressions on turning 2 days old (both are settings)",
            lambda period: mean(period.starved())),
-    Metric("new_items_seen", "New items seen", "count", "higher",
+    MetricSpec("new_items_seen", "New items seen", "count", "higher",
            "New items that turned 2 days old (a setting) without starving. Unlike the starved "
            "share, it falls when fewer are published",
            lambda period: int(np.count_nonzero(~period.starved())), "new_items"),
-    Metric("shown_age_days", "Age of items shown, days", "days", None,
+    MetricSpec("shown_age_days", "Age of items shown, days", "days", None,
            "Mean age of the item in an impression", Ratio("ages", "impressions"), "new_items"),
-    Metric("new_item_share", "New items' impressions", "share", None,
+    MetricSpec("new_item_share", "New items' impressions", "share", None,
            "Share of impressions that went to items under 2 days old (a setting)",
            Ratio("new", "impressions")),
-    Metric("exploration_share", "Exploration", "share", None,
+    MetricSpec("exploration_share", "Exploration", "share", None,
            "Share of impressions that went to items with under 100 so far (a setting)",
            Ratio("unproven", "impressions")),
-    Metric("hours_to_first_100", "Hours to first 100", "hours", "lower",
+    MetricSpec("hours_to_first_100", "Hours to first 100", "hours", "lower",
            "Mean time for a new item to get 100 impressions; one that takes over 3 days counts "
            "as 3 days (both are settings)", _hours_to_first_look),
-    Metric("gems_found", "Gems found", "count", "higher",
+    MetricSpec("gems_found", "Gems found", "count", "higher",
            "New items of the top tenth by true CTR that won 500 impressions (a setting) by their "
            "score. A pool's and random slots do not count",
            _gems_found),
-    Metric("gems_found_share", "Gems found in time", "share", "higher",
+    MetricSpec("gems_found_share", "Gems found in time", "share", "higher",
            "Share of such gems that did so within 3 days (a setting)", _gems_found_share),
-    Metric("exposure_gini", "Exposure Gini", "index", None,
+    MetricSpec("exposure_gini", "Exposure Gini", "index", None,
            "Inequality of impressions among live items: 0 is equal, 1 is winner takes all", _gini),
-    Metric("coverage", "Coverage", "share", "higher",
+    MetricSpec("coverage", "Coverage", "share", "higher",
            "Share of live items that were shown at all", lambda period: mean(period.exposure > 0)),
-    Metric("items_published", "Items published", "count", "higher",
+    MetricSpec("items_published", "Items published", "count", "higher",
            "New items", lambda period: int(np.count_nonzero(period.during(period.born)))),
-    Metric("estimate_error", "CTR estimate error", "share", "lower",
+    MetricSpec("estimate_error", "CTR estimate error", "share", "lower",
            "Mean gap between the ranker's CTR estimate and the current truth, over live items",
            Ratio("estimate error", "days with estimates")),
-    Metric("daily_active_users", "Daily active users", "count", "higher",
+    MetricSpec("daily_active_users", "Daily active users", "count", "higher",
            "Users with a request, as a daily mean", Ratio("whole days' users", "whole days")),
-    Metric("pool_share", "Pool's impressions", "share", None,
+    MetricSpec("pool_share", "Pool's impressions", "share", None,
            "Share of impressions that the pool placed", Ratio("pooled", "impressions"), "pool"),
-    Metric("pool_load", "Pool load", "index", None,
+    MetricSpec("pool_load", "Pool load", "index", None,
            "Impressions promised to new items ÷ the pool's slots. Above 1 it cannot keep up",
            Ratio("pool promises", "pool capacity"), "pool"),
-    Metric("pool_backlog", "Pool backlog", "count", "lower",
+    MetricSpec("pool_backlog", "Pool backlog", "count", "lower",
            "Items that wait for their first pool slot at the day's end, as a daily mean",
            Ratio("pool backlog", "days with a pool"), "pool"),
-    Metric("good_items_killed", "Good items killed", "share", "lower",
+    MetricSpec("good_items_killed", "Good items killed", "share", "lower",
            "Of the top fifth by true CTR, the share that the first tier's gate eliminated",
            _good_items_killed, "tiered"),
-    Metric("poor_items_promoted", "Poor items promoted", "share", "lower",
+    MetricSpec("poor_items_promoted", "Poor items promoted", "share", "lower",
            "Of the bottom half by true CTR, the share that the first tier's gate promoted",
            _poor_items_promoted, "tiered"),
-    Metric("guarantee_met", "Guarantee met", "share", "higher",
+    MetricSpec("guarantee_met", "Guarantee met", "share", "higher",
            "New items that got the promised impressions in time", _guarantee_met, "guarantee"),
-    Metric("never_retrieved_share", "Never retrieved", "share", "lower",
+    MetricSpec("never_retrieved_share", "Never retrieved", "share", "lower",
            "New items that were no request's candidate by 2 days old (a setting)",
            _never_retrieved, "candidates"),
-    Metric("signups", "Sign-ups", "count", "higher",
+    MetricSpec("signups", "Sign-ups", "count", "higher",
            "Users who finished signing up", _total("signups"), "signups"),
-    Metric("next_day_retention", "Next-day retention", "share", "higher",
+    MetricSpec("next_day_retention", "Next-day retention", "share", "higher",
            "Newcomers who came back on the day after signing up", _retention(1), "signups"),
-    Metric("day_7_retention", "7-day retention", "share", "higher",
+    MetricSpec("day_7_retention", "7-day retention", "share", "higher",
            "Newcomers who came back on the seventh day after signing up", _retention(7), "signups"),
 ]
 # fmt: on
@@ -187,19 +187,32 @@ METRICS |= {
 }
 
 
-def metrics_of(scenario: Scenario) -> list[Metric]:
+_NOT_FOR_METRICS = (
+    "policy seed day metric mean low high log trial setting value chosen new_item_impressions"
+)
+"""Names that the tables of results use for something else."""
+
+
+def known_metrics(scenario: Scenario) -> dict[str, MetricSpec]:
+    """By name, every built-in metric and the scenario's own."""
+    for name in scenario.own_metrics:
+        if name in METRICS or name in _NOT_FOR_METRICS.split():
+            raise refuse(scenario.source, [Problem(f"metrics.{name}", "that name is taken.")])
+    return METRICS | {name: own.spec(name) for name, own in scenario.own_metrics.items()}
+
+
+def metrics_of(scenario: Scenario) -> list[MetricSpec]:
     """The metrics that mean something in this scenario."""
-    features = set(scenario.mechanisms())
+    features = set(scenario.switched_on())
     features |= {"joining"} if scenario.creators_join else set()
     features |= {"new_items"} if scenario.takes_new_items else set()
     for policy in scenario.policies.values():
         features |= {"pool", policy.pool.kind} if policy.pool else set()
         features |= {"candidates"} if policy.candidates else set()
-    found = {
-        name: metric for name, metric in METRICS.items() if features >= {*metric.needs.split()}
-    }
+    known = known_metrics(scenario)
+    found = {name: metric for name, metric in known.items() if features >= {*metric.needs.split()}}
     for name in scenario.metrics.headline or ():
-        if name not in METRICS:
+        if name not in known:
             problem = Problem("metrics.headline", f"is not a metric. {suggest(name, found)}", name)
             raise refuse(scenario.source, [problem])
     return list(found.values())

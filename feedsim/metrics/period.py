@@ -36,7 +36,7 @@ class RunPeriod(MetricPeriod):
 
     def in_top(self, share: float) -> Bools:
         """Items whose latent CTR is in this top share of the distribution that items come from."""
-        bar = self.world.settings.items.quantile(np.array(1 - share))
+        bar = self.world.items.quantile(np.array(1 - share))
         return np.asarray(self.world.items.ctr[self.rows] > bar)
 
     def days_to(self, impressions: int) -> Floats:

@@ -7,14 +7,16 @@ from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.feed.messages import Served, Source
 from feedsim.kernels.tally import SHOWN, WHILE_NEW, add_by_topic, follow_items
 from feedsim.measures import Tally
-from feedsim.metrics.definitions import METRICS, metrics_of
+from feedsim.metrics.definitions import metrics_of
 from feedsim.metrics.ledgers import RETURN_DAYS, ItemLedger, UserLedger
 from feedsim.metrics.period import RunPeriod
 from feedsim.metrics.record import Record, Values, item_columns
+from feedsim.plugins.guarded import Guarded
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.guarantee import Guarantee
+from feedsim.randomness import KeyedRng
 from feedsim.scenario.scenario import Scenario
-from feedsim.world.round import TrueChances
+from feedsim.world.round import Impressions, TrueChances
 from feedsim.world.settings import MECHANISMS
 from feedsim.world.world import World
 
@@ -45,11 +47,19 @@ _TALLIES = (
 
 
 class Recorder:
-    def __init__(self, scenario: Scenario, world: World) -> None:
+    def __init__(self, scenario: Scenario, world: World, keyed_rng: KeyedRng) -> None:
         self._world, self._settings = world, scenario.metrics
         self._summary_start = scenario.switch_day
-        self._metrics = [metric.name for metric in metrics_of(scenario)]
-        self._has_newcomers = "signups" in scenario.mechanisms()
+        self._metrics = metrics_of(scenario)
+        self._own = {
+            name: Guarded(
+                "Metric", name, own.own_class, world, KeyedRng(keyed_rng.seed, f"metric {name}/")
+            )
+            for name, own in scenario.own_metrics.items()
+        }
+        own_tallies = (f"{name}: {each}" for name, own in self._own.items() for each in own.tallies)
+        self._zeros: Tally = dict.fromkeys([*_TALLIES, *own_tallies], 0.0)
+        self._has_newcomers = "signups" in scenario.switched_on()
         promises = [
             policy.pool.settings
             for policy in scenario.policies.values()
@@ -67,8 +77,7 @@ class Recorder:
         self.users = UserLedger(scenario.topics.count if scenario.topics else 0)
         self.daily: list[Values] = []
         """The metrics of each finished day."""
-        self._today: Tally = dict.fromkeys(_TALLIES, 0.0)
-        self._summary: Tally = dict.fromkeys(_TALLIES, 0.0)
+        self._today, self._summary = dict(self._zeros), dict(self._zeros)
         self._topics: list[Floats] = []
         self._pool_accounts: dict[str, tuple[int, float]] = {}
         self._end = 0.0
@@ -87,10 +96,20 @@ class Recorder:
 
     def observe(self, served: Served, chances: TrueChances) -> None:
         """Requests must come in time order. Small batches are read together, for speed."""
+        if self._own:  # At once, since they may read what the next requests will change.
+            shown = Impressions.of(served, chances)
+            for metric in self._own.values():
+                metric.observe(shown)
+            self._take_own_sums()
         self._unread.append((served, chances))
         self._unread_requests += len(chances.best_clicks)
         if self._unread_requests >= _REQUESTS_AT_ONCE or len(self._unread) >= _BATCHES_AT_ONCE:
             self._read()
+
+    def _take_own_sums(self) -> None:
+        for name, metric in self._own.items():
+            for each, value in metric.take_sums().items():
+                self._today[f"{name}: {each}"] += value
 
     def _read(self) -> None:
         if not self._unread:
@@ -149,6 +168,9 @@ class Recorder:
         for mechanism in self._world.mechanisms.values():
             for name, value in mechanism.tally(day, self._settings).items():
                 self._today[name] += value
+        for metric in self._own.values():
+            metric.end_day(day)
+        self._take_own_sums()
         if day >= 0:
             self._look_into(policy, end)
             self.daily.append(
@@ -162,7 +184,7 @@ class Recorder:
         else:
             for name, value in self._today.items():
                 self._summary[name] += value
-        self.day, self._today = day + 1, dict.fromkeys(_TALLIES, 0.0)
+        self.day, self._today = day + 1, dict(self._zeros)
 
     def _rows_of_the_day(self) -> slice:
         """From the first item that was live today, or that may be judged today."""
@@ -199,7 +221,7 @@ class Recorder:
     def _look_into(self, policy: Policy, now: float) -> None:
         today = self._today
         if (estimate := policy.estimate()) is not None:
-            truth = self._world.items.appeal(policy.items.id, now)
+            truth = self._world.usual_ctr(policy.items.id, now)
             today["estimate error"] += float(np.abs(estimate - truth).mean())
             today["days with estimates"] += 1
         if (allocator := policy.allocator) is not None:
@@ -230,6 +252,7 @@ class Recorder:
             self._settings,
             self.items.counts[:, WHILE_NEW],
             self._world.mechanisms,
+            self._own,
             rows,
             shown[(listed < self._end) & ~gone],
             self._world,
@@ -237,7 +260,7 @@ class Recorder:
             self.users,
             policy,
         )
-        values = {name: METRICS[name].measure(period) for name in self._metrics}
+        values = {metric.name: metric.measure(period) for metric in self._metrics}
         return {name: None if value is None else float(value) for name, value in values.items()}
 
     def record(self, policy: Policy, seed: int) -> Record:

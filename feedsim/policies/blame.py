@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from feedsim.errors import FeedsimError, PluginError
-from feedsim.policies.choice import Choice
-from feedsim.policies.plugins import own_traceback
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import own_traceback
 
 T = TypeVar("T")
 

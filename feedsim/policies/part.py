@@ -1,13 +1,13 @@
 """What every stage of a policy has in common, built in or plugged in."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import feedsim.settings
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback
+from feedsim.plugins.pluggable import Pluggable
 
 
 class PeakLoad(NamedTuple):
@@ -20,11 +20,8 @@ class PeakLoad(NamedTuple):
     """Requests that are served at once."""
 
 
-class Part:
-    """A stage with validated settings. All its state must survive `copy.deepcopy`."""
-
-    Settings: ClassVar[type[feedsim.settings.Settings]] = feedsim.settings.Settings
-    settings: Any
+class Part(Pluggable):
+    """A stage of a policy. `setup` is called once `settings`, `layout` and `rng` are there."""
 
     def __init__(self, settings: Any, layout: Layout, rng: np.random.Generator) -> None:
         self.settings = settings
@@ -33,16 +30,8 @@ class Part:
         """The only source of randomness that repeats from the seed."""
         self.setup()
 
-    def setup(self) -> None:
-        """Make any state, once `settings`, `layout` and `rng` are there."""
-
     def learn(self, feedback: Feedback, items: Items) -> None:
         """Take in the impressions that became known at a refresh. `items` are the live ones."""
-
-    @classmethod
-    def objection(cls, settings: Any, layout: Layout) -> str | None:
-        """Why these settings make no sense in a world of this layout, and the fix."""
-        return None
 
     @classmethod
     def bytes_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> float:

@@ -6,20 +6,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Bools, Floats, Ints
+from feedsim.arrays import Bools, Floats
 from feedsim.errors import PluginError
 from feedsim.feed.items import CatalogueView, Items
 from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.kernels.top_k import top_listed
+from feedsim.plugins.choice import Choice, choices_in
 from feedsim.policies.blame import Blame, attributed_error
 from feedsim.policies.boost import rank_boosted
-from feedsim.policies.choice import Choice, choices_in
+from feedsim.policies.contract import check_slates
 from feedsim.policies.diversity import Reranker
+from feedsim.policies.eligibility import Eligibility
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.part import Part
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.priors import Fitted, NoPrior, Prior
+from feedsim.policies.propensity import propensities
 from feedsim.policies.ranker import Ranker, Ranking, fill_random_slots, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
@@ -29,34 +32,20 @@ from feedsim.randomness import KeyedRng, uniforms
 
 T = TypeVar("T")
 
-_RANKER, _CANDIDATES, _PRIOR, _DIVERSITY = map(
-    Blame, ("ranker", "candidates", "prior", "diversity")
+_RANKER, _CANDIDATES, _PRIOR, _DIVERSITY, _ELIGIBILITY = map(
+    Blame, ("ranker", "candidates", "prior", "diversity", "eligibility")
 )
 
 
 def is_personal(settings: PolicySettings) -> bool:
     """Whether the policy reads what the platform knows of each user."""
     plugged_reranker = settings.diversity is not None and settings.diversity.is_plugin
-    by_rankers = any(ranker.part.personal for ranker in settings.rankers)
-    return by_rankers or plugged_reranker or settings.newcomers is not None
-
-
-def check_slates(slates: Ints, requests: Requests, live: Ints, slots: int) -> None:
-    """What any slate must be, checked wherever a plug-in had a hand in it."""
-    if slates.shape != (len(requests), slots):
-        raise PluginError(f"slates have shape {slates.shape}, not {(len(requests), slots)}.")
-    shown, ordered = slates != EMPTY, np.sort(slates, axis=1)
-    # A slot at a time, since all at once would be requests × slots × history.
-    seen = np.column_stack([(slot[:, None] == requests.seen).any(axis=1) for slot in slates.T])
-    faults = {
-        "an item that is not live": ~np.isin(slates[shown], live),
-        "the same item twice": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != EMPTY),
-        "an item that its user has seen": seen & shown,
-        "a gap above an item": shown[:, 1:] > shown[:, :-1],
-    }
-    for fault, found in faults.items():
-        if found.any():
-            raise PluginError(f"a slate holds {fault}.")
+    readers = filter(None, [*settings.rankers, settings.eligibility])
+    return (
+        any(each.part.personal for each in readers)
+        or plugged_reranker
+        or settings.newcomers is not None
+    )
 
 
 def _choices(settings: PolicySettings) -> dict[str, Choice]:
@@ -66,6 +55,7 @@ def _choices(settings: PolicySettings) -> dict[str, Choice]:
         "prior": settings.prior or _default_prior(settings),
         "diversity": settings.diversity,
         "pool": settings.pool,
+        "eligibility": settings.eligibility,
     }
     return {stage: choice for stage, choice in stages.items() if choice}
 
@@ -99,6 +89,7 @@ class Policy:
         self.ranker: Ranker = parts["ranker"]
         self._prior: Prior = parts["prior"]
         self._reranker: Reranker | None = parts.get("diversity")
+        self.eligibility: Eligibility | None = parts.get("eligibility")
         self.retrieval = Retrieval(parts["candidates"]) if "candidates" in parts else None
         self.allocator = (
             SlotAllocator(parts["pool"], platform.catalogue) if "pool" in parts else None
@@ -129,7 +120,6 @@ class Policy:
         self._view = CatalogueView(
             self._platform.catalogue, self.counts, prior, settings.freshness_days, worth
         )
-        # Only a slate that is wholly random has a known propensity.
         uniform = type(self.ranker) is Uniform and not (
             settings.candidates or settings.pool or settings.newcomers or settings.freshness_days
         )
@@ -158,6 +148,23 @@ class Policy:
         if estimate is not None and np.shape(estimate) not in ((), self.items.id.shape):
             raise PluginError("estimate must return one CTR for each item, or None.")
         return estimate
+
+    def allowed(self, requests: Requests) -> Bools:
+        """Which live items each request is eligible for."""
+        if self.eligibility is None or not len(self.items) or not len(requests):
+            return np.ones((len(requests), len(self.items)), bool)
+        return self._guarded(_ELIGIBILITY.call, self.eligibility.checked, requests, self.items)
+
+    def screen(self, requests: Requests) -> Requests:
+        """What `serve` must be given. Every stage, and regret, leaves out the items in `seen`."""
+        if self.eligibility is None:
+            return requests
+        return requests.limited_to(self.items.id, self.allowed(requests))
+
+    def propensities(self, requests: Requests, slates: Slates) -> Floats:
+        """For the slates just served: each item's chance of being in its position, or NaN."""
+        choices = self._platform.eligible(requests)
+        return propensities(self.settings, self.ranker, self.items, requests, choices, slates)
 
     def serve(self, requests: Requests) -> Slates:
         if not len(self.items.id) or not len(requests.id):

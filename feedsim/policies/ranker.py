@@ -18,7 +18,7 @@ from feedsim.randomness import uniforms
 Ranking = tuple[Ints, Floats]
 """Item ids and their scores, a row for each request, best first, padded with EMPTY."""
 
-_SCORES_AT_ONCE = 250_000
+SCORES_AT_ONCE = 250_000
 
 
 class Ranker(Part):
@@ -33,9 +33,14 @@ class Ranker(Part):
     """Whether it reads counts or feedback at all."""
     scores_are_rates: ClassVar[bool] = True
     """Whether a score's size means something, so that it can be boosted or traded for variety."""
+    scores_are_fixed: ClassVar[bool] = False
+    """Whether scoring again gives the same, and changes nothing. Propensities rest on that."""
 
     def score(self, requests: Requests, items: Items) -> ArrayLike:
-        """Higher is better: one score for each item, or a row of them for each request."""
+        """Higher is better: one score for each item, or a row of them for each request.
+
+        The ranker never shows an item that it scores minus infinity.
+        """
         raise PluginError(f"{type(self).__name__} has no score(self, requests, items) method.")
 
     def estimate(self, items: Items) -> Floats | None:
@@ -49,7 +54,7 @@ class Ranker(Part):
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
         """The `count` best items that each request may be shown, with `items.tilt` applied."""
-        step, total = max(_SCORES_AT_ONCE // len(items.id), 1), len(requests.id)
+        step, total = max(SCORES_AT_ONCE // len(items.id), 1), len(requests.id)
         parts = []
         for start in range(0, total, step):
             some = requests if total <= step else requests[start : start + step]
@@ -66,7 +71,7 @@ class Ranker(Part):
         """Scores for each request's own candidates. Those of EMPTY entries are ignored."""
         places = np.searchsorted(items.id, listed)
         scores = np.empty(listed.shape)
-        step = max(_SCORES_AT_ONCE // len(items), 1)
+        step = max(SCORES_AT_ONCE // len(items), 1)
         for start in range(0, len(requests), step):
             rows = slice(start, start + step)
             full = self._checked_scores(requests[rows], items)

@@ -6,43 +6,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
-    SerializerFunctionWrapHandler,
     ValidationInfo,
     field_validator,
-    model_serializer,
-    model_validator,
 )
 
 from feedsim.feed.counts import Counting
 from feedsim.feed.layout import Layout
+from feedsim.plugins.choice import Choice, OneOf, TableWithChoice, choices_in
 from feedsim.policies.boost import BoostSettings
-from feedsim.policies.choice import SIBLING_KEYS, Choice, OneOf, choices_in
 from feedsim.policies.newcomers import NewcomerSettings
 from feedsim.policies.part import PeakLoad, needs
 from feedsim.policies.score_weights import ScoreWeights
-from feedsim.settings import Settings, setting
+from feedsim.settings import setting
 
 
-class _WithRanker(Settings):
-    """A table in which `kind` and the ranker's own settings stand among the table's other keys."""
-
+class _WithRanker(TableWithChoice):
+    choice_field = "ranker"
     ranker: Annotated[Choice, OneOf("ranker")]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _gather_the_rankers_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        own = [key for key in cls.model_fields if key != "ranker"]
-        ranker = {key: value for key, value in table.items() if key not in own}
-        return {key: table[key] for key in own if key in table} | {
-            "ranker": ranker | {SIBLING_KEYS: own}
-        }
-
-    @model_serializer(mode="wrap")
-    def _spread_the_rankers_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        table: dict[str, Any] = serialize(self)
-        return {**table.pop("ranker"), **table}
 
 
 class CandidateSettings(_WithRanker):
@@ -78,6 +58,9 @@ class PolicySettings(_WithRanker):
         le=1e6,
         live=True,
         tune=(0.5, 100),
+    )
+    eligibility: Annotated[Choice | None, OneOf("eligibility")] = setting(
+        None, "file.py:Class, which says what each user may be shown by any stage"
     )
     score_weights: ScoreWeights | None = None
     candidates: CandidateSettings | None = None
@@ -131,6 +114,7 @@ class PolicySettings(_WithRanker):
         """The keys that make no sense together, or in this world, each with the reason."""
         parts = {
             "kind": self.ranker,
+            "eligibility": self.eligibility,
             "candidates": self.candidates and self.candidates.ranker,
             "prior": self.prior,
             "diversity": self.diversity,

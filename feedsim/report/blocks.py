@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from feedsim.metrics.definitions import METRICS
+from feedsim.measures import MetricSpec
 
 if TYPE_CHECKING:
     from feedsim.report.style import Slide
@@ -75,11 +75,7 @@ def remarks(warnings: Iterable[str], notes: Iterable[str] = ()) -> list[Text]:
     return loud + [Text(note, "quiet") for note in notes]
 
 
-def metric_meanings(names: Iterable[str]) -> list[Block]:
-    rows = [
-        [(metric := METRICS[name]).label, name, metric.better or "", metric.meaning]
-        for name in names
-        if name in METRICS
-    ]
+def metric_meanings(metrics: Iterable[MetricSpec]) -> list[Block]:
+    rows = [[metric.label, metric.name, metric.better or "", metric.meaning] for metric in metrics]
     headers = ["Metric", "Column", "Better", "Meaning"]
     return [Heading("What the metrics mean"), Table(headers, rows, text_columns=4)]

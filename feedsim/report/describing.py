@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from feedsim.policies.choice import Choice
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import file_name
 from feedsim.policies.settings import PolicySettings
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
 from feedsim.scenario.keys import flattened, split_key
+from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.scenario import Scenario
 
 _RANKERS = {
@@ -77,16 +79,20 @@ def describe_world(scenario: Scenario) -> str:
     joining = f" and {number(users.signups_per_day)} more a day" * bool(users.signups_per_day)
     new = f" and {number(items.per_day)} new a day" * bool(items.per_day)
     length = counted(scenario.days, "day") if scenario.days else period(scenario)
+    switched_on = scenario.switched_on() - ({"topics"} if scenario.matrix else set())
     rules = ["items lose their appeal with age"] * bool(items.half_life_days)
     rules += ["ignored creators publish less"] * bool(scenario.creators and scenario.creators.react)
-    rules += [text for table, text in _MECHANISMS.items() if table in scenario.mechanisms()]
+    rules += [text for table, text in _MECHANISMS.items() if table in switched_on]
     text = (
         "A feed of "
         f"{counted(scenario.feed.slots, 'slot')} over {length}, with "
         f"{counted(users.initial, 'user')}{joining}. It has {counted(items.starting, 'item')}{new}."
     )
+    text += _matrix(scenario)
     if rules:
         text += f" The model assumes that {listed(rules)}."
+    for name, own in (scenario.mechanisms or {}).items():
+        text += f" Its rule {name} is {_plugin(own)}."
     if scenario.first_day:
         text += (
             f" Before day 0 it runs for {counted(-scenario.first_day, 'day')} that are not counted."
@@ -98,6 +104,34 @@ def describe_world(scenario: Scenario) -> str:
             "policy takes over its own copy of that world."
         )
     return text
+
+
+def _matrix(scenario: Scenario) -> str:
+    if not (scenario.matrix and (facts := scenario.matrix.recorded)):
+        return ""
+    text = (
+        f" Clicks come from {file_name(scenario.matrix.file)}, a table of "
+        f"{counted(facts.users, 'user')} by {counted(facts.items, 'item')} with a mean of "
+        f"{number(facts.mean_ctr, 'share')}."
+    )
+    slots = scenario.feed.slots
+    seen = requests_per_day(scenario, 0) * expected_days(scenario) * slots
+    if (
+        min(seen / max(scenario.users.initial, 1) - slots, facts.items)
+        > scenario.feed.no_repeat_items
+    ):
+        text += " A user who meets an item again reacts as if for the first time."
+    return text
+
+
+def warnings_about(scenario: Scenario) -> list[str]:
+    """What every report of the scenario must say."""
+    found, items = [scenario.caveat] * bool(scenario.caveat), scenario.items
+    if scenario.matrix and scenario.matrix.recorded and items.per_day:
+        days = (scenario.matrix.recorded.items - items.starting) / items.per_day
+        if (last := days + scenario.first_day) < expected_days(scenario) - 1:
+            found.append(f"The matrix has no more items to release after about day {last:.0f}.")
+    return found
 
 
 def describe_policy(scenario: Scenario, name: str) -> str:
@@ -139,6 +173,8 @@ def _changes(scenario: Scenario, policy: str | None) -> str:
 
 
 def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
+    if policy.eligibility:
+        yield f"shows only what {_plugin(policy.eligibility)} allows"
     if candidates := policy.candidates:
         yield f"sees only {candidates.count} candidates, picked {_ranking(candidates.ranker)}"
     if (prior := policy.prior) and (prior.kind != "fitted" or prior.settings.strength):

@@ -3,12 +3,13 @@
 import dataclasses
 from typing import Literal
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.metrics.definitions import METRICS, metrics_of
 from feedsim.scenario.scenario import Scenario
 
 StoryKind = Literal["bandit", "gates", "users", "spiral", "plain"]
 
+_MOST_OWN = 2
 _DEFAULTS: dict[StoryKind, list[str]] = {
     "bandit": ["regret", "ctr"],
     "gates": ["good_items_killed", "poor_items_promoted", "clicks"],
@@ -20,17 +21,17 @@ _DEFAULTS: dict[StoryKind, list[str]] = {
 
 def story(scenario: Scenario) -> StoryKind:
     pools = [policy.pool for policy in scenario.policies.values()]
-    mechanisms = scenario.mechanisms()
+    mechanisms = scenario.switched_on()
     if len(pools) > 1 and all(pool and pool.kind == "tiered" for pool in pools):
         return "gates"
     if scenario.items.per_day and (scenario.creators or "signups" not in mechanisms):
         return "spiral"
     if mechanisms & {"signups", "retention"}:
         return "users"
-    return "plain" if mechanisms or scenario.switch_day else "bandit"
+    return "plain" if mechanisms or scenario.own_metrics or scenario.switch_day else "bandit"
 
 
-def headline(scenario: Scenario) -> list[Metric]:
+def headline(scenario: Scenario) -> list[MetricSpec]:
     """The metrics that lead the table and the main figure."""
     present = {metric.name for metric in metrics_of(scenario)}
     chosen = [name for name in scenario.metrics.headline or () if name in present]
@@ -40,15 +41,16 @@ def headline(scenario: Scenario) -> list[Metric]:
             chosen[chosen.index("active_creators")] = "coverage"
         if story(scenario) == "spiral" and scenario.retention:
             chosen.append("daily_active_users")
+        chosen += list(scenario.own_metrics)[:_MOST_OWN]
     return [metric_in(scenario, name) for name in dict.fromkeys(chosen)]
 
 
-def metric_in(scenario: Scenario, name: str) -> Metric:
+def metric_in(scenario: Scenario, name: str) -> MetricSpec:
     """A metric, with a label that is true of this scenario's thresholds."""
     if name == "hours_to_first_100":
         label = f"Hours to first {scenario.metrics.first_impressions:,}"
         return dataclasses.replace(METRICS[name], label=label)
-    return METRICS[name]
+    return METRICS[name] if name in METRICS else scenario.own_metrics[name].spec(name)
 
 
 def request_noun(scenario: Scenario) -> str:

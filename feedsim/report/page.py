@@ -10,6 +10,11 @@ from feedsim.report.blocks import Block, Code, Heading, Table, Terms, Text
 from feedsim.version import __version__
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_IN_A_NOTEBOOK = (
+    ".feedsim .strong{font-weight:600}.feedsim .quiet{opacity:.7}"
+    ".feedsim .good{color:#2b8cc4;font-weight:600}.feedsim .bad{color:#d55e00;font-weight:600}"
+    ".feedsim :is(th,td):not(.number){text-align:left}"
+)
 _SIDEWAYS = "Scroll the chart sideways to see it all."
 
 
@@ -40,6 +45,12 @@ def html(title: str, elements: Iterable[Element]) -> str:
         f"{_tag('title', title)}\n<style>\n{style}</style></head>\n"
         f"<body><main>\n{body}\n<footer>feedsim {__version__}</footer></main></body></html>\n"
     )
+
+
+def fragment(elements: Iterable[Element]) -> str:
+    """To stand in another page. MathJax would take the text between two $ signs for a formula."""
+    body = f"<style>{_IN_A_NOTEBOOK}</style>{''.join(map(_element, elements))}"
+    return f'<div class="feedsim tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _element(element: Element) -> str:

@@ -1,13 +1,16 @@
 """A study's answer, and the order in which the terminal and report.html tell it."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.console import Console
+
 from feedsim.files import write_whole
 from feedsim.report import page, terminal
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
-from feedsim.report.describing import describe_policy, describe_world
+from feedsim.report.describing import describe_policy, describe_world, warnings_about
 from feedsim.scenario.scenario import Scenario
 
 _SIMULATED = "A simulation of a recommendation feed, not a measurement of real people."
@@ -41,24 +44,30 @@ class Report:
     """How what was simulated differs from the scenario."""
 
     def show(self) -> None:
-        if self.title:
-            terminal.say(self.title, "strong")
-        if self.scope:
-            terminal.say(self.scope)
+        self._print(terminal.console())
+
+    def text(self) -> str:
+        """What `show` prints, without colours."""
+        self._print(terminal.console(into=(text := io.StringIO())))
+        return text.getvalue().rstrip()
+
+    def brief_html(self) -> str:
+        """The same for a notebook, whose own style it takes."""
+        return page.fragment(
+            [Text(self.title, "strong"), Text(self.scope), *self.answer, *self._verdict()]
+        )
+
+    def _print(self, out: Console) -> None:
+        blocks: list[Text | Table] = [Text(self.title, "strong")] * bool(self.title)
+        blocks += [Text(self.scope)] * bool(self.scope)
         for number, block in enumerate(self.answer):
-            if number or self.title:
-                terminal.say()
-            terminal.show(block)
-        if self.verdict:
-            terminal.say()
-        for line in self._verdict():
-            terminal.show(line)
+            blocks += [*[Text("")] * bool(number or self.title), block]
+        for block in [*blocks, *[Text("")] * bool(self.verdict), *self._verdict()]:
+            terminal.show(block, out)
 
     def _verdict(self) -> list[Text]:
         lines = [Text(text, "" if n else "strong") for n, text in enumerate(self.verdict)]
-        return lines + remarks(
-            [self.scenario.caveat] if self.scenario and self.scenario.caveat else []
-        )
+        return lines + remarks(warnings_about(self.scenario) if self.scenario else [])
 
     def save(
         self,

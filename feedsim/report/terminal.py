@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any, TextIO
 
 import rich.box
 import rich.table
@@ -22,18 +23,18 @@ Column = list[Text]
 """Its header, then its cells."""
 
 
-def console(*, stderr: bool = False) -> Console:
-    plain = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+def console(*, stderr: bool = False, into: TextIO | None = None) -> Console:
+    text_only: dict[str, Any] = {"force_jupyter": False, "force_terminal": False} if into else {}
+    plain = Console(
+        file=into, stderr=stderr, markup=False, emoji=False, highlight=False, **text_only
+    )
     plain.width = min(plain.width, WIDTH) if plain.is_terminal else WIDTH
     return plain
 
 
 def say(text: str = "", tone: Tone = "", *, stderr: bool = False) -> None:
     """Print a paragraph, wrapped."""
-    out = console(stderr=stderr)
-    for line in _styled(Text(text, tone)).wrap(out, out.width):
-        line.rstrip()
-        out.print(line)
+    show(Text(text, tone), console(stderr=stderr))
 
 
 def say_path(label: str, path: object = "", *, stderr: bool = False) -> None:
@@ -41,17 +42,21 @@ def say_path(label: str, path: object = "", *, stderr: bool = False) -> None:
     console(stderr=stderr).print(printable(f"{label} {path}".rstrip()), soft_wrap=True)
 
 
-def show(block: Text | Table) -> None:
+def show(block: Text | Table, out: Console | None = None) -> None:
+    out = out or console()
     if isinstance(block, Text):
-        return say(*block)
-    out = console()
+        for line in _styled(block).wrap(out, out.width):
+            line.rstrip()
+            out.print(line)
+        return
     if block.title:
-        say(block.title, "strong")
+        show(Text(block.title, "strong"), out)
     for number, grid in enumerate(_grids(block, out.width)):
         if number:
-            say()
+            out.print()
         out.print(grid)
-    return say(block.note, "quiet") if block.note else None
+    if block.note:
+        show(Text(block.note, "quiet"), out)
 
 
 def _grids(table: Table, width: int) -> list[rich.table.Table]:

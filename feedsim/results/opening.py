@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError
-from feedsim.policies.plugins import file_name
+from feedsim.plugins.code import file_name
 from feedsim.results import format_1
 from feedsim.results.damage import DamageError
 from feedsim.results.manifest import MANIFEST, Manifest

@@ -22,7 +22,7 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """A study's subclass names it, and says which tables it has."""
 
@@ -47,9 +47,16 @@ class Result:
     def of(cls, scenario: Scenario, findings: Mapping[str, Any], **rest: Any) -> Self:
         """With what every summary begins with put before the findings."""
         named = {"study": cls.study} if cls.study else {}
-        return cls(
-            scenario, {"format": FORMAT, "version": __version__, **named, **findings}, **rest
-        )
+        summary = {"format": FORMAT, "version": __version__, **named, **findings}
+        if scenario.matrix:
+            summary["matrix"] = scenario.matrix.summary()
+        return cls(scenario, summary, **rest)
+
+    def __repr__(self) -> str:
+        return self.report().text()
+
+    def _repr_html_(self) -> str:
+        return self.report().brief_html()
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from feedsim.policies.choice import choices_in
-from feedsim.policies.untrusted import texts_in
+from feedsim.plugins.choice import choices_in
+from feedsim.plugins.untrusted import texts_in
 from feedsim.runner.task import Run, Task
 
 
@@ -22,6 +22,7 @@ def to_repeat(tasks: Iterable[Task], repeated: set[str]) -> Iterator[Task]:
         by_policy = set(task.names) <= set(policies)  # If not, any policy may serve in any run.
         for name in task.names:
             own = choices_in(policies[name]) if by_policy else task.scenario.choices()
+            own += task.scenario.world_choices().values()
             # A setting in words may name a file.
             sources = {
                 repr([choice.kind, *texts_in(choice.settings.model_dump(mode="json"))])

@@ -1,15 +1,17 @@
 """Dotted keys, such as `policies.pool.pool.share`."""
 
 import copy
+import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from pydantic.fields import FieldInfo
 
 from feedsim.errors import InputError
-from feedsim.policies.choice import Choice
+from feedsim.plugins.choice import Choice
 from feedsim.settings import Settings
 
 OFF = "off"
@@ -17,7 +19,7 @@ OFF = "off"
 
 _PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^."']+?))\s*(?:\.(?!$)|$)""")
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", re.DOTALL)
-_NAMED_BY_KIND = ("pool", "prior", "gate", "diversity")
+_NAMED_BY_KIND = ("pool", "prior", "gate", "diversity", "eligibility")
 
 
 def split_key(key: str) -> list[str]:
@@ -65,7 +67,9 @@ def with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
             inner = table.setdefault(part, {})
             if isinstance(inner, bool):
                 inner = table[part] = {}
-            elif isinstance(inner, str) and part in _NAMED_BY_KIND:
+            elif isinstance(inner, str) and (
+                part in _NAMED_BY_KIND or (":" in inner and path[0] != "matrix")
+            ):
                 inner = table[part] = {"kind": inner}
             if not isinstance(inner, dict):
                 raise InputError(f"{key} cannot be set: {part} is not a table. Set {part} whole.")
@@ -75,6 +79,24 @@ def with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
         else:
             table[last] = copy.deepcopy(value)
     return data
+
+
+def as_data(value: Any, kind_for: Callable[[type], str]) -> Any:
+    """A Python caller's value as a file would hold it: NumPy's as plain, a class by its name."""
+    if isinstance(value, type):
+        return kind_for(value)
+    if isinstance(value, Mapping):
+        return {as_data(key, kind_for): as_data(each, kind_for) for key, each in value.items()}
+    if isinstance(value, np.floating):
+        return float(str(value))  # A float32's 0.1 is then 0.1, and not 0.10000000149.
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return as_data(list(array) if array.ndim else array[()], kind_for)
+    if isinstance(value, list | tuple | range):
+        return [as_data(each, kind_for) for each in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def look_up(settings: Settings, key: str) -> tuple[FieldInfo, Any] | None:

@@ -83,6 +83,9 @@ def memory_needed(scenario: ScenarioSchema, always_forks: bool = False) -> dict[
         "users.initial and users.visits_per_day": daily * (110 + 40 * worlds),
         "the refresh interval and feed.click_delay_minutes": waiting
         * (100 + 80 * feed.slots + 32 * layout.topics),
+        "the size of matrix.file": matrix.bytes_needed()
+        if (matrix := scenario.click_matrix)
+        else 0,
         "search.impressions_per_day": items * 6 * search.impressions_per_day if search else 0,
         "creators.joining_per_day": worlds * 100 * days * creators.joining_per_day
         if creators

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError, suggest
-from feedsim.policies.plugins import PluginFiles
-from feedsim.policies.registry import BUILT_IN
-from feedsim.policies.untrusted import UntrustedPlugins, plugin_path, texts_in
-from feedsim.scenario.keys import with_values
-from feedsim.scenario.scenario import Origin, Scenario, build
+from feedsim.plugins.code import PluginCode
+from feedsim.plugins.registry import BUILT_IN
+from feedsim.plugins.untrusted import UntrustedPlugins, plugin_path, texts_in
+from feedsim.scenario.keys import as_data, with_values
+from feedsim.scenario.origin import Origin
+from feedsim.scenario.scenario import Scenario, build
 from feedsim.text import encoding_of
 
 MOST_FILE_BYTES = 2_000_000
+_WITH_PLUGINS = "policies", "warm_up", "mechanisms", "metrics"
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the scenarios inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "scenarios"
@@ -68,20 +70,22 @@ def load(
     for kind in kinds:
         if kind in BUILT_IN["ranker"] and isinstance(data.setdefault("policies", {}), dict):
             data["policies"].setdefault(kind, {"kind": kind})
-    data = with_values(data, values or {})
+    code = PluginCode(path.parent.resolve())
+    data = with_values(data, as_data(values or {}, code.kind_for))
     source = f"{scenario} (with the values set over it)" if values else str(scenario)
-    return build(Origin(data, source, path.stem, PluginFiles(path.parent.resolve())))
+    return build(Origin(data, source, path.stem, code))
 
 
 def as_saved(path: Path, data: dict[str, Any], text_of: Callable[[str], str | None]) -> Scenario:
     """The scenario of saved results, to be read. `text_of` gives a plug-in file's text, if any."""
     folder = path.parent.resolve()
-    paths = filter(None, map(plugin_path, texts_in([data.get("policies"), data.get("warm_up")])))
+    paths = filter(None, map(plugin_path, texts_in([data.get(key) for key in _WITH_PLUGINS])))
     sources = {name: text for name in paths if (text := text_of(name)) is not None}
-    files = PluginFiles(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
-    return build(Origin(data, str(path), path.stem, files))
+    code = PluginCode(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
+    return build(Origin(data, str(path), path.stem, code))
 
 
 def from_tables(data: dict[str, Any], name: str = "scenario") -> Scenario:
     """A scenario from dictionaries shaped like the file's tables."""
-    return build(Origin(with_values(data, {}), name=name))
+    code = PluginCode(Path.cwd())
+    return build(Origin(as_data(data, code.kind_for), name=name, code=code))

@@ -10,7 +10,7 @@ from feedsim.errors import InputError
 from feedsim.scenario.keys import join_key, split_key
 from feedsim.settings import explain
 
-_INTERNAL = ("ranker", "(list)", "(table)")
+_INTERNAL = ("ranker", "own_class", "(list)", "(table)")
 _MOST_SHOWN = 40
 
 

@@ -10,10 +10,12 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from feedsim.policies.choice import Choice
-from feedsim.policies.plugins import PluginFiles, find, installed
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import PluginCode
+from feedsim.plugins.finding import find, installed
+from feedsim.plugins.registry import BUILT_IN
 from feedsim.policies.settings import PolicySettings
+from feedsim.scenario.own_metrics import OwnMetric
 from feedsim.scenario.schema import RunSettings
 from feedsim.settings import Settings, is_live, tuning_range
 
@@ -56,7 +58,9 @@ class Section:
 
 def world_tables() -> list[Section]:
     """The top level, which has no name, and every table but the policies."""
-    return list(_sections("", RunSettings))
+    tables = list(_sections("", RunSettings))
+    after = [section.name for section in tables].index("metrics") + 1
+    return [*tables[:after], *_sections("metrics.NAME", OwnMetric), *tables[after:]]
 
 
 def policy_tables() -> list[Section]:
@@ -70,7 +74,7 @@ def kinds(family: str, *, with_installed: bool = True) -> list[Section]:
 
 def _kind(family: str, name: str) -> Section:
     try:
-        part = find(family, name, PluginFiles(Path()))
+        part = find(family, name, PluginCode(Path()))
     except ValueError as error:
         return Section(name, f"It {error}", available=False)
     # A kind's nested tables are listed with it, under dotted keys.
@@ -86,9 +90,10 @@ def _sections(name: str, model: type[Settings]) -> Iterator[Section]:
     own, nested = [], list[Section]()
     for key, info in model.model_fields.items():
         inner = next(_models_in(info.annotation), None)
-        if key == "ranker":
-            own.append(Setting("kind", "kind", True, None, False, "The ranker, or file.py:Class"))
-        elif inner is None or (info.is_required() and info.description):
+        if key == getattr(model, "choice_field", None):
+            meaning = "The ranker, or file.py:Class" if key == "ranker" else "file.py:Class"
+            own.append(Setting("kind", "kind", True, None, False, meaning))
+        elif inner is None or info.description:
             own.append(_setting(key, info))
         if inner:
             nested += _sections(f"{name}.{key}".lstrip("."), inner)

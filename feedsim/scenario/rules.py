@@ -1,5 +1,6 @@
 """Mistakes that only show when tables are read together."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 from feedsim.errors import suggest
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.keys import join_key
+from feedsim.scenario.matrix import matrix_problems
+from feedsim.scenario.own_metrics import split_metrics
 from feedsim.scenario.problems import Problem, value_at
-from feedsim.scenario.schema import RunSettings
+from feedsim.scenario.schema import RunSettings, ScenarioSchema
+from feedsim.world.settings import MECHANISMS
 
 _LONGEST_NAME = 60
 _MOST_POLICIES = 100
@@ -63,13 +67,35 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
         if isinstance(day, int) and isinstance(days, int) and day >= days:
             yield Problem(f"changes[{number}].day", f"must be below days = {days}.", day)
 
+    if (
+        "matrix" not in data
+        and isinstance(items := data.get("items", {}), dict)
+        and "ctr" not in items
+    ):
+        fix = "is missing. Add one such as { mean = 0.05, spread = 0.7 }, or a list of exact CTRs."
+        yield Problem("items.ctr", fix)
+    mechanisms = data.get("mechanisms")
+    own = [("mechanisms", name) for name in mechanisms] if isinstance(mechanisms, dict) else []
+    for table, name in own + [("metrics", name) for name in split_metrics(data.get("metrics"))[1]]:
+        if not re.fullmatch(rf"[^\W\d]\w{{0,{_LONGEST_NAME - 1}}}", name):
+            yield Problem(
+                table, "a name is a word of letters, digits and _, such as bait_share.", name
+            )
+        elif table == "mechanisms" and name in MECHANISMS:
+            yield Problem(table, "that is a built-in mechanism's name. Choose another.", name)
+
     for table, base in _BUILT_ON.items():
         if table in data and base not in data:
             yield Problem(table, f"needs a [{base}] table. Add one; it may be empty.")
 
 
-def world_problems(settings: RunSettings) -> Iterator[Problem]:
-    signups = "signups" in settings.mechanisms()
+def world_problems(settings: ScenarioSchema) -> Iterator[Problem]:
+    if settings.matrix and settings.matrix.recorded:
+        yield from matrix_problems(settings, settings.matrix.recorded)
+    for key, choice in settings.world_choices().items():
+        if objection := choice.objection(settings.layout()):
+            yield Problem(key, objection)
+    signups = "signups" in settings.switched_on()
     if not settings.users.initial and not signups:
         yield Problem("users.initial", "nobody would ever visit. Raise it, or add sign-ups.", 0)
     if not (settings.items.starting or settings.takes_new_items):

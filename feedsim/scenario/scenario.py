@@ -1,7 +1,7 @@
 """The validated, frozen scenario."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +9,24 @@ import tomli_w
 from pydantic import PrivateAttr, ValidationError
 
 from feedsim.errors import InputError, suggest
-from feedsim.policies.choice import Choice, choices_in
-from feedsim.policies.plugins import PluginFiles, file_name, installed
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.choice import Choice, choices_in
+from feedsim.plugins.code import file_name
+from feedsim.plugins.finding import installed
+from feedsim.plugins.registry import BUILT_IN
+from feedsim.plugins.untrusted import UnloadedPlugin, plugin_path, texts_in
 from feedsim.policies.settings import PolicySettings
-from feedsim.policies.untrusted import UnloadedPlugin, plugin_path, texts_in
-from feedsim.scenario.keys import join_key, look_up, split_key, with_values
+from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
+from feedsim.scenario.matrix import implied_values
 from feedsim.scenario.migration import migrated
+from feedsim.scenario.origin import Origin, with_matrix
+from feedsim.scenario.own_metrics import OwnMetric, split_metrics
 from feedsim.scenario.problems import Problem, problems_in, refuse
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import RunSettings, ScenarioSchema
 from feedsim.scenario.sliders import slider_problems
 from feedsim.settings import is_live
-
-
-@dataclass(frozen=True)
-class Origin:
-    """All that a scenario is built from. It is plain data, so it can be sent to a worker."""
-
-    data: dict[str, Any]
-    source: str = "The scenario"
-    """What messages call it."""
-    name: str = "scenario"
-    files: PluginFiles = field(default_factory=lambda: PluginFiles(Path.cwd()))
-
-    def holding(self, data: dict[str, Any]) -> "Origin":
-        files = replace(self.files, sources=dict(self.files.sources), only_to_read=False)
-        return Origin(data, self.source, self.name, files)
+from feedsim.world.matrix import ClickMatrix
 
 
 class Scenario(ScenarioSchema):
@@ -44,6 +34,13 @@ class Scenario(ScenarioSchema):
 
     _origin: Origin = PrivateAttr()
     _warm_up_policy: PolicySettings | None = PrivateAttr()
+    _implied: list[str] = PrivateAttr()
+    """The keys whose values a matrix settled."""
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name!r} with the policies {', '.join(self.policies)}>"
+
+    __str__ = __repr__
 
     def __reduce__(self) -> tuple[Callable[[Origin], "Scenario"], tuple[Origin]]:
         return build, (self._origin,)
@@ -69,18 +66,28 @@ class Scenario(ScenarioSchema):
         return self._warm_up_policy
 
     @property
+    def click_matrix(self) -> ClickMatrix | None:
+        return self._origin.matrix.matrix if self._origin.matrix else None
+
+    @property
+    def matrix_paths(self) -> dict[str, str]:
+        """The whole paths of its matrix's files, by those that it was given."""
+        return self._origin.matrix.paths if self._origin.matrix else {}
+
+    @property
     def seed_list(self) -> range:
         return range(self.seed, self.seed + self.seeds)
 
     @property
     def plugin_files(self) -> dict[str, str]:
         """The text of each plug-in file, by the name that `to_toml` gives it."""
-        return {file_name(path): text for path, text in self._origin.files.sources.items()}
+        return {file_name(path): text for path, text in self._origin.code.sources.items()}
 
     def choices(self) -> list[Choice]:
-        """The parts of every policy, the warm-up's too."""
+        """The parts of every policy, the warm-up's too, and its own mechanisms and metrics."""
         policies = filter(None, [*self.policies.values(), self._warm_up_policy])
-        return [choice for policy in policies for choice in choices_in(policy)]
+        parts = [choice for policy in policies for choice in choices_in(policy)]
+        return [*parts, *self.world_choices().values()]
 
     def unloaded_plugins(self) -> list[str]:
         """The files and installed plug-ins that came with saved results, and were not imported."""
@@ -89,8 +96,12 @@ class Scenario(ScenarioSchema):
             if choice.part is UnloadedPlugin:
                 # A plug-in's own settings may name others, as a tiered pool's do its gate.
                 texts = [choice.kind, *texts_in(choice.settings.model_dump())]
-                found += [] if plugin_path(choice.kind) else [f"{choice.kind} (installed)"]
-                found += [str(self._origin.files.folder / p) for p in map(plugin_path, texts) if p]
+                found += (
+                    []
+                    if plugin_path(choice.kind)
+                    else [choice.kind + " (installed)" * (":" not in choice.kind)]
+                )
+                found += [str(self._origin.code.folder / p) for p in map(plugin_path, texts) if p]
         return list(dict.fromkeys(found))
 
     def runnable(self) -> "Scenario":
@@ -99,16 +110,22 @@ class Scenario(ScenarioSchema):
             raise InputError(
                 f"{self.source} came with saved results, so its plug-ins were not loaded: "
                 f"{', '.join(plugins)}. If you trust them, get the scenario from "
-                f"feedsim.load({str(self._origin.files.folder)!r})."
+                f"feedsim.load({str(self._origin.code.folder)!r})."
             )
-        return self.changed({}) if self._origin.files.only_to_read else self
+        return self.changed({}) if self._origin.code.only_to_read else self
 
     def _is_for_running(self) -> bool:
-        return not (self._origin.files.only_to_read or self.unloaded_plugins())
+        return not (self._origin.code.only_to_read or self.unloaded_plugins())
 
-    def mechanisms(self) -> frozenset[str]:
-        later = any(change.key == "users.signups_per_day" for change in self.changes)
-        return super().mechanisms() | ({"signups"} if later else set())
+    def switched_on(self) -> frozenset[str]:
+        signups = self.ever_has("users.signups_per_day")
+        return super().switched_on() | ({"signups"} if signups else set())
+
+    def diverging(self) -> list[str]:
+        rules = {
+            str(own.eligibility and own.eligibility.as_table()) for own in self.policies.values()
+        }
+        return super().diverging() + ["an eligibility that they do not share"] * (len(rules) > 1)
 
     def start_day(self, policy: str) -> int:
         """The day on which a policy takes over from the baseline."""
@@ -125,7 +142,7 @@ class Scenario(ScenarioSchema):
 
     def changed(self, values: Mapping[str, Any]) -> "Scenario":
         """The scenario with these dotted keys set, or removed where the value is None."""
-        return build(self._origin.holding(with_values(self._origin.data, values)))
+        return build(self._origin.with_values(values))
 
     def titled(self) -> "Scenario":
         """With its name for a title if it has none, since a saved copy is called scenario.toml."""
@@ -135,17 +152,20 @@ class Scenario(ScenarioSchema):
         """The settings in force on a day, once its `[[changes]]` are made."""
         due = sorted((change for change in self.changes if change.day <= day), key=lambda c: c.day)
         values = {change.key: change.value for change in due}
-        return _validate(self._origin.holding(with_values(self._origin.data, values)))
+        return _validate(self._origin.with_values(values))
 
-    def comparing(self, names: Sequence[str]) -> "Scenario":
-        """Only the named policies: from the file, a kind, or `file.py:Class`. The first leads."""
-        data, policies = self._origin.data, {}
+    def comparing(self, names: Sequence[str | type]) -> "Scenario":
+        """Only the named policies: from the file, or a ranker's kind or class. The first leads."""
+        origin = self._origin.holding(data := self._origin.data)
+        policies, names = {}, as_data(names, origin.code.kind_for)
         for name in names:
             label, table = name, data["policies"].get(name)
-            if table is None and ".py" in name:
+            if table is None and (".py:" in name or name.endswith(".py")):
                 path, _, label = name.rpartition(":")
                 here = Path(path).is_file()
                 table = {"kind": f"{Path(path).resolve()}:{label}" if here else name}
+            elif table is None and ":" in name:
+                label, table = re.split("[:.]", name)[-1], {"kind": name}
             elif table is None:
                 if name not in (kinds := [*BUILT_IN["ranker"], *installed("ranker")]):
                     hint = suggest(name, dict.fromkeys([*self.policies, *kinds]))
@@ -172,9 +192,7 @@ class Scenario(ScenarioSchema):
             rest["tune"] = self.tune.about(policies)
         if self.warm_up and self.warm_up.policy not in names:
             rest["warm_up"] = self._warm_up_in_full()
-        return build(
-            self._origin.holding(rest | kept | {"policies": policies, "baseline": baseline})
-        )
+        return build(origin.holding(rest | kept | {"policies": policies, "baseline": baseline}))
 
     def with_fixed_past(self) -> "Scenario":
         """With the warm-up's own copy of the policy that it names, which later changes spare."""
@@ -201,13 +219,19 @@ class Scenario(ScenarioSchema):
 
     def to_toml(self) -> str:
         """Every setting, defaults included, so that a later change of default changes nothing."""
-        if self._origin.files.only_to_read:  # Today's defaults are not what an older run had.
+        if self._origin.code.only_to_read:  # Today's defaults are not what an older run had.
             return tomli_w.dumps(self._origin.data)
         tables = self.model_copy(update={"baseline": self.baseline_name}).model_dump(
             exclude_none=True
         )
         if self._warm_up_policy and isinstance(tables["warm_up"]["policy"], dict):
             tables["warm_up"]["policy"] = self._warm_up_policy.model_dump(exclude_none=True)
+        tables["metrics"] |= tables.pop("own_metrics")
+        for key in self._implied:  # They follow from the facts, and a sweep may try another file.
+            table, name = key.split(".")
+            tables.get(table, {}).pop(name, None)
+            if table not in self._origin.data and table in ("topics", "creators"):
+                tables.pop(table, None)
         return tomli_w.dumps({key: value for key, value in tables.items() if value != []})
 
 
@@ -222,32 +246,45 @@ def build(origin: Origin) -> Scenario:
 
 
 def _validate(origin: Origin) -> Scenario:
-    data = migrated(origin.data)
+    origin, matrix = with_matrix(origin)
+    implied = implied_values(origin.data, matrix.recorded) if matrix and matrix.recorded else {}
+    data = migrated(with_values(origin.data, implied) if implied else origin.data)
     problems = list(outline_problems(data))
     tables = data["policies"] if isinstance(data.get("policies"), dict) else {}
 
     placed = {("policies", name): table for name, table in tables.items()}
-    run_settings, parsed = None, {}
+    thresholds, metric_tables = split_metrics(data.get("metrics", {}))
+    run_settings, parsed, own_metrics = None, {}, {}
+    context: dict[str, Any]
     try:
         rest = {key: value for key, value in data.items() if key != "policies"}
-        run_settings = RunSettings.model_validate(rest, context={"sibling_keys": ["policies"]})
+        rest |= {"metrics": thresholds} | ({"matrix": matrix} if matrix else {})
+        context = {"sibling_keys": ["policies"], "code": origin.code}
+        run_settings = RunSettings.model_validate(rest, context=context)
     except ValidationError as failure:
         problems += problems_in(failure)
     warm_up = run_settings.warm_up.policy if run_settings and run_settings.warm_up else None
     if isinstance(warm_up, dict):
         placed["warm_up", "policy"] = warm_up
-    context = {"files": origin.files, "switch_day": run_settings.switch_day if run_settings else 0}
+    context = {"code": origin.code, "switch_day": run_settings.switch_day if run_settings else 0}
     for place, table in placed.items():
         try:
             parsed[place] = PolicySettings.model_validate(table, context=context)
         except ValidationError as failure:
             problems += problems_in(failure, list(place))
+    for name, table in metric_tables.items():
+        try:
+            own_metrics[name] = OwnMetric.model_validate(table, context=context)
+        except ValidationError as failure:
+            problems += problems_in(failure, ["metrics", name])
     if run_settings is None:
         raise refuse(origin.source, problems)
 
     policies = {name: policy for (top, name), policy in parsed.items() if top == "policies"}
-    scenario = Scenario.model_construct(**dict(run_settings), policies=policies)
-    scenario._origin = origin
+    scenario = Scenario.model_construct(
+        **dict(run_settings), policies=policies, own_metrics=own_metrics
+    )
+    scenario._origin, scenario._implied = origin, list(implied)
     serving = ("policies", warm_up) if isinstance(warm_up, str) else ("warm_up", "policy")
     scenario._warm_up_policy = parsed.get(serving)
     for_running = scenario._is_for_running()

@@ -7,9 +7,11 @@ from pydantic import BeforeValidator, Field
 
 from feedsim.errors import suggest
 from feedsim.measures import MetricSettings
+from feedsim.plugins.choice import Choice
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.objective import ObjectiveSettings
+from feedsim.scenario.own_metrics import OwnMetric
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.sliders import Slider
 from feedsim.scenario.sweep import SweepSettings
@@ -110,18 +112,30 @@ class RunSettings(WorldSettings):
     def negligible(self) -> float:
         return (self.objective or ObjectiveSettings()).negligible
 
+    def ever_has(self, key: str) -> bool:
+        """Whether a rate such as items.per_day is above 0, or is changed in mid-run."""
+        table, name = key.split(".")
+        later = any(change.key == key for change in self.changes)
+        return bool(getattr(self, table) and (getattr(getattr(self, table), name) or later))
+
     @property
     def creators_join(self) -> bool:
-        later = any(change.key == "creators.joining_per_day" for change in self.changes)
-        return bool(self.creators and (self.creators.joining_per_day or later))
+        named = self.matrix and self.matrix.recorded and self.matrix.recorded.creators
+        return self.ever_has("items.per_day" if named else "creators.joining_per_day")
 
     @property
     def takes_new_items(self) -> bool:
-        later = any(change.key == "items.per_day" for change in self.changes)
-        return bool(self.items.per_day or later or self.creators_join)
+        return self.ever_has("items.per_day") or self.creators_join
 
 
 class ScenarioSchema(RunSettings):
     policies: Annotated[dict[str, PolicySettings], Field(min_length=1)] = setting(
         ..., 'A table for each policy, such as [policies.greedy] with kind = "greedy"'
     )
+    own_metrics: dict[str, OwnMetric] = Field(default={})
+    """The tables under `[metrics]`."""
+
+    def world_choices(self) -> dict[str, Choice]:
+        """Its own mechanisms and metrics, by their tables' keys."""
+        mechanisms = {f"mechanisms.{name}": own for name, own in (self.mechanisms or {}).items()}
+        return mechanisms | {f"metrics.{n}": own.own_class for n, own in self.own_metrics.items()}

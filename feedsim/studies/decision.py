@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
-from feedsim.metrics.definitions import METRICS
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, Interval, differences, interval, leaders, seeds_to_settle
 from feedsim.studies.goal import Goal
@@ -27,7 +26,7 @@ class Decision(TypedDict):
 
 
 def decide(scenario: Scenario, policies: Policies) -> Decision:
-    goal, rivals = Goal.of(scenario.objective), scenario.rivals
+    goal, rivals = Goal.of(scenario), scenario.rivals
     outside = [name for name in rivals if goal.broken(policies[name])]
     # Of those that tie exactly, as at 0% starvation, the one with most clicks then leads.
     by_clicks = sorted(rivals, key=lambda name: -(policies[name]["clicks"]["mean"] or 0))
@@ -55,7 +54,7 @@ def real_rivals(scenario: Scenario) -> list[str]:
 
 def negligible_gap(scenario: Scenario, policies: Policies, contenders: list[str]) -> float:
     """A share of the leaders' level. Two shares can both be 0, so there the baseline's counts."""
-    metric = Goal.of(scenario.objective).metric
-    names = [*contenders[:2], *[scenario.baseline_name] * (METRICS[metric].unit == "share")]
+    metric = (goal := Goal.of(scenario)).metric
+    names = [*contenders[:2], *[scenario.baseline_name] * (goal.specs[metric].unit == "share")]
     levels = [abs(policies[name][metric]["mean"] or 0) for name in names]
     return scenario.negligible * max(levels, default=0)

@@ -1,11 +1,12 @@
 """What a study looks for: most or least of one metric, within limits on others."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from feedsim.errors import InputError, suggest
-from feedsim.metrics.definitions import METRICS, metrics_of
+from feedsim.measures import MetricSpec
+from feedsim.metrics.definitions import METRICS, known_metrics, metrics_of
 from feedsim.report.numbers import number
 from feedsim.scenario.objective import Aim, Limit
 from feedsim.scenario.scenario import Scenario
@@ -20,14 +21,21 @@ class Goal:
     metric: str = "clicks"
     higher_is_better: bool = True
     limits: tuple[Limit, ...] = ()
+    specs: Mapping[str, MetricSpec] = field(default_factory=METRICS.copy, compare=False, repr=False)
+    """Of every metric that it could name."""
 
     @classmethod
-    def of(cls, aim: Aim | None) -> Self:
-        if aim is None:
-            return cls()
+    def of(cls, scenario: Scenario, aim: Aim | None = None) -> Self:
+        """`aim` takes the place of the scenario's objective."""
+        aim = aim or scenario.objective or Aim()
         named = aim.maximize if aim.minimize is None else aim.minimize
         limits = tuple(map(Limit.parse, aim.limits))
-        return cls("clicks" if named is None else named, aim.minimize is None, limits)
+        return cls(
+            "clicks" if named is None else named,
+            aim.minimize is None,
+            limits,
+            known_metrics(scenario),
+        )
 
     @property
     def sign(self) -> int:
@@ -46,10 +54,10 @@ class Goal:
             for day in sorted(days) if "regret" in self.metrics else ():
                 causes += scenario.on_day(day).diverging()
         for name in self.metrics:
-            if name not in known:
+            if name not in known or name not in self.specs:
                 raise InputError(f"{name} is not a metric of this scenario. {suggest(name, known)}")
         for limit in self.limits:
-            share = METRICS[limit.metric].unit == "share"
+            share = self.specs[limit.metric].unit == "share"
             if share and limit.bound > 1:
                 raise InputError(
                     f"The limit {limit.text} is above 100%, and {limit.metric} is a share. "
@@ -94,15 +102,15 @@ class Goal:
 
     def in_words(self) -> str:
         """Such as "most clicks, with starved_share < 10%"."""
-        counted = METRICS[self.metric].unit in ("count", "hours")
+        counted = self.specs[self.metric].unit in ("count", "hours")
         most, least = ("most", "least") if counted else ("highest", "lowest")
-        limits = " and ".join(map(limit_in_words, self.limits))
+        limits = " and ".join(map(self.limit_in_words, self.limits))
         sought = f"{most if self.higher_is_better else least} {self.metric}"
         return f"{sought}, with {limits}" if limits else sought
 
-
-def limit_in_words(limit: Limit) -> str:
-    return f"{limit.metric} {limit.relation} {number(limit.bound, METRICS[limit.metric].unit)}"
+    def limit_in_words(self, limit: Limit) -> str:
+        bound = number(limit.bound, self.specs[limit.metric].unit)
+        return f"{limit.metric} {limit.relation} {bound}"
 
 
 def _of(found: Measured, limit: Limit) -> Interval:

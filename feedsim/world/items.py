@@ -1,13 +1,13 @@
 """Items: their latent appeal, what can be seen of it, and how long they live."""
 
 import math
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 from scipy.special import bdtr, betaincinv, gammaincinv, ndtr, ndtri
 
-from feedsim.arrays import Floats, GrowingColumns, Ints, read_only
+from feedsim.arrays import Bools, Floats, GrowingColumns, Ints, read_only
 from feedsim.feed.ageing import Ageing
 from feedsim.randomness import KeyedRng
 from feedsim.settings import Settings, setting
@@ -54,7 +54,10 @@ Ctr = Annotated[
 class ItemSettings(Settings):
     """The catalogue."""
 
-    ctr: Ctr = setting(..., "A list of exact CTRs, one item each, or { mean, spread }")
+    ctr: Ctr | None = setting(
+        None,
+        "A list of exact CTRs, one item each, or { mean, spread }. Required without a [matrix]",
+    )
     initial: int | None = setting(
         None, "Items at the start. Absent: 100, or the length of the ctr list", ge=0, le=10**7
     )
@@ -103,10 +106,6 @@ class ItemSettings(Settings):
             return len(self.ctr)
         return 100 if self.initial is None else self.initial
 
-    @property
-    def mean_ctr(self) -> float:
-        return float(np.mean(self.ctr)) if isinstance(self.ctr, list) else self.ctr.mean
-
     def ageing(self) -> Ageing | None:
         days = self.half_life_days
         return None if days is None else Ageing.halving_in(days, self.ageing_spread)
@@ -115,14 +114,35 @@ class ItemSettings(Settings):
         """The latent CTRs below which these shares of items lie."""
         if isinstance(self.ctr, list):
             return np.asarray(np.quantile(self.ctr, shares))
+        assert self.ctr is not None
         return self.ctr.quantile(shares)
+
+
+class GivenItems(NamedTuple):
+    """Items that are listed one by one, and not drawn."""
+
+    ctr: Floats
+    topic: Ints | None = None
+    creator: Ints | None = None
 
 
 class TrueItems(GrowingColumns):
     """A row for every chance to publish, taken or not, so an id means the same under any policy."""
 
-    def __init__(self, settings: ItemSettings, content_features: int, keyed_rng: KeyedRng) -> None:
+    def __init__(
+        self,
+        settings: ItemSettings,
+        content_features: int,
+        keyed_rng: KeyedRng,
+        of_matrix: GivenItems | None,
+    ) -> None:
         super().__init__()
+        self._of_matrix = of_matrix is not None
+        self.given = (
+            GivenItems(np.array(settings.ctr)) if isinstance(settings.ctr, list) else of_matrix
+        )
+        """By id."""
+        self._ranks = self.given.ctr.argsort(kind="stable").argsort() if self.given else None
         self.settings, self._keyed_rng = settings, keyed_rng
         self.live: Ints = read_only(np.empty(0, np.int64))
         self.next_retirement = math.inf
@@ -139,7 +159,7 @@ class TrueItems(GrowingColumns):
         self.age_alike = self._ageing is None or not self._ageing.shape
         self.aged_to = 0.0
         self.recent_appeal = self.column("recent_appeal", float)
-        """A live item's appeal at the time `aged_to`."""
+        """A live item's appeal at the time `aged_to`. With a matrix, the share that is left."""
         self.features = self.column("features", float, width=content_features)
         self.topic = self.column("topic", np.int64)
         self.length_seconds = self.column("length_seconds", float)
@@ -156,15 +176,33 @@ class TrueItems(GrowingColumns):
                 else gammaincinv(ageing.shape, self._keyed_rng.uniform("ageing", ids))
             )
             self.halvings_per_day[ids] = own * ageing.scale / math.log(2)
-        if isinstance(self.settings.ctr, list):
-            ranks = np.argsort(self.settings.ctr, kind="stable").argsort()
-            self.quality[ids] = ndtri((ranks + 0.5) / len(ids))
-        else:
+        if self.given is None or self._ranks is None:
             self.quality[ids] = self._keyed_rng.normal("quality", ids)
+            return
+        self.quality[ids] = ndtri((self._ranks[ids] + 0.5) / len(self._ranks))
+        for own, given in (self.topic, self.given.topic), (self.creator, self.given.creator):
+            if given is not None:
+                own[ids] = given[ids]
 
     def settle_ctr(self, ids: Ints) -> None:
-        ctr = self.settings.ctr
-        self.ctr[ids] = ctr if isinstance(ctr, list) else ctr.quantile(ndtr(self.quality[ids]))
+        given = self.given
+        self.ctr[ids] = given.ctr[ids] if given else self.quantile(ndtr(self.quality[ids]))
+
+    def exist(self, ids: Ints) -> Bools:
+        """Whether there are items for these ids. Those that are given run out."""
+        return ids < (len(self.given.ctr) if self.given else math.inf)
+
+    def quantile(self, shares: Floats) -> Floats:
+        if self.given:
+            return np.asarray(np.quantile(self.given.ctr, shares))
+        return self.settings.quantile(shares)
+
+    @property
+    def mean_ctr(self) -> float:
+        if self.given:
+            return float(self.given.ctr.mean())
+        assert isinstance(self.settings.ctr, CtrDistribution)
+        return self.settings.ctr.mean
 
     def past_clicks(self, ids: Ints, impressions: int) -> Ints:
         """A keyed binomial draw for each item, by bisection of the distribution function."""
@@ -178,10 +216,14 @@ class TrueItems(GrowingColumns):
 
     def appeal(self, ids: Ints, time_days: Floats | float) -> Floats:
         """The CTR in the top slot at that time, for a user of average taste."""
+        return self.ctr[ids] * self._left(ids, time_days)
+
+    def _left(self, ids: Ints, time_days: Floats | float) -> Floats | float:
         if self._ageing is None:
-            return np.asarray(self.ctr[ids])
-        halvings = (time_days - self.published_day[ids]) * self.halvings_per_day[ids]
-        return np.asarray(self.ctr[ids] * np.exp2(-halvings))
+            return 1.0
+        return np.asarray(
+            np.exp2((self.published_day[ids] - time_days) * self.halvings_per_day[ids])
+        )
 
     def turn_over(self, fresh: Ints, now: float) -> None:
         """List the fresh items, and retire those that are too old or have to make room."""
@@ -205,4 +247,7 @@ class TrueItems(GrowingColumns):
 
     def age_to(self, now: float) -> None:
         self.aged_to = now
-        self.recent_appeal[self.live] = self.appeal(self.live, now)
+        live = self.live
+        self.recent_appeal[live] = (
+            self._left(live, now) if self._of_matrix else self.appeal(live, now)
+        )

@@ -7,9 +7,12 @@ from typing import Any, ClassVar
 from feedsim.arrays import Bools, Floats, GrowingColumns, Ints
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
-from feedsim.measures import Metric, MetricSettings, Tally
+from feedsim.feed.layout import Layout
+from feedsim.measures import MetricSettings, MetricSpec, Tally
+from feedsim.plugins.pluggable import Pluggable
 from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
+from feedsim.world.matrix import MatrixCast
 from feedsim.world.round import Round
 from feedsim.world.users import Users, Visits
 
@@ -23,36 +26,52 @@ class PublishChances:
     taken: Bools
 
 
-class Mechanism(GrowingColumns):
-    """Every hook is optional. The world calls each on all mechanisms, in the registry's order.
+@dataclass(frozen=True)
+class Surroundings:
+    """What the mechanisms of one run share."""
 
-    Its columns, if it has any, are its own to grow. Mechanisms of one run share `items` and
-    `users`, and find each other in `setup`.
+    items: TrueItems
+    users: Users
+    audience: Audience
+    layout: Layout
+    cast: MatrixCast | None
+    mechanisms: Mapping[str, Any]
+
+
+class Mechanism(Pluggable, GrowingColumns):
+    """A rule of the world. Every hook is optional.
+
+    The world calls each on the built-in mechanisms in the registry's order, and then on a
+    scenario's own. Its columns, if it has any, are its own to grow.
     """
 
-    remembers = False
-    """Whether one request can change what happens at the same user's next."""
+    reacts: ClassVar[bool] = True
+    """Whether what is shown can change what it does."""
+    remembers = True
+    """If it reacts: whether one request can change what happens at the same user's next."""
     tallies: ClassVar[tuple[str, ...]] = ()
     """The names that `tally` returns."""
-    metrics: ClassVar[tuple[Metric, ...]] = ()
-    settings: Any
-    """Its table. Live settings are replaced in mid-run, so read them each time."""
+    metrics: ClassVar[tuple[MetricSpec, ...]] = ()
+    day: int
+    """The day that is under way. It is below 0 in a warm-up."""
 
-    def __init__(
-        self, settings: Any, items: TrueItems, users: Users, audience: Audience, keyed_rng: KeyedRng
-    ) -> None:
+    def __init__(self, settings: Any, shared: Surroundings, keyed_rng: KeyedRng) -> None:
         super().__init__()
-        self.settings, self.items, self.users, self.keyed_rng = settings, items, users, keyed_rng
-        self.audience = audience
+        self.settings, self.keyed_rng = settings, keyed_rng
+        self.items, self.users, self.layout = shared.items, shared.users, shared.layout
+        self.audience = shared.audience
         """The platform's records of its users, for what they tell it themselves."""
+        self.cast = shared.cast
+        self.mechanisms = shared.mechanisms
+        """From `setup` on, all that are on, by name."""
 
     @classmethod
     def diverges(cls, settings: Any) -> bool:
         """Whether what a policy does can change who comes, or what they could enjoy."""
-        return False
+        return cls.reacts
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        """Make any state. `mechanisms` are all that are on, by the name of their table."""
+    def has_hook(self, name: str) -> bool:
+        return getattr(type(self), name) is not getattr(Mechanism, name)
 
     def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
         return chances
@@ -70,9 +89,16 @@ class Mechanism(GrowingColumns):
         """Which of these planned requests will not be made after all. None is none."""
         return None
 
-    def appeal(self, users: Ints, affinity: Floats | None) -> Floats | None:
+    def taste(self, users: Ints, affinity: Floats | None) -> Floats | None:
         """What multiplies items' appeal, by user and topic. None is 1 throughout."""
         return affinity
+
+    def appeal(self, users: Ints, items: Ints, time_days: Floats) -> Floats | float:
+        """What multiplies these items' appeal to these users. The three broadcast together.
+
+        It is also asked about items that are not shown, so it must change nothing.
+        """
+        return 1.0
 
     def after_round(self, round: Round) -> None:
         """Add to the reactions, or be changed by them."""

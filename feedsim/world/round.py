@@ -2,11 +2,13 @@
 
 import enum
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Batch, Floats, Ints
-from feedsim.feed.messages import Reactions
+from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
+from feedsim.feed.messages import Feedback, Reactions, Requests, Served, Slates, Source
+from feedsim.kernels.draws import children
 from feedsim.kernels.tally import add_by_topic
 from feedsim.world.users import Visits
 
@@ -34,6 +36,44 @@ class TrueChances(Batch):
     like: Floats | None = None
 
 
+@dataclass(frozen=True)
+class Impressions:
+    """For a user's own mechanism or metric. The arrays have an entry for each impression."""
+
+    user: Ints
+    item: Ints
+    position: Ints
+    """From 0, the top slot."""
+    time_days: Floats
+    key: Keys
+    """The same under any policy that shows this request this item, to draw by."""
+    click_chance: Floats
+    click: Bools
+    finish: Bools
+    like: Bools
+    watch_seconds: Floats
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @classmethod
+    def of(cls, served: Served, chances: TrueChances) -> Self:
+        flat = Feedback.of(served, np.zeros(served.slates.item.shape[1]))
+        requests, row = served.requests, flat.request
+        return cls(
+            requests.user[row],
+            flat.item,
+            flat.position,
+            requests.time_days[row],
+            children(requests.key[row], flat.item),
+            chances.click[row, flat.position],
+            flat.click,
+            flat.finish,
+            flat.like,
+            flat.watch_seconds,
+        )
+
+
 @dataclass
 class Round:
     """If any mechanism `remembers`, the users all differ."""
@@ -45,6 +85,13 @@ class Round:
     chances: TrueChances
     reactions: Reactions
     _mix: tuple[Ints, Floats] | None = None
+
+    def impressions(self) -> Impressions:
+        visits = self.visits
+        nothing = np.empty((len(visits), 0), np.int32)
+        requests = Requests(visits.id, visits.user, visits.time_days, visits.policy_key, nothing)
+        served = Served(requests, Slates.of(self.shown, Source.RANKER), self.reactions)
+        return Impressions.of(served, self.chances)
 
     def topic_mix(self, topic: Ints) -> tuple[Ints, Floats]:
         """Each slate's length, as a column, and each topic's share of it."""

@@ -3,9 +3,13 @@
 import math
 from typing import Annotated
 
+import numpy as np
+
 from feedsim.feed.layout import FeedSettings, Layout
-from feedsim.settings import Settings
+from feedsim.plugins.choice import Choice, OneOf
+from feedsim.settings import Settings, setting
 from feedsim.world.items import ItemSettings
+from feedsim.world.matrix import ClickMatrix, MatrixSettings
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.content import Content, ContentSettings
 from feedsim.world.mechanisms.creators import Creators, CreatorSettings
@@ -25,7 +29,8 @@ from feedsim.world.users import UserSettings
 class WorldSettings(Settings):
     """A mechanism whose table is absent is off. Their hooks are called in this order."""
 
-    items: ItemSettings
+    items: ItemSettings = ItemSettings()
+    matrix: MatrixSettings | None = None
     users: UserSettings = UserSettings()
     feed: FeedSettings = FeedSettings()
     creators: Annotated[CreatorSettings | None, Creators] = None
@@ -40,10 +45,24 @@ class WorldSettings(Settings):
     signals: Annotated[SignalSettings | None, Signals] = None
     novelty: Annotated[NoveltySettings | None, Novelty] = None
     retention: Annotated[RetentionSettings | None, Retention] = None
+    mechanisms: dict[str, Annotated[Choice, OneOf("mechanism")]] | None = setting(
+        None, 'Rules of your own: a table [mechanisms.NAME] for each, with kind = "file.py:Class"'
+    )
 
-    def mechanisms(self) -> frozenset[str]:
+    @property
+    def click_matrix(self) -> ClickMatrix | None:
+        return None
+
+    def ctr_quantile(self, share: float) -> float:
+        """The latent CTR below which this share of items lie. Of a matrix, exact at each tenth."""
+        if self.matrix and self.matrix.recorded:
+            return float(np.interp(10 * share, np.arange(11), self.matrix.recorded.ctr_deciles))
+        return float(self.items.quantile(np.array(share)))
+
+    def switched_on(self) -> frozenset[str]:
         """The optional tables that are present, and "signups" if users ever sign up."""
-        tables = {name for name in MECHANISMS if getattr(self, name) is not None}
+        tables = {name for name in (*MECHANISMS, "matrix") if getattr(self, name) is not None}
+        tables |= {f"mechanisms.{name}" for name in self.mechanisms or ()}
         return frozenset(tables | {"signups"} if self.users.signups_per_day else tables)
 
     def diverging(self) -> list[str]:
@@ -52,6 +71,11 @@ class WorldSettings(Settings):
             f"[{name}]"
             for name, mechanism in MECHANISMS.items()
             if (table := getattr(self, name)) is not None and mechanism.diverges(table)
+        ]
+        found += [
+            f"[mechanisms.{name}]"
+            for name, own in (self.mechanisms or {}).items()
+            if not issubclass(own.part, Mechanism) or own.part.diverges(own.settings)
         ]
         return found + ["feed.no_repeat_items"] * bool(self.feed.no_repeat_items)
 
@@ -64,7 +88,7 @@ class WorldSettings(Settings):
             ageing=self.items.ageing(),
             early_days=self.feed.early_days or (2.0 if self.items.half_life_days else math.inf),
             profile_sizes=self.profiles.sizes if self.profiles else (1, 1, 1),
-            mechanisms=self.mechanisms(),
+            mechanisms=self.switched_on(),
         )
 
 

@@ -37,7 +37,8 @@ class Supply:
         ids = len(self.items) + np.arange(len(chances.taken))
         self.items.grow(len(self.items) + len(ids))
         self.items.creator[ids] = chances.creator
-        self._publish(ids[chances.taken], chances.time_days[chances.taken])
+        taken = chances.taken & self.items.exist(ids)
+        self._publish(ids[taken], chances.time_days[taken])
 
     def _publish(self, ids: Ints, times: Floats) -> None:
         if not len(ids):

@@ -2,37 +2,25 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Bools, Floats, Ints, highest_first
+from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.messages import Reactions, Requests
-from feedsim.kernels.clicks import click_chances
 from feedsim.kernels.draws import children, uniforms_at
-from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_shared
 from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
+from feedsim.world.matrix import MatrixCast
+from feedsim.world.mechanism import Mechanism, Surroundings
+from feedsim.world.own import own_mechanism
 from feedsim.world.round import Draw, Round, TrueChances
 from feedsim.world.settings import MECHANISMS, WorldSettings
 from feedsim.world.supply import Supply
+from feedsim.world.truth import Truth
 from feedsim.world.users import Users, Visits
-
-_NO_TASTES = np.empty((0, 0))
-
-
-class _Order(NamedTuple):
-    """Some items, the most appealing first, and what that order was made from."""
-
-    of: Ints
-    tilt: Floats | None
-    aged_to: float
-    id: Ints
-    appeal: Floats
-    topic: Ints
-    halvings: Floats
 
 
 class World:
@@ -41,36 +29,46 @@ class World:
     def __init__(
         self, settings: WorldSettings, keyed_rng: KeyedRng, audience: Audience, first_day: int
     ) -> None:
-        self.settings, self._audience = settings, audience
-        self._attention = np.array(settings.feed.attention())
-        self.items = TrueItems(settings.items, settings.layout().content_features, keyed_rng)
+        self.settings, self._audience, layout = settings, audience, settings.layout()
+        matrix, at_first = settings.click_matrix, (settings.users.initial, settings.items.starting)
+        self.cast = MatrixCast(matrix, *at_first, keyed_rng) if matrix else None
+        given = self.cast.items if self.cast else None
+        self.items = TrueItems(settings.items, layout.content_features, keyed_rng, given)
         self.users = Users(settings.users, keyed_rng)
-        self.mechanisms = {
-            name: mechanism(table, self.items, self.users, audience, keyed_rng)
-            for name, mechanism in MECHANISMS.items()
-            if (table := getattr(settings, name)) is not None
-        }
+        self.mechanisms: dict[str, Any] = {}
         """Those that are on, by the name of their table."""
-        self._hooked = list(self.mechanisms.values())
+        shared = Surroundings(self.items, self.users, audience, layout, self.cast, self.mechanisms)
+        for name, built_in in MECHANISMS.items():
+            if (table := getattr(settings, name)) is not None:
+                self.mechanisms[name] = built_in(table, shared, keyed_rng)
+        self._hooked: list[Mechanism] = list(self.mechanisms.values())
+        for name, choice in (settings.mechanisms or {}).items():
+            self.mechanisms[name], guarded = own_mechanism(name, choice, shared, keyed_rng)
+            self._hooked.append(guarded)
+        self._set_day(first_day)
         for mechanism in self._hooked:
-            mechanism.setup(self.mechanisms)
-        self._counts_impressions = any(mechanism.remembers for mechanism in self._hooked)
+            mechanism.setup()
+        self._counts_impressions = any(each.reacts and each.remembers for each in self._hooked)
         self.remembers = self._counts_impressions or bool(settings.feed.no_repeat_items)
         """Whether one request can change what happens at the same user's next."""
         self.supply = Supply(self.items, self._hooked, keyed_rng, first_day)
-        self._order: _Order | None = None
-        self._best_for_all: tuple[Ints, Floats] | None = None
+        self._truth = Truth(self.items, layout.attention, self._hooked, self.cast)
         self._admit(self.users.add(np.full(settings.users.initial, -math.inf)), veteran=True)
 
     def change(self, settings: WorldSettings) -> None:
         """Take over settings whose live values differ."""
-        self.settings = settings
+        self.settings, own = settings, settings.mechanisms or {}
         self.items.settings, self.users.settings = settings.items, settings.users
         for name, mechanism in self.mechanisms.items():
-            mechanism.settings = getattr(settings, name)
+            mechanism.settings = own[name].settings if name in own else getattr(settings, name)
+
+    def _set_day(self, day: int) -> None:
+        for mechanism in self.mechanisms.values():
+            mechanism.day = day
 
     def begin_day(self, day: int, asked: Callable[[Ints], Bools]) -> Visits:
         """Plan the day's items, sign-ups and visits. `asked` says who must pick topics."""
+        self._set_day(day)
         self.supply.plan(day)
         if len(newcomers := self.users.sign_up(day)):
             self.users.asked_topics[newcomers] = asked(newcomers)
@@ -112,9 +110,9 @@ class World:
         self, visits: Visits, requests: Requests, shown: Ints
     ) -> tuple[Reactions, TrueChances]:
         """React to the slates, and be changed by them."""
-        affinity = self._affinity(requests.user)
-        click = self._chances(requests, shown, affinity)
-        chances = TrueChances(click, self._best_clicks(requests, affinity))
+        affinity = self._truth.affinity(requests.user)
+        click = self._truth.chances(requests, shown, affinity)
+        chances = TrueChances(click, self._truth.best_clicks(requests, affinity))
         reactions = Reactions(uniforms_at(visits.world_key, Draw.CLICK.value, shown) < click)
         round = Round(visits, shown, affinity, chances, reactions)
         for mechanism in self._hooked:
@@ -125,75 +123,14 @@ class World:
 
     def click_chance(self, requests: Requests, shown: Ints) -> Floats:
         """The chance of a click on each slot of any slates, were they shown now."""
-        return self._chances(requests, shown, self._affinity(requests.user))
+        return self._truth.chances(requests, shown, self._truth.affinity(requests.user))
 
     def best(
         self, requests: Requests, ids: Ints, count: int, tilt: Floats | None = None
     ) -> tuple[Ints, Floats]:
         """The truly best of the items for each request, with scores in proportion to CTR × tilt."""
-        return self._best(requests, ids, count, self._affinity(requests.user), tilt)
+        return self._truth.best(requests, ids, count, self._truth.affinity(requests.user), tilt)
 
-    def _affinity(self, users: Ints) -> Floats | None:
-        affinity = None
-        for mechanism in self._hooked:
-            affinity = mechanism.appeal(users, affinity)
-        return affinity
-
-    def _chances(self, requests: Requests, shown: Ints, affinity: Floats | None) -> Floats:
-        items = self.items
-        return click_chances(
-            shown,
-            self._attention,
-            items.recent_appeal,
-            requests.time_days,
-            items.aged_to,
-            items.halvings_per_day,
-            items.topic,
-            _NO_TASTES if affinity is None else affinity,
-        )
-
-    def _best(
-        self,
-        requests: Requests,
-        ids: Ints,
-        count: int,
-        affinity: Floats | None,
-        tilt: Floats | None = None,
-    ) -> tuple[Ints, Floats]:
-        items, order, seen, keys = self.items, self._ordered(ids, tilt), requests.seen, requests.key
-        # Items that all age at one rate keep their order.
-        if affinity is None and items.age_alike:
-            return top_shared(order.id, order.appeal, seen, keys, count)
-        weight = np.ones((len(keys), 1)) if affinity is None else affinity
-        days = NO_AGEING if items.age_alike else requests.time_days - order.aged_to
-        return top_by_topic(
-            order.id, order.appeal, order.topic, weight, order.halvings, days, seen, keys, count
-        )
-
-    def _ordered(self, ids: Ints, tilt: Floats | None) -> _Order:
-        items, kept = self.items, self._order
-        if kept and kept.of is ids and kept.tilt is tilt and kept.aged_to == items.aged_to:
-            return kept
-        appeal = items.recent_appeal[ids] if tilt is None else items.recent_appeal[ids] * tilt
-        rows = highest_first(appeal)
-        best = ids[rows]
-        self._order = _Order(
-            ids,
-            tilt,
-            items.aged_to,
-            best,
-            appeal[rows],
-            items.topic[best],
-            items.halvings_per_day[best],
-        )
-        return self._order
-
-    def _best_clicks(self, requests: Requests, affinity: Floats | None) -> Floats:
-        live, feed = self.items.live, self.settings.feed
-        if affinity is not None or feed.no_repeat_items or self.settings.items.half_life_days:
-            best, _ = self._best(requests, live, feed.slots, affinity)
-            return np.asarray(np.einsum("ij->i", self._chances(requests, best, affinity)))
-        if self._best_for_all is None or self._best_for_all[0] is not live:
-            best, _ = self._best(requests[:1], live, feed.slots, None)
-            self._best_for_all = live, np.einsum("ij->i", self._chances(requests[:1], best, None))
-        return self._best_for_all[1].repeat(len(requests.user))
+    def usual_ctr(self, ids: Ints, now: float) -> Floats:
+        """The items' CTRs in the top slot, for a user of average taste."""
+        return self._truth.usual_ctr(ids, len(self.users), now)

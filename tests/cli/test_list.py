@@ -6,7 +6,7 @@ from guides import DOCS
 
 from feedsim.cli.reference import PAGES, REGENERATE
 from feedsim.metrics.definitions import METRICS
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.registry import BUILT_IN
 from feedsim.scenario.loading import bundled
 
 
@@ -22,7 +22,7 @@ def test_json_holds_settings_with_their_bounds(cli):
     epsilon = found["policies"]["rankers"]["epsilon_greedy"]["settings"]["epsilon"]
     assert (epsilon["default"], epsilon["live"]) == (0.1, True)
     assert epsilon["values"] == "number ≥ 0, ≤ 1"
-    assert found["settings"]["items"]["settings"]["ctr"]["required"]
+    assert found["settings"]["items.ctr"]["settings"]["mean"]["required"]
     assert "variety" in found["policies"]["tables"]["policies.NAME.newcomers.curated"]["settings"]
     assert list(json.loads(cli("list metrics --json").out)) == ["metrics"]
 

@@ -8,7 +8,7 @@ from worlds import logged, rich, simulate, small
 
 import feedsim
 from feedsim.feed.ageing import Ageing
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.registry import BUILT_IN
 
 AGEING = {"items.half_life_days": 2, "feed.position_bias": 0.5, "items.initial_age_days": 3}
 HISTORY = {"items.initial_impressions": 30}

@@ -42,7 +42,7 @@ def test_every_kernel_agrees_with_a_full_sort():
     assert (by_row == direct_top(dense, seen, 5)).all()
 
 
-@pytest.mark.parametrize("value", [0.0, np.inf, -np.inf])
+@pytest.mark.parametrize("value", [0.0, np.inf, -1e300])
 @pytest.mark.parametrize("dense", [False, True])
 def test_equal_items_are_equally_likely_in_every_position(dense, value):
     ids, count = np.arange(7), 20_000

@@ -23,7 +23,7 @@ def newcomers_feed(ladder, values=None, ranker=None):
     topic = run.world.items.topic[item]
     return run, log.with_columns(
         topic=topic,
-        taste=run.world.mechanisms["topics"].taste[user, topic],
+        taste=run.world.mechanisms["topics"].tastes[user, topic],
         length=run.world.items.length_seconds[item],
         published=run.world.items.published_day[item],
         number=pl.int_range(pl.len()).over("user_id"),

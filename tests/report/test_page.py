@@ -7,7 +7,7 @@ from browser import chromium, needs_chromium
 from worlds import small
 
 import feedsim
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.registry import BUILT_IN
 from feedsim.report import describing
 from feedsim.scenario.loading import bundled
 

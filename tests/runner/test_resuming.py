@@ -13,7 +13,7 @@ from command_line import FeedsimProcess
 
 import feedsim
 from feedsim import stamp
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.registry import BUILT_IN
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"

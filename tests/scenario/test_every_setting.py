@@ -5,7 +5,7 @@ import functools
 import pytest
 from worlds import rich, simulate
 
-from feedsim.policies.choice import Choice
+from feedsim.plugins.choice import Choice
 from feedsim.scenario.keys import look_up
 from feedsim.settings import Settings, is_live
 from feedsim.world.settings import WorldSettings
@@ -62,6 +62,7 @@ MOVES = {
 # The first two pick what is shown or run, and are tested with the views and the engine. The last
 # is refused beside a gate that decides at once.
 NOT_OF_ONE_RUN = ("metrics.headline", "switch_day", "bound.pool.helpings")
+CHOSEN = "prior", "pool", "diversity", "eligibility"
 
 
 def leaves(node, prefix):
@@ -70,7 +71,7 @@ def leaves(node, prefix):
     elif isinstance(node, Settings):
         for name, value in node:
             absent_table = value is None and not type(node).model_fields[name].description
-            if not absent_table and not (value is None and name in ("prior", "pool", "diversity")):
+            if not absent_table and not (value is None and name in CHOSEN):
                 yield from leaves(value, prefix if name == "ranker" else f"{prefix}.{name}")
     elif not prefix.endswith(NOT_OF_ONE_RUN):
         yield prefix
@@ -81,6 +82,7 @@ KEYS = [
     *(
         key
         for name in (*WorldSettings.model_fields, "metrics")
+        if getattr(BASE, name) is not None
         for key in leaves(getattr(BASE, name), name)
     ),
     *(key for name, policy in BASE.policies.items() for key in leaves(policy, f"policies.{name}")),

@@ -18,13 +18,13 @@ def show_topics(world, topics):
 def test_profiles_explain_the_stated_share_of_taste():
     values = {"users.initial": len(USERS), "topics.count": 100, "profiles.taste_share": 0.3}
     topics = world_of(small(values)).mechanisms["topics"]
-    liking = np.log(topics.taste)
+    liking = np.log(topics.tastes)
     segment = np.ravel_multi_index(topics.audience.profile.T, (4, 2, 4))
     within = np.mean([liking[segment == number].var(axis=0) for number in range(32)])
     assert within == pytest.approx(0.7 * 0.8**2, rel=0.01)
     # The profiles' own effects are 1,000 draws, so the whole is known less well.
     assert liking.var() == pytest.approx(0.8**2, rel=0.06)
-    assert topics.taste.mean() == pytest.approx(1, abs=0.06)
+    assert topics.tastes.mean() == pytest.approx(1, abs=0.06)
 
 
 def test_picks_are_the_favourites_until_noise_hides_them():
@@ -36,7 +36,7 @@ def test_picks_are_the_favourites_until_noise_hides_them():
         topics = world.mechanisms["topics"]
         picks = topics.audience.picked
         assert (picks.sum(axis=1) == 1).all()
-        return picks[np.arange(len(picks)), topics.taste.argmax(axis=1)].mean()
+        return picks[np.arange(len(picks)), topics.tastes.argmax(axis=1)].mean()
 
     assert picked_the_favourite(0) == 1
     assert picked_the_favourite(100) == pytest.approx(0.25, abs=0.02)
@@ -47,15 +47,15 @@ def test_fatigue_follows_a_topics_excess_share_and_wears_off():
     fatigue, ones = world.mechanisms["fatigue"], np.ones((1, 4))
     show_topics(world, [0, 0, 0, 0])
     excess = (0.25 + 1) / 2 - 0.25
-    assert fatigue.appeal(ONE, ones)[0] == pytest.approx([np.exp(-2 * excess), 1, 1, 1])
+    assert fatigue.taste(ONE, ones)[0] == pytest.approx([np.exp(-2 * excess), 1, 1, 1])
     for _ in range(30):
         show_topics(world, [0, 1, 2, 3])
-    assert fatigue.appeal(ONE, ones) == pytest.approx(ones)
+    assert fatigue.taste(ONE, ones) == pytest.approx(ones)
 
 
 def test_drift_moves_taste_half_way_in_its_half_life_and_creates_none():
     world = with_tastes(1, drift={"half_life_impressions": 4})
-    taste = world.mechanisms["topics"].taste
+    taste = world.mechanisms["topics"].tastes
     before = taste[0].copy()
     for _ in range(2):
         show_topics(world, [2, 2, -1, -1])

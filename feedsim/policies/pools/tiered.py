@@ -13,8 +13,8 @@ from feedsim.errors import PluginError
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback
+from feedsim.plugins.choice import Choice, OneOf
 from feedsim.policies.blame import Blame
-from feedsim.policies.choice import Choice, OneOf
 from feedsim.policies.part import needs
 from feedsim.policies.pools.gates import DROP, PROMOTE, WAIT, Evidence, Gate
 from feedsim.policies.pools.pool import Pool, Queue

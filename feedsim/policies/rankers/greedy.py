@@ -11,6 +11,7 @@ class Greedy(Ranker):
     """Ranks by the posterior mean CTR."""
 
     personal = False
+    scores_are_fixed = True
 
     def score(self, requests: Requests, items: Items) -> Floats:
         return items.mean

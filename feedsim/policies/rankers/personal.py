@@ -28,6 +28,7 @@ class PersonalGreedy(Ranker):
         )
 
     settings: Settings
+    scores_are_fixed = True
 
     @classmethod
     def objection(cls, settings: Settings, layout: Layout) -> str | None:

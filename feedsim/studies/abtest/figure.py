@@ -16,7 +16,6 @@ from feedsim.studies.abtest.result import (
     TRUTH,
     AbResults,
     Effect,
-    measure,
 )
 
 _COLOURS = {"user": BLUE, "creator": VERMILION, "both": GREEN}
@@ -42,7 +41,7 @@ def figure(results: AbResults, title: str, lead: str) -> style.Slide:
 
 def _panel(axes: Axes, results: AbResults, metric: str) -> None:
     truth, biases = results.truth[metric], ["Bias"]
-    label, _, unit = measure(metric)
+    label, _, unit = results.measure(metric)
     axes.axvline(0, color=MUTED, linewidth=0.8, linestyle=":")
     if truth["low"] is not None and truth["high"] is not None:
         axes.axvspan(truth["low"], truth["high"], color=FAINT, alpha=0.7, linewidth=0)

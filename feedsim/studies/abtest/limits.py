@@ -15,13 +15,15 @@ RATIOS |= {"like_rate": ("likes", "clicks")}
 
 def measured_in(scenario: Scenario) -> list[str]:
     """The objective, those that mean something in this world, and the limits."""
-    objective, *limited = Goal.of(scenario.objective).metrics
+    objective, *limited = Goal.of(scenario).metrics
     usual = ["new_item_impressions", *(_OF_CREATORS if scenario.creators else ())]
     return list(dict.fromkeys([objective, "clicks", *usual * scenario.takes_new_items, *limited]))
 
 
 def why_not(scenario: Scenario, design: str, metric: str, share: float) -> str | None:
     """Why the design says nothing of the metric. One that cannot count clicks cannot be run."""
+    if metric in scenario.own_metrics:
+        return "A metric of your own is measured for a whole feed, not for each arm."
     if metric not in (*SUMS, *RATIOS) or (metric in _OF_CREATORS and not scenario.creators):
         return "It is no total or rate of what an arm was shown."
     if design == "user" and metric in _OF_CREATORS:
@@ -54,7 +56,7 @@ def _ask_for_topics(scenario: Scenario) -> set[bool]:
 def _fixed_counts(scenario: Scenario, design: str) -> dict[str, int]:
     """How many there are of what the design splits, where no more will come."""
     counts = {}
-    if design != "creator" and "signups" not in scenario.mechanisms():
+    if design != "creator" and "signups" not in scenario.switched_on():
         counts["users"] = scenario.users.initial
     if design != "user":
         if scenario.creators and not scenario.creators.joining_per_day:

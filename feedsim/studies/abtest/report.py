@@ -12,7 +12,6 @@ from feedsim.studies.abtest.result import (
     NOT_MEASURED,
     TRUTH,
     AbResults,
-    measure,
 )
 from feedsim.studies.abtest.verdict import launch, verdict
 
@@ -46,7 +45,7 @@ def report(results: AbResults) -> Report:
             Heading("The designs"),
             Terms(_DESIGNS),
             Heading("What the metrics mean"),
-            Terms(dict(measure(metric)[:2] for metric in results.truth)),
+            Terms(dict(results.measure(metric)[:2] for metric in results.truth)),
         ],
         scenario=results.scenario,
     )
@@ -56,8 +55,10 @@ def table(results: AbResults) -> Table:
     rows: list[Row] = []
     for metric, truth in results.truth.items():
         rows += [[]] if rows else []
-        rows.append([Text(measure(metric).label, "strong"), "", ""])
-        rows.append([f"  {TRUTH}", Text(difference(truth, measure(metric).unit), "strong"), ""])
+        rows.append([Text(results.measure(metric).label, "strong"), "", ""])
+        rows.append(
+            [f"  {TRUTH}", Text(difference(truth, results.measure(metric).unit), "strong"), ""]
+        )
         rows += [[f"  {LABELS[name]}", *_cells(results, name, metric)] for name in DESIGNS]
     note = "Each test is scaled up to the whole feed. Bias is its estimate less the truth."
     if results.scenario.seeds > 1:
@@ -72,7 +73,7 @@ def _cells(results: AbResults, design: str, metric: str) -> Row:
     reading = results.reading(design, metric)
     if reading["estimate"] is None or (bias := reading["bias"]) is None:
         return [Text(NOT_MEASURED, "quiet"), ""]
-    unit = measure(metric).unit
+    unit = results.measure(metric).unit
     clear = abs(results.biases(metric)[design])
     return [
         difference(reading["estimate"], unit),
@@ -87,7 +88,7 @@ def _gaps(results: AbResults) -> list[Text]:
         if reason := results.reading(design, metric)["why_not"]:
             designs, labels = missed.setdefault(reason, ({}, {}))
             designs[LABELS[design].lower()] = None
-            labels[wording.in_a_sentence(measure(metric).label)] = None
+            labels[wording.in_a_sentence(results.measure(metric).label)] = None
     sentences = [
         f"A split {wording.listed([*designs], 'or')} cannot measure "
         f"{wording.listed([*labels], 'or')}. {reason}"

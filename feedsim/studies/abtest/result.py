@@ -5,7 +5,7 @@ from typing import NamedTuple, TypedDict
 
 import polars as pl
 
-from feedsim.metrics.definitions import METRICS
+from feedsim.report.headline import metric_in
 from feedsim.results.result import Result
 from feedsim.statistics import Interval, PerSeed, Series, clear_signs, differences, interval, series
 from feedsim.studies.goal import Goal
@@ -20,13 +20,6 @@ class Measure(NamedTuple):
     label: str
     meaning: str
     unit: str
-
-
-def measure(name: str) -> Measure:
-    if name == "new_item_impressions":
-        meaning = "Impressions of items under 2 days old (a setting)"
-        return Measure("New-item impressions", meaning, "count")
-    return Measure(METRICS[name].label, METRICS[name].meaning, METRICS[name].unit)
 
 
 class Effect(Series):
@@ -72,7 +65,14 @@ class AbResults(Result):
 
     @property
     def goal(self) -> Goal:
-        return Goal.of(self.scenario.objective)
+        return Goal.of(self.scenario)
+
+    def measure(self, name: str) -> Measure:
+        if name == "new_item_impressions":
+            meaning = "Impressions of items under 2 days old (a setting)"
+            return Measure("New-item impressions", meaning, "count")
+        metric = metric_in(self.scenario, name)
+        return Measure(metric.label, metric.meaning, metric.unit)
 
     def trusted(self, metric: str) -> dict[str, Series]:
         """The bias of each design that measures the metric, and whose interval can be trusted."""

@@ -2,11 +2,12 @@
 
 import copy
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Bools, Ints
+from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.policies.policy import Policy
@@ -20,12 +21,32 @@ from feedsim.studies.abtest.split import Split
 _POOL_TURN, _TIES, _LATER_PAGES = 30, 31, 10_000
 
 
-class _TwoArms:
+class _TwoArms(ABC):
     """`serving` names the control, then the treatment, so that `treated` indexes it."""
 
     def __init__(self, serving: tuple[str, str], split: Split, platform: Platform) -> None:
         self.serving, self._split = serving, split
         self._catalogue, self._slots = platform.catalogue, platform.layout.slots
+
+    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
+        control, treatment = (policies[name] for name in self.serving)
+        if control.eligibility or treatment.eligibility:
+            theirs = treatment.allowed(requests), control.allowed(requests)
+            allowed = np.where(self._treated_pairs(requests), *theirs)
+            requests = requests.limited_to(self._catalogue.live, allowed)
+        return requests, self._place(policies, requests)
+
+    @abstractmethod
+    def _place(self, policies: Mapping[str, Policy], requests: Requests) -> Slates: ...
+
+    def _treated_pairs(self, requests: Requests) -> Bools:
+        """By request and live item, whether the treatment's eligibility holds."""
+        return self._split.users(requests.user)[:, None]
+
+    def propensities(
+        self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
+    ) -> Floats:
+        return np.full(slates.item.shape, np.nan)
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         control, treatment = (policies[name].asks_topics for name in self.serving)
@@ -44,20 +65,29 @@ class _TwoArms:
 class ByUser(_TwoArms):
     """Each user is served by their arm's policy, from all items and the shared counts."""
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
+    def _place(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
         arms = [policies[name] for name in self.serving]
         if all(policy.allocator is not None for policy in arms):
             treated = self._split.users(requests.user)
             return serve_in_turn(arms, treated, requests, self._catalogue, self._slots)
         return self._by_user(arms, requests)
 
+    def propensities(
+        self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
+    ) -> Floats:
+        found, treated = np.empty(slates.item.shape), self._split.users(requests.user)
+        for name, rows in zip(self.serving, (~treated, treated), strict=True):
+            if rows.any():
+                found[rows] = policies[name].propensities(requests[rows], slates[rows])
+        return found
+
 
 class ByBoth(_TwoArms):
     """An arm's users are shown only its own creators' items: two small feeds, side by side."""
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
+    def _place(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
         arms = [self._confined(policies, treated) for treated in (False, True)]
-        return _without_propensities(self._by_user(arms, requests))
+        return _not_uniform(self._by_user(arms, requests))
 
     def _confined(self, policies: Mapping[str, Policy], treated: bool) -> Policy:
         policy = copy.copy(policies[self.serving[treated]])
@@ -73,7 +103,7 @@ class ByCreator(_TwoArms):
         super().__init__(serving, split, platform)
         self._allocators: dict[bool, SlotAllocator] = {}
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
+    def _place(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
         slates, short = Slates.empty(len(requests), self._slots), np.arange(len(requests))
         asked = [requests, requests]
         pages = [self._first_page(policies, treated, requests) for treated in (False, True)]
@@ -93,7 +123,10 @@ class ByCreator(_TwoArms):
                 rest = asked[arm][again].without(pages[arm].item[again])
                 asked[arm] = rest.for_stage(_LATER_PAGES + number)
                 pages[arm] = with_allocator(policies[name], None).serve(asked[arm])
-        return _without_propensities(slates)
+        return _not_uniform(slates)
+
+    def _treated_pairs(self, requests: Requests) -> Bools:
+        return self._owns(True, self._catalogue.live)
 
     def _own(self, treated: bool, ranking: Slates) -> Slates:
         own = ranking.item != EMPTY
@@ -118,7 +151,7 @@ class ByCreator(_TwoArms):
         return page
 
 
-def _without_propensities(slates: Slates) -> Slates:
+def _not_uniform(slates: Slates) -> Slates:
     """Here a random slate is not uniform over all items, so the log must not claim that it is."""
     slates.source[slates.source == Source.RANDOM.value] = Source.EPSILON.value
     return slates

@@ -46,7 +46,7 @@ class AbTest(Study[AbResults]):
         if not 0.01 <= share <= 0.99:
             raise InputError(f"The treated share is {share:g}. Give one from 0.01 to 0.99.")
         self.scenario, self.share = _two_policies(scenario, control, treatment).runnable(), share
-        Goal.of(scenario.objective).checked([self.scenario])
+        Goal.of(scenario).checked([self.scenario])
         if too_large := list(memory_problems(self.scenario, always_forks=True)):
             raise refuse(scenario.source, too_large)
         obstacles = {name: why_not(self.scenario, name, "clicks", share) for name in DESIGNS}

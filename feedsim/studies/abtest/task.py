@@ -71,7 +71,7 @@ def arms_for(scenario: Scenario, worlds: Sequence[str]) -> list[Arm]:
 
 
 def run_worlds(share: float, task: Task) -> dict[str, Run]:
-    finish = partial(_finish, task, Split(task.seed, share))
+    finish = partial(_finish, task, Split.of(task.scenario, task.seed, share))
     arms = arms_for(task.scenario, task.names)
     return branch(task.scenario, task.seed, arms, finish, on_work=task.add_work)
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from feedsim.report.numbers import change, number
 from feedsim.report.wording import in_a_sentence
 from feedsim.statistics import Interval, clear_sign, clear_signs
-from feedsim.studies.abtest.result import LABELS, AbResults, Effect, measure
-from feedsim.studies.goal import limit_in_words
+from feedsim.studies.abtest.result import LABELS, AbResults, Effect
 
 
 def verdict(results: AbResults) -> list[str]:
@@ -19,7 +18,7 @@ def verdict(results: AbResults) -> list[str]:
 
 def launch(results: AbResults) -> str:
     metric, treatment = results.goal.metric, results.summary["treatment"]
-    truth, (label, _, unit) = results.truth[metric], measure(metric)
+    truth, (label, _, unit) = results.truth[metric], results.measure(metric)
     label = in_a_sentence(label)
     if truth["mean"] is None:
         return f"There is no value of {metric}, so a launch cannot be judged by it. Try more days."
@@ -39,10 +38,10 @@ def _limits(results: AbResults) -> Iterator[str]:
     launched = {name: effect["treatment"] for name, effect in results.truth.items()}
     broken, close = results.goal.broken(launched), results.goal.borderline(launched)
     for limit in results.goal.limits:
-        level = number(launched[limit.metric]["mean"], measure(limit.metric).unit)
+        level = number(launched[limit.metric]["mean"], results.measure(limit.metric).unit)
         how = "breaks" if limit in broken else "meets"
         noise = ", though not beyond noise" * (limit in close and results.scenario.seeds > 1)
-        yield f"It {how} the limit {limit_in_words(limit)}, at {level}{noise}."
+        yield f"It {how} the limit {results.goal.limit_in_words(limit)}, at {level}{noise}."
 
 
 def _designs(results: AbResults) -> Iterator[str]:

@@ -42,7 +42,7 @@ def study_serving(
     rows = frame.with_columns(time="time" if period else 0.0)
     random, shortlist = pl.repeat(False, len(frame), eager=True), None
     if log.has("propensity"):
-        rows = rows.with_columns(log.frame["propensity"])
+        rows = rows.with_columns(_of_whole_slates(log))
         random, shortlist = _drawn_at_random(log, rows, on_offer, window)
     by_position, overall = (_coincidences(rows, *keys) for keys in (["position"], []))
     rate, overall_rate = _rate(by_position), _rate(overall)
@@ -90,6 +90,14 @@ class _OnOffer:
         return np.searchsorted(self._from, times) - np.searchsorted(self._until, times)
 
 
+def _of_whole_slates(log: ClickLog) -> pl.Series:
+    """The propensities, but for those of a run's ranked slates with some random slots."""
+    if not log.has("source"):
+        return log.frame["propensity"]
+    ranked = pl.col("source").cast(pl.String).is_in(["ranker", "epsilon"]).fill_null(value=False)
+    return log.frame.select(pl.when(~ranked).then("propensity")).to_series()
+
+
 def _drawn_at_random(
     log: ClickLog, rows: pl.DataFrame, on_offer: _OnOffer, window: int
 ) -> tuple[pl.Series, str | None]:
@@ -117,7 +125,7 @@ def _drawn_at_random(
 def _share_propensities(log: ClickLog) -> bool:
     """Whether the items that are shown together have one propensity, as in a uniform draw."""
     propensity = pl.col("propensity")
-    rows = log.frame.lazy().filter(propensity < 1)
+    rows = log.frame.with_columns(_of_whole_slates(log)).lazy().filter(propensity < 1)
     moments = [pl.col("request")] if log.has("request") else []
     moments.append((pl.col("time") * 24).floor() if log.has("time") else pl.col("row") // 1_000)
     for moment in moments:

@@ -18,7 +18,7 @@ def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False
     from feedsim.studies.sweep.study import SweepStudy
 
     loaded, outcomes = load_scenario(scenario, assignments), {}
-    Goal.of(loaded.objective).checked([loaded])
+    Goal.of(loaded).checked([loaded])
     if loaded.sweep and loaded.sweep.vary:
         SweepStudy(loaded)
     with progress_bar("Checking") as on_progress, quietly():

@@ -11,7 +11,8 @@ from feedsim.arrays import EMPTY
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import PluginError
-from feedsim.policies.policy import check_slates
+from feedsim.metrics.record import Values
+from feedsim.policies.contract import check_slates
 from feedsim.policies.pools.tiered import TieredPool
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.scenario import Scenario
@@ -38,23 +39,36 @@ class _Inspector:
         platform, slots = round_.platform, round_.scenario.feed.slots
         check_slates(slates.item, round_.requests, platform.catalogue.live, slots)
         possible = np.minimum(platform.eligible(round_.requests), slots)
-        if ((slates.item != EMPTY).sum(axis=1) < possible).any():
+        if ((slates.item != EMPTY).sum(axis=1) < possible).any() and not _declines(round_):
             raise PluginError("A slate is short, though there were items to fill it.")
-        self.digest = hashlib.sha256(self.digest + slates.item.tobytes()).digest()
+        seen = slates.item.tobytes() + round_.chances.click.tobytes()
+        self.digest = hashlib.sha256(self.digest + seen).digest()
+
+
+def _declines(round_: ServedRound) -> bool:
+    """Whether a ranker scores any item minus infinity, so that a slate may be short."""
+    policy = round_.policy
+    rankers = [policy.ranker, *([policy.retrieval.ranker] if policy.retrieval is not None else [])]
+    own = [
+        ranker
+        for ranker, choice in zip(rankers, policy.settings.rankers, strict=True)
+        if choice.is_plugin
+    ]
+    return any(-np.inf in np.asarray(each.score(round_.requests, policy.items)) for each in own)
 
 
 def _start(world: Scenario, values: dict[str, Any]) -> Simulation:
     return Simulation(world.changed(values), world.seed, world.baseline_name, (), [_Inspector()])
 
 
-def _finish(simulation: Simulation) -> bytes:
-    """Run to the end, and return the digest of the slates."""
+def _finish(simulation: Simulation) -> tuple[bytes, list[Values]]:
+    """Run to the end, and return a digest of the slates and their chances, and the metrics."""
     for day in simulation.advance().recorder.daily:
         if not math.isfinite(day["estimate_error"] or 0):
             raise PluginError("The ranker's estimate of a CTR is NaN or infinite.")
     (inspector,) = simulation.observers
     assert isinstance(inspector, _Inspector)
-    return inspector.digest
+    return inspector.digest, simulation.recorder.daily
 
 
 def shapes(world: Scenario) -> None:
@@ -81,11 +95,11 @@ def growing_catalogue(world: Scenario) -> None:
 
 
 def determinism(world: Scenario) -> None:
-    """The same seed gives the same slates."""
+    """The same seed gives the same slates and numbers."""
     if _finish(_start(world, _GROWING)) != _finish(_start(world, _GROWING)):
         raise PluginError(
-            "Two runs with one seed showed different slates. Draw only from self.rng, and make "
-            "all state in setup(), not in the class or the module."
+            "Two runs with one seed differed. Draw only from self.rng, or in a mechanism or metric "
+            "from self.keyed_rng, and make all state in setup(), not in the class or the module."
         )
 
 
@@ -94,20 +108,47 @@ def fork(world: Scenario) -> None:
     original = _start(world, _GROWING).advance(1)
     if _finish(original.fork(world.baseline_name)) != _finish(original):
         raise PluginError(
-            "A copy made in mid-run showed different slates. Keep all state in self, and none "
+            "A copy made in mid-run went on differently. Keep all state in self, and none "
             "in a closure, the class or the module."
         )
 
 
+def pairing(world: Scenario) -> None:
+    """Own metrics change nothing, and a mechanism with reacts = False treats all policies alike."""
+    if world.own_metrics:
+        unwatched = {join_key(["metrics", name]): None for name in world.own_metrics}
+        if _finish(_start(world, _GROWING))[0] != _finish(_start(world, _GROWING | unwatched))[0]:
+            raise PluginError("A metric changed the world. It may only read items and users.")
+    if world.mechanisms and not world.diverging():
+        met = _world_under(world, "random"), _world_under(world, "oracle")
+        if not np.allclose(met[0], met[1]):
+            raise PluginError(
+                "Two policies met different worlds, so a mechanism with reacts = False does react "
+                "to what is shown. Remove that line."
+            )
+
+
+class _BestClicks(dict[int, float]):
+    def observe(self, round_: ServedRound) -> None:
+        self.update(zip(round_.requests.id.tolist(), round_.chances.best_clicks, strict=True))
+
+
+def _world_under(world: Scenario, ranker: str) -> list[float]:
+    """Its requests, and their best slates' clicks: in all, and weighted by their order."""
+    alone = world.changed(_GROWING | {"policies": {ranker: {"kind": ranker}}, "baseline": ranker})
+    Simulation(alone, world.seed, ranker, (), [best := _BestClicks()]).advance()
+    return [len(best), sum(best.values()), sum(n * value for n, value in best.items())]
+
+
 CHECKS: dict[str, Callable[[Scenario], None]] = {
     check.__name__: check
-    for check in (shapes, no_nan, empty_history, growing_catalogue, determinism, fork)
+    for check in (shapes, no_nan, empty_history, growing_catalogue, determinism, fork, pairing)
 }
 
 
 def miniature(scenario: Scenario, name: str) -> Scenario:
     """One policy, with the scenario's mechanisms and array widths, and about 100 requests a day."""
-    feed, mechanisms = scenario.feed, scenario.mechanisms()
+    feed, mechanisms = scenario.feed, scenario.switched_on()
     values: dict[str, Any] = {
         "days": 2,
         "requests": None,
@@ -116,6 +157,7 @@ def miniature(scenario: Scenario, name: str) -> Scenario:
         "warm_up": None,
         "changes": None,
         "sliders": None,
+        "metrics.headline": None,
         "items": {"initial": 40 + feed.slots, "ctr": {"mean": 0.2, "spread": 0.5}},
         "users": {"initial": 40, "signups_per_day": 10 if "signups" in mechanisms else 0},
         "feed.no_repeat_items": min(feed.no_repeat_items, 20),
@@ -127,6 +169,8 @@ def miniature(scenario: Scenario, name: str) -> Scenario:
     }
     small = {"creators": {"initial": 10}, "search": {}, "sessions": {"requests": 1.2}}
     values |= {table: keys for table, keys in small.items() if table in mechanisms}
+    if scenario.matrix:  # A made-up world can be bent to each check.
+        values |= {"matrix": None, "topics": scenario.topics and scenario.topics.model_dump()}
     pool = scenario.policies[name].pool
     if pool and issubclass(pool.part, TieredPool):  # Or no item would ever meet the gate.
         tiers = [3 * (tier + 1) for tier in range(len(pool.settings.tiers))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.headline import metric_in, story
 from feedsim.report.style import Slide
@@ -45,7 +45,7 @@ def main_form(results: Results) -> str:
     return "curves" if uncrowded and clear >= needed else "forest"
 
 
-def _loop(results: Results) -> list[Metric]:
+def _loop(results: Results) -> list[MetricSpec]:
     """Where a spiral forms and is broken, its steps in order. Otherwise nothing."""
     scenario = results.scenario
     if story(scenario) != "spiral" or not scenario.switch_day or scenario.metrics.headline:

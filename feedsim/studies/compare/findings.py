@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, few, listed, more_clicks, starving
 from feedsim.statistics import clear_signs, leaders
@@ -78,7 +78,7 @@ def _headline_leads(results: Results) -> Iterator[str]:
             yield lead
 
 
-def _lead_on(results: Results, metric: Metric) -> str | None:
+def _lead_on(results: Results, metric: MetricSpec) -> str | None:
     scenario = results.scenario
     means = {name: results.estimate(name, metric.name)["mean"] for name in scenario.rivals}
     if metric.better is None or len(set(means.values()) - {None}) < 2:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from feedsim.report import wording
 from feedsim.report.blocks import Block, Heading, Picture, Table, Text, metric_meanings
+from feedsim.report.headline import metric_in
 from feedsim.report.report import Report
 from feedsim.studies.compare import tables
 from feedsim.studies.compare.findings import findings
@@ -31,7 +32,9 @@ def report(results: Results) -> Report:
         lines, more = offline.verdict(results), [" ".join(lines), *more]
     details: list[Block] = [Heading("More findings"), *map(Text, more)] if more else []
     details += [Heading("Every metric"), tables.every_metric(results)]
-    measured = [name for name in results.metrics if tables.measured(results, name)]
+    measured = [
+        metric_in(results.scenario, n) for n in results.metrics if tables.measured(results, n)
+    ]
     return Report(
         wording.title(results.scenario),
         answer=answer,

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from feedsim.errors import InputError
+from feedsim.errors import InputError, suggest
 from feedsim.metrics.record import Record
 from feedsim.results.damage import DamageError
 from feedsim.results.result import Result
 from feedsim.results.tables import item_table, labelled, read_csv, read_table, whole_counts
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, estimates, leaders
+from feedsim.statistics import Estimate, differences, estimates, interval, leaders
 from feedsim.studies.decision import Decision, decide
 from feedsim.studies.goal import Goal
 from feedsim.studies.registry import open_study
@@ -40,8 +40,24 @@ class Results(Result):
         return self.tables.get("topics.parquet", pl.DataFrame())
 
     def estimate(self, policy: str, metric: str) -> Estimate:
-        found: Estimate = self.summary["policies"][policy][metric]
+        policies = self.summary["policies"]
+        if policy not in policies:
+            raise InputError(f"{policy} is no policy of these results. {suggest(policy, policies)}")
+        if metric not in policies[policy]:
+            hint = suggest(metric, policies[policy])
+            raise InputError(f"{metric} is no metric of these results. {hint}")
+        found: Estimate = policies[policy][metric]
         return found
+
+    def compare(self, policy: str, against: str, *metrics: str) -> pl.DataFrame:
+        """A row for each metric: the two means, and their paired difference with its interval."""
+        rows = []
+        for metric in metrics or self.metrics:
+            own, other = self.estimate(policy, metric), self.estimate(against, metric)
+            gap = interval(differences(own["values"], other["values"]))
+            rows.append([metric, own["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])
+        numbers = dict.fromkeys(["value", "against", "difference", "low", "high"], pl.Float64)
+        return pl.DataFrame(rows, {"metric": pl.String, **numbers}, orient="row")
 
     @property
     def metrics(self) -> list[str]:
@@ -49,7 +65,7 @@ class Results(Result):
 
     @property
     def goal(self) -> Goal:
-        return Goal.of(self.scenario.objective)
+        return Goal.of(self.scenario)
 
     @cached_property
     def decision(self) -> Decision:

@@ -24,7 +24,7 @@ class Comparison(Study[Results]):
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario.runnable()
-        Goal.of(scenario.objective).checked([self.scenario])
+        Goal.of(scenario).checked([self.scenario])
 
     def answer(self, on: Execution) -> Results:
         scenario, seeds = self.scenario, self.scenario.seed_list

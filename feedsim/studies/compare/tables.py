@@ -1,6 +1,6 @@
 """A run's policies side by side."""
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.headline import headline, metric_in
@@ -16,7 +16,7 @@ def measured(results: Results, metric: str) -> bool:
     )
 
 
-def headline_metrics(results: Results) -> list[Metric]:
+def headline_metrics(results: Results) -> list[MetricSpec]:
     """Those of the scenario's objective, limits and headline that have values, or else clicks."""
     scenario, goal = results.scenario, results.goal
     names = [metric.name for metric in headline(scenario)]
@@ -25,7 +25,7 @@ def headline_metrics(results: Results) -> list[Metric]:
     return metrics or [metric_in(scenario, "clicks")]
 
 
-def leading_metrics(results: Results) -> list[Metric]:
+def leading_metrics(results: Results) -> list[MetricSpec]:
     """The headline metrics, and clicks."""
     metrics, clicks = headline_metrics(results), metric_in(results.scenario, "clicks")
     return metrics if clicks in metrics else [*metrics, clicks]
@@ -74,7 +74,7 @@ def comparison(results: Results) -> Table:
     return Table(headers, rows, note=" ".join(notes))
 
 
-def _gains(results: Results, metric: Metric) -> dict[str, int]:
+def _gains(results: Results, metric: MetricSpec) -> dict[str, int]:
     """1 for each policy that is clearly better than the baseline, and -1 if clearly worse."""
     # Regret cannot rank policies whose worlds have diverged.
     ranks = metric.name != "regret" or not results.scenario.diverging()
@@ -105,7 +105,7 @@ def _labels(results: Results) -> dict[str, str]:
     return {name: name if name in equals else f"{name}\u00a0*" for name in order}
 
 
-def _cells(results: Results, metric: Metric) -> dict[str, tuple[str, Text]]:
+def _cells(results: Results, metric: MetricSpec) -> dict[str, tuple[str, Text]]:
     """Each policy's value and, but for the baseline, its difference."""
     scenario, cells = results.scenario, {}
     for name, gain in _gains(results, metric).items():

@@ -10,7 +10,6 @@ from feedsim.studies.compare.payback import dips, seeds_ever_behind, span
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import gain_text, leading_metrics, signs
 from feedsim.studies.decision import negligible_gap, real_rivals
-from feedsim.studies.goal import limit_in_words
 
 _WATCHED = ("watch_hours", "daily_active_users", "active_creators", "next_day_retention")
 """A clear loss in one of these is told, whatever the headline metrics are."""
@@ -105,9 +104,9 @@ def _limits(results: Results) -> Iterator[str]:
     goal, policies, decision = results.goal, results.summary["policies"], results.decision
     for limit in goal.limits:
         if out := [n for n in decision["outside_limits"] if limit in goal.broken(policies[n])]:
-            yield f"Outside {limit_in_words(limit)}: {few(out, 'and')}."
+            yield f"Outside {goal.limit_in_words(limit)}: {few(out, 'and')}."
     for best in decision["contenders"][:1] if results.scenario.seeds > 1 else ():
-        if close := [limit_in_words(limit) for limit in goal.borderline(policies[best])]:
+        if close := [goal.limit_in_words(limit) for limit in goal.borderline(policies[best])]:
             yield f"{best} meets {listed(close)} on average, but not beyond noise."
 
 

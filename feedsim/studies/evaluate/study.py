@@ -17,7 +17,7 @@ from feedsim.studies.evaluate.result import Evaluation, OfflineEstimates
 from feedsim.studies.evaluate.target import ROUNDING, read_target, slot_columns
 from feedsim.studies.evaluate.weights import check_weights
 
-# The sources of impressions for which a run logs no propensity.
+# The sources of impressions for which a run may log no propensity.
 CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
 WEIGHT_TOLERANCE = 0.1
 

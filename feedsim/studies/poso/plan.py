@@ -49,7 +49,7 @@ class Plan:
         """The scenario with only the logging policy, for as long as the study needs."""
         if not scenario.signals:
             raise InputError("The networks predict finishes and likes. Add a [signals] table.")
-        if "signups" not in scenario.mechanisms():
+        if "signups" not in scenario.switched_on():
             raise InputError("There are no newcomers. Set users.signups_per_day above 0.")
         days = self.split_day + self.test_days
         alone = scenario.comparing([self.logged_by or _first_without_a_network(scenario)])

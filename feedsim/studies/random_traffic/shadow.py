@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from feedsim.arrays import EMPTY, Array, Bools, Floats, GrowingColumns, Ints
-from feedsim.engine.hooks import ServedRound
+from feedsim.engine.hooks import ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.beta_binomial import fit_rates
 from feedsim.feed.messages import Requests, Slates, Source
@@ -44,7 +44,7 @@ class Shadow:
     """A router and an observer. The logger serves, and the targets only say what they would."""
 
     def __init__(self, run: Simulation, logger: str, targets: Sequence[str]) -> None:
-        self.serving = (logger, *targets)
+        self.serving, self._logger = (logger, *targets), SinglePolicy(logger)
         self._world, self._platform = run.world, run.platform
         self._targets = {name: _Target() for name in targets}
         self._logged = _ItemSums()
@@ -54,17 +54,22 @@ class Shadow:
         self._expected_clicks = self._random_expected_clicks = 0.0
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
-        return np.full(len(users), policies[self.serving[0]].asks_topics)
+        return self._logger.asks_topics(policies, users)
 
-    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> Slates:
+    def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
         # With the logger's own luck, a target would agree with its random slates far too often.
         afresh = requests.for_stage(_TARGET_STAGE)
         for name, target in self._targets.items():
-            target.slates = items = policies[name].serve(afresh).item
+            target.slates = items = policies[name].serve(policies[name].screen(afresh)).item
             target.impressions += int(np.count_nonzero(items != EMPTY))
             chances = self._world.click_chance(requests, items)
             target.expected.add(items, chances, self._platform.layout.attention)
-        return policies[self.serving[0]].serve(requests)
+        return self._logger.serve(policies, requests)
+
+    def propensities(
+        self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
+    ) -> Floats:
+        return self._logger.propensities(policies, requests, slates)
 
     def observe(self, round_: ServedRound) -> None:
         requests, slates, reactions = round_.requests, round_.slates, round_.reactions

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
 from feedsim.arrays import Floats
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report.colours import FAINT, INK, MUTED, colours
 from feedsim.report.numbers import compact
 from feedsim.report.style import Slide, label_ticks, legend, slide, styled, unit_of, wrap
@@ -29,7 +29,7 @@ _MARKERS = "osD^vP"
 def curves(
     view: SweepView,
     slices: Mapping[str, list[CellResult]],
-    metrics: Sequence[Metric],
+    metrics: Sequence[MetricSpec],
     palette: Mapping[str, str],
     lifts: bool = False,
 ) -> Slide:
@@ -75,7 +75,7 @@ def _draw_lines(
     ax: Axes,
     view: SweepView,
     cells: list[CellResult],
-    metric: Metric,
+    metric: MetricSpec,
     palette: Mapping[str, str],
     lifts: bool,
 ) -> dict[str, Artist]:

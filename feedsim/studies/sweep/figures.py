@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report.blocks import Picture
 from feedsim.report.colours import colours, policy_colours
 from feedsim.scenario.scenario import Scenario
@@ -13,7 +13,9 @@ from feedsim.studies.sweep.view import SweepView
 _MOST_SLICES = 4
 
 
-def pictures(view: SweepView, scenario: Scenario, metrics: Sequence[Metric]) -> Iterator[Picture]:
+def pictures(
+    view: SweepView, scenario: Scenario, metrics: Sequence[MetricSpec]
+) -> Iterator[Picture]:
     if not metrics:
         return
     palette = colours(view.policies, policy_colours(scenario))

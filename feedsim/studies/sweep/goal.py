@@ -19,7 +19,7 @@ def seeks_best(grid: Grid) -> bool:
 def make_goal(grid: Grid) -> Goal:
     scenarios = [cell.scenario for cell in grid.cells]
     causes = (key for scenario in scenarios for key in _keys_that_change_the_world(grid, scenario))
-    goal, sweep = Goal.of(aim_of(grid)).checked(scenarios, causes), grid.sweep
+    goal, sweep = Goal.of(grid.scenario, aim_of(grid)).checked(scenarios, causes), grid.sweep
     for cell in grid.cells:
         if spans := sweep.trade_off:
             days = (cell.scenario.days or 0) - cell.scenario.switch_day
@@ -37,4 +37,8 @@ def _keys_that_change_the_world(grid: Grid, scenario: Scenario) -> list[str]:
     harmless = [("policies",), ("feed", "early_days"), ("feed", "click_delay_minutes")]
     if not scenario.takes_new_items and scenario.items.lifetime_days is None:
         harmless += [("feed", "refresh_minutes"), ("feed", "refresh_requests")]
-    return [".".join(key) for key in chosen if not any(key[: len(h)] == h for h in harmless)]
+    return [
+        ".".join(key)
+        for key in chosen
+        if "eligibility" in key[2:3] or not any(key[: len(h)] == h for h in harmless)
+    ]

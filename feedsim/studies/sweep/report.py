@@ -15,7 +15,7 @@ _BRIEF_FINDINGS = 6
 
 
 def report(sweep: Sweep) -> Report:
-    view, scenario = SweepView(sweep.findings), sweep.scenario
+    view, scenario = SweepView(sweep.findings, sweep.scenario), sweep.scenario
     metrics = view.metrics(scenario.metrics.headline or ["ctr", "starved_share"])
 
     def pictures() -> Iterator[Picture]:
@@ -40,7 +40,7 @@ def report(sweep: Sweep) -> Report:
     if failures:
         details.append(Heading("Failures"))
         details += [Code(describe(where), error) for where, error in sweep.errors[:_FULL_ROWS]]
-    details += [Heading("The grid"), _grid_table(view), *metric_meanings(m.name for m in metrics)]
+    details += [Heading("The grid"), _grid_table(view), *metric_meanings(metrics)]
     return Report(
         view.summary["title"],
         _question(view),

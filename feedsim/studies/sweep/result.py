@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 import polars as pl
 
@@ -50,6 +50,7 @@ class CellResult(TypedDict):
     """The best of them by the objective's metric, then those that it does not beat."""
     policies: dict[str, dict[str, Estimate]]
     trade_off: dict[str, TradeOff]
+    matrix: NotRequired[dict[str, Any]]
 
 
 class Flip(TypedDict):
@@ -108,7 +109,7 @@ class SweepSummary(TypedDict):
     cells: list[CellResult]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sweep(Result):
     study = "sweep"
     told_by = "feedsim.studies.sweep.report:report"
@@ -165,9 +166,9 @@ class Sweep(Result):
         return [
             (
                 {
-                    f"vary.{name}" if name in _OWN_COLUMNS else name: (
-                        value if name in numeric else value_text(value)
-                    )
+                    f"vary.{name}"
+                    if name in {*_OWN_COLUMNS, *self.scenario.own_metrics}
+                    else name: (value if name in numeric else value_text(value))
                     for name, value in cell["settings"].items()
                 }
                 | {"policy": policy},

@@ -8,8 +8,8 @@ from typing import Any
 import tomli_w
 
 from feedsim.errors import InputError
-from feedsim.policies.choice import Choice
-from feedsim.policies.plugins import file_name
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import file_name
 from feedsim.scenario.keys import join_key, look_up, with_values
 from feedsim.studies.sweep.grid import Grid
 
@@ -18,7 +18,12 @@ def swept_files(grid: Grid) -> tuple[str, dict[str, str]]:
     """Its text, and by name that of every cell's plug-in files."""
     tables = tomllib.loads(grid.scenario.to_toml())
     tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
-    tables["sweep"] = _with_plugins_beside(tables["sweep"])
+    paths = {
+        as_written: path
+        for cell in grid.cells
+        for as_written, path in cell.scenario.matrix_paths.items()
+    }
+    tables["sweep"] = _as_seen_from_the_folder(tables["sweep"], paths)
     return tomli_w.dumps(tables), _plugin_files(grid)
 
 
@@ -45,10 +50,11 @@ def _defaults_of_varied_kinds(grid: Grid) -> Iterator[str]:
                 yield join_key([*table, name])
 
 
-def _with_plugins_beside(value: Any) -> Any:
+def _as_seen_from_the_folder(value: Any, paths: dict[str, str]) -> Any:
+    """Plug-in files are copied into it. A matrix's files stay where they are."""
     if isinstance(value, dict):
-        return {key: _with_plugins_beside(inner) for key, inner in value.items()}
+        return {key: _as_seen_from_the_folder(inner, paths) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_with_plugins_beside(inner) for inner in value]
+        return [_as_seen_from_the_folder(inner, paths) for inner in value]
     is_plugin = isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value)
-    return file_name(value) if is_plugin else value
+    return file_name(value) if is_plugin else paths.get(value, value)

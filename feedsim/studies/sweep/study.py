@@ -125,6 +125,8 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, made: CellRuns) -> CellResu
         policies={},
         trade_off={},
     )
+    if scenario.matrix:
+        result["matrix"] = scenario.matrix.summary()
     if result["error"]:
         return result
     runs = {name: made.of(cell, name) for name in scenario.policies}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Final
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
 from feedsim.report.wording import value_text
@@ -19,7 +19,7 @@ _TERMS: Final = "short_term", "long_term"
 
 
 def cells_tables(
-    view: SweepView, others: Sequence[Metric], most_rows: int, wide: bool
+    view: SweepView, others: Sequence[MetricSpec], most_rows: int, wide: bool
 ) -> list[Table]:
     """A row for each cell and policy or, if those are too many, for each cell's leader.
 
@@ -53,7 +53,7 @@ def cells_tables(
 
 
 def _policy_rows(
-    view: SweepView, cell: CellResult, others: Sequence[Metric], winners_only: bool, wide: bool
+    view: SweepView, cell: CellResult, others: Sequence[MetricSpec], winners_only: bool, wide: bool
 ) -> Iterator[Row]:
     if cell["error"]:
         yield [Text("failed", "bad")]
@@ -102,7 +102,9 @@ def trade_off_table(view: SweepView, spans: TradeOffSettings, most_rows: int) ->
     )
 
 
-def _value(view: SweepView, metric: Metric, metrics: dict[str, Estimate], intervals: bool) -> Text:
+def _value(
+    view: SweepView, metric: MetricSpec, metrics: dict[str, Estimate], intervals: bool
+) -> Text:
     if (found := metrics.get(metric.name)) is None:
         return Text(MISSING)
     text = with_interval(found, metric.unit) if intervals else number(found["mean"], metric.unit)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from feedsim.metrics.definitions import METRICS
 from feedsim.report.numbers import difference, with_interval
 from feedsim.report.wording import value_text
 from feedsim.statistics import NOTHING, clear_sign
@@ -100,7 +99,7 @@ def _answer(view: SweepView, answer: Answer) -> str:
                     f"{limit['metric']} has no value here. Drop that limit, or run more days."
                 )
         facts = ", ".join(
-            f"{name} {with_interval(found, METRICS[name].unit)}"
+            f"{name} {with_interval(found, view.specs[name].unit)}"
             for name, found in nearest["metrics"].items()
         )
         return (
@@ -137,7 +136,7 @@ def _confirmation(view: SweepView, best: Candidate, trial: Confirmation) -> Iter
         f"{gain if best['policy'] != trial['baseline'] else ''}."
     )
     limited = ", ".join(
-        f"{name} {with_interval(trial['metrics'][name], METRICS[name].unit)}"
+        f"{name} {with_interval(trial['metrics'][name], view.specs[name].unit)}"
         for name in dict.fromkeys(limit["metric"] for limit in view.limits)
     )
     if not trial["within_limits"]:

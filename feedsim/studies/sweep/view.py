@@ -3,24 +3,26 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from feedsim.measures import Metric
-from feedsim.metrics.definitions import METRICS
+from feedsim.measures import MetricSpec
+from feedsim.metrics.definitions import known_metrics
 from feedsim.report.wording import value_text
 from feedsim.scenario.keys import split_key
 from feedsim.scenario.objective import Limit
+from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import NOTHING, Interval, relative, signs_against
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric
 
 
 class SweepView:
-    def __init__(self, summary: SweepSummary) -> None:
-        self.summary = summary
+    def __init__(self, summary: SweepSummary, scenario: Scenario) -> None:
+        self.summary, self.specs = summary, known_metrics(scenario)
         self.cells = _worlds_first(summary)
-        self.metric = METRICS[summary["objective"]["metric"]]
+        self.metric = self.specs[summary["objective"]["metric"]]
         self.limits = summary["objective"]["limits"]
         higher = summary["objective"]["higher_is_better"]
-        self.goal = Goal(self.metric.name, higher, tuple(Limit(**limit) for limit in self.limits))
+        limits = tuple(Limit(**limit) for limit in self.limits)
+        self.goal = Goal(self.metric.name, higher, limits, self.specs)
         self.policies = list({name: None for cell in self.cells for name in cell["policies"]})
         self.axes = sorted(
             summary["axes"],
@@ -29,11 +31,11 @@ class SweepView:
         """In the order in which they suit a figure's horizontal axis."""
         self.short = _short_names(list(self.cells[0]["settings"]))
 
-    def metrics(self, more: Iterable[str] = ()) -> list[Metric]:
+    def metrics(self, more: Iterable[str] = ()) -> list[MetricSpec]:
         """The objective's, the limits' and these, where any cell has a value."""
         names = [self.metric.name, *(limit["metric"] for limit in self.limits), *more]
         return [
-            METRICS[name]
+            self.specs[name]
             for name in dict.fromkeys(names)
             if any(
                 name in found and found[name]["mean"] is not None
@@ -52,7 +54,7 @@ class SweepView:
             if not cell["error"]
         )
 
-    def level(self, cell: CellResult, policy: str, metric: Metric) -> Interval:
+    def level(self, cell: CellResult, policy: str, metric: MetricSpec) -> Interval:
         return cell["policies"].get(policy, {}).get(metric.name, NOTHING)
 
     def lift(self, cell: CellResult, policy: str) -> Interval:

@@ -35,7 +35,7 @@ class ItemTracer(Tracer):
             return
         if round_.day not in self.days:
             believed = policy.estimate()
-            true = round_.world.items.appeal(live[place : place + 1], policy.items.now_days)
+            true = round_.world.usual_ctr(live[place : place + 1], policy.items.now_days)
             self.days[round_.day] = {
                 "day": round_.day,
                 "impressions": 0,
@@ -78,9 +78,11 @@ class ItemTracer(Tracer):
         if not self._published(simulation):
             return ""
         text = f"Its true CTR at publication is {items.ctr[self.id]:.2%}"
-        if not isinstance(scenario.items.ctr, list) and scenario.items.ctr.spread:
+        if scenario.matrix or getattr(scenario.items.ctr, "spread", None):
             text += f", better than {math.floor(100 * ndtr(items.quality[self.id]))}% of items"
+        cast = simulation.world.cast
         facts = [
+            (cast, f"In the matrix it is item {cast and cast.item_names(np.array([self.id]))[0]}."),
             (scenario.creators, f"Creator {items.creator[self.id]}."),
             (scenario.topics, f"Topic {items.topic[self.id]}."),
             (scenario.signals, f"{items.length_seconds[self.id]:,.0f} seconds long."),

@@ -60,8 +60,13 @@ class UserTracer(Tracer):
             profile = simulation.platform.audience.profile[self.id]
             facts.append("Region {}, device {}, age band {}.".format(*profile))
         tastes = simulation.world.mechanisms.get("topics")
-        if isinstance(tastes, Topics) and not scenario.drift:
-            facts.append(f"They like {_favourites(tastes.taste[self.id])}.")
+        if cast := simulation.world.cast:
+            user = np.array([self.id])
+            facts.append(f"In the matrix they are user {cast.user_names(user)[0]}.")
+            if (real := cast.tastes(user)) is not None:
+                facts.append(f"They like {_favourites(real[0])}.")
+        elif isinstance(tastes, Topics) and not scenario.drift:
+            facts.append(f"They like {_favourites(tastes.tastes[self.id])}.")
         return " ".join(facts)
 
     def _from_records(self, simulation: Simulation) -> list[Event]:
@@ -81,9 +86,16 @@ class UserTracer(Tracer):
             enjoyed = retention.satisfaction(np.array([self.id]))[0]
             text = f"Left for good, having enjoyed {enjoyed:.0%} of what they expected."
             events.append(Event(max(self.days) + 1.0, text))
+        elif gone:
+            events.append(Event(max(self.days) + 1.0, "Left for good."))
         tastes = world.mechanisms.get("topics")
-        if isinstance(tastes, Topics) and simulation.scenario.drift and self.days:
-            text = f"In the end they like {_favourites(tastes.taste[self.id])}."
+        if (
+            isinstance(tastes, Topics)
+            and simulation.scenario.drift
+            and self.days
+            and not world.cast
+        ):
+            text = f"In the end they like {_favourites(tastes.tastes[self.id])}."
             events.append(Event(max(self.days) + 1.0, text))
         return events
 

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report import style
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.headline import metric_in
@@ -56,7 +56,7 @@ def _draw(
     key: str,
     found: SettingFindings,
     trials: list[TrialRecord],
-    metric: Metric,
+    metric: MetricSpec,
     colour: str,
 ) -> None:
     choices = found["scale"] == "choice"

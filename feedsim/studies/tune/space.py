@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from feedsim.errors import InputError
-from feedsim.policies.choice import Choice
+from feedsim.plugins.choice import Choice
 from feedsim.policies.priors import Fitted
 from feedsim.scenario.keys import OFF, join_key, look_up, split_key
 from feedsim.scenario.scenario import Scenario

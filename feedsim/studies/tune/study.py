@@ -27,7 +27,7 @@ class TuneStudy(Study[TuneResults]):
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario = scenario.runnable()
-        self._goal = Goal.of(scenario.objective).checked([scenario])
+        self._goal = Goal.of(scenario).checked([scenario])
         self._settings = scenario.tune or TuneSettings()
         if problems := list(self._settings.problems(scenario.policies)):
             raise refuse(scenario.source, problems)

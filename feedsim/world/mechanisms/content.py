@@ -19,6 +19,7 @@ class ContentSettings(Settings):
 
 class Content(Mechanism):
     settings: ContentSettings
+    reacts = False
 
     def admit_items(self, ids: Ints) -> None:
         """Standard normal noise, but for one hidden direction that follows quality."""

@@ -1,15 +1,13 @@
 """Creators: their skill, their chances to publish, and their will to take them."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.draws import arrivals
 from feedsim.kernels.tally import count_shown
-from feedsim.measures import Metric, MetricPeriod, MetricSettings, Ratio, Tally, mean
+from feedsim.measures import MetricPeriod, MetricSettings, MetricSpec, Ratio, Tally, mean
 from feedsim.randomness import correlated, uniforms
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism, PublishChances
@@ -69,16 +67,17 @@ def _new_creator_survival(period: MetricPeriod) -> float | None:
 
 class Creators(Mechanism):
     settings: CreatorSettings
+    remembers = False
     tallies = "active creators", "days with creators"
     # fmt: off
     metrics = (
-        Metric("active_creators", "Active creators", "count", "higher",
+        MetricSpec("active_creators", "Active creators", "count", "higher",
                "Creators who take at least half their chances to publish, as a daily mean",
                Ratio("active creators", "days with creators")),
-        Metric("new_creator_exposure", "New creators' exposure", "count", "higher",
+        MetricSpec("new_creator_exposure", "New creators' exposure", "count", "higher",
                "Mean impressions of a new creator's first item by 2 days old (a setting)",
                _new_creator_exposure, "joining"),
-        Metric("new_creator_survival", "New creators' survival", "share", "higher",
+        MetricSpec("new_creator_survival", "New creators' survival", "share", "higher",
                "New creators who are still active after 14 days (a setting)",
                _new_creator_survival, "joining"),
     )
@@ -88,7 +87,7 @@ class Creators(Mechanism):
     def diverges(cls, settings: CreatorSettings) -> bool:
         return settings.react
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
+    def setup(self) -> None:
         self.joined_day = self.column("joined_day", float, -math.inf)
         self.first_item = self.column("first_item", np.int64, EMPTY)
         """The item with which a creator joined."""
@@ -103,11 +102,13 @@ class Creators(Mechanism):
         self.survived = self.column("survived", bool)
         self._unjudged: Ints = np.empty(0, np.int64)
         self._ignored: Ints = np.empty(0, np.int64)
-        self._add(np.full(self.settings.initial, -math.inf))
+        self._owners = self.items.given.creator if self.items.given else None
+        """By item id, if a matrix names them. Each then joins with their first item."""
+        self._add(np.full(self.settings.initial, -math.inf if self._owners is None else math.inf))
 
     @property
     def active(self) -> Bools:
-        return self.motivation >= _ACTIVE_MOTIVATION
+        return (self.motivation >= _ACTIVE_MOTIVATION) & (self.joined_day < math.inf)
 
     def _add(self, joined_day: Floats) -> Ints:
         ids = np.arange(len(self), len(self) + len(joined_day))
@@ -118,6 +119,8 @@ class Creators(Mechanism):
 
     def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
         """Each creator has chances of their own. Motivation changes only overnight."""
+        if self._owners is not None:
+            return self._plan_own_items(self._owners, chances.time_days)
         joining = np.array([self.settings.joining_per_day])
         joined_day = day + arrivals(self.keyed_rng.keys("joining", np.arange(1), day), joining)[1]
         joiners = self._add(joined_day)
@@ -134,18 +137,33 @@ class Creators(Mechanism):
         times = np.concatenate([day + fractions[present], joined_day])
         taken = np.concatenate([taken[present], np.ones(len(joiners), bool)])
         order = times.argsort(kind="stable")
-        return PublishChances(times[order], creators[order], taken[order])
+        creators = creators[order]
+        # One whose first item would come after a matrix has run out never joins.
+        late = ~self.items.exist(len(self.items) + np.arange(len(order)))
+        self.joined_day[np.setdiff1d(joiners, creators[~late])] = math.inf
+        return PublishChances(times[order], creators, taken[order])
+
+    def _plan_own_items(self, owners: Ints, times: Floats) -> PublishChances:
+        """Each of a matrix's items is its creator's chance, when its turn comes."""
+        ids = len(self.items) + np.arange(len(times))
+        creators = owners.take(ids, mode="clip")
+        taken = self.keyed_rng.uniform("taken", ids) < self.motivation[creators]
+        taken &= self.items.exist(ids)
+        np.minimum.at(self.joined_day, creators[taken], times[taken])
+        return PublishChances(times, creators, taken)
 
     def admit_items(self, ids: Ints) -> None:
         items = self.items
-        if ids[0] < items.settings.starting:
+        if ids[0] < items.settings.starting and self._owners is not None:
+            self.joined_day[items.creator[ids]] = -math.inf
+        elif ids[0] < items.settings.starting:
             items.creator[ids] = self.keyed_rng.integers("first creator", ids, len(self))
         else:
             self._unjudged = np.concatenate([self._unjudged, ids])
             first = ids[items.published_day[ids] == self.joined_day[items.creator[ids]]]
             self.first_item[items.creator[first]] = first
         skill, share = self.skill[items.creator[ids]], self.settings.skill_share
-        if not isinstance(items.settings.ctr, list):
+        if items.given is None:
             items.quality[ids] = correlated(skill, items.quality[ids], math.sqrt(share))
 
     def after_round(self, round: Round) -> None:

@@ -1,8 +1,5 @@
 """Tastes that follow the feed."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.settings import Settings, setting
@@ -21,18 +18,13 @@ class DriftSettings(Settings):
 
 class Drift(Mechanism):
     settings: DriftSettings
-    remembers = True
 
-    @classmethod
-    def diverges(cls, settings: DriftSettings) -> bool:
-        return True
-
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._topics: Topics = mechanisms["topics"]
+    def setup(self) -> None:
+        self._topics: Topics = self.mechanisms["topics"]
 
     def after_round(self, round: Round) -> None:
         users, (shown, share) = round.visits.user, round.topic_mix(self.items.topic)
-        taste = self._topics.taste[users]
+        taste = self._topics.tastes[users]
         kept = np.exp2(-shown / self.settings.half_life_impressions)
         pull = (1 - kept) * share * taste.sum(axis=1, keepdims=True)
-        self._topics.taste[users] = kept * taste + pull
+        self._topics.tastes[users] = kept * taste + pull

@@ -1,8 +1,5 @@
 """Users who tire of a topic that fills their feed."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
@@ -22,21 +19,20 @@ class FatigueSettings(Settings):
 
 class Fatigue(Mechanism):
     settings: FatigueSettings
-    remembers = True
 
     @classmethod
     def diverges(cls, settings: FatigueSettings) -> bool:
         return settings.strength > 0
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        topics = mechanisms["topics"].settings.count
+    def setup(self) -> None:
+        topics = self.mechanisms["topics"].settings.count
         self._even_share = 1 / topics
         self.recent_share = self.column("recent_share", float, self._even_share, width=topics)
 
     def admit_users(self, ids: Ints) -> None:
         self.grow(len(self.users))
 
-    def appeal(self, users: Ints, affinity: Floats | None) -> Floats:
+    def taste(self, users: Ints, affinity: Floats | None) -> Floats:
         excess = np.maximum(self.recent_share[users] - self._even_share, 0)
         return np.asarray(affinity * np.exp(-self.settings.strength * excess))
 

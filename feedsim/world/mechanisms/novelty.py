@@ -25,7 +25,10 @@ class Novelty(Mechanism):
     """It acts through sessions and signals, which ask it for their factors."""
 
     settings: NoveltySettings
-    remembers = True
+
+    @classmethod
+    def diverges(cls, settings: NoveltySettings) -> bool:
+        return False
 
     def session_factor(self, users: Ints) -> Floats:
         return 1 + (self.settings.session_factor - 1) * self._novelty(users)

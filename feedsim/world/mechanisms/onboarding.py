@@ -1,8 +1,5 @@
 """Asking new users for their favourite topics."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.arrays import Ints
@@ -21,18 +18,20 @@ class OnboardingSettings(Settings):
 
 class Onboarding(Mechanism):
     settings: OnboardingSettings
+    remembers = False
 
     @classmethod
     def diverges(cls, settings: OnboardingSettings) -> bool:
         return settings.dropout > 0
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._topics: Topics = mechanisms["topics"]
+    def setup(self) -> None:
+        self._topics: Topics = self.mechanisms["topics"]
 
     def admit_users(self, ids: Ints) -> None:
         if not len(asked := ids[self.users.asked_topics[ids]]):
             return
-        taste = self._topics.taste[asked]
+        real = self.cast.tastes(asked) if self.cast else None
+        taste = self._topics.tastes[asked] if real is None else real
         noise = self.keyed_rng.normals("picks", asked, taste.shape[1])
         felt = np.log(taste) + self.settings.noise * noise
         self.audience.picked[asked] = (-felt).argsort(kind="stable").argsort() < self.settings.picks

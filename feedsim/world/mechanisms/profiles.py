@@ -27,6 +27,7 @@ class ProfileSettings(Settings):
 
 class Profiles(Mechanism):
     settings: ProfileSettings
+    reacts = False
 
     def admit_users(self, ids: Ints) -> None:
         for trait, size in enumerate(self.settings.sizes):

@@ -1,8 +1,6 @@
 """Whether users come back. It follows from what they enjoyed, and from nothing else."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -39,14 +37,13 @@ class RetentionSettings(Settings):
 
 class Retention(Mechanism):
     settings: RetentionSettings
-    remembers = True
 
     @classmethod
     def diverges(cls, settings: RetentionSettings) -> bool:
         return bool(settings.sensitivity or settings.habit)
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._expected = self.settings.expected_enjoyment or max(self.items.settings.mean_ctr, 1e-9)
+    def setup(self) -> None:
+        self._expected = self.settings.expected_enjoyment or max(self.items.mean_ctr, 1e-9)
         self._enjoyed = self.column("_enjoyed", float)
         self._weight = self.column("_weight", float)
 

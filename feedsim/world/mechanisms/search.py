@@ -1,8 +1,6 @@
 """A second surface, which tells the platform of items that the feed has not shown."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -28,8 +26,9 @@ class SearchSettings(Settings):
 
 class Search(Mechanism):
     settings: SearchSettings
+    reacts = False
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
+    def setup(self) -> None:
         self.ctr = self.column("ctr", float)
         self._reported: int | None = None
 
@@ -37,7 +36,7 @@ class Search(Mechanism):
         self.grow(len(self.items))
         noise = self.keyed_rng.normal("search quality", ids)
         quality = correlated(self.items.quality[ids], noise, self.settings.quality_correlation)
-        self.ctr[ids] = self.items.settings.quantile(ndtr(quality))
+        self.ctr[ids] = self.items.quantile(ndtr(quality))
 
     def report(self, now: float, catalogue: Catalogue) -> None:
         """The live items have not changed since the last refresh, so reports can wait for this."""

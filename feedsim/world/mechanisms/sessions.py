@@ -1,8 +1,5 @@
 """Visits of several requests."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.arrays import Bools, Floats
@@ -34,8 +31,8 @@ class Sessions(Mechanism):
     def diverges(cls, settings: SessionSettings) -> bool:
         return settings.leave_chance > 0
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._novelty: Novelty | None = mechanisms.get("novelty")
+    def setup(self) -> None:
+        self._novelty: Novelty | None = self.mechanisms.get("novelty")
         self.remembers = self.settings.leave_chance > 0
         # An entry for each visit from the number `_first` on. Earlier ones are over.
         self._first = 0

@@ -1,8 +1,6 @@
 """What follows a click: watching, finishing and liking."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,7 +8,7 @@ from scipy.special import expit, logit
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Reactions
 from feedsim.kernels.draws import uniforms_at
-from feedsim.measures import Metric, MetricPeriod, Ratio
+from feedsim.measures import MetricPeriod, MetricSpec, Ratio
 from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
@@ -45,21 +43,22 @@ def _watch_hours(period: MetricPeriod) -> float:
 
 class Signals(Mechanism):
     settings: SignalSettings
+    reacts = False
     # fmt: off
     metrics = (
-        Metric("watch_hours", "Watch time", "hours", "higher",
+        MetricSpec("watch_hours", "Watch time", "hours", "higher",
                "Time watched by all users", _watch_hours, "signals"),
-        Metric("watch_minutes_per_user", "Watch time per user", "minutes", "higher",
+        MetricSpec("watch_minutes_per_user", "Watch time per user", "minutes", "higher",
                "Time watched in a day by a user who came", Ratio("minutes", "users"), "signals"),
-        Metric("finish_rate", "Finish rate", "share", "higher",
+        MetricSpec("finish_rate", "Finish rate", "share", "higher",
                "Finishes ÷ clicks", Ratio("finishes", "clicks"), "signals"),
-        Metric("like_rate", "Like rate", "share", "higher",
+        MetricSpec("like_rate", "Like rate", "share", "higher",
                "Likes ÷ clicks", Ratio("likes", "clicks"), "signals"),
     )
     # fmt: on
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._novelty: Novelty | None = mechanisms.get("novelty")
+    def setup(self) -> None:
+        self._novelty: Novelty | None = self.mechanisms.get("novelty")
         self.depth = self.column("depth", float)
         """How well an item holds those who open it, in log odds."""
 

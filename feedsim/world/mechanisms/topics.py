@@ -1,21 +1,20 @@
 """Topics, and personal tastes for them."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
-from feedsim.measures import Metric, Ratio
+from feedsim.measures import MetricSpec, Ratio
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.profiles import Profiles
+
+MOST_TOPICS = 200
 
 
 class TopicSettings(Settings):
     """Each item has one topic, and each user a taste for every topic."""
 
-    count: int = setting(8, "Topics", ge=2, le=200)
+    count: int = setting(8, "Topics", ge=2, le=MOST_TOPICS)
     taste_spread: float = setting(
         0.8, "Standard deviation of the log of tastes; 0 makes users alike", ge=0, le=3
     )
@@ -23,8 +22,9 @@ class TopicSettings(Settings):
 
 class Topics(Mechanism):
     settings: TopicSettings
+    reacts = False
     metrics = (
-        Metric(
+        MetricSpec(
             "topic_entropy",
             "Topic entropy",
             "bits",
@@ -35,13 +35,14 @@ class Topics(Mechanism):
         ),
     )
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        self._profiles: Profiles | None = mechanisms.get("profiles")
-        self.taste = self.column("taste", float, width=self.settings.count)
+    def setup(self) -> None:
+        self._profiles: Profiles | None = self.mechanisms.get("profiles")
+        self.tastes = self.column("tastes", float, width=self.settings.count)
         """Multiplies an item's appeal. Its mean over new users is 1."""
 
     def admit_items(self, ids: Ints) -> None:
-        self.items.topic[ids] = self.keyed_rng.integers("topic", ids, self.settings.count)
+        if self.items.given is None or self.items.given.topic is None:
+            self.items.topic[ids] = self.keyed_rng.integers("topic", ids, self.settings.count)
 
     def admit_users(self, ids: Ints) -> None:
         self.grow(len(self.users))
@@ -49,7 +50,7 @@ class Topics(Mechanism):
         liking = self.keyed_rng.normals("taste", ids, self.settings.count)
         if self._profiles is not None:
             liking = self._profiles.blend(ids, liking)
-        self.taste[ids] = np.exp(spread * liking - spread**2 / 2)
+        self.tastes[ids] = np.exp(spread * liking - spread**2 / 2)
 
-    def appeal(self, users: Ints, affinity: Floats | None) -> Floats:
-        return self.taste.take(users, axis=0)
+    def taste(self, users: Ints, affinity: Floats | None) -> Floats:
+        return self.tastes.take(users, axis=0)

@@ -6,7 +6,7 @@ import pytest
 from worlds import rich, small
 
 import feedsim
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.registry import BUILT_IN
 from feedsim.scenario.limits import memory_needed
 from feedsim.scenario.loading import bundled
 from feedsim.studies.check.contract import CHECKS, check_policy, miniature
@@ -157,7 +157,7 @@ def test_a_huge_scenario_is_checked_in_a_small_world():
     }
     scenario = rich(huge)
     assert sum(memory_needed(miniature(scenario, "greedy")).values()) < 1e6
-    assert miniature(scenario, "greedy").mechanisms() == scenario.mechanisms()
+    assert miniature(scenario, "greedy").switched_on() == scenario.switched_on()
     assert not check_policy(scenario, "greedy").failed
 
 
@@ -166,7 +166,7 @@ def test_every_bundled_policy_has_a_valid_miniature(name):
     pytest.importorskip("equinox")
     scenario = feedsim.load(name)
     for policy in scenario.policies:
-        assert miniature(scenario, policy).mechanisms() == scenario.mechanisms()
+        assert miniature(scenario, policy).switched_on() == scenario.switched_on()
 
 
 def test_a_textbook_bandit_is_checked_too():

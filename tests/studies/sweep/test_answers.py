@@ -30,7 +30,7 @@ def sweep(tmp_path):
         scenario = small(GEM | (values or {}), fixed=fixed, own={"kind": "greedy"})
         swept = GoalOptions(**request).set_on(with_request(scenario, vary, choose), "sweep")
         summary = run_sweep(swept, out=tmp_path, jobs=1).summary
-        return summary, " ".join(verdict(SweepView(summary))), scenario
+        return summary, " ".join(verdict(SweepView(summary, scenario))), scenario
 
     return run
 

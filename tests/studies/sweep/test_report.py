@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from rich.cells import cell_len
+from worlds import small
 
 import feedsim
 from feedsim.studies.sweep.curves import curves
@@ -40,7 +41,7 @@ def test_report_rebuilds_everything_from_the_summary_and_text_stays_text(cli, sw
 
 def test_curves_put_each_mean_at_its_own_value(sweep_cli):
     summary = json.loads(sweep_cli("--vary", "feed.slots=3,1,2", "--json").out)
-    layout, palette = SweepView(summary), {"greedy": "black", "moody": "red"}
+    layout, palette = SweepView(summary, small()), {"greedy": "black", "moody": "red"}
     figure = curves(layout, layout.slices(layout.axes), [layout.metric], palette)
     means = {
         cell["settings"]["feed.slots"]: cell["policies"]["greedy"]["clicks"]["mean"]

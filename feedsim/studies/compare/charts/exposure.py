@@ -41,7 +41,7 @@ def gems(results: Results) -> Slide:
     # Results of format 1 did not tell the ranker's impressions from a pool's.
     won = "ranked_impressions" if "ranked_impressions" in items else "impressions"
     counted = "impressions won by its score" if won != "impressions" else won
-    bar = float(scenario.items.quantile(np.array(0.9)))
+    bar = scenario.ctr_quantile(0.9)
     seeds = wording.counted(scenario.seeds, "seed")
     thinned = (items["policy"].value_counts()["count"] > _MOST_DOTS).any()
     figure = slide(

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED
 from feedsim.report.headline import metric_in, request_noun
@@ -28,7 +28,7 @@ _FEWEST_DAYS = 5
 
 @styled()
 def curves(
-    results: Results, metrics: Sequence[Metric], title: str, lead: str, *, reveal: bool = True
+    results: Results, metrics: Sequence[MetricSpec], title: str, lead: str, *, reveal: bool = True
 ) -> Slide:
     """A panel for each metric. Without `reveal` only the baseline is drawn, on the same scales."""
     scenario, names = results.scenario, drawn(results)
@@ -63,7 +63,7 @@ def curves(
     return figure
 
 
-def curves_are_clear(results: Results, metric: Metric) -> bool:
+def curves_are_clear(results: Results, metric: MetricSpec) -> bool:
     """Whether, on a typical day, the policies lie further apart than their bands are wide."""
     scenario = results.scenario
     grids = by_whole_day(results, metric.name).values()
@@ -122,14 +122,14 @@ def payback(results: Results) -> Slide:
     return figure
 
 
-def _possible(values: Band, metric: Metric, start: int) -> Band:
+def _possible(values: Band, metric: MetricSpec, start: int) -> Band:
     """A t interval can reach values that the metric cannot take."""
     most = 1 if metric.unit == "share" else np.inf
     mean, low, high = (row[start:] for row in values)
     return Band(mean, np.clip(low, 0, most), np.clip(high, 0, most))
 
 
-def fit_scale(axes: Axes, metric: Metric, bands: Sequence[Band]) -> None:
+def fit_scale(axes: Axes, metric: MetricSpec, bands: Sequence[Band]) -> None:
     means, _, highs = np.concatenate(bands, axis=1)
     known = ~np.isnan(means)
     least, most = (means[known].min(), means[known].max()) if known.any() else (0, 0)

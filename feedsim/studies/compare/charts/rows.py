@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from feedsim.measures import Metric
+from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.numbers import MISSING, number
@@ -29,7 +29,7 @@ MOST_ACROSS = 4
 
 
 @styled()
-def forest(results: Results, metrics: Sequence[Metric], title: str, lead: str) -> Slide:
+def forest(results: Results, metrics: Sequence[MetricSpec], title: str, lead: str) -> Slide:
     """Each policy less the baseline. Pairing by seed removes the noise that worlds share."""
     scenario, baseline = results.scenario, results.scenario.baseline_name
     notes = f"Differences from {baseline}, labelled with each policy's own value. "
@@ -66,7 +66,7 @@ def forest(results: Results, metrics: Sequence[Metric], title: str, lead: str) -
 
 @styled()
 def bars(
-    results: Results, metrics: Sequence[Metric], title: str, lead: str, *, reveal: bool = True
+    results: Results, metrics: Sequence[MetricSpec], title: str, lead: str, *, reveal: bool = True
 ) -> Slide:
     """Each policy's own values. Without `reveal`, all but the baseline's are question marks."""
     scenario = results.scenario
@@ -113,7 +113,7 @@ def name_rows(axes: Axes, labels: Sequence[str]) -> None:
 
 
 def _sheet(
-    results: Results, metrics: Sequence[Metric], title: str, lead: str, notes: str
+    results: Results, metrics: Sequence[MetricSpec], title: str, lead: str, notes: str
 ) -> tuple[Slide, list[Axes], list[str]]:
     names, tiers = drawn(results, _MOST_ROWS), -(-len(metrics) // MOST_ACROSS)
     height = max(SIZE[1], 1.6 + tiers * (1.2 + 0.45 * len(names)))

@@ -9,11 +9,11 @@ from typing import Any, Self
 from pydantic import ConfigDict
 
 import feedsim.settings
-from feedsim.policies.part import Part
-from feedsim.policies.registry import BUILT_IN
+from feedsim.plugins.pluggable import Pluggable
+from feedsim.plugins.registry import BUILT_IN
 
 
-class StandIn(Part):
+class StandIn(Pluggable):
     """Takes the place of a class that is not imported, and holds its settings unchecked."""
 
     class Settings(feedsim.settings.Settings):

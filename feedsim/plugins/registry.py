@@ -43,6 +43,9 @@ BUILT_IN: dict[str, dict[str, str]] = {
     "reranker": {
         "mmr": "feedsim.policies.diversity:MaximalMarginalRelevance",
     },
+    "eligibility": {},
+    "mechanism": {},
+    "metric": {},
 }
 
 BASES: dict[str, str] = {
@@ -51,4 +54,7 @@ BASES: dict[str, str] = {
     "pool": f"{_POOLS}.pool:Pool",
     "gate": f"{_POOLS}.gates:Gate",
     "reranker": "feedsim.policies.diversity:Reranker",
+    "eligibility": "feedsim.policies.eligibility:Eligibility",
+    "mechanism": "feedsim.world.mechanism:Mechanism",
+    "metric": "feedsim.metrics.own:Metric",
 }

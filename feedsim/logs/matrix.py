@@ -1,0 +1,155 @@
+"""A user × item table of click chances, from a row for each cell."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from feedsim.arrays import Array, Ints, read_only
+from feedsim.errors import InputError
+from feedsim.kernels.cells import Cells
+from feedsim.logs.columns import ROLES, Role, plain
+from feedsim.logs.reading import Hints
+from feedsim.logs.table import LogTable, read_table
+from feedsim.world.items import GivenItems
+from feedsim.world.matrix import MOST_MATRIX_ROWS, ClickMatrix, MatrixSettings
+from feedsim.world.mechanisms.topics import MOST_TOPICS
+
+_TRAITS = ("topic", "creator")
+_ROLES: dict[str, Role] = {
+    "user": replace(ROLES["user"], kind="name"),
+    "clicks": replace(ROLES["clicks"], kind="chance", may_be_empty=True),
+}
+_LIKE_A_REACTION = "rating ratio label score like chance prob ctr watch value feedback"
+_LONGEST_ID = 200
+
+
+def read_matrix(settings: MatrixSettings, file: Path, item_file: Path | None) -> ClickMatrix:
+    columns = {"clicks" if role == "click" else role: n for role, n in settings.columns.items()}
+    hints = Hints(columns, settings.decimal, None, settings.encoding, _ROLES, MOST_MATRIX_ROWS)
+    table = read_table(file, ["user", "item"], ["clicks", *_TRAITS], hints, None)
+    catalogue = read_table(item_file, ["item"], _TRAITS, hints, None) if item_file else None
+    _check_columns(table, catalogue, columns)
+
+    users, items = _names(table, "user"), _names(catalogue or table, "item")
+    frame = table.frame.with_columns(
+        row_number=_numbers(table, "user", users), column=_numbers(table, "item", items)
+    )
+    table.refuse(
+        frame.filter(pl.col("column").is_null()),
+        lambda row: f"item {row['item']} is not in {item_file}. Add it there.",
+    )
+    cells = _cells(table, frame)
+    if settings.missing == "refuse":
+        _refuse_absent(file, cells, users, items)
+    cells = cells.filter(pl.col("clicks") > 0)
+    row, column, chance = (cells[name].to_numpy() for name in ("row_number", "column", "clicks"))
+    kept = Cells(
+        read_only(np.searchsorted(row, np.arange(len(users) + 1))),
+        read_only(column.astype(np.int32)),
+        read_only(np.array(chance)),
+    )
+    ctr = np.bincount(column, chance, len(items)) / len(users)
+    topic, creator = (_trait(role, [catalogue, table], items) for role in _TRAITS)
+    if topic is not None and topic.max() >= MOST_TOPICS:
+        raise InputError(
+            f"there are {topic.max() + 1:,} topics, and the limit is {MOST_TOPICS}. Merge some, or "
+            "do without them: --column topic="
+        )
+    topic = topic if topic is not None and topic.any() else None
+    return ClickMatrix(kept, _as_bytes(users), _as_bytes(items), GivenItems(ctr, topic, creator))
+
+
+def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str, str]) -> None:
+    if named.get("clicks"):
+        table.require("clicks")
+    for role in _TRAITS:
+        if named.get(role) and not table.has(role):
+            (catalogue or table).require(role)
+    if not table.has("clicks") and "clicks" not in named:
+        # Taking every row of a table of ratings for a click would give a plausible wrong world.
+        for heading in table.headings:
+            if any(word in plain(heading) for word in _LIKE_A_REACTION.split()):
+                raise InputError(
+                    f"{table.path} has no click column, but {heading!r} may be one. If it is a "
+                    "chance from 0 to 1, say so with --column clicks=NAME. If every row is a "
+                    "click, add --column clicks="
+                )
+
+
+def _names(table: LogTable, role: str) -> pl.Series:
+    """In an order that the rows' own does not affect, and in which 9 comes before 10."""
+    names = table.frame[role].unique().cast(pl.String)
+    if len(long := names.filter(names.str.len_bytes() > _LONGEST_ID)):
+        table.refuse(
+            table.frame.filter(pl.col(role) == long[0]),
+            lambda _: f"the {role} has over {_LONGEST_ID} letters, too many for an id.",
+        )
+    name = pl.col(role)
+    return names.to_frame().sort(name.cast(pl.Int64, strict=False), name)[role]
+
+
+def _numbers(table: LogTable, role: str, names: pl.Series) -> pl.Series:
+    return table.frame[role].cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32)
+
+
+def _cells(table: LogTable, frame: pl.DataFrame) -> pl.DataFrame:
+    """In order, each once. A row with no value is an absent cell."""
+    if not table.has("clicks"):
+        frame = frame.with_columns(clicks=1.0)
+    table.refuse(
+        frame.filter(~pl.col("clicks").is_between(0, 1)),
+        lambda row: (
+            f"the click is {row['clicks']:g}, but must be a chance from 0 to 1. Turn counts, "
+            "ratings or watch ratios into one first."
+        ),
+    )
+    frame = frame.drop_nulls("clicks")
+    cell = frame["row_number"].to_numpy().astype(np.int64) << 32 | frame["column"].to_numpy()
+    frame = frame.select(pl.all().gather(cell.argsort(kind="stable")))
+    again = pl.all_horizontal(pl.col("row_number", "column").diff() == 0).fill_null(value=False)
+    table.refuse(
+        frame.with_columns(other=pl.col("row").shift()).filter(again, pl.col("clicks").diff() != 0),
+        lambda row: (
+            f"user {row['user']} and item {row['item']} have another click in row {row['other']}. "
+            "Keep one row for each pair, with their mean."
+        ),
+    )
+    return frame.filter(~again)
+
+
+def _refuse_absent(file: Path, cells: pl.DataFrame, users: pl.Series, items: pl.Series) -> None:
+    if absent := len(users) * len(items) - len(cells):
+        present = cells["row_number"].to_numpy().astype(np.int64) * len(items)
+        present += cells["column"].to_numpy()
+        user, item = divmod(
+            int(np.append(present != np.arange(len(cells)), True).argmax()), len(items)
+        )
+        raise InputError(
+            f"{file} lacks {absent:,} of the {len(users):,} × {len(items):,} cells, such as that "
+            f"of user {users[user]} and item {items[item]}. If an absent cell means that the user "
+            'would not click, set matrix.missing = "no_click". An ordinary log does not say that: '
+            "try `feedsim calibrate` on it."
+        )
+
+
+def _trait(role: str, tables: list[LogTable | None], items: pl.Series) -> Ints | None:
+    """Each item's topic or creator, from the first of the tables that has them."""
+    if (table := next((each for each in tables if each and each.has(role)), None)) is None:
+        return None
+    pairs = table.frame.with_columns(
+        column=_numbers(table, "item", items), trait=_numbers(table, role, _names(table, role))
+    ).unique(["column", "trait"], keep="first", maintain_order=True)
+    table.refuse(
+        pairs.filter(~pl.col("column").is_first_distinct()),
+        lambda row: f"item {row['item']} has a second {role}, {row[role]}. Keep one.",
+    )
+    if len(pairs) < len(items):
+        item = items[int(np.setdiff1d(np.arange(len(items)), pairs["column"].to_numpy())[0])]
+        raise InputError(f"{table.path} gives item {item} no {role}. Put them in the item file.")
+    return pairs.sort("column")["trait"].to_numpy().astype(np.int64)
+
+
+def _as_bytes(names: pl.Series) -> Array:
+    return np.array(names.cast(pl.Binary).to_list(), dtype=bytes)

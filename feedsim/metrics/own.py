@@ -1,0 +1,71 @@
+"""A metric of a user's own."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from feedsim.errors import PluginError
+from feedsim.measures import Better, Tally, Unit
+from feedsim.plugins.pluggable import Pluggable
+from feedsim.randomness import KeyedRng
+from feedsim.world.round import Impressions
+from feedsim.world.world import World
+
+
+class Metric(Pluggable):
+    """Subclass it: name its `tallies`, add to them in `observe` or `end_day`, and write `measure`.
+
+    It sees the truth, and must change nothing but itself.
+    """
+
+    label: ClassVar[str | None] = None
+    unit: ClassVar[Unit] = "index"
+    better: ClassVar[Better | None] = None
+    tallies: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: Any, world: World, keyed_rng: KeyedRng) -> None:
+        self.settings, self.keyed_rng = settings, keyed_rng
+        self.items, self.users, self.mechanisms = world.items, world.users, world.mechanisms
+        self.layout = world.settings.layout()
+        self.sums: Tally = dict.fromkeys(self.tallies, 0.0)
+        """What has been added since they were last taken."""
+        self.setup()
+
+    def observe(self, shown: Impressions) -> None:
+        """Impressions come in time order."""
+
+    def end_day(self, day: int) -> None:
+        """After the world's own night."""
+
+    def measure(self, sums: Mapping[str, float]) -> float | None:
+        """Its value for a day, or for all days, from their sums. Dividing by 0 gives none."""
+        raise PluginError(f"{type(self).__name__} has no measure(self, sums) method.")
+
+    def take_sums(self) -> Tally:
+        taken, self.sums = self.sums, dict.fromkeys(self.tallies, 0.0)
+        if taken.keys() != self.sums.keys():
+            raise PluginError(f"self.sums must hold its tallies, {self.tallies}, and no others.")
+        for name, value in taken.items():
+            if np.ndim(value) or not math.isfinite(value):
+                raise PluginError(f"its sum {name!r} must be one finite number, not {value}.")
+        return {name: float(value) for name, value in taken.items()}
+
+    def value(self, sums: Mapping[str, float]) -> float | None:
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                value = self.measure(sums)
+        except ZeroDivisionError:
+            return None
+        if value is None or not math.isfinite(value):
+            return None
+        if self.unit == "share" and not 0 <= value <= 1:
+            raise PluginError(f'a share lies from 0 to 1, but it is {value:g}. Try unit = "index".')
+        return float(value)
+
+    @classmethod
+    def objection(cls, settings: Any, layout: Any) -> str | None:
+        if not cls.tallies or isinstance(cls.tallies, str):
+            return 'must name its sums. Write, for example: tallies = "bad", "shown"'
+        return None

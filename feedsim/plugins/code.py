@@ -1,0 +1,117 @@
+"""Users' code that a scenario names, in a form that can travel to workers and into results."""
+
+import hashlib
+import linecache
+import sys
+import sysconfig
+import tokenize
+import traceback
+import types
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
+from typing import Any, Self
+
+import cloudpickle
+
+from feedsim.errors import InputError
+from feedsim.plugins.untrusted import UntrustedPlugins
+
+_RECURSIVE_FRAMES = 10
+
+
+@dataclass
+class PluginCode:
+    folder: Path
+    """That which the scenario's paths start from."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The text of each file, by its path as the scenario gives it."""
+    untrusted: UntrustedPlugins | None = None
+    """Set in a scenario that came from saved results."""
+    only_to_read: bool = False
+    """Whether the networks are not imported either, so that reading needs no extra."""
+    classes: dict[str, type] = field(default_factory=dict)
+    """Those that were handed over, or named as `module:Class`."""
+
+    def for_running(self) -> Self:
+        """A copy that a changed scenario can add to."""
+        return replace(
+            self, sources=dict(self.sources), classes=dict(self.classes), only_to_read=False
+        )
+
+    def kind_for(self, own: type) -> str:
+        """A class that a notebook has defined anew gets another name than the one in use."""
+        kind = name = f"{own.__module__}:{own.__qualname__}"
+        taken, number = self.untrusted.texts if self.untrusted else (), 1
+        while kind in taken or self.classes.setdefault(kind, own) is not own:
+            kind = f"{name} ({(number := number + 1)})"
+        return kind
+
+    def module(self, path: str) -> types.ModuleType:
+        if path not in self.sources:
+            try:
+                with tokenize.open(self.folder / path) as file:
+                    source = file.read()
+            except (OSError, SyntaxError, UnicodeError) as error:
+                raise ValueError(
+                    f"cannot be read: {error}. Put the file beside the scenario, saved as UTF-8."
+                ) from None
+            # Saved results hold the files side by side. One file under two paths is no clash.
+            saved_as = {file_name(other): text for other, text in self.sources.items()}
+            if saved_as.get(file_name(path), source) != source:
+                raise ValueError("shares its file name with another plug-in. Rename one.")
+            self.sources[path] = source
+        return _execute(file_name(path), self.sources[path])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the very classes: it may have imported their modules before an edit."""
+        with ExitStack() as stack:
+            for module in {sys.modules.get(own.__module__) for own in self.classes.values()}:
+                if module and not _is_installed(module):
+                    cloudpickle.register_pickle_by_value(module)
+                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            try:
+                return vars(self) | {"classes": cloudpickle.dumps(self.classes)}
+            except Exception as error:
+                raise InputError(
+                    f"{', '.join(self.classes)} cannot be sent to other processes: {error}. Keep "
+                    "files and locks out of the names that its methods use, or run with jobs=1."
+                ) from None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, classes=cloudpickle.loads(state["classes"]))
+
+
+def _is_installed(module: types.ModuleType) -> bool:
+    file = Path(getattr(module, "__file__", None) or "")
+    return module.__name__.startswith("feedsim.") or file.is_relative_to(
+        sysconfig.get_path("purelib")
+    )
+
+
+def file_name(path: str) -> str:
+    return PureWindowsPath(path).name  # Splits at either kind of slash.
+
+
+def _execute(name: str, source: str) -> types.ModuleType:
+    # Named by content, so that an edited file is never mistaken for the one already loaded.
+    module_name = f"plugin_{hashlib.sha256((name + source).encode()).hexdigest()[:16]}"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    if module_name not in sys.modules:
+        sys.modules[module_name] = module = types.ModuleType(module_name)
+        try:
+            with redirect_stdout(sys.stderr):  # Standard output may be kept for JSON.
+                exec(compile(source, name, "exec"), vars(module))
+        except (Exception, SystemExit) as error:
+            del sys.modules[module_name]
+            raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
+    return sys.modules[module_name]
+
+
+def own_traceback(error: BaseException) -> str:
+    """The traceback from where it first leaves feedsim."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("feedsim."):
+        frames = frames.tb_next
+    limit = _RECURSIVE_FRAMES if isinstance(error, RecursionError) else None
+    return "".join(traceback.format_exception(type(error), error, frames, limit)).rstrip()

@@ -1,0 +1,133 @@
+"""Reading the files of a `[matrix]` table, and the settings that follow from them."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from feedsim.errors import InputError
+from feedsim.scenario.problems import Problem, value_at
+from feedsim.scenario.schema import RunSettings
+from feedsim.world.matrix import MOST_MATRIX_BYTES, ClickMatrix, MatrixFacts, MatrixSettings
+
+
+@dataclass(frozen=True)
+class LoadedMatrix:
+    """It travels with its scenario, so a study reads the files once, and a worker never."""
+
+    as_written: MatrixSettings
+    settings: MatrixSettings
+    """With whole paths, and the facts."""
+    matrix: ClickMatrix
+
+    @property
+    def paths(self) -> dict[str, str]:
+        pairs = zip(
+            *((each.file, each.items) for each in (self.as_written, self.settings)), strict=True
+        )
+        return {written: whole for written, whole in pairs if written and whole}
+
+
+def load_matrix(settings: MatrixSettings, folder: Path) -> LoadedMatrix:
+    paths = {"file": settings.file} | ({"items": settings.items} if settings.items else {})
+    paths = {key: str((folder / Path(path).expanduser()).resolve()) for key, path in paths.items()}
+    sha256 = {path: _digest(Path(path)) for path in paths.values()}
+    for path, then in settings.recorded.sha256.items() if settings.recorded else ():
+        if sha256.get(path, then) != then:
+            raise InputError(
+                f"{path} has changed since these results were made. Restore it, or to run on it as "
+                "it is now, remove matrix.recorded."
+            )
+    located = settings.model_copy(update=paths | {"recorded": None})
+    matrix = _read(located.model_dump_json(), *sha256.values())
+    return LoadedMatrix(
+        settings, located.model_copy(update={"recorded": matrix.facts(sha256)}), matrix
+    )
+
+
+def _digest(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is no file. A path starts from the scenario's folder.")
+        if path.stat().st_size > MOST_MATRIX_BYTES:
+            raise InputError(
+                f"{path} is over the limit of {MOST_MATRIX_BYTES / 1e9:g} GB. Keep only the "
+                "columns that are needed, or a sample of the users."
+            )
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+@lru_cache(maxsize=2)
+def _read(located: str, *digests: str) -> ClickMatrix:
+    """The digests only keep an edited file from being taken for the one already read."""
+    from feedsim.logs.matrix import read_matrix  # Polars is slow to load.
+
+    settings = MatrixSettings.model_validate_json(located)
+    try:
+        "a".encode(settings.encoding or "utf-8")
+    except LookupError:
+        raise InputError("its encoding is unknown. Try utf-8, gbk or cp1252.") from None
+    try:
+        items = Path(settings.items) if settings.items else None
+        return read_matrix(settings, Path(settings.file), items)
+    except InputError as error:
+        raise InputError(_in_keys(str(error))) from None
+
+
+def _in_keys(message: str) -> str:
+    """The common reader names its remedies as options of the commands that read logs."""
+    message = re.sub(r"--column (\w+?)s?=(NAME)?", r'matrix.columns.\1 = "\2"', message)
+    return re.sub(r"--(column|decimal|encoding)", r"matrix.\1", message).replace(
+        "matrix.column ", "matrix.columns "
+    )
+
+
+def implied_values(data: dict[str, Any], facts: MatrixFacts) -> dict[str, Any]:
+    """By dotted key, what the matrix settles of that which the tables leave open."""
+    values: dict[str, Any] = {
+        "users.initial": facts.users,
+        "items.initial": 0 if value_at(data, "items.per_day") else facts.items,
+    }
+    if facts.topics:
+        values["topics.count"] = facts.topics
+    if facts.topics or "topics" in data:
+        values["topics.taste_spread"] = 0.0
+    if facts.creators:
+        values["creators.initial"] = facts.creators
+    if facts.creators and "creators" not in data:
+        values["creators.react"] = False
+    return {
+        key: value
+        for key, value in values.items()
+        if value_at(data, key) is None and isinstance(data.get(key.partition(".")[0], {}), dict)
+    }
+
+
+def matrix_problems(settings: RunSettings, facts: MatrixFacts) -> Iterator[Problem]:
+    """Settings that would contradict the table, or be ignored."""
+    items, topics, creators = settings.items, settings.topics, settings.creators
+    if items.ctr is not None:
+        yield Problem("items.ctr", "the clicks come from the matrix. Remove it.")
+    if items.starting > facts.items:
+        fix = f"the matrix has only {facts.items:,} items. Lower it."
+        yield Problem("items.initial", fix, items.starting)
+    elif items.starting == facts.items and settings.takes_new_items:
+        fix = "that is all the matrix's items, and leaves none to release. Lower it."
+        yield Problem("items.initial", fix, items.starting)
+    if topics and topics.taste_spread:
+        fix = "tastes come from the matrix. Remove it."
+        yield Problem("topics.taste_spread", fix, topics.taste_spread)
+    if topics and facts.topics not in (0, topics.count):
+        yield Problem("topics.count", f"the matrix has {facts.topics}. Remove it.", topics.count)
+    if creators and facts.creators not in (0, creators.initial):
+        fix = f"the matrix has {facts.creators:,} creators. Remove it."
+        yield Problem("creators.initial", fix, creators.initial)
+    if creators and facts.creators and settings.ever_has("creators.joining_per_day"):
+        fix = "the matrix's creators join as their first items are released. Remove it."
+        yield Problem("creators.joining_per_day", fix)

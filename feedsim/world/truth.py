@@ -1,0 +1,189 @@
+"""The chance of a click on any item, and the best slate that each request could be shown."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feedsim.arrays import EMPTY, Floats, Ints, highest_first
+from feedsim.feed.messages import Requests
+from feedsim.kernels.cells import top_cells
+from feedsim.kernels.clicks import click_chances
+from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.world.items import TrueItems
+from feedsim.world.matrix import MatrixCast
+from feedsim.world.mechanism import Mechanism
+
+_ALL_ONES = np.empty((0, 0))
+_PAIRS_AT_ONCE = 1_000_000
+
+
+class _Order(NamedTuple):
+    """Some items, the most appealing first, and what that order was made from."""
+
+    of: Ints
+    tilt: Floats | None
+    aged_to: float
+    id: Ints
+    appeal: Floats
+    topic: Ints
+    halvings: Floats
+
+
+class Truth:
+    """A chance is attention × min(1, appeal × ageing × taste × lift × the matrix's cell)."""
+
+    def __init__(
+        self,
+        items: TrueItems,
+        attention: Floats,
+        mechanisms: Sequence[Mechanism],
+        cast: MatrixCast | None,
+    ) -> None:
+        self._items, self._attention, self._cast = items, np.array(attention), cast
+        self._tasting = [each for each in mechanisms if each.has_hook("taste")]
+        self._lifting = [each for each in mechanisms if each.has_hook("appeal")]
+        self._alike_for_all = not (
+            self._tasting or self._lifting or cast or items.settings.half_life_days
+        )
+        self._order: _Order | None = None
+        self._best_for_all: tuple[Ints, Floats] | None = None
+
+    def affinity(self, users: Ints) -> Floats | None:
+        """By user and topic. None is 1 throughout."""
+        affinity = None
+        for mechanism in self._tasting:
+            affinity = mechanism.taste(users, affinity)
+        return affinity
+
+    def chances(self, requests: Requests, shown: Ints, affinity: Floats | None) -> Floats:
+        items = self._items
+        lift = _ALL_ONES if self._cast is None else self._cast.chances(requests.user, shown)
+        if self._lifting and len(items.live):
+            real = np.where(shown == EMPTY, items.live[0], shown)
+            own = self._lift(requests.user, real, requests.time_days)
+            lift = own * (lift if len(lift) else np.ones(shown.shape))
+        return click_chances(
+            shown,
+            self._attention,
+            items.recent_appeal,
+            requests.time_days,
+            items.aged_to,
+            items.halvings_per_day,
+            items.topic,
+            _ALL_ONES if affinity is None else affinity,
+            lift,
+        )
+
+    def usual_ctr(self, ids: Ints, users: int, now: float) -> Floats:
+        """In the top slot, for a user of average taste, out of so many."""
+        ctr = self._items.appeal(ids, now)
+        if not (self._lifting and users and len(ids)):
+            return ctr
+        sample = np.arange(0, users, 1 + users * len(ids) // _PAIRS_AT_ONCE)
+        lift = self._lift(sample, ids[None], np.full(len(sample), now))
+        return np.asarray(np.minimum(ctr * lift, 1).mean(axis=0))
+
+    def best_clicks(self, requests: Requests, affinity: Floats | None) -> Floats:
+        """The expected clicks of each request's best slate."""
+        live = self._items.live
+        if not self._alike_for_all or requests.seen.size:
+            return self._clicks_of_best(requests, affinity)
+        if self._best_for_all is None or self._best_for_all[0] is not live:
+            self._best_for_all = live, self._clicks_of_best(requests[:1], None)
+        return self._best_for_all[1].repeat(len(requests.user))
+
+    def _clicks_of_best(self, requests: Requests, affinity: Floats | None) -> Floats:
+        best, _ = self.best(requests, self._items.live, len(self._attention), affinity)
+        return np.asarray(np.einsum("ij->i", self.chances(requests, best, affinity)))
+
+    def best(
+        self,
+        requests: Requests,
+        ids: Ints,
+        count: int,
+        affinity: Floats | None,
+        tilt: Floats | None = None,
+    ) -> tuple[Ints, Floats]:
+        """The truly best of the items for each request, with scores in proportion to CTR × tilt."""
+        if not (self._lifting and len(ids)):
+            return self._search(requests, ids, count, affinity, tilt)
+        parts, step = [], max(_PAIRS_AT_ONCE // len(ids), 1)
+        for start in range(0, len(requests), step):
+            some = requests[start : start + step]
+            tastes = None if affinity is None else affinity[start : start + step]
+            lift = self._lift(some.user, ids[None], some.time_days)
+            lift = lift * (np.ones(len(ids)) if tilt is None else tilt)
+            if len(lift) == 1:  # The same for everyone, so the quick search holds.
+                parts.append(self._search(some, ids, count, tastes, lift[0]))
+            else:
+                parts.append(self._try_all(some, ids, count, tastes, lift))
+        best, scores = zip(*parts, strict=True)
+        return np.vstack(best), np.vstack(scores)
+
+    def _lift(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
+        lift = np.ones((1, 1))
+        for mechanism in self._lifting:
+            lift = lift * mechanism.appeal(users[:, None], items, time_days[:, None])
+        return lift
+
+    def _search(
+        self,
+        requests: Requests,
+        ids: Ints,
+        count: int,
+        affinity: Floats | None,
+        tilt: Floats | None,
+    ) -> tuple[Ints, Floats]:
+        items, order, seen, keys = (
+            self._items,
+            self._ordered(ids, tilt),
+            requests.seen,
+            requests.key,
+        )
+        # Items that all age at one rate keep their order.
+        if affinity is None and items.age_alike and self._cast is None:
+            return top_shared(order.id, order.appeal, seen, keys, count)
+        weight = np.ones((len(keys), 1)) if affinity is None else affinity
+        days = NO_AGEING if items.age_alike else requests.time_days - order.aged_to
+        by_topic = order.id, order.appeal, order.topic, weight, order.halvings, days
+        if (cast := self._cast) is None:
+            return top_by_topic(*by_topic, seen, keys, count)
+        rows = cast.rows(requests.user)
+        return top_cells(cast.cells, rows, cast.id_of, *by_topic, seen, keys, count)
+
+    def _try_all(
+        self, requests: Requests, ids: Ints, count: int, affinity: Floats | None, lift: Floats
+    ) -> tuple[Ints, Floats]:
+        items = self._items
+        scores = lift * items.recent_appeal[ids]
+        if affinity is not None:
+            scores *= affinity[:, items.topic[ids]]
+        if not items.age_alike:
+            days = requests.time_days - items.aged_to
+            scores *= np.exp2(-np.outer(days, items.halvings_per_day[ids]))
+        if self._cast is not None:
+            scores *= self._cast.chances(requests.user, np.tile(ids, (len(requests), 1)))
+        return top_dense(ids, np.ascontiguousarray(scores), requests.seen, requests.key, count)
+
+    def _ordered(self, ids: Ints, tilt: Floats | None) -> _Order:
+        items, kept = self._items, self._order
+        if kept and kept.of is ids and kept.aged_to == items.aged_to and _same(kept.tilt, tilt):
+            return kept
+        appeal = items.recent_appeal[ids] if tilt is None else items.recent_appeal[ids] * tilt
+        rows = highest_first(appeal)
+        best = ids[rows]
+        self._order = _Order(
+            ids,
+            tilt,
+            items.aged_to,
+            best,
+            appeal[rows],
+            items.topic[best],
+            items.halvings_per_day[best],
+        )
+        return self._order
+
+
+def _same(one: Floats | None, other: Floats | None) -> bool:
+    return one is other or (one is not None and other is not None and np.array_equal(one, other))
