@@ -19,6 +19,14 @@ def count_shown(items: Ints, totals: Ints) -> None:
 
 
 @kernel
+def add_in_turn(total: float, values: Floats) -> float:
+    """One at a time, so that the sum rounds alike however the values are cut into batches."""
+    for value in values:
+        total += value
+    return total
+
+
+@kernel
 def push(users: Ints, items: Ints, rings: Ints, totals: Ints) -> None:
     """Add the items to their users' totals, and to rings that keep the latest of them."""
     size = rings.shape[1]
@@ -66,15 +74,16 @@ def follow_items(
     milestones: Ints,
     counts: Ints,
     reached: Floats,
+    ages: float,
 ) -> tuple[int, int, float]:
     """Follow each item through impressions that are in time order.
 
     Adds to its row of `counts`, and notes in `reached` when it passed each milestone: the last in
     ranked impressions, and the others in all. Returns how many of the impressions went to young
-    items, how many to items still short of the first milestone, and the sum of their items' ages.
+    items, how many to items still short of the first milestone, and `ages` plus their items' ages.
     """
     young = unproven = 0
-    ages, last = 0.0, len(milestones) - 1
+    last = len(milestones) - 1
     for row in range(len(items)):
         for slot in range(items.shape[1]):
             item = items[row, slot]

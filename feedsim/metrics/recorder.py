@@ -5,7 +5,7 @@ from scipy.special import entr
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.feed.messages import Served, Source
-from feedsim.kernels.tally import SHOWN, WHILE_NEW, add_by_topic, follow_items
+from feedsim.kernels.tally import SHOWN, WHILE_NEW, add_by_topic, add_in_turn, follow_items
 from feedsim.measures import Tally
 from feedsim.metrics.definitions import metrics_of
 from feedsim.metrics.ledgers import RETURN_DAYS, ItemLedger, UserLedger
@@ -121,7 +121,7 @@ class Recorder:
         items, today = self.items, self._today
 
         source = served.slates.source
-        new, unproven, ages = follow_items(
+        new, unproven, today["ages"] = follow_items(
             shown,
             served.reactions.click,
             (source == Source.RANKER.value) | (source == Source.NEWCOMER.value),
@@ -132,13 +132,14 @@ class Recorder:
             items.milestones,
             items.counts,
             items.milestone_days,
+            today["ages"],
         )
-        today["ages"] += ages
         today["new"] += new
         today["unproven"] += unproven
         today["requests"] += len(users)
         today["pooled"] += np.count_nonzero(source == Source.POOL.value)
-        today["regret"] += float((chances.best_clicks - np.einsum("ij->i", chances.click)).sum())
+        regrets = chances.best_clicks - np.einsum("ij->i", chances.click)
+        today["regret"] = add_in_turn(today["regret"], regrets)
         self._add_reactions("", served, slice(None))
         self.users.came_today[users] = True
         if self._has_newcomers:
@@ -158,7 +159,8 @@ class Recorder:
         if did.finish is not None and did.like is not None and did.watch_seconds is not None:
             today[f"{group}finishes"] += np.count_nonzero(did.finish)
             today[f"{group}likes"] += np.count_nonzero(did.like)
-            today[f"{group}minutes"] += float(did.watch_seconds.sum()) / 60
+            minutes = np.einsum("ij->i", did.watch_seconds) / 60
+            today[f"{group}minutes"] = add_in_turn(today[f"{group}minutes"], minutes)
 
     def close_day(self, end: float, policy: Policy) -> None:
         """`end` is the next midnight, unless the run stops sooner."""
