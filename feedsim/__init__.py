@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from feedsim.version import __version__
 
 if TYPE_CHECKING:
+    # Not in __all__, since `from feedsim import *` must work without the gym extra.
+    from feedsim.agents.env import FeedEnv as FeedEnv
     from feedsim.errors import FeedsimError, InputError, PluginError
     from feedsim.feed.items import Items
     from feedsim.feed.messages import Feedback, Requests
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from feedsim.world.mechanism import Mechanism
 
 _HOMES = {
+    "agents.env": "FeedEnv",
     "errors": "FeedsimError InputError PluginError",
     "feed.items": "Items",
     "feed.messages": "Feedback Requests",

@@ -11,7 +11,7 @@ _TURNS = 16
 time would fire in the order they were made, which a fork could not reproduce."""
 
 Step = Callable[[int], int | None]
-"""Given the tick, does a process's work. Returns when it next wakes, or None to end the run."""
+"""Given the tick, does a process's work. Returns when it next wakes, or None to stop the run."""
 
 
 class Agenda:

@@ -1,7 +1,7 @@
 """One world, one platform, and the policies that serve and learn in it."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
+from feedsim.engine.overrides import Place, overridden
 from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
@@ -65,6 +66,10 @@ class Simulation:
         self._agenda = Agenda(start := first_day * TICKS_PER_DAY)
         self._agenda.wakes = dict.fromkeys(self._steps(), start)
         self._agenda.wakes["evening"] += TICKS_PER_DAY
+        self._overrides: Mapping[Place, float] = {}
+        self._pausing = False
+        self._held: Visits | None = None
+        """The requests that set off a refresh, while the run is paused after it."""
 
     @property
     def day(self) -> int:
@@ -95,6 +100,25 @@ class Simulation:
             self._give_up(f"{MOST_DAYS:,} days have passed")
         return self
 
+    def open_day(self) -> None:
+        """From a midnight, run until the platform knows what it will at the next request."""
+        timed = "refresh" in self._agenda.wakes
+        self._agenda.run(self._steps(), self._agenda.now, after="refresh" if timed else "morning")
+        if not timed and self._served % (self.scenario.feed.refresh_requests or 1) == 0:
+            self.advance_to_refresh()
+
+    def advance_to_refresh(self) -> None:
+        """Run until just after the next refresh, or to the end."""
+        agenda, end = self._agenda, (self.scenario.days or MOST_DAYS) * TICKS_PER_DAY
+        if self.finished:
+            return
+        if (tick := agenda.wakes.get("refresh", end)) < end:
+            agenda.run(self._steps(), tick, after="refresh")
+            return
+        self._pausing = True
+        self.advance()
+        self._pausing = False
+
     def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
         """A copy in which another of the policies takes over. This one can run on, undisturbed."""
         router = SinglePolicy(serving) if isinstance(serving, str) else serving
@@ -121,10 +145,17 @@ class Simulation:
 
     def change(self, scenario: Scenario) -> None:
         """Go on under a scenario that differs only in live settings, or in its future changes."""
-        self.scenario = scenario
+        self.scenario = scenario = overridden(scenario, self._overrides)
         self.world.change(scenario)
         for name, policy in self.policies.items():
             policy.change(scenario.policies[name])
+
+    def override(self, values: Mapping[Place, float]) -> None:
+        """Hold live settings at values that are known to be valid, from the next request on."""
+        self._overrides = values
+        self.change(self.scenario)
+        for policy in self.policies.values():
+            policy.refresh(None)  # Or priors and tilts would wait for the next refresh.
 
     def record(self) -> Record:
         return self.recorder.record(self.serving, self.seed)
@@ -174,17 +205,24 @@ class Simulation:
         every = None if feed.refresh_minutes else feed.refresh_requests or 1
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
-        while due:
-            count = min(due, self._most_at_once(), last - self._served if last else due)
-            since_refresh = self._served % every if every else None
-            if every and since_refresh is not None:
-                count = min(count, every - since_refresh)
-            visits = self.world.still_coming(schedule.take(count))
-            due -= count
-            if not len(visits.id):
-                continue
-            if since_refresh == 0:
-                self._refresh(float(visits.time_days[0]))
+        block = self._most_at_once()
+        while due or self._held is not None:
+            if self._held is not None:
+                visits, self._held = self._held, None
+            else:
+                count = min(due, block, last - self._served if last else due)
+                since_refresh = self._served % every if every else None
+                if every and since_refresh is not None:
+                    count = min(count, every - since_refresh)
+                visits = self.world.still_coming(schedule.take(count))
+                due -= count
+                if not len(visits.id):
+                    continue
+                if since_refresh == 0:
+                    self._refresh(float(visits.time_days[0]))
+                    if self._pausing:
+                        self._held = visits
+                        return None
             self._served += self._serve(visits)
             if self._served == last:
                 end = float(np.nextafter(visits.time_days[-1], np.inf))
@@ -244,7 +282,8 @@ class Simulation:
     def _most_at_once(self) -> int:
         if not any(policy.eligibility for policy in self._all_serving()):
             return self._block
-        return min(self._block, 1 + SCREENED_AT_ONCE // (len(self.platform.catalogue.live) + 1))
+        items = len(self.world.items.live) or len(self.world.items)  # None is live at first.
+        return min(self._block, 1 + SCREENED_AT_ONCE // (items + 1))
 
     def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
         requests = self.platform.receive(

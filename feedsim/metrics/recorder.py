@@ -50,7 +50,7 @@ class Recorder:
     def __init__(self, scenario: Scenario, world: World, keyed_rng: KeyedRng) -> None:
         self._world, self._settings = world, scenario.metrics
         self._summary_start = scenario.switch_day
-        self._metrics = metrics_of(scenario)
+        self._metrics = {metric.name: metric for metric in metrics_of(scenario)}
         self._own = {
             name: Guarded(
                 "Metric", name, own.own_class, world, KeyedRng(keyed_rng.seed, f"metric {name}/")
@@ -242,6 +242,7 @@ class Recorder:
         before: Ints,
         policy: Policy,
         is_summary: bool = False,
+        only: tuple[str, ...] = (),
     ) -> Values:
         items = self._world.items
         listed, shown = items.listed_day[rows], self.items.counts[rows, SHOWN] - before[rows]
@@ -262,8 +263,17 @@ class Recorder:
             self.users,
             policy,
         )
-        values = {metric.name: metric.measure(period) for metric in self._metrics}
+        values = {name: self._metrics[name].measure(period) for name in only or self._metrics}
         return {name: None if value is None else float(value) for name, value in values.items()}
+
+    def so_far(self, metric: str, policy: Policy) -> float | None:
+        """A summary metric in mid-day. What is judged overnight is as of the last midnight."""
+        if self.day < (start := self._summary_start):
+            return None
+        self._read()
+        tally = {name: total + self._today[name] for name, total in self._summary.items()}
+        rows, before = slice(0, None), self.items.before_summary
+        return self._measure(start, tally, rows, before, policy, True, only=(metric,))[metric]
 
     def record(self, policy: Policy, seed: int) -> Record:
         """The run up to its last finished day."""

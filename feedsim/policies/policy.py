@@ -1,5 +1,6 @@
 """A policy is a pipeline: candidates, ranker, diversity, random slots, pool, random traffic."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -21,7 +22,7 @@ from feedsim.policies.eligibility import Eligibility
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.part import Part
 from feedsim.policies.pools.allocator import SlotAllocator
-from feedsim.policies.priors import Fitted, NoPrior, Prior
+from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
 from feedsim.policies.propensity import propensities
 from feedsim.policies.ranker import Ranker, Ranking, fill_random_slots, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
@@ -138,6 +139,13 @@ class Policy:
                 self._guarded(learn, feedback, self.items)
             # Whatever was worked out while learning is already out of date.
             self.items = Items(self._view, live)
+
+    def preview(self) -> Items:
+        """`items` for an onlooker, whose reading must not make a learned prior refit sooner."""
+        if type(self._prior) in (Fitted, Fixed, NoPrior):
+            return self.items
+        prior = partial(self._guarded, _PRIOR.call, copy.deepcopy(self._prior).parameters)
+        return Items(self._view._replace(prior=prior), self.items.id)
 
     def estimate(self) -> Floats | None:
         """What the ranker believes of each live item's CTR."""

@@ -1,0 +1,103 @@
+"""The environment: one simulation, paused just after each refresh."""
+
+import warnings
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from feedsim.agents.observation import ItemTable, Observation
+from feedsim.agents.rows import most_live
+from feedsim.agents.scoring import Scoring
+from feedsim.agents.steering import Ranges, Steering, policy_named_in
+from feedsim.engine.branches import arms_of, branch
+from feedsim.engine.simulation import Simulation
+from feedsim.errors import InputError, suggest
+from feedsim.scenario.loading import load
+from feedsim.scenario.scenario import Scenario
+from feedsim.studies.goal import Goal
+
+_SEEDS = 2**62
+
+
+class FeedEnv(gymnasium.Env[Observation, Any]):
+    """A step is one refresh interval, and an episode's rewards add up to the objective.
+
+    The agent scores the live items in place of the ranker of `policy`, which by default is the
+    baseline. Given `settings`, dotted keys with (low, high), it sets those instead. `max_items`
+    is the number of rows in an observation, by default a safe bound.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | str | Path,
+        *,
+        policy: str | None = None,
+        settings: Ranges | None = None,
+        max_items: int | None = None,
+    ) -> None:
+        scenario = scenario.runnable() if isinstance(scenario, Scenario) else load(scenario)
+        if settings is not None and not (isinstance(settings, dict) and settings):
+            raise InputError("settings must be a dict of dotted keys, each with (low, high).")
+        if max_items is not None and not (isinstance(max_items, Integral) and max_items > 0):
+            raise InputError(f"max_items = {max_items!r} must be a whole number above 0.")
+        policy = policy or policy_named_in(settings or {}) or scenario.baseline_name
+        if policy not in scenario.policies:
+            hint = suggest(policy, scenario.policies)
+            raise InputError(f"{policy} is no policy in {scenario.source}. {hint}")
+        self.scenario, self.policy = scenario, policy
+
+        steering = Steering(scenario, policy, settings) if settings else None
+        variants = [scenario, *(steering.extremes if steering else ())]
+        self._goal = Goal.of(scenario).checked([scenario]).checked(variants)
+        variants += [scenario.on_day(day) for day in {change.day for change in scenario.changes}]
+        self._table = ItemTable(scenario.layout(), int(max_items or most_live(scenario, variants)))
+        self._control = steering or Scoring(self._table.rows)
+        self.observation_space, self.action_space = self._table.space, self._control.space
+        arguments = {"policy": policy, "settings": settings, "max_items": max_items}
+        self.spec = EnvSpec(
+            "feedsim/Feed-v0", "feedsim:FeedEnv", kwargs={"scenario": scenario, **arguments}
+        )
+        self._run: Simulation | None = None
+        self._paid = 0.0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begin the world of that seed, or of one drawn from the last seed that was given."""
+        if options:
+            raise InputError("reset takes no options. Make a FeedEnv of the changed scenario.")
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(_SEEDS)) if seed is None else seed
+        self._run, self._paid = None, 0.0
+        arms = arms_of(self.scenario, [self.policy])
+        run = branch(self.scenario, seed, arms, lambda _, run: run)[self.policy]
+        run.open_day()
+        self._control.take_over(run)
+        observation = self._table.of(run.serving.preview())
+        self._run = run
+        return observation, {"seed": seed}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if (run := self._run) is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        info = self._control.apply(run, action)
+        self._run = None  # A step that fails from here on leaves no world to go on in.
+        run.advance_to_refresh()
+        observation, metric = self._table.of(run.serving.preview()), self._goal.metric
+        if run.finished:
+            record = run.record()
+            info |= {"metrics": record.summary, "daily": record.daily}
+            if (value := record.summary[metric]) is None:
+                warnings.warn(
+                    f"{metric} has no value on seed {run.seed}, so the rewards add up to 0, which "
+                    "says nothing of the agent.",
+                    stacklevel=2,
+                )
+        else:
+            self._run, value = run, run.recorder.so_far(metric, run.serving)
+        earned = self._goal.sign * (value or 0.0)
+        reward, self._paid = earned - self._paid, earned
+        return observation, reward, run.finished, False, info
