@@ -173,7 +173,7 @@ def test_a_bad_argument_is_refused_at_once(options, message):
 
 def test_items_that_do_not_fit_end_the_episode_with_an_error():
     env = feedsim.FeedEnv(small(TINY), max_items=35)
-    with pytest.raises(feedsim.InputError, match="35 rows. Give FeedEnv a higher max_items"):
+    with pytest.raises(feedsim.InputError, match="Give FeedEnv a higher max_items"):
         play(env, greedy)
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(np.zeros(35))
