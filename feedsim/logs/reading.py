@@ -21,6 +21,7 @@ EXPECTED = {
     "time": "a time. Write 2024-01-31 13:45:00 or Unix time, or end the heading in _days",
 }
 ONE_EACH = "A row is one impression: give each item of a slate a row of its own"
+NEEDED = "clicks", "impressions", "item", "propensity", "probability"
 TYPED = "a type for times"
 RULES_OUT = {"point": COMMA, "comma": POINT, "day-first": MONTH_FIRST, "month-first": DAY_FIRST}
 LIST = r"^(\[[^\[\]]*\]|\{[^{}]*\})$"
@@ -46,6 +47,7 @@ class ColumnReader:
         self.role, self.heading = role, heading
         meaning = hints.roles.get(role, ROLES[role])
         self._kind, self._may_be_empty = meaning.kind, meaning.may_be_empty
+        self._optional = role not in (*NEEDED, *hints.roles)
         self._notations = _candidates(self._kind, plain(heading), dtype, hints, separator)
         self._parts: dict[str, list[pl.Series]] = {name: [] for name in self._notations}
         self._disputes: dict[tuple[str, str], tuple[int, str]] = {}
@@ -152,8 +154,7 @@ class ColumnReader:
         return self._error(rows[at], problem)
 
     def _error(self, row: int, problem: str) -> InputError:
-        optional = self.role not in ("clicks", "impressions", "item", "propensity", "probability")
-        way_out = f" To do without this column, add --column {self.role}=" if optional else ""
+        way_out = f" To do without this column, add --column {self.role}=" * self._optional
         return InputError(f"row {row}: {self.heading} {problem}.{way_out}")
 
 

@@ -7,7 +7,7 @@ from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.feed.messages import Served, Source
 from feedsim.kernels.tally import SHOWN, WHILE_NEW, add_by_topic, add_in_turn, follow_items
 from feedsim.measures import Tally
-from feedsim.metrics.definitions import metrics_of
+from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.metrics.ledgers import RETURN_DAYS, ItemLedger, UserLedger
 from feedsim.metrics.period import RunPeriod
 from feedsim.metrics.record import Record, Values, item_columns
@@ -50,7 +50,7 @@ class Recorder:
     def __init__(self, scenario: Scenario, world: World, keyed_rng: KeyedRng) -> None:
         self._world, self._settings = world, scenario.metrics
         self._summary_start = scenario.switch_day
-        self._metrics = {metric.name: metric for metric in metrics_of(scenario)}
+        self._scenario, self._metrics = scenario, [metric.name for metric in metrics_of(scenario)]
         self._own = {
             name: Guarded(
                 "Metric", name, own.own_class, world, KeyedRng(keyed_rng.seed, f"metric {name}/")
@@ -263,7 +263,8 @@ class Recorder:
             self.users,
             policy,
         )
-        values = {name: self._metrics[name].measure(period) for name in only or self._metrics}
+        known = known_metrics(self._scenario)
+        values = {name: known[name].measure(period) for name in only or self._metrics}
         return {name: None if value is None else float(value) for name, value in values.items()}
 
     def so_far(self, metric: str, policy: Policy) -> float | None:
