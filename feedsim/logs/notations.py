@@ -76,9 +76,10 @@ def as_days(times: pl.Series) -> pl.Series:
 
 def name(cells: pl.Series) -> pl.Series:
     """An id as text, the same for 12, 12.0 and "12", unless a spreadsheet rounded it to 1.2E+17."""
-    text = cells.cast(pl.String).str.normalize("NFC")  # macOS may write é as two letters.
-    if not text.str.contains(r"\d[.,]\d").any():
+    text = cells.cast(pl.String)
+    if not text.str.contains(r"\d[.,]\d|\p{M}").any():
         return text
+    text = text.str.normalize("NFC")  # macOS may write é as e and an accent.
     return _only(text.str.replace(POINTED, "${1}"), ~text.str.contains(ROUNDED))
 
 

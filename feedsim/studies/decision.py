@@ -55,6 +55,6 @@ def real_rivals(scenario: Scenario) -> list[str]:
 def negligible_gap(scenario: Scenario, policies: Policies, contenders: list[str]) -> float:
     """A share of the leaders' level. Two shares can both be 0, so there the baseline's counts."""
     metric = (goal := Goal.of(scenario)).metric
-    names = [*contenders[:2], *[scenario.baseline_name] * (goal.specs[metric].unit == "share")]
+    names = [*contenders[:2], *[scenario.baseline_name] * (goal.units[metric] == "share")]
     levels = [abs(policies[name][metric]["mean"] or 0) for name in names]
     return scenario.negligible * max(levels, default=0)

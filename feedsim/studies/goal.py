@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from feedsim.errors import InputError, suggest
-from feedsim.measures import MetricSpec
-from feedsim.metrics.definitions import METRICS, known_metrics, metrics_of
+from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.report.numbers import number
 from feedsim.scenario.objective import Aim, Limit
 from feedsim.scenario.scenario import Scenario
@@ -21,7 +20,7 @@ class Goal:
     metric: str = "clicks"
     higher_is_better: bool = True
     limits: tuple[Limit, ...] = ()
-    specs: Mapping[str, MetricSpec] = field(default_factory=METRICS.copy, compare=False, repr=False)
+    units: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """Of every metric that it could name."""
 
     @classmethod
@@ -30,12 +29,8 @@ class Goal:
         aim = aim or scenario.objective or Aim()
         named = aim.maximize if aim.minimize is None else aim.minimize
         limits = tuple(map(Limit.parse, aim.limits))
-        return cls(
-            "clicks" if named is None else named,
-            aim.minimize is None,
-            limits,
-            known_metrics(scenario),
-        )
+        units = {name: metric.unit for name, metric in known_metrics(scenario).items()}
+        return cls("clicks" if named is None else named, aim.minimize is None, limits, units)
 
     @property
     def sign(self) -> int:
@@ -54,10 +49,10 @@ class Goal:
             for day in sorted(days) if "regret" in self.metrics else ():
                 causes += scenario.on_day(day).diverging()
         for name in self.metrics:
-            if name not in known or name not in self.specs:
+            if name not in known or name not in self.units:
                 raise InputError(f"{name} is not a metric of this scenario. {suggest(name, known)}")
         for limit in self.limits:
-            share = self.specs[limit.metric].unit == "share"
+            share = self.units[limit.metric] == "share"
             if share and limit.bound > 1:
                 raise InputError(
                     f"The limit {limit.text} is above 100%, and {limit.metric} is a share. "
@@ -102,14 +97,14 @@ class Goal:
 
     def in_words(self) -> str:
         """Such as "most clicks, with starved_share < 10%"."""
-        counted = self.specs[self.metric].unit in ("count", "hours")
+        counted = self.units[self.metric] in ("count", "hours")
         most, least = ("most", "least") if counted else ("highest", "lowest")
         limits = " and ".join(map(self.limit_in_words, self.limits))
         sought = f"{most if self.higher_is_better else least} {self.metric}"
         return f"{sought}, with {limits}" if limits else sought
 
     def limit_in_words(self, limit: Limit) -> str:
-        bound = number(limit.bound, self.specs[limit.metric].unit)
+        bound = number(limit.bound, self.units[limit.metric])
         return f"{limit.metric} {limit.relation} {bound}"
 
 

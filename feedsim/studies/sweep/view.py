@@ -22,7 +22,8 @@ class SweepView:
         self.limits = summary["objective"]["limits"]
         higher = summary["objective"]["higher_is_better"]
         limits = tuple(Limit(**limit) for limit in self.limits)
-        self.goal = Goal(self.metric.name, higher, limits, self.specs)
+        units = {name: metric.unit for name, metric in self.specs.items()}
+        self.goal = Goal(self.metric.name, higher, limits, units)
         self.policies = list({name: None for cell in self.cells for name in cell["policies"]})
         self.axes = sorted(
             summary["axes"],
