@@ -29,8 +29,11 @@ class KeyedRng:
 
     def uniform(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Floats:
         """A number between 0 and 1 for each id, in an array of any shape."""
-        keys = self.keys(purpose, np.ravel(entities), counter)
-        return uniforms(keys).reshape(np.shape(entities))
+        if (ids := np.asarray(entities)).dtype.kind not in "iu":
+            raise TypeError(
+                f"draws are keyed by whole numbers, such as ids, and not by {ids.dtype}"
+            )
+        return uniforms(self.keys(purpose, ids.ravel(), counter)).reshape(ids.shape)
 
     def normal(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Floats:
         return np.asarray(ndtri(self.uniform(purpose, entities, counter)))

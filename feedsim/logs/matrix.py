@@ -9,7 +9,7 @@ import polars as pl
 from feedsim.arrays import Array, Ints, read_only
 from feedsim.errors import InputError
 from feedsim.kernels.cells import Cells
-from feedsim.logs.columns import ROLES, Role, plain
+from feedsim.logs.columns import ROLES, Role, has_role, plain
 from feedsim.logs.reading import Hints
 from feedsim.logs.table import LogTable, read_table
 from feedsim.world.items import GivenItems
@@ -21,7 +21,7 @@ _ROLES: dict[str, Role] = {
     "user": replace(ROLES["user"], kind="name"),
     "clicks": replace(ROLES["clicks"], kind="chance", may_be_empty=True),
 }
-_LIKE_A_REACTION = "rating ratio label score like chance prob ctr watch value feedback"
+_NO_REACTIONS = ("user", "item", "time", *_TRAITS)
 _LONGEST_ID = 200
 
 
@@ -70,7 +70,11 @@ def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str,
     if not table.has("clicks") and "clicks" not in named:
         # Taking every row of a table of ratings for a click would give a plausible wrong world.
         for heading in table.headings:
-            if any(word in plain(heading) for word in _LIKE_A_REACTION.split()):
+            if (
+                heading
+                and plain(heading) not in map(plain, named.values())
+                and not any(has_role(heading, role) for role in _NO_REACTIONS)
+            ):
                 raise InputError(
                     f"{table.path} has no click column, but {heading!r} may be one. If it is a "
                     "chance from 0 to 1, say so with --column clicks=NAME. If every row is a "

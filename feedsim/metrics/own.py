@@ -11,6 +11,7 @@ from feedsim.measures import Better, Tally, Unit
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.randomness import KeyedRng
 from feedsim.world.round import Impressions
+from feedsim.world.views import TruthView
 from feedsim.world.world import World
 
 
@@ -27,8 +28,8 @@ class Metric(Pluggable):
 
     def __init__(self, settings: Any, world: World, keyed_rng: KeyedRng) -> None:
         self.settings, self.keyed_rng = settings, keyed_rng
-        self.items, self.users, self.mechanisms = world.items, world.users, world.mechanisms
-        self.layout = world.settings.layout()
+        self.items, self.users = TruthView(world.items), TruthView(world.users)
+        self.mechanisms, self.layout = world.mechanisms, world.settings.layout()
         self.sums: Tally = dict.fromkeys(self.tallies, 0.0)
         """What has been added since they were last taken."""
         self.setup()

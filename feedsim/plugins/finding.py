@@ -1,5 +1,6 @@
 """Finding the class that a `kind` names: built in, installed, or in a user's file or module."""
 
+import difflib
 import importlib
 import pkgutil
 import sys
@@ -15,6 +16,7 @@ from feedsim.plugins.pluggable import Pluggable
 from feedsim.plugins.registry import BASES, BUILT_IN
 from feedsim.plugins.untrusted import StandIn, UnloadedPlugin, plugin_path
 
+_OPTIONAL_HOOKS = "setup appeal admit_items admit_users after_round end_day observe"
 _NEURAL_PACKAGES = ("jax", "jaxlib", "equinox", "optax")
 
 
@@ -33,6 +35,7 @@ def find(family: str, kind: str, code: PluginCode) -> type[Pluggable]:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise ValueError(f"must be a subclass of feedsim.{base.__name__}.")
     _check_settings(found)
+    _check_spelling(found, base)
     return found
 
 
@@ -55,6 +58,11 @@ def _named(family: str, kind: str, code: PluginCode) -> Any:
         if (package := place.partition(".")[0]) not in sys.modules and not util.find_spec(package):
             raise ValueError(
                 f'names no module that can be imported. For a file, write "{place}.py:{name}".'
+            )
+        if place == "__main__" and not hasattr(sys.modules[place], name):
+            raise ValueError(
+                "was defined in a notebook or a script, and is not defined here. Put the class in "
+                f'a file, and write "file.py:{name}".'
             )
         if isinstance(found := _member(_loaded(importlib.import_module, place), place, name), type):
             code.classes[kind] = found
@@ -96,3 +104,15 @@ def _check_settings(part: type[Pluggable]) -> None:
             f"has Settings without {', '.join(lost)}. Write: "
             f"class Settings({parent.__name__}.Settings)."
         )
+
+
+def _check_spelling(own: type, base: type) -> None:
+    """A misspelt hook of a mechanism or a metric would simply never be called."""
+    hooks = [name for name in _OPTIONAL_HOOKS.split() if hasattr(base, name)]
+    unwritten = [name for name in hooks if getattr(own, name) is getattr(base, name)]
+    for name, member in vars(own).items() if "end_day" in hooks else ():
+        if callable(member) and not name.startswith("_") and not hasattr(base, name):
+            for meant in difflib.get_close_matches(name, unwritten, n=1, cutoff=0.82):
+                raise ValueError(
+                    f"has a method {name}. Did you mean {meant}? If not, begin it with _."
+                )

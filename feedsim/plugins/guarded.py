@@ -27,4 +27,8 @@ class Guarded:
             return action(*arguments)
         except (Exception, SystemExit) as error:
             cause = str(error) if isinstance(error, PluginError) else f"\n{own_traceback(error)}"
+            if cause.endswith("is read-only"):
+                cause += (
+                    "\nTo change the chance of a click, return a factor from a mechanism's appeal."
+                )
             raise PluginError(f"{self._title} failed: {cause}") from None

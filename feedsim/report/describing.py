@@ -8,7 +8,6 @@ from feedsim.policies.settings import PolicySettings
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
 from feedsim.scenario.keys import flattened, split_key
-from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.scenario import Scenario
 
 _RANKERS = {
@@ -109,29 +108,11 @@ def describe_world(scenario: Scenario) -> str:
 def _matrix(scenario: Scenario) -> str:
     if not (scenario.matrix and (facts := scenario.matrix.recorded)):
         return ""
-    text = (
+    return (
         f" Clicks come from {file_name(scenario.matrix.file)}, a table of "
         f"{counted(facts.users, 'user')} by {counted(facts.items, 'item')} with a mean of "
         f"{number(facts.mean_ctr, 'share')}."
     )
-    slots = scenario.feed.slots
-    seen = requests_per_day(scenario, 0) * expected_days(scenario) * slots
-    if (
-        min(seen / max(scenario.users.initial, 1) - slots, facts.items)
-        > scenario.feed.no_repeat_items
-    ):
-        text += " A user who meets an item again reacts as if for the first time."
-    return text
-
-
-def warnings_about(scenario: Scenario) -> list[str]:
-    """What every report of the scenario must say."""
-    found, items = [scenario.caveat] * bool(scenario.caveat), scenario.items
-    if scenario.matrix and scenario.matrix.recorded and items.per_day:
-        days = (scenario.matrix.recorded.items - items.starting) / items.per_day
-        if (last := days + scenario.first_day) < expected_days(scenario) - 1:
-            found.append(f"The matrix has no more items to release after about day {last:.0f}.")
-    return found
 
 
 def describe_policy(scenario: Scenario, name: str) -> str:

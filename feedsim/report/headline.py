@@ -28,7 +28,11 @@ def story(scenario: Scenario) -> StoryKind:
         return "spiral"
     if mechanisms & {"signups", "retention"}:
         return "users"
-    return "plain" if mechanisms or scenario.own_metrics or scenario.switch_day else "bandit"
+    # A bandit is told by its regret, which cannot compare policies with different eligibilities.
+    gated = any(policy.eligibility for policy in scenario.policies.values())
+    return (
+        "plain" if mechanisms or gated or scenario.own_metrics or scenario.switch_day else "bandit"
+    )
 
 
 def headline(scenario: Scenario) -> list[MetricSpec]:

@@ -10,7 +10,8 @@ from rich.console import Console
 from feedsim.files import write_whole
 from feedsim.report import page, terminal
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
-from feedsim.report.describing import describe_policy, describe_world, warnings_about
+from feedsim.report.describing import describe_policy, describe_world
+from feedsim.scenario.matrix import matrix_warnings
 from feedsim.scenario.scenario import Scenario
 
 _SIMULATED = "A simulation of a recommendation feed, not a measurement of real people."
@@ -42,6 +43,8 @@ class Report:
     """Needed for the page."""
     departures: str = ""
     """How what was simulated differs from the scenario."""
+    warnings: Sequence[str] | None = None
+    """About what was simulated. None is those about the scenario's matrix."""
 
     def show(self) -> None:
         self._print(terminal.console())
@@ -67,7 +70,13 @@ class Report:
 
     def _verdict(self) -> list[Text]:
         lines = [Text(text, "" if n else "strong") for n, text in enumerate(self.verdict)]
-        return lines + remarks(warnings_about(self.scenario) if self.scenario else [])
+        return lines + remarks(self._warnings())
+
+    def _warnings(self) -> list[str]:
+        if self.scenario is None:
+            return []
+        own = matrix_warnings(self.scenario) if self.warnings is None else self.warnings
+        return [*[self.scenario.caveat] * bool(self.scenario.caveat), *own]
 
     def save(
         self,

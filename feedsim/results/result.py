@@ -17,6 +17,7 @@ from feedsim.results.folders import claimed
 from feedsim.results.manifest import MANIFEST, Manifest
 from feedsim.results.opening import read_scenario, read_summary
 from feedsim.results.tables import check_copy, read_table, save_table
+from feedsim.scenario.matrix import matrix_summary
 from feedsim.scenario.migration import FORMAT
 from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
@@ -49,7 +50,7 @@ class Result:
         named = {"study": cls.study} if cls.study else {}
         summary = {"format": FORMAT, "version": __version__, **named, **findings}
         if scenario.matrix:
-            summary["matrix"] = scenario.matrix.summary()
+            summary["matrix"] = matrix_summary(scenario)
         return cls(scenario, summary, **rest)
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """Reading the files of a `[matrix]` table, and the settings that follow from them."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError
+from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.problems import Problem, value_at
 from feedsim.scenario.schema import RunSettings
 from feedsim.world.matrix import MOST_MATRIX_BYTES, ClickMatrix, MatrixFacts, MatrixSettings
@@ -88,6 +90,13 @@ def _in_keys(message: str) -> str:
     )
 
 
+def matrix_summary(settings: RunSettings) -> dict[str, Any]:
+    """For summary.json."""
+    assert settings.matrix and settings.matrix.recorded
+    facts = settings.matrix.recorded.model_dump()
+    return {"file": settings.matrix.file, **facts, "warnings": matrix_warnings(settings)}
+
+
 def implied_values(data: dict[str, Any], facts: MatrixFacts) -> dict[str, Any]:
     """By dotted key, what the matrix settles of that which the tables leave open."""
     values: dict[str, Any] = {
@@ -131,3 +140,41 @@ def matrix_problems(settings: RunSettings, facts: MatrixFacts) -> Iterator[Probl
     if creators and facts.creators and settings.ever_has("creators.joining_per_day"):
         fix = "the matrix's creators join as their first items are released. Remove it."
         yield Problem("creators.joining_per_day", fix)
+
+
+def matrix_warnings(settings: RunSettings) -> list[str]:
+    """What a matrix's world does that its user may not expect."""
+    if not (settings.matrix and (facts := settings.matrix.recorded)):
+        return []
+    found, days, feed = [], expected_days(settings), settings.feed
+    if (last := _last_release(settings, facts, days)) is not None:
+        when = f"after about day {last}" if last >= 0 else "by day 0"
+        found.append(f"The matrix has no more items to release {when}.")
+    users = settings.users.initial + settings.users.signups_per_day * days
+    life = min(days - settings.first_day, settings.items.lifetime_days or math.inf)
+    seen = requests_per_day(settings, days) / max(users, 1) * life * feed.slots
+    if feed.no_repeat_items < min(seen - feed.slots, facts.items):
+        enough = min(math.ceil(2 * seen), facts.items, 10_000)
+        found.append(
+            "A user can click the same item again and again, which inflates clicks. To meet each "
+            f"cell about once, set feed.no_repeat_items = {enough}."
+        )
+    return found
+
+
+def _last_release(settings: RunSettings, facts: MatrixFacts, days: float) -> int | None:
+    """The day on which the items are expected to run out, if that is before the last."""
+    left, creators = float(facts.items - settings.items.starting), settings.creators
+    made_up = creators if creators and not facts.creators else None
+    rates = {"items.per_day": settings.items.per_day}
+    for name in "joining_per_day", "turnover_per_day":
+        rates[f"creators.{name}"] = getattr(made_up, name, 0.0)
+    share = 1.0  # Of the starting number of creators, each of whom has the same chances.
+    for day in range(settings.first_day, math.ceil(days) - 1) if settings.takes_new_items else ():
+        rates |= {change.key: change.value for change in settings.changes if change.day == day}
+        joining = rates["creators.joining_per_day"]
+        if (left := left - share * rates["items.per_day"] - joining) <= 0:
+            return day + 1
+        if made_up:
+            share = share * (1 - rates["creators.turnover_per_day"]) + joining / made_up.initial
+    return None

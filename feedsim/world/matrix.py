@@ -46,9 +46,6 @@ class MatrixSettings(Settings):
     encoding: str | None = setting(None, 'Such as "shift_jis". Absent: detected')
     recorded: MatrixFacts | None = None
 
-    def summary(self) -> dict[str, Any]:
-        return {"file": self.file} | (self.recorded.model_dump() if self.recorded else {})
-
 
 @dataclass(frozen=True, eq=False)
 class ClickMatrix:

@@ -1,5 +1,6 @@
 """A user's own mechanism, held to the hooks' contract."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from feedsim.plugins.choice import Choice
 from feedsim.plugins.guarded import Guarded
 from feedsim.randomness import KeyedRng
 from feedsim.world.mechanism import Mechanism, Surroundings
+from feedsim.world.views import TruthView
 
 
 def own_mechanism(
@@ -17,6 +19,11 @@ def own_mechanism(
 ) -> tuple[Any, Mechanism]:
     """The instance, and what the world calls in its place."""
     own_rng = KeyedRng(keyed_rng.seed, f"mechanism {name}/")
+    views: dict[str, Any] = {
+        "items": TruthView(shared.items),
+        "users": TruthView(shared.users, ("habit", "activity")),
+    }
+    shared = replace(shared, **views)
     guarded = _GuardedMechanism("Mechanism", name, choice, shared, own_rng)
     return guarded.own, cast(Mechanism, guarded)
 

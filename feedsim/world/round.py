@@ -6,11 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
+from feedsim.arrays import EMPTY, Array, Batch, Bools, Floats, Ints, Keys
+from feedsim.errors import PluginError
 from feedsim.feed.messages import Feedback, Reactions, Requests, Served, Slates, Source
 from feedsim.kernels.draws import children
 from feedsim.kernels.tally import add_by_topic
 from feedsim.world.users import Visits
+
+_SEQUELS = "finish", "like", "watch_seconds"
 
 
 class Draw(enum.IntEnum):
@@ -49,9 +52,15 @@ class Impressions:
     """The same under any policy that shows this request this item, to draw by."""
     click_chance: Floats
     click: Bools
-    finish: Bools
-    like: Bools
-    watch_seconds: Floats
+    sequels: dict[str, Array]
+    """With `[signals]`: finish, like and watch_seconds, which are read as attributes."""
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in _SEQUELS:
+            raise AttributeError(f"impressions have no {name}")
+        if not self.sequels:
+            raise PluginError(f"it reads {name}, which needs a [signals] table in the scenario.")
+        return self.sequels[name]
 
     def __len__(self) -> int:
         return len(self.item)
@@ -68,9 +77,7 @@ class Impressions:
             children(requests.key[row], flat.item),
             chances.click[row, flat.position],
             flat.click,
-            flat.finish,
-            flat.like,
-            flat.watch_seconds,
+            {name: getattr(flat, name) for name in _SEQUELS if served.reactions.like is not None},
         )
 
 

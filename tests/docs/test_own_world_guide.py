@@ -7,7 +7,7 @@ from guides import DOCS, blocks, write_files
 from worlds import logged, world_of
 
 import feedsim
-from feedsim.world.round import Impressions
+from feedsim.world.round import _SEQUELS, Impressions
 
 GUIDE = (DOCS / "guides" / "own-world.md").read_text(encoding="utf-8")
 
@@ -59,4 +59,7 @@ def test_what_it_says_can_be_read_exists():
         row = re.search(rf"^\| `self.{owner}` \|(.*)", GUIDE, re.MULTILINE)[1]
         assert all(hasattr(getattr(world, owner), name) for name in re.findall(r"`(\w+)`", row))
     cells = re.findall(r"^\|[^|]*", GUIDE.split("### Impressions")[1], re.MULTILINE)
-    assert set(re.findall(r"`(\w+)`", "".join(cells))) == set(Impressions.__annotations__)
+    assert set(re.findall(r"`(\w+)`", "".join(cells))) == {
+        *Impressions.__annotations__,
+        *_SEQUELS,
+    } - {"sequels"}

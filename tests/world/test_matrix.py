@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,31 @@ def test_items_are_released_once_each_in_an_order_that_only_the_seed_decides():
     )
     assert a == b != c
     assert sorted(map(int, a)) == list(range(ITEMS))
-    assert "no more items to release after about day 6" in repr(feedsim.run(scenario, jobs=1))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        RELEASED,
+        {"items.per_day": 1, "changes": [{"day": 2, "key": "items.per_day", "value": 26}]},
+        {
+            "items": {"initial": 10, "per_day": 2},
+            "creators": {"initial": 4, "joining_per_day": 5, "react": False},
+        },
+    ],
+)
+def test_the_warning_says_when_the_items_run_out(values):
+    results = feedsim.run(world(values | {"days": 12, "seeds": 8}).comparing(["random"]), jobs=1)
+    last = results.items.group_by("seed").agg(pl.max("published_day")).mean()["published_day"][0]
+    told = re.search(r"no more items to release after about day (\d+)", repr(results))
+    assert float(told[1]) == pytest.approx(last, abs=1.5)
+
+
+def test_there_is_a_warning_only_where_items_run_out_or_repeat(cli):
+    assert "again and again" in repr(feedsim.run(world(), jobs=1))
+    line = "sweep m.toml --set feed.no_repeat_items=80 --jobs 1 --no-plots --vary items.per_day=2"
+    assert "Warning" not in cli(line).out
+    assert "Warning: At items.per_day 60: The matrix has no more" in cli(f"{line},60").out
 
 
 def test_everyone_plays_a_row_of_their_own_until_all_are_used():
@@ -215,7 +240,7 @@ def test_memory_follows_the_rows_and_not_users_times_items():
         ("user_id,item_id,click\na,x,\na,y,1", {}, "lacks 1 "),
         ("user_id,item_id,click\na,x,3", {}, "row 2: the click is 3"),
         ("user_id,item_id,click\na,x,1\na,x,0", {}, "row 3.*another click in row 2"),
-        ("user_id,item_id,rating\na,x,1", {}, "'rating' may be one.*matrix.columns.click = "),
+        ("user_id,item_id,y\na,x,1", {}, "'y' may be one.*matrix.columns.click = "),
         ("user_id,item_id\na,x", {"matrix.columns.click": "liked"}, "no clicks column"),
         ("person,item_id\na,x", {}, 'no user column.*matrix.columns.user = "NAME"'),
         ("user_id,item_id,topic\na,x,1\nb,x,2", {}, "item x has a second topic"),

@@ -140,6 +140,17 @@ def broken(base, **members):
         ("mechanisms", broken(Rule, appeal=lambda _, u, i, t: u[:, 0]), "two axes"),
         ("mechanisms", broken(Rule, end_day=lambda *_: 1 / 0), "ZeroDivisionError"),
         ("mechanisms", broken(Rule, setup=lambda s: s.users.column("habit", float)), "taken"),
+        (
+            "mechanisms",
+            broken(Rule, end_day=lambda s, _: s.items.ctr.fill(0)),
+            "mechanism's appeal",
+        ),
+        (
+            "mechanisms",
+            broken(Rule, appeal=lambda s, u, i, t: s.keyed_rng.uniform("x", t)),
+            "whole",
+        ),
+        ("metrics", broken(Clicks, observe=lambda _, shown: shown.like), r"needs a \[signals\]"),
         ("metrics", broken(Clicks, tallies=("click",)), "KeyError: 'clicks'"),
         ("metrics", broken(Clicks, unit="share"), "from 0 to 1"),
         (
@@ -160,6 +171,7 @@ def test_a_failure_is_told_under_the_plug_ins_name(key, own, message):
         ({"mechanisms.rule": {"kind": Rule, "lfit": 2}}, "mechanisms.rule.lfit.*Did you mean lift"),
         ({"mechanisms.rule": {"kind": Clicks}}, "subclass of feedsim.Mechanism"),
         ({"mechanisms.topics.kind": Rule}, "built-in mechanism"),
+        ({"mechanisms.rule.kind": broken(feedsim.Mechanism, apeal=len)}, "Did you mean appeal"),
         ({"metrics.ctr.kind": Clicks}, "taken"),
         ({"metrics.my clicks.kind": Clicks}, "a word"),
         ({"metrics.mine.kind": broken(Clicks, unit="percent")}, "unit of Broken must be"),
@@ -202,8 +214,17 @@ def drive_off(self, shown):
             broken(Clicks, measure=lambda *_: np.random.default_rng().random()),
             "determinism",
         ),
-        ("metrics", broken(Clicks, observe=drive_off), "pairing"),
+        (
+            "metrics",
+            broken(Clicks, observe=lambda s, x: drive_off(s.mechanisms["idle"], x)),
+            "pairing",
+        ),
     ],
 )
 def test_check_finds_what_would_unpair_the_runs(key, own, failed):
-    assert check_policy(small({f"{key}.mine.kind": own}), "greedy").failed == failed
+    assert (
+        check_policy(
+            small({f"{key}.mine.kind": own, "mechanisms.idle.kind": Rule}), "greedy"
+        ).failed
+        == failed
+    )

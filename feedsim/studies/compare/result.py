@@ -49,10 +49,10 @@ class Results(Result):
         found: Estimate = policies[policy][metric]
         return found
 
-    def compare(self, policy: str, against: str, *metrics: str) -> pl.DataFrame:
+    def compare(self, policy: str, against: str, metrics: str | Sequence[str] = ()) -> pl.DataFrame:
         """A row for each metric: the two means, and their paired difference with its interval."""
         rows = []
-        for metric in metrics or self.metrics:
+        for metric in [metrics] if isinstance(metrics, str) else metrics or self.metrics:
             own, other = self.estimate(policy, metric), self.estimate(against, metric)
             gap = interval(differences(own["values"], other["values"]))
             rows.append([metric, own["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])

@@ -50,7 +50,20 @@ def report(sweep: Sweep) -> Report:
         details=details,
         scenario=scenario,
         departures="That is before the sweep's changes, which are listed under “The grid”.",
+        warnings=_matrix_warnings(view),
     )
+
+
+def _matrix_warnings(view: SweepView) -> list[str]:
+    """Those that begin alike are told once, for the first cell that has one."""
+    found: dict[str, list[str]] = {}
+    for cell in view.cells:
+        for warning in cell.get("matrix", {}).get("warnings", ()):
+            where = f"At {view.describe(cell['settings'])}"
+            found.setdefault(warning[:20], []).append(f"{where}: {warning}")
+    return [
+        first + f" So it is in {len(rest)} more." * bool(rest) for first, *rest in found.values()
+    ]
 
 
 def _question(view: SweepView) -> str:

@@ -13,6 +13,7 @@ from feedsim.runner.execute import Execution
 from feedsim.runner.repeating import same
 from feedsim.runner.saved import SavedRuns
 from feedsim.runner.task import Run, run_key
+from feedsim.scenario.matrix import matrix_summary
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import estimates, interval, leaders
@@ -126,7 +127,7 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, made: CellRuns) -> CellResu
         trade_off={},
     )
     if scenario.matrix:
-        result["matrix"] = scenario.matrix.summary()
+        result["matrix"] = matrix_summary(scenario)
     if result["error"]:
         return result
     runs = {name: made.of(cell, name) for name in scenario.policies}

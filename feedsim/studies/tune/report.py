@@ -7,7 +7,7 @@ from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Tex
 from feedsim.report.report import Report
 from feedsim.report.wording import counted, listed, value_text
 from feedsim.scenario.keys import split_key
-from feedsim.statistics import estimate
+from feedsim.statistics import clear_sign, estimate
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.tables import gain_text
 from feedsim.studies.compare.verdict import price, than_baseline, verdict
@@ -62,6 +62,14 @@ def _verdict(results: TuneResults) -> list[str]:
     gain = than_baseline(against, best, results.goal.metric, before)
     change = " ".join([f"{gain}.", *price(against, before)])
     if best == baseline:
+        goal = results.goal
+        gains = clear_sign(policies[best][goal.metric]["vs_baseline"]) == goal.sign
+        if not (gains or goal.broken(policies[before])):
+            return [
+                f"Tuning did not clearly improve {baseline}: it has {change}",
+                lines[0].replace(f"Keep {best}", f"Keep {best}, tuned or not", 1),
+                *lines[1:],
+            ]
         return [
             f"Retune {baseline}, for {change}",
             lines[0].replace(f"Keep {best}", f"Keep the tuned {best}"),

@@ -42,13 +42,14 @@ def gems(results: Results) -> Slide:
     won = "ranked_impressions" if "ranked_impressions" in items else "impressions"
     counted = "impressions won by its score" if won != "impressions" else won
     bar = scenario.ctr_quantile(0.9)
+    niche = " A gem that few people like is rightly shown to few." * bool(scenario.matrix)
     seeds = wording.counted(scenario.seeds, "seed")
     thinned = (items["policy"].value_counts()["count"] > _MOST_DOTS).any()
     figure = slide(
         "Buried gems: true CTR against impressions won",
         f"Each dot is {which}, {'sampled ' * thinned}from {seeds}."
         f" A gem is in the top tenth by true CTR, and buried (◆) if it ends with under "
-        f"{audience:,} {counted}.{left_out(results, names)}",
+        f"{audience:,} {counted}.{niche}{left_out(results, names)}",
     )
     colours = policy_colours(scenario)
     grid = panels(figure, len(names), 3 if len(names) <= 6 else 4, sharex=True, sharey=True)
