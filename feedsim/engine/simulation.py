@@ -1,7 +1,8 @@
 """One world, one platform, and the policies that serve and learn in it."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
+from feedsim.engine.overrides import Place, overridden
 from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
-from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
+from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
 from feedsim.feed.messages import Feedback, Served
 from feedsim.feed.platform import Platform
 from feedsim.kernels.tally import visit_numbers
@@ -46,7 +48,7 @@ class Simulation:
         personal = any(map(is_personal, filter(None, [*declared.values(), warming])))
         self.platform = Platform(feed, scenario.layout(), personal, first_day)
         self.world = World(scenario, keyed_rng, self.platform.audience, first_day)
-        self.recorder = Recorder(scenario, self.world)
+        self.recorder = Recorder(scenario, self.world, keyed_rng)
         self.policies = {
             name: Policy(name, settings, self.platform, keyed_rng)
             for name, settings in declared.items()
@@ -64,6 +66,10 @@ class Simulation:
         self._agenda = Agenda(start := first_day * TICKS_PER_DAY)
         self._agenda.wakes = dict.fromkeys(self._steps(), start)
         self._agenda.wakes["evening"] += TICKS_PER_DAY
+        self._overrides: Mapping[Place, float] = {}
+        self._pausing = False
+        self._held: Visits | None = None
+        """The requests that set off a refresh, while the run is paused after it."""
 
     @property
     def day(self) -> int:
@@ -94,6 +100,25 @@ class Simulation:
             self._give_up(f"{MOST_DAYS:,} days have passed")
         return self
 
+    def open_day(self) -> None:
+        """From a midnight, run until the platform knows what it will at the next request."""
+        timed = "refresh" in self._agenda.wakes
+        self._agenda.run(self._steps(), self._agenda.now, after="refresh" if timed else "morning")
+        if not timed and self._served % (self.scenario.feed.refresh_requests or 1) == 0:
+            self.advance_to_refresh()
+
+    def advance_to_refresh(self) -> None:
+        """Run until just after the next refresh, or to the end."""
+        agenda, end = self._agenda, (self.scenario.days or MOST_DAYS) * TICKS_PER_DAY
+        if self.finished:
+            return
+        if (tick := agenda.wakes.get("refresh", end)) < end:
+            agenda.run(self._steps(), tick, after="refresh")
+            return
+        self._pausing = True
+        self.advance()
+        self._pausing = False
+
     def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
         """A copy in which another of the policies takes over. This one can run on, undisturbed."""
         router = SinglePolicy(serving) if isinstance(serving, str) else serving
@@ -104,8 +129,8 @@ class Simulation:
             fork = copy.deepcopy(trimmed)
         except TypeError as error:  # Only a plug-in can hold what cannot be copied.
             raise PluginError(
-                f"Policy {', '.join(kept)} cannot be copied in mid-run: {error}. A plug-in must "
-                "keep files, locks and generators out of self."
+                f"The run of {', '.join(kept)} cannot be copied in mid-run: {error}. A plug-in "
+                "must keep files, locks and generators out of self."
             ) from None
         fork._keep_records()
         return fork
@@ -120,10 +145,17 @@ class Simulation:
 
     def change(self, scenario: Scenario) -> None:
         """Go on under a scenario that differs only in live settings, or in its future changes."""
-        self.scenario = scenario
+        self.scenario = scenario = overridden(scenario, self._overrides)
         self.world.change(scenario)
         for name, policy in self.policies.items():
             policy.change(scenario.policies[name])
+
+    def override(self, values: Mapping[Place, float]) -> None:
+        """Hold live settings at values that are known to be valid, from the next request on."""
+        self._overrides = values
+        self.change(self.scenario)
+        for policy in self.policies.values():
+            policy.refresh(None)  # Or priors and tilts would wait for the next refresh.
 
     def record(self) -> Record:
         return self.recorder.record(self.serving, self.seed)
@@ -147,7 +179,7 @@ class Simulation:
         if len(self._visit_counts) < len(self.world.users):
             self._visit_counts = np.zeros(2 * len(self.world.users), np.int64)
         if self.scenario.requests and not (
-            self.world.users.habit.any() or "signups" in self.scenario.mechanisms()
+            self.world.users.habit.any() or "signups" in self.scenario.switched_on()
         ):
             self._give_up("every user has left")
         return now + TICKS_PER_DAY
@@ -173,17 +205,24 @@ class Simulation:
         every = None if feed.refresh_minutes else feed.refresh_requests or 1
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
-        while due:
-            count = min(due, self._block, last - self._served if last else due)
-            since_refresh = self._served % every if every else None
-            if every and since_refresh is not None:
-                count = min(count, every - since_refresh)
-            visits = self.world.still_coming(schedule.take(count))
-            due -= count
-            if not len(visits.id):
-                continue
-            if since_refresh == 0:
-                self._refresh(float(visits.time_days[0]))
+        block = self._most_at_once()
+        while due or self._held is not None:
+            if self._held is not None:
+                visits, self._held = self._held, None
+            else:
+                count = min(due, block, last - self._served if last else due)
+                since_refresh = self._served % every if every else None
+                if every and since_refresh is not None:
+                    count = min(count, every - since_refresh)
+                visits = self.world.still_coming(schedule.take(count))
+                due -= count
+                if not len(visits.id):
+                    continue
+                if since_refresh == 0:
+                    self._refresh(float(visits.time_days[0]))
+                    if self._pausing:
+                        self._held = visits
+                        return None
             self._served += self._serve(visits)
             if self._served == last:
                 end = float(np.nextafter(visits.time_days[-1], np.inf))
@@ -232,23 +271,33 @@ class Simulation:
         self.recorder.observe(served, chances)
         return len(chances.best_clicks)
 
-    def _serves_personally(self) -> bool:
+    def _all_serving(self) -> list[Policy]:
         if self._warming is not None:
-            return is_personal(self._warming.settings)
-        return any(is_personal(self.policies[name].settings) for name in self.router.serving)
+            return [self._warming]
+        return [self.policies[name] for name in self.router.serving]
+
+    def _serves_personally(self) -> bool:
+        return any(is_personal(policy.settings) for policy in self._all_serving())
+
+    def _most_at_once(self) -> int:
+        if not any(policy.eligibility for policy in self._all_serving()):
+            return self._block
+        items = len(self.world.items.live) or len(self.world.items)  # None is live at first.
+        return min(self._block, 1 + SCREENED_AT_ONCE // (items + 1))
 
     def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
         requests = self.platform.receive(
             visits.id, visits.user, visits.time_days, visits.policy_key
         )
         if self._warming is None:
-            slates, observers = self.router.serve(self.policies, requests), self.observers
+            requests, slates = self.router.serve(self.policies, requests)
         else:
-            slates, observers = self._warming.serve(requests), ()
+            slates = self._warming.serve(requests := self._warming.screen(requests))
         reactions, chances = self.world.respond(visits, requests, slates.item)
-        for observer in observers:
+        for observer in self.observers if self._warming is None else ():
+            propensities = partial(self.router.propensities, self.policies, requests, slates)
             run = self.scenario, self.world, self.platform, self.recorder, self.serving
-            observer.observe(ServedRound(requests, slates, reactions, chances, *run))
+            observer.observe(ServedRound(requests, slates, reactions, chances, *run, propensities))
         return self.platform.log(requests, slates, reactions, self.serving.counts), chances
 
     def _give_up(self, reason: str) -> None:

@@ -2,13 +2,18 @@
 
 import enum
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Batch, Floats, Ints
-from feedsim.feed.messages import Reactions
+from feedsim.arrays import EMPTY, Array, Batch, Bools, Floats, Ints, Keys
+from feedsim.errors import PluginError
+from feedsim.feed.messages import Feedback, Reactions, Requests, Served, Slates, Source
+from feedsim.kernels.draws import children
 from feedsim.kernels.tally import add_by_topic
 from feedsim.world.users import Visits
+
+_SEQUELS = "finish", "like", "watch_seconds"
 
 
 class Draw(enum.IntEnum):
@@ -34,6 +39,48 @@ class TrueChances(Batch):
     like: Floats | None = None
 
 
+@dataclass(frozen=True)
+class Impressions:
+    """For a user's own mechanism or metric. The arrays have an entry for each impression."""
+
+    user: Ints
+    item: Ints
+    position: Ints
+    """From 0, the top slot."""
+    time_days: Floats
+    key: Keys
+    """The same under any policy that shows this request this item, to draw by."""
+    click_chance: Floats
+    click: Bools
+    sequels: dict[str, Array]
+    """With `[signals]`: finish, like and watch_seconds, which are read as attributes."""
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in _SEQUELS:
+            raise AttributeError(f"impressions have no {name}")
+        if not self.sequels:
+            raise PluginError(f"it reads {name}, which needs a [signals] table in the scenario.")
+        return self.sequels[name]
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @classmethod
+    def of(cls, served: Served, chances: TrueChances) -> Self:
+        flat = Feedback.of(served, np.zeros(served.slates.item.shape[1]))
+        requests, row = served.requests, flat.request
+        return cls(
+            requests.user[row],
+            flat.item,
+            flat.position,
+            requests.time_days[row],
+            children(requests.key[row], flat.item),
+            chances.click[row, flat.position],
+            flat.click,
+            {name: getattr(flat, name) for name in _SEQUELS if served.reactions.like is not None},
+        )
+
+
 @dataclass
 class Round:
     """If any mechanism `remembers`, the users all differ."""
@@ -45,6 +92,13 @@ class Round:
     chances: TrueChances
     reactions: Reactions
     _mix: tuple[Ints, Floats] | None = None
+
+    def impressions(self) -> Impressions:
+        visits = self.visits
+        nothing = np.empty((len(visits), 0), np.int32)
+        requests = Requests(visits.id, visits.user, visits.time_days, visits.policy_key, nothing)
+        served = Served(requests, Slates.of(self.shown, Source.RANKER), self.reactions)
+        return Impressions.of(served, self.chances)
 
     def topic_mix(self, topic: Ints) -> tuple[Ints, Floats]:
         """Each slate's length, as a column, and each topic's share of it."""

@@ -49,7 +49,9 @@ def watched(values):
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("world", [rich({"days": 3}), UNREMEMBERING])
 def test_strength_0_changes_nothing(world, table):
-    assert logged(world.changed({f"{table}.strength": 0}))[1].equals(logged(world)[1])
+    at_0 = world.changed({f"{table}.strength": 0})
+    assert logged(at_0)[1].equals(logged(world)[1])
+    assert at_0.diverging() == world.diverging()
 
 
 def test_the_trait_takes_a_share_of_an_items_own_depth_that_fades():

@@ -15,7 +15,7 @@ _BRIEF_FINDINGS = 6
 
 
 def report(sweep: Sweep) -> Report:
-    view, scenario = SweepView(sweep.findings), sweep.scenario
+    view, scenario = SweepView(sweep.findings, sweep.scenario), sweep.scenario
     metrics = view.metrics(scenario.metrics.headline or ["ctr", "starved_share"])
 
     def pictures() -> Iterator[Picture]:
@@ -40,7 +40,7 @@ def report(sweep: Sweep) -> Report:
     if failures:
         details.append(Heading("Failures"))
         details += [Code(describe(where), error) for where, error in sweep.errors[:_FULL_ROWS]]
-    details += [Heading("The grid"), _grid_table(view), *metric_meanings(m.name for m in metrics)]
+    details += [Heading("The grid"), _grid_table(view), *metric_meanings(metrics)]
     return Report(
         view.summary["title"],
         _question(view),
@@ -50,7 +50,20 @@ def report(sweep: Sweep) -> Report:
         details=details,
         scenario=scenario,
         departures="That is before the sweep's changes, which are listed under “The grid”.",
+        warnings=_matrix_warnings(view),
     )
+
+
+def _matrix_warnings(view: SweepView) -> list[str]:
+    """Those that begin alike are told once, for the first cell that has one."""
+    found: dict[str, list[str]] = {}
+    for cell in view.cells:
+        for warning in cell.get("matrix", {}).get("warnings", ()):
+            where = f"At {view.describe(cell['settings'])}"
+            found.setdefault(warning[:20], []).append(f"{where}: {warning}")
+    return [
+        first + f" So it is in {len(rest)} more." * bool(rest) for first, *rest in found.values()
+    ]
 
 
 def _question(view: SweepView) -> str:

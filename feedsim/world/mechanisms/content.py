@@ -1,8 +1,5 @@
 """What can be read off an item before anyone has seen it."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from feedsim.arrays import Ints
@@ -22,8 +19,9 @@ class ContentSettings(Settings):
 
 class Content(Mechanism):
     settings: ContentSettings
+    reacts = False
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
+    def setup(self) -> None:
         drawn = self.keyed_rng.normals("content direction", np.arange(1), self.settings.features)[0]
         self.direction = drawn / np.linalg.norm(drawn)
 

@@ -1,8 +1,5 @@
 """Newcomers who finish and like other items than regulars do."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from feedsim.arrays import Floats
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanisms.novelty import novelty
@@ -27,8 +24,12 @@ class NewcomerLikes(OtherLikes):
     settings: NewcomerLikeSettings
     axis = 1
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        super().setup(mechanisms)
+    @classmethod
+    def diverges(cls, settings: NewcomerLikeSettings) -> bool:
+        return False
+
+    def setup(self) -> None:
+        super().setup()
         self.remembers = self.settings.strength > 0
 
     def newness(self, round: Round) -> Floats:

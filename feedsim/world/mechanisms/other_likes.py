@@ -1,7 +1,6 @@
 """What the mechanisms share that change which items are finished and liked."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -33,8 +32,8 @@ class OtherLikes(Mechanism):
     axis: ClassVar[int]
     """Which of the directions at right angles to quality, and to each other, is its trait."""
 
-    def setup(self, mechanisms: Mapping[str, Any]) -> None:
-        quality = mechanisms["content"].direction
+    def setup(self) -> None:
+        quality = self.mechanisms["content"].direction
         others = self.keyed_rng.normals(
             "other likes", np.arange(_FEWEST_FEATURES - 1), len(quality)
         )

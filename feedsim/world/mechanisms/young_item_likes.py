@@ -23,6 +23,7 @@ class YoungItemLikeSettings(Settings):
 
 class YoungItemLikes(OtherLikes):
     settings: YoungItemLikeSettings
+    reacts = False
     axis = 2
 
     def newness(self, round: Round) -> Floats:
