@@ -25,11 +25,6 @@ def read_only(array: A) -> A:
     return array
 
 
-def highest_first(values: Array) -> Ints:
-    """The order of the values. NumPy's default sort would order ties by the processor."""
-    return values.argsort(kind="stable")[::-1]
-
-
 class GrowingColumns:
     """Columns that grow together. Rows that were never written hold their column's fill value."""
 
@@ -88,8 +83,12 @@ class Batch:
         parts = vars(self).values()
         if isinstance(index, slice):
             return type(self)(*[None if part is None else part[index] for part in parts])
-        rows = np.flatnonzero(index) if index.dtype == bool else index
-        return type(self)(*[_take(part, rows) for part in parts])
+        return self.take(index.nonzero()[0] if index.dtype.kind == "b" else index)
+
+    def take(self, rows: Array, axis: int = 0) -> Self:
+        """As an array's, which is several times faster than indexing on short rows."""
+        parts = vars(self).values()
+        return type(self)(*[None if part is None else part.take(rows, axis) for part in parts])
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -97,12 +96,6 @@ class Batch:
             return batches[0]
         fields = zip(*[vars(batch).values() for batch in batches], strict=True)
         return cls(*[_join(parts) for parts in fields])
-
-
-def _take(part: Any, rows: Array) -> Any:
-    if isinstance(part, np.ndarray):
-        return part.take(rows, axis=0)  # Several times faster than part[rows] on short rows.
-    return None if part is None else part[rows]
 
 
 def _join(parts: Sequence[Any]) -> Any:

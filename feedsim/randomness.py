@@ -24,8 +24,8 @@ class KeyedRng:
     """Keeps a plug-in's purposes apart from all others."""
 
     def keys(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Keys:
-        roots = np.full(len(entities), self._root(purpose, counter), np.uint64)
-        return draws.children(roots, entities.astype(np.int64))
+        root = np.array([self._root(purpose, counter)], np.uint64)
+        return draws.children(root, entities.astype(np.int64))
 
     def uniform(self, purpose: str, entities: Ints | Keys, counter: int = 0) -> Floats:
         """A number between 0 and 1 for each id, in an array of any shape."""
@@ -58,12 +58,16 @@ class KeyedRng:
 
 def uniforms(keys: Keys, purpose: int = 0, width: int = 1) -> Floats:
     """`width` uniform numbers for each key."""
-    return draws.uniforms(keys, purpose, width)
+    return draws.uniforms_at(keys, purpose, np.arange(width)[None])
 
 
 def rekey(keys: Keys, purpose: int) -> Keys:
     """Keys that are independent of the given ones, and of those made for other purposes."""
-    return keys ^ np.uint64((purpose + 1) * 0xD1B54A32D192ED03 % 2**64)
+    return keys ^ rekeying(purpose)
+
+
+def rekeying(purpose: int) -> np.uint64:
+    return np.uint64((purpose + 1) * 0xD1B54A32D192ED03 % 2**64)
 
 
 def correlated(normal: Floats, noise: Floats, correlation: float) -> Floats:

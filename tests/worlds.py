@@ -136,7 +136,7 @@ def show(world, slates, clicks=None):
         Visits(users, users, np.zeros(len(users)), keys, keys),
         shown,
         np.ones((len(users), topics)),
-        TrueChances(np.zeros(shown.shape), np.zeros(len(users))),
+        TrueChances(np.zeros(shown.shape), *np.zeros((2, len(users)))),
         Reactions(np.zeros(shown.shape, bool) if clicks is None else clicks),
     )
     for mechanism in world.mechanisms.values():

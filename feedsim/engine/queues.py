@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from feedsim.feed.messages import Served
+from feedsim.kernels.ordering import stable_order
 from feedsim.world.users import Visits
 
 
@@ -20,18 +21,22 @@ class Schedule:
         """Add a day's requests to those of sessions that ran past midnight."""
         if self._visits is not None:
             visits = Visits.join([self._visits[self._next :], visits])
-        self._visits, self._next = visits[np.argsort(visits.time_days, kind="stable")], 0
+        self._visits, self._next = visits[stable_order(visits.time_days)], 0
         self._visits.id = self.next_id + np.arange(len(visits))
 
     def due_before(self, time_days: float) -> int:
         assert self._visits is not None
         return int(self._visits.time_days.searchsorted(time_days)) - self._next
 
-    def take(self, count: int) -> Visits:
+    def upcoming(self, count: int) -> Visits:
         assert self._visits is not None
+        return self._visits[self._next : self._next + count]
+
+    def take(self, count: int) -> Visits:
+        visits = self.upcoming(count)
         self._next += count
         self.next_id += count
-        return self._visits[self._next - count : self._next]
+        return visits
 
 
 class LateClicks:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -11,12 +12,13 @@ from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
 from feedsim.engine.overrides import Place, overridden
+from feedsim.engine.plain import is_plain, plain_slates
 from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
 from feedsim.feed.messages import Feedback, Served
 from feedsim.feed.platform import Platform
-from feedsim.kernels.tally import visit_numbers
+from feedsim.kernels.tally import in_rounds
 from feedsim.metrics.record import Record
 from feedsim.metrics.recorder import Recorder
 from feedsim.policies.policy import Policy, is_personal
@@ -57,6 +59,7 @@ class Simulation:
         self._warming = Policy("warm_up", warming, self.platform, keyed_rng) if warming else None
         for policy in self._present():
             policy.reveal(self.world.best)
+        self._keep_records()
         self._served = 0
         """Requests since the warm-up began, and later since day 0."""
         self.finished = False
@@ -141,6 +144,7 @@ class Simulation:
     def _keep_records(self) -> None:
         """Let the platform keep only what the policies that are left will read."""
         self.platform.personal = any(is_personal(policy.settings) for policy in self._present())
+        self.platform.learning = any(policy.learners for policy in self._present())
         self.platform.catalogue.keep_only([policy.counts for policy in self._present()])
 
     def change(self, scenario: Scenario) -> None:
@@ -205,17 +209,20 @@ class Simulation:
         every = None if feed.refresh_minutes else feed.refresh_requests or 1
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
-        block = self._most_at_once()
+        block, plain = self._most_at_once(), every and self._is_plain()
         while due or self._held is not None:
+            count = min(due, block, last - self._served if last else due)
+            since_refresh = self._served % every if every else None
             if self._held is not None:
                 visits, self._held = self._held, None
+                self._served += self._serve(visits)
+            elif plain and every and since_refresh == 0:
+                visits = self._serve_plainly(count, every)
+                due, self._served = due - len(visits), self._served + len(visits)
             else:
-                count = min(due, block, last - self._served if last else due)
-                since_refresh = self._served % every if every else None
                 if every and since_refresh is not None:
                     count = min(count, every - since_refresh)
-                visits = self.world.still_coming(schedule.take(count))
-                due -= count
+                visits, due = self.world.still_coming(schedule.take(count)), due - count
                 if not len(visits.id):
                     continue
                 if since_refresh == 0:
@@ -223,13 +230,40 @@ class Simulation:
                     if self._pausing:
                         self._held = visits
                         return None
-            self._served += self._serve(visits)
+                self._served += self._serve(visits)
             if self._served == last:
                 end = float(np.nextafter(visits.time_days[-1], np.inf))
                 self.recorder.close_day(end, self.serving)
                 self.finished = True
                 return None
         return until
+
+    def _is_plain(self) -> bool:
+        """Observers and agents may look into the policy, so they get each refresh as it comes."""
+        alone = type(self.router) is SinglePolicy and not (self.observers or self._pausing)
+        records = self.platform.personal or self.platform.learning
+        return alone and not records and is_plain(self.scenario, self.serving)
+
+    def _serve_plainly(self, most: int, every: int) -> Visits:
+        """Refresh, and serve up to so many requests, with the refreshes among them."""
+        visits = self._schedule.upcoming(most)
+        self._refresh(visits.time_days.item(0))
+        requests = self.platform.receive(
+            visits.id, visits.user, visits.time_days, visits.policy_key
+        )
+        if not (found := plain_slates(self.serving, self.world, visits, requests, every)):
+            self._serve(visits := self._schedule.take(min(most, every)))
+            return visits
+        slates, refreshed = found
+        visits, requests = self._schedule.take(len(slates)), requests[: len(slates)]
+        reactions, chances = self.world.respond(visits, requests, slates.item)
+        served = self.platform.log(requests, slates, reactions, self.serving.counts)
+        self.recorder.observe(served, chances)
+        if refreshed:
+            self._late.add(served[:refreshed])
+            self._refresh(visits.time_days.item(refreshed))
+        self._late.add(served[refreshed:])
+        return visits
 
     def _refresh(self, now: float) -> None:
         """The one moment at which the platform, and so every policy, learns anything shared."""
@@ -242,7 +276,7 @@ class Simulation:
         catalogue.refit()
 
         feedback, policies = None, self._present()
-        if closed and any(policy.learners for policy in policies):
+        if closed and self.platform.learning:
             feedback = Feedback.of(Served.join(closed), self.platform.layout.attention)
         for policy in policies:
             policy.refresh(feedback)
@@ -252,21 +286,19 @@ class Simulation:
 
         Returns how many of the requests were made.
         """
-        rounds = 1
+        ends: list[int] = []
         if len(visits.id) > 1 and (self.world.remembers or self._serves_personally()):
-            numbers = visit_numbers(visits.user, self._visit_counts)
-            rounds = int(numbers.max()) + 1
-        if rounds == 1:
+            order, ends = in_rounds(visits.user, self._visit_counts)
+        if len(ends) < 2:
             served, chances = self._serve_round(visits)
         else:
-            coming = (
-                self.world.still_coming(visits[numbers == number]) for number in range(rounds)
-            )
+            visits = visits.take(order)
+            coming = (self.world.still_coming(visits[a:b]) for a, b in pairwise([0, *ends]))
             parts = [self._serve_round(some) for some in coming if len(some.id)]
             served = Served.join([served for served, _ in parts])
-            in_time = np.argsort(served.requests.id)
+            in_time = served.requests.id.argsort()
             chances = TrueChances.join([chances for _, chances in parts])
-            served, chances = served[in_time], chances[in_time]
+            served, chances = served.take(in_time), chances.take(in_time)
         self._late.add(served)
         self.recorder.observe(served, chances)
         return len(chances.best_clicks)

@@ -28,4 +28,4 @@ class Ageing(NamedTuple):
 
     def left(self, age_days: Floats) -> Floats:
         """The share of its first appeal that the average item has at each age."""
-        return left_at_each(age_days.ravel(), self.scale, self.shape).reshape(age_days.shape)
+        return left_at_each(age_days, self.scale, self.shape)

@@ -7,11 +7,13 @@ import numpy as np
 from feedsim.arrays import EMPTY, Floats, GrowingColumns, Ints
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Context, Served
-from feedsim.kernels.tally import add_by_topic, push
+from feedsim.kernels.tally import EVERY_SLOT, add_by_topic, remember
 
 VETERAN = 1_000_000
 """The impressions credited to users who were there before the run began."""
 RECENT_CLICKS = 16
+_STRENGTH = 10.0
+"""Clicks' worth of belief that a profile is average."""
 
 
 class Audience(GrowingColumns):
@@ -33,6 +35,7 @@ class Audience(GrowingColumns):
         self.topic_expected = self.column("topic_expected", float, width=topics)
         # Clicks and expected clicks by profile and topic, summed over everyone so far.
         self._segments = np.zeros((2, math.prod(layout.profile_sizes), topics))
+        self._by_trait: list[Floats] | None = None
 
     def add(self, users: Ints, *, veteran: bool) -> None:
         self.grow(int(users.max(initial=-1)) + 1)
@@ -40,42 +43,47 @@ class Audience(GrowingColumns):
 
     def context(self, users: Ints) -> Context:
         return Context(
-            self.impressions[users],
-            self.profile[users],
-            self.topic_clicks[users],
-            self.topic_expected[users],
-            self.picked[users],
-            self.recent_clicks[users],
+            self.impressions.take(users),
+            self.profile.take(users, axis=0),
+            self.topic_clicks.take(users, axis=0),
+            self.topic_expected.take(users, axis=0),
+            self.picked.take(users, axis=0),
+            self.recent_clicks.take(users, axis=0),
         )
 
     def note_shown(self, users: Ints, items: Ints) -> None:
-        push(users, items, self.seen, self.impressions)
+        remember(users, items, EVERY_SLOT, self.seen, self.impressions)
 
     def note_clicks(self, served: Served, topic: Ints) -> None:
         """Add to each user's own history."""
         users, items, click = served.requests.user, served.slates.item, served.reactions.click
-        push(users, np.where(click, items, EMPTY), self.recent_clicks, self.clicks)
+        remember(users, items, click, self.recent_clicks, self.clicks)
         _add(users, served, topic, self.topic_clicks, self.topic_expected)
 
     def pool_clicks(self, served: Served, topic: Ints) -> None:
         """Add to the statistics that users share, which change only at a refresh."""
-        profile = self.profile[served.requests.user]
-        segments = np.asarray(np.ravel_multi_index(tuple(profile.T), self._profile_sizes))
+        _, devices, ages = self._profile_sizes
+        segments = self.profile.take(served.requests.user, axis=0) @ np.array(
+            [devices * ages, ages, 1]
+        )
         _add(segments, served, topic, *self._segments)
+        self._by_trait = None
 
-    def profile_affinity(self, profile: Ints, strength: float = 10.0) -> Floats:
+    def profile_affinity(self, profile: Ints) -> Floats:
         """How much users with each profile click on each topic, where 1 is average.
 
         Region, device and age band are each pooled over the other two, and multiplied.
         """
-        sums = self._segments.reshape(2, *self._profile_sizes, -1)
-        clicks, expected = sums.sum(axis=(1, 2, 3))
-        overall = (clicks + strength) / (expected + strength)
-        affinity = np.ones((len(profile), sums.shape[-1]))
-        for trait, others in enumerate([(2, 3), (1, 3), (1, 2)]):
-            clicks, expected = sums.sum(axis=others)
-            affinity *= ((clicks + strength) / (expected * overall + strength))[profile[:, trait]]
-        return affinity
+        if self._by_trait is None:
+            sums = self._segments.reshape(2, *self._profile_sizes, -1)
+            clicks, expected = sums.sum(axis=(1, 2, 3))
+            overall = (clicks + _STRENGTH) / (expected + _STRENGTH)
+            pooled = (sums.sum(axis=others) for others in [(2, 3), (1, 3), (1, 2)])
+            self._by_trait = [(c + _STRENGTH) / (e * overall + _STRENGTH) for c, e in pooled]
+        region, device, age = (
+            t.take(own, axis=0) for t, own in zip(self._by_trait, profile.T, strict=True)
+        )
+        return region * device * age
 
 
 def _add(owners: Ints, served: Served, topic: Ints, clicks: Floats, expected: Floats) -> None:

@@ -6,14 +6,12 @@ import numpy as np
 from scipy.special import digamma, expit, gammaln, logit
 
 from feedsim.arrays import Floats
+from feedsim.kernels.scores import ENOUGH_ITEMS, needs_refit
 
-ENOUGH_ITEMS = 30
-"""With fewer items the likelihood says too little, and the prior stays flat."""
 LATEST_ITEMS = 5_000
 """A fit reads no more than these."""
 _MOST_EVENTS = 10.0
 """A prior is worth at most this many clicks, however alike the items look."""
-_REFIT_GROWTH = 1.25
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,10 @@ def fit_rates(successes: Floats, trials: Floats, features: Floats) -> RateModel:
     rare = min(pooled, 1 - pooled)
     centre = np.concatenate([[logit(pooled)], np.zeros(features.shape[1]), [np.log(2 / rare)]])
 
+    rows = design if features.shape[1] else design[:1]  # Without features, all have one mean.
+
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        mean = np.clip(expit(design @ parameters[:-1]), 1e-9, 1 - 1e-9)
+        mean = expit(rows @ parameters[:-1]).clip(1e-9, 1 - 1e-9)
         strength = np.exp(parameters[-1])
         a, b = mean * strength, (1 - mean) * strength
         terms = (a, successes, 1), (b, failures, 1), (strength, successes + failures, -1)
@@ -73,13 +73,13 @@ class RunningFit:
     def __init__(self) -> None:
         self._model: RateModel | None = None
         self._unfitted: tuple[Floats, Floats, Floats] | None = None
-        self._items = self._trials = 0.0
+        self.fitted_to = 0.0, 0.0
+        """The items and the trials at the latest update."""
 
     def is_due(self, items: float, trials: float) -> bool:
         """Whether to `update`, now that so many items have had so many trials in all."""
-        grown = trials > self._trials * _REFIT_GROWTH or items > self._items * _REFIT_GROWTH
-        if due := grown and items >= ENOUGH_ITEMS:
-            self._items, self._trials = items, trials
+        if due := needs_refit(items, trials, *self.fitted_to):
+            self.fitted_to = items, trials
         return due
 
     def update(self, successes: Floats, trials: Floats, features: Floats | None = None) -> None:

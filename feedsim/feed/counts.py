@@ -20,6 +20,7 @@ from feedsim.kernels.counts import (
     LOOKS,
     TRIALS,
     WATCHED,
+    Tallies,
     count_clicks,
 )
 
@@ -54,6 +55,8 @@ class ItemCounts(GrowingColumns):
         self._attention, self._early_days = np.array(layout.attention), layout.early_days
         self._has_sequels = "signals" in layout.mechanisms
         self._table = self.column("_table", float, width=WATCHED + 1)
+        self._usual = self.column("_usual", float)
+        self._usual_is_current = False
         self._evidence = np.zeros((3, 2))
         self._looks = 0.0
         self._now = self._origin = now
@@ -79,7 +82,7 @@ class ItemCounts(GrowingColumns):
         return np.asarray(np.exp2((time_days - self._now) * self._halvings_per_day))
 
     def move_to(self, now: float) -> None:
-        self._now = now
+        self._now, self._usual_is_current = now, False
         if self._halvings_per_day:
             halvings = (now - self._origin) * self._halvings_per_day
             self._scale = 2**-halvings
@@ -103,7 +106,7 @@ class ItemCounts(GrowingColumns):
 
     def add(self, served: Served, published_day: Floats, length_seconds: Floats) -> None:
         items, reactions, times = served.slates.item, served.reactions, served.requests.time_days
-        self._looks += count_clicks(
+        self._looks = count_clicks(
             items,
             reactions.click,
             times,
@@ -114,6 +117,7 @@ class ItemCounts(GrowingColumns):
             (self._halvings_per_day, self._origin),
             self._table,
             self._evidence,
+            self._looks,
         )
         if reactions.watch_seconds is not None:
             assert reactions.finish is not None and reactions.like is not None
@@ -128,6 +132,10 @@ class ItemCounts(GrowingColumns):
             for column, amounts in sequels.items():
                 np.add.at(self._table[:, column], ids, amounts * worth)
             self._followed += len(ids)
+
+    def copy_of_tallies(self) -> Tallies:
+        fitted_to = self._early_rates.fitted_to
+        return Tallies(self._table.copy(), self._evidence.copy(), self._looks, fitted_to)
 
     def _worth(self, time_days: Floats) -> Floats:
         return np.asarray(np.exp2((time_days - self._origin) * self._halvings_per_day))
@@ -154,11 +162,16 @@ class ItemCounts(GrowingColumns):
         """How many items have ever had any of this count, and its sum."""
         return self._evidence.item(column, 0), self._evidence.item(column, 1)
 
-    def usual_ctr(self, ids: Ints, published_day: Floats) -> Floats:
-        """The items' CTRs over all users today, smoothed by the fitted prior."""
+    def usual_ctr(self, live: Ints, published_day: Floats) -> Floats:
+        """By id, the live items' CTRs over all users today, smoothed by the fitted prior."""
+        if self._usual_is_current:
+            return self._usual
         if model := self.click_rates.model:
             mean, strength = model.mean, model.strength
         else:
             mean, strength = (self.evidence(CLICKS)[1] + 1) / (self.evidence(TRIALS)[1] + 2), 2.0
-        when_new = (self.read(CLICKS, ids) + mean * strength) / (self.read(TRIALS, ids) + strength)
-        return when_new * self.ageing.left(self._now - published_day) if self.ageing else when_new
+        usual = (self.read(CLICKS, live) + mean * strength) / (self.read(TRIALS, live) + strength)
+        if self.ageing:
+            usual *= self.ageing.left(self._now - published_day[live])
+        self._usual[live], self._usual_is_current = usual, True
+        return self._usual

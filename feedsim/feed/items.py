@@ -20,6 +20,7 @@ from feedsim.kernels.counts import (
     TRIALS,
     WATCHED,
 )
+from feedsim.kernels.scores import beta_mean, misses
 
 BetaParameters = tuple[Floats | float, Floats | float]
 T = TypeVar("T")
@@ -151,6 +152,10 @@ class Items:
         return self._view.counts.evidence(EARLY_TRIALS)
 
     @property
+    def topic_of_id(self) -> Ints:
+        return self._view.catalogue.topic
+
+    @property
     def total_trials(self) -> float:
         """The looks of all items that ever lived."""
         return self._view.counts.total_looks
@@ -225,16 +230,14 @@ class Items:
         if self._aged:  # The prior's trials, like the item's own, count for more today.
             when_new = self.as_new().beta
             return when_new + (self.alpha + when_new) * (1 / self.ageing - 1)
-        # Lucky clicks in a low position can outnumber the trials.
-        return self.prior()[1] + np.maximum(self.trials - self.clicks, 0)
+        return np.asarray(self.prior()[1] + misses(self.clicks, self.trials))
 
     @_Lazy
     def mean(self) -> Floats:
         """The posterior mean CTR. With no prior, the raw mean, and 0 before any trial."""
-        return self.alpha / np.maximum(self.alpha + self.beta, 1e-300)
+        return np.asarray(beta_mean(self.alpha, self.beta))
 
     @_Lazy
     def predicted(self) -> Floats:
         """The prior's mean CTR: what would be expected without the item's own clicks."""
-        a, b = self.prior()
-        return self.ageing * (a / np.maximum(a + b, 1e-300))
+        return np.asarray(self.ageing * beta_mean(*self.prior()))

@@ -1,10 +1,8 @@
 """The records that all policies in a run share."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from feedsim.arrays import EMPTY, Floats, Ints, Keys
+from feedsim.arrays import Floats, Ints, Keys
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.counts import ItemCounts
@@ -21,6 +19,8 @@ class Platform:
         self.layout = layout
         self.personal = personal
         """Whether any policy reads users' histories. Keeping them costs time and memory."""
+        self.learning = True
+        """Whether any policy learns from feedback, and so needs each request's context kept."""
         self.catalogue = Catalogue(layout, now)
         self.audience = Audience(layout, feed.no_repeat_items, personal)
         self._clicks_are_late = feed.click_delay_minutes > 0
@@ -39,10 +39,10 @@ class Platform:
         count_shown(slates.item, self.catalogue.served)
         if self.personal or requests.seen.size:
             self.audience.note_shown(requests.user, slates.item)
-        if requests.seen.size:  # Too big to keep for as long as clicks can be late.
-            nothing = np.empty((len(requests), 0), np.int32)
-            requests = replace(requests, seen=nothing)
-        served = Served(requests, slates, reactions)
+        # What was seen is too big to keep for as long as clicks can be late.
+        seen, known = np.empty((len(slates.item), 0), np.int32), requests.known
+        kept = requests.id, requests.user, requests.time_days, requests.key, seen
+        served = Served(Requests(*kept, known if self.learning else None), slates, reactions)
         if self.personal:
             served.expected = self._expected_clicks(slates.item, reactions, counts)
             if not self._clicks_are_late:
@@ -61,11 +61,8 @@ class Platform:
         if not counts.total_looks:
             # With no counts to compare with, any guess would mark these topics up or down for good.
             return reactions.click.astype(float)
-        shown = items != EMPTY
-        expected = np.zeros(items.shape)
-        ids = items[shown]
-        expected[shown] = counts.usual_ctr(ids, self.catalogue.published_day[ids])
-        return expected * self.layout.attention
+        usual = counts.usual_ctr(self.catalogue.live, self.catalogue.published_day)
+        return usual.take(items) * self.layout.attention  # Nothing reads an empty slot's.
 
     def eligible(self, requests: Requests) -> Ints:
         """How many items each request may be shown."""

@@ -5,21 +5,25 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats
-from feedsim.kernels.compiler import kernel
+from feedsim.kernels.compiler import helper, kernel
 
 _LEAST_LEFT = 1e-9
 """Counts are divided by what is left, so it must not reach 0."""
 
 
-@kernel
+@helper
 def left_at(age_days: float, scale: float, shape: float) -> float:
     exponent = shape * math.log1p(scale * age_days) if shape else scale * age_days
-    return max(math.exp(-exponent), _LEAST_LEFT)
+    left = math.exp(-exponent)
+    return left if left > _LEAST_LEFT else _LEAST_LEFT
+
+
+def left_at_each(age_days: Floats, scale: float, shape: float) -> Floats:
+    _leave((left := np.array(age_days, float, order="C")).reshape(-1), scale, shape)
+    return left
 
 
 @kernel
-def left_at_each(age_days: Floats, scale: float, shape: float) -> Floats:
-    left = np.empty(len(age_days))
-    for at in range(len(age_days)):
-        left[at] = left_at(age_days[at], scale, shape)
-    return left
+def _leave(ages: Floats, scale: float, shape: float) -> None:
+    for at in range(len(ages)):
+        ages[at] = left_at(ages[at], scale, shape)

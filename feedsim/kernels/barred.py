@@ -4,69 +4,88 @@ import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.compiler import kernel
-from feedsim.kernels.top_k import empty_marks, mark
+from feedsim.kernels.marks import empty_marks, is_marked, mark
 
 
-@kernel
 def barred_ids(ids: Ints, allowed: Bools, seen: Ints) -> Ints:
     """Each row of `seen`, and then its other items that are not allowed. None is listed twice."""
-    most = 0
-    for row in range(len(allowed)):
-        most = max(most, len(ids) - int(np.count_nonzero(allowed[row])))
+    most = len(ids) - int(np.count_nonzero(allowed, axis=1).min(initial=len(ids)))
     barred = np.full((len(allowed), seen.shape[1] + most), EMPTY, np.int32)
-    marks, lowest = empty_marks(ids)
-    for row in range(len(allowed)):
-        mark(marks, lowest, seen, row)
-        filled = seen.shape[1]
-        for column in range(filled):
-            barred[row, column] = seen[row, column]
-        for at in range(len(ids)):
-            if not allowed[row, at] and marks[ids[at] - lowest] != row + 1:
-                barred[row, filled] = ids[at]
-                filled += 1
+    barred[:, : seen.shape[1]] = seen
+    _list_barred(ids, allowed, seen, *empty_marks(ids, seen.size > 0), barred)
     return barred
 
 
 @kernel
+def _list_barred(
+    ids: Ints, allowed: Bools, seen: Ints, marks: Ints, lowest: int, barred: Ints
+) -> None:
+    for row in range(len(allowed)):
+        mark(marks, lowest, seen[row], row + 1)
+        filled = seen.shape[1]
+        for at in range(len(ids)):
+            if not allowed[row, at] and not is_marked(marks, lowest, ids[at], row + 1):
+                barred[row, filled] = ids[at]
+                filled += 1
+
+
 def count_among(ids: Ints, barred: Ints) -> Ints:
-    """How many of each row's items are among the ids."""
+    """How many of each row's items are among the rising ids."""
     counts = np.zeros(len(barred), np.int64)
-    among, lowest = empty_marks(ids)
-    for item in ids:
-        among[item - lowest] = 1
-    for row in range(len(barred)):
-        for column in range(barred.shape[1]):
-            if 0 <= barred[row, column] - lowest < len(among):
-                counts[row] += among[barred[row, column] - lowest]
+    if barred.size:
+        _count_among(ids, barred, *empty_marks(ids), counts)
     return counts
 
 
 @kernel
+def _count_among(ids: Ints, barred: Ints, marks: Ints, lowest: int, counts: Ints) -> None:
+    mark(marks, lowest, ids, 1)
+    for row in range(len(barred)):
+        for item in barred[row]:
+            counts[row] += is_marked(marks, lowest, item, 1)
+
+
 def shows_barred(ids: Ints, slates: Ints, barred: Ints) -> bool:
-    """Whether any slate of these ids holds an item of its row."""
-    marks, lowest = empty_marks(ids)
+    """Whether any slate of these rising ids holds an item of its row."""
+    return _shows_barred(slates, barred, *empty_marks(ids))
+
+
+@kernel
+def _shows_barred(slates: Ints, barred: Ints, marks: Ints, lowest: int) -> bool:
     for row in range(len(slates)):
-        mark(marks, lowest, barred, row)
+        mark(marks, lowest, barred[row], row + 1)
         for item in slates[row]:
-            if item != EMPTY and marks[item - lowest] == row + 1:
+            if is_marked(marks, lowest, item, row + 1):
                 return True
     return False
 
 
-@kernel
 def rank_ranges(ids: Ints, scores: Floats, barred: Ints, own: Floats) -> tuple[Ints, Ints]:
     """For each of a row's `own` scores, how many items not barred beat it, and how many reach it.
 
     `scores` has a row for each request, or one for all.
     """
-    above, reaching = np.zeros(own.shape, np.int64), np.zeros(own.shape, np.int64)
-    marks, lowest = empty_marks(ids)
+    found = np.zeros(own.shape, np.int64), np.zeros(own.shape, np.int64)
+    _rank_ranges(ids, scores, barred, *empty_marks(ids, barred.size > 0), own, *found)
+    return found
+
+
+@kernel
+def _rank_ranges(
+    ids: Ints,
+    scores: Floats,
+    barred: Ints,
+    marks: Ints,
+    lowest: int,
+    own: Floats,
+    above: Ints,
+    reaching: Ints,
+) -> None:
     for row in range(len(own)):
-        mark(marks, lowest, barred, row)
+        mark(marks, lowest, barred[row], row + 1)
         for at in range(len(ids)):
-            if marks[ids[at] - lowest] != row + 1:
+            if not is_marked(marks, lowest, ids[at], row + 1):
                 score = scores[row if len(scores) > 1 else 0, at]
                 for slot in range(own.shape[1]):
                     above[row, slot] += score > own[row, slot]
                     reaching[row, slot] += score >= own[row, slot]
-    return above, reaching

@@ -7,7 +7,8 @@ import numpy as np
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
 from feedsim.kernels.compiler import kernel
 from feedsim.kernels.draws import unit
-from feedsim.kernels.top_k import empty_marks, empty_top_k, mark, push_top_k
+from feedsim.kernels.marks import empty_marks, mark
+from feedsim.kernels.top_k import Ranking, pad, push, room_for
 
 
 class Cells(NamedTuple):
@@ -18,11 +19,22 @@ class Cells(NamedTuple):
     chance: Floats
 
 
-@kernel
 def look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints) -> Floats:
     """The chance for each request's row and each of its items."""
-    starts, column, chance = cells
-    found = np.zeros(shown.shape)
+    _look_up(*cells, rows, shown, column_of, found := np.zeros(shown.shape))
+    return found
+
+
+@kernel
+def _look_up(
+    starts: Ints,
+    column: Ints,
+    chance: Floats,
+    rows: Ints,
+    shown: Ints,
+    column_of: Ints,
+    found: Floats,
+) -> None:
     for request in range(len(rows)):
         end = starts[rows[request] + 1]
         for slot in range(shown.shape[1]):
@@ -33,12 +45,48 @@ def look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints) -> Floats:
                     low, high = (middle + 1, high) if column[middle] < wanted else (low, middle)
                 if low < end and column[low] == wanted:
                     found[request, slot] = chance[low]
+
+
+def top_cells(
+    cells: Cells,
+    rows: Ints,
+    id_of: Ints,
+    ids: Ints,
+    score: Floats,
+    topic_of_id: Ints,
+    weight: Floats,
+    seen: Ints,
+    keys: Keys,
+    count: int,
+    ageing: tuple[Floats, Floats],
+) -> Ranking:
+    """As `top_by_topic`, with each score times its cell. It reads only the cells that are kept."""
+    found, (marks, lowest) = room_for(len(keys), count), empty_marks(ids)
+    by_id = np.full(len(marks), -1.0)
+    by_id[ids - lowest] = score
+    _top_cells(
+        *cells,
+        rows,
+        id_of,
+        ids,
+        by_id,
+        topic_of_id,
+        weight,
+        *ageing,
+        marks,
+        lowest,
+        seen,
+        keys,
+        *found,
+    )
     return found
 
 
 @kernel
-def top_cells(
-    cells: Cells,
+def _top_cells(
+    starts: Ints,
+    column: Ints,
+    chance: Floats,
     rows: Ints,
     id_of: Ints,
     ids: Ints,
@@ -47,29 +95,25 @@ def top_cells(
     weight: Floats,
     halvings_per_day: Floats,
     days: Floats,
+    marks: Ints,
+    lowest: int,
     seen: Ints,
     keys: Keys,
-    count: int,
-) -> tuple[Ints, Floats]:
-    """As `top_by_topic`, with each score times its cell. It reads only the cells that are kept."""
-    starts, column, chance = cells
-    best, scores = empty_top_k(len(keys), count)
-    marks, lowest = empty_marks(ids)
-    places = np.full(len(marks), -1)
-    for at in range(len(ids)):
-        places[ids[at] - lowest] = at
+    best: Ints,
+    scores: Floats,
+) -> None:
     for row in range(len(keys)):
-        mark(marks, lowest, seen, row)
-        floor = -np.inf
+        mark(marks, lowest, seen[row], row + 1)
+        filled, floor = 0, -np.inf
         for cell in range(starts[rows[row]], starts[rows[row] + 1]):
-            item = id_of[column[cell]] - lowest
-            if 0 <= item < len(marks) and places[item] >= 0 and marks[item] != row + 1:
-                at, marks[item] = places[item], row + 1
-                value = score[at] * weight[row, topic[at]] * chance[cell]
+            item = id_of[column[cell]]
+            at = item - lowest
+            if 0 <= at < len(marks) and score[at] >= 0 and marks[at] != row + 1:
+                marks[at], value = row + 1, score[at] * weight[row, topic[item]] * chance[cell]
                 if len(days):
-                    value *= np.exp2(-days[row] * halvings_per_day[at])
+                    value *= np.exp2(-days[row] * halvings_per_day[item])
                 if value >= floor:
-                    floor = push_top_k(best, scores, keys, row, ids[at], value)
+                    filled, floor = push(best[row], scores[row], filled, keys[row], item, value)
         # Any items will do for the rest of the slate, since none of them would be clicked.
         start = int(unit(keys[row]) * len(ids))
         for step in range(len(ids)):
@@ -77,5 +121,5 @@ def top_cells(
                 break
             item = ids[(start + step) % len(ids)]
             if marks[item - lowest] != row + 1:
-                floor = push_top_k(best, scores, keys, row, item, 0.0)
-    return best, scores
+                filled, floor = push(best[row], scores[row], filled, keys[row], item, 0.0)
+        pad(best[row], scores[row], filled)

@@ -1,9 +1,12 @@
-"""The chance of a click."""
+"""The chance of a click, and the click."""
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Floats, Ints
-from feedsim.kernels.compiler import kernel
+from feedsim.arrays import EMPTY, Bools, Floats, Ints, Keys
+from feedsim.kernels.compiler import helper, kernel
+from feedsim.kernels.draws import child, unit
+
+CLICK_DRAW = 0
 
 
 @kernel
@@ -17,22 +20,49 @@ def click_chances(
     topic: Ints,
     affinity: Floats,
     lift: Floats,
-) -> Floats:
+    chances: Floats,
+    totals: Floats,
+) -> None:
     """attention × min(1, appeal × ageing × affinity × lift), with `appeal` as it was at `since`.
 
     `affinity` is by topic, and `lift` by slot. Where either is 1 throughout, it has no rows.
     """
-    chances = np.zeros(shown.shape)
     for row in range(len(shown)):
-        rate, ageing = 0.0, 1.0
+        rate, ageing, total = 0.0, 1.0, 0.0
         for slot in range(shown.shape[1]):
-            item = shown[row, slot]
-            if item != EMPTY:
+            chance = 0.0
+            if shown[row, slot] != EMPTY:
+                item = np.uint64(shown[row, slot])
                 if halvings_per_day[item] != rate:  # Items often share one rate.
                     rate = halvings_per_day[item]
                     ageing = np.exp2((since - times[row]) * rate)
                 taste = affinity[row, topic[item]] if len(affinity) else 1.0
                 if len(lift):
                     taste *= lift[row, slot]
-                chances[row, slot] = attention[slot] * min(appeal[item] * ageing * taste, 1.0)
-    return chances
+                chance = chance_in_slot(attention[slot], appeal[item] * ageing * taste)
+            chances[row, slot] = chance
+            total += chance
+        totals[row] = total
+
+
+@helper
+def chance_in_slot(attention: float, appeal: float) -> float:
+    return attention * (appeal if appeal < 1 else 1.0)
+
+
+def draw_clicks(keys: Keys, shown: Ints, chances: Floats) -> Bools:
+    _draw_clicks(keys, shown, chances, click := np.empty(shown.shape, bool))
+    return click
+
+
+@kernel
+def _draw_clicks(keys: Keys, shown: Ints, chances: Floats, click: Bools) -> None:
+    for row in range(len(keys)):
+        click_row(keys[row], shown[row], chances[row], click[row])
+
+
+@helper
+def click_row(key: np.uint64, shown: Ints, chances: Floats, click: Bools) -> None:
+    key = child(key, CLICK_DRAW)
+    for slot in range(len(shown)):
+        click[slot] = unit(child(key, shown[slot])) < chances[slot]

@@ -5,40 +5,40 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats, Ints, Keys
-from feedsim.kernels.compiler import kernel
+from feedsim.kernels.compiler import helper, kernel
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _12, _27, _30, _31 = (np.uint64(bits) for bits in (12, 27, 30, 31))
 
 
-@kernel
+@helper
 def _mix(key: np.uint64) -> np.uint64:
     key = (key ^ (key >> _30)) * _FIRST
     key = (key ^ (key >> _27)) * _SECOND
     return key ^ (key >> _31)
 
 
-@kernel
+@helper
 def child(key: np.uint64, number: int) -> np.uint64:
     """The key of the `number`-th thing that belongs to `key`."""
     return _mix(key + _STEP * np.uint64(number + 1))
 
 
-@kernel
+@helper
 def unit(key: np.uint64) -> float:
     """The key as a number strictly between 0 and 1."""
     return (float(np.int64(key >> _12)) + 0.5) * 2.0**-52
 
 
-@kernel
+@helper
 def uniform(state: np.uint64) -> tuple[float, np.uint64]:
     """The next number of the stream that starts at `state`, and the stream's new state."""
     state += _STEP
     return unit(_mix(state)), state
 
 
-@kernel
+@helper
 def _normals(state: np.uint64) -> tuple[float, float, np.uint64]:
     """Two independent standard normals, by Marsaglia's polar method."""
     while True:
@@ -51,7 +51,7 @@ def _normals(state: np.uint64) -> tuple[float, float, np.uint64]:
             return u * scale, v * scale, state
 
 
-@kernel
+@helper
 def _gamma(shape: float, normal: float, state: np.uint64) -> tuple[float, np.uint64]:
     """Marsaglia and Tsang's method, for a shape of at least 1, given its first normal draw."""
     d = shape - 1 / 3
@@ -68,7 +68,7 @@ def _gamma(shape: float, normal: float, state: np.uint64) -> tuple[float, np.uin
         normal, _, state = _normals(state)
 
 
-@kernel
+@helper
 def beta(a: float, b: float, state: np.uint64) -> tuple[float, np.uint64]:
     first, second, state = _normals(state)
     x, state = _gamma(a if a >= 1 else a + 1, first, state)
@@ -86,55 +86,60 @@ def beta(a: float, b: float, state: np.uint64) -> tuple[float, np.uint64]:
     return x / (x + y), state
 
 
-@kernel
 def children(keys: Keys, numbers: Ints) -> Keys:
-    found = np.empty(len(keys), np.uint64)
-    for row in range(len(keys)):
-        found[row] = child(keys[row], numbers[row])
+    """Either may be one for all."""
+    size = len(numbers) if len(keys) == 1 else len(keys)
+    _children(keys, numbers, found := np.empty(size, np.uint64))
     return found
 
 
 @kernel
+def _children(keys: Keys, numbers: Ints, found: Keys) -> None:
+    for row in range(len(found)):
+        found[row] = child(
+            keys[row if len(keys) > 1 else 0], numbers[row if len(numbers) > 1 else 0]
+        )
+
+
 def uniforms_at(keys: Keys, purpose: int, numbers: Ints) -> Floats:
-    """A uniform number for each key and each number in that key's row of `numbers`."""
-    values = np.empty(numbers.shape)
-    for row in range(len(keys)):
-        key = child(keys[row], purpose)
-        for column in range(numbers.shape[1]):
-            values[row, column] = unit(child(key, numbers[row, column]))
+    """A uniform number for each key and each number in that key's row, or in one row for all."""
+    _uniforms_at(keys, purpose, numbers, values := np.empty((len(keys), numbers.shape[1])))
     return values
 
 
 @kernel
-def uniforms(keys: Keys, purpose: int, width: int) -> Floats:
-    """`width` uniform numbers for each key."""
-    values = np.empty((len(keys), width))
+def _uniforms_at(keys: Keys, purpose: int, numbers: Ints, values: Floats) -> None:
     for row in range(len(keys)):
-        key = child(keys[row], purpose)
-        for column in range(width):
-            values[row, column] = unit(child(key, column))
-    return values
+        key, own = child(keys[row], purpose), numbers[row if len(numbers) > 1 else 0]
+        for column in range(len(own)):
+            values[row, column] = unit(child(key, own[column]))
 
 
-@kernel
 def arrivals(keys: Keys, rates: Floats) -> tuple[Ints, Floats, Keys]:
     """A Poisson process on [0, 1) for each key: every event's owner, time and own key."""
-    counts = np.zeros(len(keys), np.int64)
+    expected = float(rates.sum())
+    room, total = -1, int(expected + 4 * math.sqrt(expected)) + 4
+    while total > room:
+        room = total
+        owners, times, events = np.empty(room, np.int64), np.empty(room), np.empty(room, np.uint64)
+        total = _arrivals(keys, rates, owners, times, events)
+    return owners[:total], times[:total], events[:total]
+
+
+@kernel
+def _arrivals(keys: Keys, rates: Floats, owners: Ints, times: Floats, events: Keys) -> int:
+    """Returns how many there are, also if there is no room for all."""
     total = 0
     for row in range(len(keys)):
-        elapsed = -math.log(unit(child(keys[row], 0)))
-        while elapsed < rates[row]:
-            counts[row] += 1
-            elapsed -= math.log(unit(child(keys[row], counts[row])))
-        total += counts[row]
-
-    owners, times, events = np.empty(total, np.int64), np.empty(total), np.empty(total, np.uint64)
-    at = 0
-    for row in range(len(keys)):
-        elapsed = 0.0
-        for number in range(counts[row]):
-            events[at] = child(keys[row], number)
-            elapsed -= math.log(unit(events[at]))
-            owners[at], times[at] = row, elapsed / rates[row]
-            at += 1
-    return owners, times, events
+        elapsed, first = 0.0, total
+        while True:
+            event = child(keys[row], total - first)
+            if elapsed + (1 - unit(event)) >= rates[row]:  # The wait is longer still.
+                break
+            elapsed -= math.log(unit(event))
+            if elapsed >= rates[row]:
+                break
+            if total < len(owners):
+                owners[total], times[total], events[total] = row, elapsed / rates[row], event
+            total += 1
+    return total

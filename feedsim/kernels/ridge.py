@@ -16,14 +16,24 @@ def add_rows(sums: Floats, item: Ints, weights: Floats, rows: Floats, request: I
                 total[column] += weight * row[column]
 
 
-@kernel
 def solve(ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats) -> None:
-    """Write A⁻¹b, and A⁻¹ with its off-diagonal entries doubled, for each of the ids.
-
-    Gauss-Jordan elimination needs no pivoting here, since A is positive definite.
-    """
+    """Write A⁻¹b, and A⁻¹ with its off-diagonal entries doubled, for each of the ids."""
     width = b.shape[1]
-    matrix, pivot_row = np.empty((width, width)), np.empty(width)
+    _solve(ids, a, b, weights, inverse, np.empty((width, width)), np.empty(width))
+
+
+@kernel
+def _solve(
+    ids: Ints,
+    a: Floats,
+    b: Floats,
+    weights: Floats,
+    inverse: Floats,
+    matrix: Floats,
+    pivot_row: Floats,
+) -> None:
+    """Gauss-Jordan elimination needs no pivoting here, since A is positive definite."""
+    width = b.shape[1]
     for item in ids:
         at = 0
         for i in range(width):

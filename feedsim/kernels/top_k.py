@@ -1,149 +1,284 @@
 """The highest-scoring unseen items for each request, with ties broken at random per request.
 
-Each kernel returns item ids and their scores, best first, padded with EMPTY and minus infinity.
+Each function returns item ids and their scores, best first, padded with EMPTY and minus infinity.
 An item that scores minus infinity is left out.
 """
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
-from feedsim.kernels.compiler import inlined, kernel
+from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, uniform
+from feedsim.kernels.marks import empty_marks, is_marked, mark
+from feedsim.kernels.ordering import Ordered
 
 NO_AGEING = np.empty(0)
+Ranking = tuple[Ints, Floats]
+"""Item ids and their scores, a row for each request."""
 
 
-@kernel
-def empty_top_k(requests: int, places: int) -> tuple[Ints, Floats]:
-    return np.full((requests, places), EMPTY, np.int64), np.full((requests, places), -np.inf)
+def room_for(requests: int, places: int) -> Ranking:
+    return np.empty((requests, places), np.int64), np.empty((requests, places))
 
 
-@inlined
-def push_top_k(best: Ints, scores: Floats, keys: Keys, row: int, item: int, score: float) -> float:
-    """Put the item in its place among the row's best, and return the score now needed to enter.
+@helper
+def pad(best: Ints, scores: Floats, filled: int) -> None:
+    for place in range(filled, len(best)):
+        best[place], scores[place] = EMPTY, -np.inf
+
+
+@helper
+def push(
+    best: Ints, scores: Floats, filled: int, key: np.uint64, item: int, score: float
+) -> tuple[int, float]:
+    """Put the item in its place. Returns how many are filled, and the score now needed to enter.
 
     Ties go by a draw keyed to the request.
     """
-    place = places = best.shape[1]
-    while place > 0 and score > -np.inf:
-        rival, rival_score = best[row, place - 1], scores[row, place - 1]
-        if score < rival_score:
+    place, places = np.uint64(filled), np.uint64(len(best))
+    while place:
+        above = place - np.uint64(1)
+        if score < scores[above]:
             break
-        tied = score == rival_score and rival != EMPTY
-        if tied and child(keys[row], item) < child(keys[row], rival):
+        if score == scores[above] and child(key, item) < child(key, best[above]):
             break
         if place < places:
-            best[row, place], scores[row, place] = rival, rival_score
-        place -= 1
+            best[place], scores[place] = best[above], scores[above]
+        place = above
     if place < places:
-        best[row, place], scores[row, place] = item, score
-    return scores[row, places - 1]  # type: ignore[no-any-return]
+        best[place], scores[place] = item, score
+    filled += filled < len(best)
+    return filled, scores[filled - 1] if filled == len(best) else -np.inf
+
+
+def top_shared(ordered: Ordered, seen: Ints, keys: Keys, count: int) -> Ranking:
+    """One score for each item, the same for all requests."""
+    return _shared(ordered.of, ordered.id, ordered.score, ordered.tie_ends, seen, keys, count)
+
+
+def top_at_random(ids: Ints, seen: Ints, keys: Keys, count: int) -> Ranking:
+    return _shared(ids, *all_tied(ids), seen, keys, count)
+
+
+def all_tied(ids: Ints) -> tuple[Ints, Floats, Ints]:
+    """The order, scores and end of the one tie with which `shared_row` shuffles these ids."""
+    return np.array(ids), np.zeros(len(ids)), np.array([len(ids)])
+
+
+def _shared(
+    ids: Ints, order: Ints, score: Floats, tie_ends: Ints, seen: Ints, keys: Keys, count: int
+) -> Ranking:
+    found, swaps = room_for(len(keys), count), np.empty(count + seen.shape[1], np.int64)
+    _top_shared(order, score, tie_ends, swaps, *empty_marks(ids, seen.size > 0), seen, keys, *found)
+    return found
 
 
 @kernel
-def empty_marks(ids: Ints) -> tuple[Ints, int]:
-    """Room for a mark on each of the ids, and the id of the first. Long-retired ids take none."""
-    lowest = ids.min() if len(ids) else 0
-    return np.zeros(ids.max() - lowest + 1 if len(ids) else 0, np.int32), lowest
-
-
-@kernel
-def mark(marks: Ints, lowest: int, seen: Ints, row: int) -> None:
-    """Stamp the row's seen items with `row + 1`, so that marks need no clearing."""
-    for column in range(seen.shape[1]):
-        place = seen[row, column] - lowest
-        if 0 <= place < len(marks):
-            marks[place] = row + 1
-
-
-@kernel
-def top_shared(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> tuple[Ints, Floats]:
-    """One score for each item, the same for all requests, sorted with the highest first.
-
-    A group of equal items is shuffled only as far as the slate needs, then put back.
-    """
-    best, scores = empty_top_k(len(keys), count)
-    marks, lowest = empty_marks(ids)
-    order = ids.copy()
-    tie_end = np.empty(len(ids), np.int64)
-    for at in range(len(ids) - 1, -1, -1):
-        tied = at + 1 < len(ids) and score[at] == score[at + 1]
-        tie_end[at] = tie_end[at + 1] if tied else at + 1
-    swapped = np.empty(count + seen.shape[1], np.int64)
-
+def _top_shared(
+    order: Ints,
+    score: Floats,
+    tie_ends: Ints,
+    swaps: Ints,
+    marks: Ints,
+    lowest: int,
+    seen: Ints,
+    keys: Keys,
+    best: Ints,
+    scores: Floats,
+) -> None:
     for row in range(len(keys)):
-        mark(marks, lowest, seen, row)
-        state, filled, at = keys[row], 0, 0
-        while filled < count and at < len(ids) and score[at] > -np.inf:
-            pick = at
-            if tie_end[at] > at + 1:
-                u, state = uniform(state)
-                pick += int(u * (tie_end[at] - at))
-            item, order[pick], swapped[at] = order[pick], order[at], pick
-            if marks[item - lowest] != row + 1:
-                best[row, filled], scores[row, filled] = item, score[at]
-                filled += 1
-            at += 1
-        for step in range(at):
-            order[swapped[step]] = ids[swapped[step]]
-    return best, scores
+        mark(marks, lowest, seen[row], row + 1)
+        shared_row(
+            order, score, tie_ends, swaps, marks, lowest, row + 1, keys[row], best[row], scores[row]
+        )
+
+
+@helper
+def shared_row(
+    order: Ints,
+    score: Floats,
+    tie_ends: Ints,
+    swaps: Ints,
+    marks: Ints,
+    lowest: int,
+    stamp: int,
+    state: np.uint64,
+    best: Ints,
+    scores: Floats,
+) -> None:
+    """A group of equal items is shuffled only as far as the slate needs, then put back."""
+    filled = at = end = shuffled = 0
+    while filled < len(best) and at < len(order) and score[at] > -np.inf:
+        if at == end:
+            end = tie_ends[at]
+            if not end:
+                end = at + 1
+                while end < len(order) and score[end] == score[at]:
+                    end += 1
+                tie_ends[at] = end
+        swaps[at] = at
+        if end > at + 1:
+            u, state = uniform(state)
+            pick = swaps[at] = at + int(u * (end - at))
+            order[at], order[pick], shuffled = order[pick], order[at], at + 1
+        best[filled], scores[filled] = order[at], score[at]
+        filled += not is_marked(marks, lowest, order[at], stamp)
+        at += 1
+    for at in range(shuffled - 1, -1, -1):
+        order[at], order[swaps[at]] = order[swaps[at]], order[at]
+    pad(best, scores, filled)
+
+
+def top_dense(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> Ranking:
+    """A score for each request and item. The ids rise."""
+    found, lanes = room_for(len(keys), count), 16 * (1 + count // 7)
+    worthwhile = not seen.size and 2 * lanes <= len(ids) and count <= 32
+    peaks = np.empty(lanes * worthwhile, score.dtype)
+    _top_dense(ids, score, peaks, *empty_marks(ids, seen.size > 0), seen, keys, *found)
+    return found
 
 
 @kernel
-def top_dense(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> tuple[Ints, Floats]:
-    """A score for each request and item."""
-    best, scores = empty_top_k(len(keys), count)
-    marks, lowest = empty_marks(ids)
-    for row in range(len(keys)):
-        mark(marks, lowest, seen, row)
-        floor = -np.inf
-        for at in range(len(ids)):
-            if score[row, at] >= floor and marks[ids[at] - lowest] != row + 1:
-                floor = push_top_k(best, scores, keys, row, ids[at], score[row, at])
-    return best, scores
-
-
-@kernel
-def top_by_topic(
+def _top_dense(
     ids: Ints,
     score: Floats,
-    topic: Ints,
+    peaks: Floats,
+    marks: Ints,
+    lowest: int,
+    seen: Ints,
+    keys: Keys,
+    best: Ints,
+    scores: Floats,
+) -> None:
+    for row in range(len(keys)):
+        mark(marks, lowest, seen[row], row + 1)
+        floor = _reached_by(score[row], peaks, best.shape[1]) if len(peaks) else -np.inf
+        dense_row(ids, score[row], floor, marks, lowest, row + 1, keys[row], best[row], scores[row])
+
+
+@helper
+def _reached_by(score: Floats, peaks: Floats, count: int) -> float:
+    """A score that so many items reach, and few more: from the best of every so-manieth item.
+
+    These loops have no branch to mispredict, and the processor runs them many lanes at a time.
+    """
+    lanes = len(peaks)
+    for lane in range(lanes):
+        peaks[lane] = score[lane]
+    for start in range(lanes, len(score) - lanes + 1, lanes):
+        part = score[start : start + lanes]
+        for lane in range(lanes):
+            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
+    floor = -np.inf
+    for peak in peaks:
+        reaching = np.int32(0)
+        for lane in range(lanes):
+            reaching = np.int32(reaching + np.int32(peaks[lane] >= peak))
+        floor = peak if (reaching >= count) & (peak > floor) else floor
+    return floor
+
+
+@helper
+def dense_row(
+    ids: Ints,
+    score: Floats,
+    least: float,
+    marks: Ints,
+    lowest: int,
+    stamp: int,
+    key: np.uint64,
+    best: Ints,
+    scores: Floats,
+) -> None:
+    """No score under `least` can reach the slate."""
+    filled, floor = 0, least
+    for at in range(len(ids)):
+        value = float(score[at])
+        if value >= floor and value > -np.inf and not is_marked(marks, lowest, ids[at], stamp):
+            filled, floor = push(best, scores, filled, key, ids[at], value)
+            floor = floor if floor > least else least
+    pad(best, scores, filled)
+
+
+def top_by_topic(
+    ordered: Ordered,
+    topic_of_id: Ints,
     weight: Floats,
-    halvings_per_day: Floats,
-    days: Floats,
     seen: Ints,
     keys: Keys,
     count: int,
-) -> tuple[Ints, Floats]:
-    """An item's score (not negative, highest first) times the request's weight on its topic.
+    ageing: tuple[Floats, Floats] = (NO_AGEING, NO_AGEING),
+) -> Ranking:
+    """An item's score times the request's weight on its topic. Neither is negative.
 
-    Unless they are `NO_AGEING`, each score also halves at its own rate for the request's `days`.
-    The walk stops where even the favourite topic could no longer reach the slate.
+    `ageing` has each id's halvings a day, and the days for which each request's scores halve so.
     """
-    best, scores = empty_top_k(len(keys), count)
-    marks, lowest = empty_marks(ids)
-    for row in range(len(keys)):
-        mark(marks, lowest, seen, row)
-        floor, favourite = -np.inf, 0.0
-        for column in range(weight.shape[1]):
-            favourite = max(favourite, weight[row, column])
-        for at in range(len(ids)):
-            if score[at] * favourite < floor:
-                break
-            value = score[at] * weight[row, topic[at]]
-            if value >= floor and marks[ids[at] - lowest] != row + 1:
-                if len(days):
-                    value *= np.exp2(-days[row] * halvings_per_day[at])
-                floor = push_top_k(best, scores, keys, row, ids[at], value)
-    return best, scores
+    found, topics = room_for(len(keys), count), weight.shape[1]
+    lists, heads = ordered.by_topic(topic_of_id, topics), (np.empty(topics, int), np.empty(topics))
+    marks = empty_marks(ordered.of, seen.size > 0)
+    _top_by_topic(*lists, *heads, weight, *ageing, *marks, seen, keys, *found)
+    return found
 
 
 @kernel
-def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> tuple[Ints, Floats]:
-    """Each request has its own short list of items, and a score for each of them."""
-    best, scores = empty_top_k(len(keys), count)
+def _top_by_topic(
+    starts: Ints,
+    ids: Ints,
+    score: Floats,
+    heads: Ints,
+    values: Floats,
+    weight: Floats,
+    halvings_per_day: Floats,
+    days: Floats,
+    marks: Ints,
+    lowest: int,
+    seen: Ints,
+    keys: Keys,
+    best: Ints,
+    scores: Floats,
+) -> None:
+    """Merges the topics' lists, until none of their heads can reach the slate."""
     for row in range(len(keys)):
+        mark(marks, lowest, seen[row], row + 1)
+        slate, own, filled, floor = best[row], scores[row], 0, -np.inf
+        for topic in range(len(starts)):
+            heads[topic] = at = _unseen(ids, starts[topic], marks, lowest, row + 1)
+            values[topic] = -1.0 if ids[at] == EMPTY else score[at] * weight[row, topic]
+        while True:
+            topic, value = 0, values[0]
+            for other in range(1, len(starts)):
+                topic = other if values[other] > value else topic
+                value = values[other] if values[other] > value else value
+            if value < 0 or value < floor:
+                break
+            item = ids[heads[topic]]
+            if len(days):
+                value *= np.exp2(-days[row] * halvings_per_day[item])
+            filled, floor = push(slate, own, filled, keys[row], item, value)
+            heads[topic] = at = _unseen(ids, heads[topic] + 1, marks, lowest, row + 1)
+            values[topic] = -1.0 if ids[at] == EMPTY else score[at] * weight[row, topic]
+        pad(slate, own, filled)
+
+
+@helper
+def _unseen(ids: Ints, at: int, marks: Ints, lowest: int, stamp: int) -> int:
+    while is_marked(marks, lowest, ids[np.uint64(at)], stamp):
+        at += 1
+    return at
+
+
+def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> Ranking:
+    """Each request has its own short list of items, and a score for each of them."""
+    _top_listed(listed, score, keys, *(found := room_for(len(keys), count)))
+    return found
+
+
+@kernel
+def _top_listed(listed: Ints, score: Floats, keys: Keys, best: Ints, scores: Floats) -> None:
+    for row in range(len(keys)):
+        filled, floor = 0, -np.inf
         for at in range(listed.shape[1]):
-            if listed[row, at] >= 0:
-                push_top_k(best, scores, keys, row, listed[row, at], score[row, at])
-    return best, scores
+            item, value = listed[row, at], score[row, at]
+            if item >= 0 and value >= floor and value > -np.inf:
+                filled, floor = push(best[row], scores[row], filled, keys[row], item, value)
+        pad(best[row], scores[row], filled)

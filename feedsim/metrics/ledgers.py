@@ -37,7 +37,7 @@ class UserLedger(GrowingColumns):
     def __init__(self, topics: int) -> None:
         super().__init__()
         self.came_today = self.column("came_today", bool)
-        self.new_today = self.column("new_today", bool)
+        self.is_new = self.column("is_new", bool)
         self.topics_today = self.column("topics_today", float, width=topics)
         self.first_day = self.column("first_day", float, math.nan)
         """The day of a completed sign-up. NaN for everyone else."""

@@ -1,11 +1,22 @@
 """The recorder: sees every impression and the truth behind it, and keeps only sums."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import entr
 
-from feedsim.arrays import EMPTY, Bools, Floats, Ints
+from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Served, Source
-from feedsim.kernels.tally import SHOWN, WHILE_NEW, add_by_topic, add_in_turn, follow_items
+from feedsim.kernels.tally import (
+    EVERY_SLOT,
+    ONE_EACH,
+    SHOWN,
+    WHILE_NEW,
+    add_by_group,
+    add_by_topic,
+    add_gaps,
+    follow_items,
+)
 from feedsim.measures import Tally
 from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.metrics.ledgers import RETURN_DAYS, ItemLedger, UserLedger
@@ -22,13 +33,14 @@ from feedsim.world.world import World
 
 FOLLOWED_USERS = 24
 """The first so many users' topics are kept day by day, to draw their bubbles."""
-_REQUESTS_AT_ONCE = 512
-_BATCHES_AT_ONCE = 64
-"""Holding more small objects than this keeps setting off the garbage collector."""
+_STAGES = 1 << Source.RANKER.value | 1 << Source.NEWCOMER.value, Source.POOL.value
+_FOLLOWED = "impressions", "clicks", "pooled", "new", "unproven"
+_NO_SEQUELS = EVERY_SLOT, EVERY_SLOT, ONE_EACH
 _BY_GROUP = (
     "impressions", "clicks", "finishes", "likes", "minutes", "users", "entropy",
     "whole days", "whole days' users",
 )  # fmt: skip
+_GROUPED = [(name, f"regular {name}", f"newcomer {name}") for name in _BY_GROUP[:5]]
 _TALLIES = (
     *(group + name for group in ("", "newcomer ", "regular ") for name in _BY_GROUP),
     *(
@@ -81,8 +93,8 @@ class Recorder:
         self._topics: list[Floats] = []
         self._pool_accounts: dict[str, tuple[int, float]] = {}
         self._end = 0.0
-        self._unread: list[tuple[Served, TrueChances]] = []
-        self._unread_requests = 0
+        self._has_topics = scenario.topics is not None
+        self._by_group = np.zeros((2, len(_GROUPED)))
 
     def begin_day(self) -> None:
         items, starting = self._world.items, self._world.settings.items.starting
@@ -93,78 +105,64 @@ class Recorder:
             self.items.new_until[:starting] = -np.inf
             self.items.history[:starting] = self._world.settings.items.initial_impressions
         self.users.grow(len(self._world.users))
+        self._by_group[:] = 0
+        if self._has_newcomers:  # Whole days, so that a user is in one group for all of a day.
+            age = self.day - np.floor(self._world.users.signup_day)
+            self.users.is_new[:] = age < self._settings.newcomer_days
 
     def observe(self, served: Served, chances: TrueChances) -> None:
-        """Requests must come in time order. Small batches are read together, for speed."""
-        if self._own:  # At once, since they may read what the next requests will change.
-            shown = Impressions.of(served, chances)
+        """Requests must come in time order."""
+        if self._own:
+            impressions = Impressions.of(served, chances)
             for metric in self._own.values():
-                metric.observe(shown)
+                metric.observe(impressions)
             self._take_own_sums()
-        self._unread.append((served, chances))
-        self._unread_requests += len(chances.best_clicks)
-        if self._unread_requests >= _REQUESTS_AT_ONCE or len(self._unread) >= _BATCHES_AT_ONCE:
-            self._read()
-
-    def _take_own_sums(self) -> None:
-        for name, metric in self._own.items():
-            for each, value in metric.take_sums().items():
-                self._today[f"{name}: {each}"] += value
-
-    def _read(self) -> None:
-        if not self._unread:
-            return
-        served = Served.join([served for served, _ in self._unread])
-        chances = TrueChances.join([chances for _, chances in self._unread])
-        self._unread, self._unread_requests = [], 0
-        users, times, shown = served.requests.user, served.requests.time_days, served.slates.item
+        users, shown, did = served.requests.user, served.slates.item, served.reactions
         items, today = self.items, self._today
-
-        source = served.slates.source
-        new, unproven, today["ages"] = follow_items(
+        *counts, today["ages"] = follow_items(
             shown,
-            served.reactions.click,
-            (source == Source.RANKER.value) | (source == Source.NEWCOMER.value),
-            times,
+            served.slates.source,
+            did.click,
+            served.requests.time_days,
             self._world.items.published_day,
             items.new_until,
             items.history,
             items.milestones,
             items.counts,
             items.milestone_days,
+            _STAGES,
             today["ages"],
         )
-        today["new"] += new
-        today["unproven"] += unproven
+        for name, count in zip(_FOLLOWED, counts, strict=True):
+            today[name] += count
         today["requests"] += len(users)
-        today["pooled"] += np.count_nonzero(source == Source.POOL.value)
-        regrets = chances.best_clicks - np.einsum("ij->i", chances.click)
-        today["regret"] = add_in_turn(today["regret"], regrets)
-        self._add_reactions("", served, slice(None))
+        today["regret"] = add_gaps(today["regret"], chances.best_clicks, chances.clicks)
         self.users.came_today[users] = True
-        if self._has_newcomers:
-            # Whole days, so that a user is in one group for all of a day.
-            age = self.day - np.floor(self._world.users.signup_day[users])
-            is_new = self.users.new_today[users] = age < self._settings.newcomer_days
-            self._add_reactions("newcomer ", served, is_new)
-            self._add_reactions("regular ", served, ~is_new)
-        if self._world.settings.topics:
-            topic = self._world.items.topic
-            add_by_topic(users, shown, topic, np.ones(shown.shape), self.users.topics_today)
+        if self._has_newcomers or did.like is not None:
+            self._add_by_group(served)
+        if self._has_topics:
+            add_by_topic(users, shown, self._world.items.topic, ONE_EACH, self.users.topics_today)
 
-    def _add_reactions(self, group: str, served: Served, rows: slice | Bools) -> None:
-        did, today = served.reactions[rows], self._today
-        today[f"{group}impressions"] += np.count_nonzero(served.slates.item[rows] != EMPTY)
-        today[f"{group}clicks"] += np.count_nonzero(did.click)
-        if did.finish is not None and did.like is not None and did.watch_seconds is not None:
-            today[f"{group}finishes"] += np.count_nonzero(did.finish)
-            today[f"{group}likes"] += np.count_nonzero(did.like)
-            minutes = np.einsum("ij->i", did.watch_seconds) / 60
-            today[f"{group}minutes"] = add_in_turn(today[f"{group}minutes"], minutes)
+    def _add_by_group(self, served: Served) -> None:
+        did, today, sums = served.reactions, self._today, self._by_group
+        sequels: Any = (
+            _NO_SEQUELS if did.like is None else (did.finish, did.like, did.watch_seconds)
+        )
+        is_new = self.users.is_new.take(served.requests.user)
+        add_by_group(is_new, served.slates.item, did.click, *sequels, sums)
+        for (name, of_regulars, of_newcomers), regulars, newcomers in zip(
+            _GROUPED, *sums.tolist(), strict=True
+        ):
+            today[of_regulars], today[of_newcomers] = regulars, newcomers
+            today[name] = regulars + newcomers
+
+    def _take_own_sums(self) -> None:
+        for name, metric in self._own.items():
+            for each, value in metric.take_sums().items():
+                self._today[f"{name}: {each}"] += value
 
     def close_day(self, end: float, policy: Policy) -> None:
         """`end` is the next midnight, unless the run stops sooner."""
-        self._read()
         day, rows, self._end = self.day, self._rows_of_the_day(), end
         self._count_users(day)
         for mechanism in self._world.mechanisms.values():
@@ -201,7 +199,7 @@ class Recorder:
         came = np.flatnonzero(users.came_today)
         counts = users.topics_today[came]
         entropy = entr(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).sum(axis=1)
-        new = users.new_today[came]
+        new = users.is_new[came]
         for group, rows in ("", np.ones(len(came), bool)), ("newcomer ", new), ("regular ", ~new):
             today[f"{group}users"] += int(rows.sum())
             if self._end == day + 1:  # A run that ends by requests stops in mid-day.
@@ -271,7 +269,6 @@ class Recorder:
         """A summary metric in mid-day. What is judged overnight is as of the last midnight."""
         if self.day < (start := self._summary_start):
             return None
-        self._read()
         tally = {name: total + self._today[name] for name, total in self._summary.items()}
         rows, before = slice(0, None), self.items.before_summary
         return self._measure(start, tally, rows, before, policy, True, only=(metric,))[metric]

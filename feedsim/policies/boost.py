@@ -5,8 +5,8 @@ import numpy as np
 from feedsim.arrays import Bools
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.top_k import top_listed
-from feedsim.policies.ranker import Ranker, Ranking, weighted
+from feedsim.kernels.top_k import Ranking, top_listed
+from feedsim.policies.ranker import Ranker, weighted
 from feedsim.settings import Settings, setting
 
 

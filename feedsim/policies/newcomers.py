@@ -121,7 +121,7 @@ def serve_newcomers(
     slates = Slates.of(rank_by_topic(requests, items, scores, weights, slots)[0], Source.NEWCOMER)
     if curated := ladder.curated:
         fresh = items.id[items.age_days < curated.fresh_days]
-        slates = fill_random_slots(slates, requests, fresh, curated.fresh_share, Source.FRESH)
+        fill_random_slots(slates, requests, fresh, curated.fresh_share, Source.FRESH)
     return slates
 
 

@@ -33,6 +33,10 @@ class Part(Pluggable):
     def learn(self, feedback: Feedback, items: Items) -> None:
         """Take in the impressions that became known at a refresh. `items` are the live ones."""
 
+    @property
+    def reads_feedback(self) -> bool:
+        return type(self).learn is not Part.learn
+
     @classmethod
     def bytes_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> float:
         """Roughly its own memory at the peak, if that can be large."""

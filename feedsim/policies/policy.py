@@ -12,7 +12,7 @@ from feedsim.errors import PluginError
 from feedsim.feed.items import CatalogueView, Items
 from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
-from feedsim.kernels.top_k import top_listed
+from feedsim.kernels.top_k import Ranking, top_listed
 from feedsim.plugins.choice import Choice, choices_in
 from feedsim.policies.blame import Blame, attributed_error
 from feedsim.policies.boost import rank_boosted
@@ -20,11 +20,10 @@ from feedsim.policies.contract import check_slates
 from feedsim.policies.diversity import Reranker
 from feedsim.policies.eligibility import Eligibility
 from feedsim.policies.newcomers import serve_newcomers
-from feedsim.policies.part import Part
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
 from feedsim.policies.propensity import propensities
-from feedsim.policies.ranker import Ranker, Ranking, fill_random_slots, shuffle, weighted
+from feedsim.policies.ranker import Ranker, fill_random_slots, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
 from feedsim.policies.retrieval import Retrieval
@@ -98,7 +97,7 @@ class Policy:
         self.learners = [
             partial(Blame(stage).call, part.learn)
             for stage, part in parts.items()
-            if type(part).learn is not Part.learn
+            if part.reads_feedback
         ]
         self._slots = platform.layout.slots
         self.counts = platform.catalogue.counts(settings.counting(platform.layout))
@@ -124,7 +123,7 @@ class Policy:
         uniform = type(self.ranker) is Uniform and not (
             settings.candidates or settings.pool or settings.newcomers or settings.freshness_days
         )
-        self._ranked = Source.RANDOM if uniform else Source.RANKER
+        self.ranked_source = Source.RANDOM if uniform else Source.RANKER
 
     @property
     def asks_topics(self) -> bool:
@@ -219,7 +218,7 @@ class Policy:
             return self._split(requests, new, self._serve_newcomers, self._serve_regulars)
         # Served apart, newcomers and regulars would each spend the whole of a pool's budget.
         shares = np.where(new, ladder.epsilon or 0.0, self.ranker.random_slot_share)
-        return self._serve_regulars(requests, shares[:, None])
+        return self._serve_regulars(requests, shares)
 
     def _serve_newcomers(self, requests: Requests) -> Slates:
         ladder, items = self.settings.newcomers, self.items
@@ -228,7 +227,7 @@ class Policy:
         audience = self._platform.audience
         slates = serve_newcomers(ladder, requests, items, audience, self._rng, self._slots)
         if epsilon:
-            slates = fill_random_slots(slates, requests, items.id, epsilon, Source.EPSILON)
+            fill_random_slots(slates, requests, items.id, epsilon, Source.EPSILON)
         return slates
 
     def _serve_regulars(self, requests: Requests, random_shares: Floats | None = None) -> Slates:
@@ -242,10 +241,10 @@ class Policy:
         if self._has_plugins:  # The kernels below trust their input.
             with _RANKER if self._reranker is None else _DIVERSITY:
                 check_slates(ranked, requests, items.id, self._slots)
-        slates = Slates.of(ranked, self._ranked)
+        slates = Slates.of(ranked, self.ranked_source)
         if random_shares is not None or self.ranker.random_slot_share:
             chance = self.ranker.random_slot_share if random_shares is None else random_shares
-            slates = fill_random_slots(slates, requests, items.id, chance, Source.EPSILON)
+            fill_random_slots(slates, requests, items.id, chance, Source.EPSILON)
         return slates if self.allocator is None else self.allocator.fill(slates, requests, items)
 
     def _rank(self, requests: Requests, count: int) -> Ranking:

@@ -6,17 +6,23 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from feedsim.arrays import EMPTY, Floats, Ints, highest_first
+from feedsim.arrays import Floats, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.kernels.slots import overlay
-from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.kernels.marks import empty_marks
+from feedsim.kernels.ordering import Ordered
+from feedsim.kernels.slots import random_scratch, random_slots
+from feedsim.kernels.top_k import (
+    Ranking,
+    all_tied,
+    top_at_random,
+    top_by_topic,
+    top_dense,
+    top_shared,
+)
 from feedsim.policies.part import Part
-from feedsim.randomness import uniforms
-
-Ranking = tuple[Ints, Floats]
-"""Item ids and their scores, a row for each request, best first, padded with EMPTY."""
+from feedsim.randomness import rekeying
 
 SCORES_AT_ONCE = 250_000
 
@@ -108,8 +114,7 @@ def join(parts: list[Ranking]) -> Ranking:
 
 def rank_shared(requests: Requests, items: Items, scores: Floats, count: int) -> Ranking:
     """Rank by one score for each item."""
-    ids, ordered, _ = _in_order(items, scores)
-    return top_shared(ids, ordered, requests.seen, requests.key, count)
+    return top_shared(_in_order(items, scores), requests.seen, requests.key, count)
 
 
 def rank_by_topic(
@@ -118,37 +123,43 @@ def rank_by_topic(
     """Rank by an item's score times the request's weight on its topic. Neither is negative."""
     if (tilt := items.tilt) is not None:
         scores = scores * tilt
-    ids, ordered, order = _in_order(items, scores)
-    topic, seen = items.topic[order], requests.seen
-    return top_by_topic(
-        ids, ordered, topic, weights, NO_AGEING, NO_AGEING, seen, requests.key, count
-    )
+    ordered = _in_order(items, scores)
+    return top_by_topic(ordered, items.topic_of_id, weights, requests.seen, requests.key, count)
 
 
-def _in_order(items: Items, scores: Floats) -> tuple[Ints, Floats, Ints]:
-    """Ids and scores, best first, and that order. Most rounds of a refresh repeat the scores."""
-    latest: dict[bytes, tuple[Ints, Floats, Ints]] = items.keep(_in_order, dict)
-    if (label := scores.tobytes()) not in latest:
-        order = highest_first(scores)
-        latest.clear()
-        latest[label] = items.id[order], scores[order].astype(float, copy=False), order
-    return latest[label]
+def _in_order(items: Items, scores: Floats) -> Ordered:
+    """The rounds of a refresh mostly repeat the scores of the ranker, and of the ladder."""
+    latest: list[tuple[bytes, Ordered]] = items.keep(_in_order, list)
+    label = scores.tobytes()
+    for known, ordered in latest:
+        if known == label:
+            return ordered
+    latest[:] = (label, Ordered(items.id, scores)), *latest[:1]
+    return latest[0][1]
 
 
 def shuffle(requests: Requests, ids: Ints, count: int) -> Ranking:
     """Rank uniformly at random."""
-    return top_shared(np.array(ids), np.zeros(len(ids)), requests.seen, requests.key, count)
+    return top_at_random(ids, requests.seen, requests.key, count)
+
+
+def random_labels(source: Source) -> tuple[int, int, np.uint64]:
+    return source.value, 10 + source.value, rekeying(source.value)
 
 
 def fill_random_slots(
     slates: Slates, requests: Requests, ids: Ints, chance: Floats | float, source: Source
-) -> Slates:
-    """Each slot goes, with the given chance, to one of `ids` drawn uniformly."""
-    slots = slates.item.shape[1]
-    taken = uniforms(requests.key, 10 + source.value, slots) < chance
-    if not np.count_nonzero(taken):
-        return slates
-    drawn, _ = shuffle(requests.for_stage(source.value), ids, slots)
-    in_turn = drawn[np.arange(len(drawn))[:, None], taken.cumsum(axis=1) - 1]
-    inserts = np.where(taken, in_turn, EMPTY)
-    return Slates(*overlay(slates.item, slates.source, inserts, source.value))
+) -> None:
+    """Each slot goes, with the given chance, to one of the rising `ids` drawn uniformly."""
+    seen, slots = requests.seen, slates.item.shape[1]
+    random_slots(
+        slates.item,
+        slates.source,
+        requests.key,
+        np.array(chance, float, ndmin=1),
+        random_labels(source),
+        all_tied(ids),
+        seen,
+        *empty_marks(ids, seen.size > 0),
+        random_scratch(slots, seen.shape[1]),
+    )

@@ -239,7 +239,7 @@ class TrueItems(GrowingColumns):
                 staying[place] = item
             live = np.sort(staying)
         if len(live) < len(before):
-            self.retired_day[np.setdiff1d(before, live, assume_unique=True)] = now
+            self.retired_day[before], self.retired_day[live] = now, math.nan
         if lifetime is not None:
             self.next_retirement = self.published_day[live].min(initial=math.inf) + lifetime
         self.live = read_only(live)

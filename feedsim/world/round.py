@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Array, Batch, Bools, Floats, Ints, Keys
+from feedsim.arrays import Array, Batch, Bools, Floats, Ints, Keys
 from feedsim.errors import PluginError
 from feedsim.feed.messages import Feedback, Reactions, Requests, Served, Slates, Source
+from feedsim.kernels.clicks import CLICK_DRAW
 from feedsim.kernels.draws import children
-from feedsim.kernels.tally import add_by_topic
+from feedsim.kernels.tally import ONE_EACH, add_by_topic
 from feedsim.world.users import Visits
 
 _SEQUELS = "finish", "like", "watch_seconds"
@@ -19,7 +20,7 @@ _SEQUELS = "finish", "like", "watch_seconds"
 class Draw(enum.IntEnum):
     """The separate draws that a request makes for each item."""
 
-    CLICK = 0
+    CLICK = CLICK_DRAW
     FINISH = 1
     LIKE = 2
     WATCH = 3
@@ -32,6 +33,8 @@ class TrueChances(Batch):
     """The truth behind each slate's reactions."""
 
     click: Floats
+    clicks: Floats
+    """Their sum for each request."""
     best_clicks: Floats
     """Expected clicks of the best slate that the user could have been shown."""
     finish: Floats | None = None
@@ -91,7 +94,7 @@ class Round:
     """By request and topic, as the round began."""
     chances: TrueChances
     reactions: Reactions
-    _mix: tuple[Ints, Floats] | None = None
+    _mix: tuple[Floats, Floats] | None = None
 
     def impressions(self) -> Impressions:
         visits = self.visits
@@ -100,12 +103,12 @@ class Round:
         served = Served(requests, Slates.of(self.shown, Source.RANKER), self.reactions)
         return Impressions.of(served, self.chances)
 
-    def topic_mix(self, topic: Ints) -> tuple[Ints, Floats]:
+    def topic_mix(self, topic: Ints) -> tuple[Floats, Floats]:
         """Each slate's length, as a column, and each topic's share of it."""
         if self._mix is None:
             assert self.affinity is not None
             counts, rows = np.zeros(self.affinity.shape), np.arange(len(self.shown))
-            add_by_topic(rows, self.shown, topic, np.ones(self.shown.shape), counts)
-            lengths = (self.shown != EMPTY).sum(axis=1, keepdims=True)
+            add_by_topic(rows, self.shown, topic, ONE_EACH, counts)
+            lengths = np.einsum("ij->i", counts)[:, None]
             self._mix = lengths, counts / np.maximum(lengths, 1)
         return self._mix

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Floats, Ints, highest_first
+from feedsim.arrays import EMPTY, Floats, Ints
 from feedsim.feed.messages import Requests
 from feedsim.kernels.cells import top_cells
 from feedsim.kernels.clicks import click_chances
+from feedsim.kernels.ordering import Ordered
 from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
 from feedsim.world.items import TrueItems
 from feedsim.world.matrix import MatrixCast
@@ -21,13 +22,9 @@ _PAIRS_AT_ONCE = 1_000_000
 class _Order(NamedTuple):
     """Some items, the most appealing first, and what that order was made from."""
 
-    of: Ints
     tilt: Floats | None
     aged_to: float
-    id: Ints
-    appeal: Floats
-    topic: Ints
-    halvings: Floats
+    ordered: Ordered
 
 
 class Truth:
@@ -56,14 +53,17 @@ class Truth:
             affinity = mechanism.taste(users, affinity)
         return affinity
 
-    def chances(self, requests: Requests, shown: Ints, affinity: Floats | None) -> Floats:
-        items = self._items
+    def chances(
+        self, requests: Requests, shown: Ints, affinity: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Those of each slot, and their sum for each request."""
+        items, found = self._items, (np.empty(shown.shape), np.empty(len(shown)))
         lift = _ALL_ONES if self._cast is None else self._cast.chances(requests.user, shown)
         if self._lifting and len(items.live):
             real = np.where(shown == EMPTY, items.live[0], shown)
             own = self._lift(requests.user, real, requests.time_days)
             lift = own * (lift if len(lift) else np.ones(shown.shape))
-        return click_chances(
+        click_chances(
             shown,
             self._attention,
             items.recent_appeal,
@@ -73,7 +73,9 @@ class Truth:
             items.topic,
             _ALL_ONES if affinity is None else affinity,
             lift,
+            *found,
         )
+        return found
 
     def usual_ctr(self, ids: Ints, users: int, now: float) -> Floats:
         """In the top slot, for a user of average taste, out of so many."""
@@ -95,7 +97,7 @@ class Truth:
 
     def _clicks_of_best(self, requests: Requests, affinity: Floats | None) -> Floats:
         best, _ = self.best(requests, self._items.live, len(self._attention), affinity)
-        return np.asarray(np.einsum("ij->i", self.chances(requests, best, affinity)))
+        return self.chances(requests, best, affinity)[1]
 
     def best(
         self,
@@ -135,22 +137,17 @@ class Truth:
         affinity: Floats | None,
         tilt: Floats | None,
     ) -> tuple[Ints, Floats]:
-        items, order, seen, keys = (
-            self._items,
-            self._ordered(ids, tilt),
-            requests.seen,
-            requests.key,
-        )
+        items, seen, keys = self._items, requests.seen, requests.key
         # Items that all age at one rate keep their order.
         if affinity is None and items.age_alike and self._cast is None:
-            return top_shared(order.id, order.appeal, seen, keys, count)
+            return top_shared(self._ordered(ids, tilt), seen, keys, count)
         weight = np.ones((len(keys), 1)) if affinity is None else affinity
-        days = NO_AGEING if items.age_alike else requests.time_days - order.aged_to
-        by_topic = order.id, order.appeal, order.topic, weight, order.halvings, days
+        days = NO_AGEING if items.age_alike else requests.time_days - items.aged_to
+        rest = items.topic, weight, seen, keys, count, (items.halvings_per_day, days)
         if (cast := self._cast) is None:
-            return top_by_topic(*by_topic, seen, keys, count)
-        rows = cast.rows(requests.user)
-        return top_cells(cast.cells, rows, cast.id_of, *by_topic, seen, keys, count)
+            return top_by_topic(self._ordered(ids, tilt), *rest)
+        rows, appeal = cast.rows(requests.user), self._appeal(ids, tilt)
+        return top_cells(cast.cells, rows, cast.id_of, ids, appeal, *rest)
 
     def _try_all(
         self, requests: Requests, ids: Ints, count: int, affinity: Floats | None, lift: Floats
@@ -166,23 +163,15 @@ class Truth:
             scores *= self._cast.chances(requests.user, np.tile(ids, (len(requests), 1)))
         return top_dense(ids, np.ascontiguousarray(scores), requests.seen, requests.key, count)
 
-    def _ordered(self, ids: Ints, tilt: Floats | None) -> _Order:
-        items, kept = self._items, self._order
-        if kept and kept.of is ids and kept.aged_to == items.aged_to and _same(kept.tilt, tilt):
-            return kept
-        appeal = items.recent_appeal[ids] if tilt is None else items.recent_appeal[ids] * tilt
-        rows = highest_first(appeal)
-        best = ids[rows]
-        self._order = _Order(
-            ids,
-            tilt,
-            items.aged_to,
-            best,
-            appeal[rows],
-            items.topic[best],
-            items.halvings_per_day[best],
-        )
-        return self._order
+    def _appeal(self, ids: Ints, tilt: Floats | None) -> Floats:
+        appeal = self._items.recent_appeal.take(ids)
+        return appeal if tilt is None else appeal * tilt
+
+    def _ordered(self, ids: Ints, tilt: Floats | None) -> Ordered:
+        kept, now = self._order, self._items.aged_to
+        if not (kept and kept.ordered.of is ids and kept.aged_to == now and _same(kept.tilt, tilt)):
+            kept = self._order = _Order(tilt, now, Ordered(ids, self._appeal(ids, tilt)))
+        return kept.ordered
 
 
 def _same(one: Floats | None, other: Floats | None) -> bool:

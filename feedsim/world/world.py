@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Bools, Floats, Ints
+from feedsim.arrays import Bools, Floats, Ints
 from feedsim.feed.audience import Audience
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.messages import Reactions, Requests
-from feedsim.kernels.draws import children, uniforms_at
+from feedsim.kernels.clicks import draw_clicks
+from feedsim.kernels.draws import children
+from feedsim.kernels.tally import EVERY_SLOT, remember
 from feedsim.randomness import KeyedRng
 from feedsim.world.items import TrueItems
 from feedsim.world.matrix import MatrixCast
@@ -76,7 +78,7 @@ class World:
         visits = self.users.visits(day, newcomers[self.users.habit[newcomers] > 0])
         for mechanism in self._hooked:
             visits = mechanism.plan_visits(day, visits)
-        visits.policy_key = children(visits.world_key, np.full(len(visits), Draw.POLICY.value))
+        visits.policy_key = children(visits.world_key, np.array([Draw.POLICY.value]))
         return visits
 
     def _admit(self, users: Ints, *, veteran: bool) -> None:
@@ -111,19 +113,20 @@ class World:
     ) -> tuple[Reactions, TrueChances]:
         """React to the slates, and be changed by them."""
         affinity = self._truth.affinity(requests.user)
-        click = self._truth.chances(requests, shown, affinity)
-        chances = TrueChances(click, self._truth.best_clicks(requests, affinity))
-        reactions = Reactions(uniforms_at(visits.world_key, Draw.CLICK.value, shown) < click)
+        click, clicks = self._truth.chances(requests, shown, affinity)
+        chances = TrueChances(click, clicks, self._truth.best_clicks(requests, affinity))
+        reactions = Reactions(draw_clicks(visits.world_key, shown, click))
         round = Round(visits, shown, affinity, chances, reactions)
         for mechanism in self._hooked:
             mechanism.after_round(round)
         if self._counts_impressions:
-            self.users.impressions[requests.user] += (shown != EMPTY).sum(axis=1)
+            no_ring = np.empty((len(self.users), 0), np.int32)
+            remember(requests.user, shown, EVERY_SLOT, no_ring, self.users.impressions)
         return round.reactions, chances
 
     def click_chance(self, requests: Requests, shown: Ints) -> Floats:
         """The chance of a click on each slot of any slates, were they shown now."""
-        return self._truth.chances(requests, shown, self._truth.affinity(requests.user))
+        return self._truth.chances(requests, shown, self._truth.affinity(requests.user))[0]
 
     def best(
         self, requests: Requests, ids: Ints, count: int, tilt: Floats | None = None

@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, GrowingColumns, Ints
+from feedsim.arrays import GrowingColumns, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.kernels.slots import allocate_slots, overlay
-from feedsim.kernels.tally import count_shown
+from feedsim.kernels.marks import empty_marks
+from feedsim.kernels.slots import SLOT_UNIT, overlay_room, pool_slots
 from feedsim.policies.blame import Blame
 from feedsim.policies.pools.pool import Pool, Queue
-
-_UNIT = 10**9
-"""Shares are added up in billionths of a slot, so that rounding never gains or loses one."""
 
 
 class SlotAllocator(GrowingColumns):
@@ -33,36 +30,32 @@ class SlotAllocator(GrowingColumns):
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
         """Put the queue's items into the pool's slots. Slots that it cannot use are handed back."""
-        ids, goals, even = items.keep(self, lambda: self._review(items))
-        slots = self.pool.layout.slots
-        quotas = self._quotas(len(requests), self.pool.settings.share * slots)
-        received = self._catalogue.served[ids]
-        budgets = goals - received
+        ids, goals, even, places = items.keep(self, lambda: self._review(items))
+        settings, slots = self.pool.settings, self.pool.layout.slots
+        self.capacity += len(requests.id) * settings.share * slots
+        received = self._catalogue.served.take(ids)
         if even:
-            order = np.argsort(received * len(ids) + np.arange(len(ids)))  # Stable, but faster.
-            ids, budgets, received = ids[order], budgets[order], received[order]
-        places = self.pool.settings.places(slots)
-        turns = np.zeros_like(quotas)
-        if self.pool.settings.positions:  # Each gets its turn, even if a slate has room for few.
-            turns = self._turn + quotas.cumsum() - quotas
-            self._turn += int(quotas.sum())
-        inserts = allocate_slots(
-            ids, budgets, received, even, quotas, places, turns, slates.item, requests.seen
+            order = (received * len(ids) + np.arange(len(ids))).argsort()  # Stable, but faster.
+            ids, goals, received = ids.take(order), goals.take(order), received.take(order)
+        self._carry, self._turn = pool_slots(
+            slates.item,
+            slates.source,
+            Source.POOL.value,
+            ids,
+            goals,
+            received,
+            even,
+            (self._carry, round(settings.share * slots * SLOT_UNIT)),
+            places,
+            self._turn if settings.positions else -1,
+            self.pool_impressions,
+            requests.seen,
+            *empty_marks(items.id),
+            overlay_room(slots),
         )
-        count_shown(inserts, self.pool_impressions)
-        if (inserts == EMPTY).all():
-            return slates
-        return Slates(*overlay(slates.item, slates.source, inserts, Source.POOL.value))
+        return slates
 
-    def _quotas(self, requests: int, slots_each: float) -> Ints:
-        """Whole slots for each request. The fraction left over is carried to the next."""
-        self.capacity += requests * slots_each
-        running = self._carry + round(slots_each * _UNIT) * np.arange(requests + 1)
-        self._carry = int(running[-1] % _UNIT)
-        whole = running // _UNIT
-        return whole[1:] - whole[:-1]
-
-    def _review(self, items: Items) -> tuple[Ints, Ints, bool]:
+    def _review(self, items: Items) -> tuple[Ints, Ints, bool, Ints]:
         self.grow(len(self._catalogue))
         served = self._catalogue.served
         with Blame("pool"):
@@ -78,20 +71,22 @@ class SlotAllocator(GrowingColumns):
         self.promised += int(more[self._catalogue.published_day[ids] > self._opened].sum())
         self._promised_to[ids] = goals
         self.backlog = int(np.count_nonzero(self.pool_impressions[ids] == 0))
-        return ids, goals, bool(queue.even)
+        return ids, goals, bool(queue.even), self.pool.settings.places(self.pool.layout.slots)
 
     def _checked(self, queue: Queue, items: Items) -> tuple[Ints, Ints]:
         if isinstance(queue, Queue) and np.ndim(queue.id) == 1:
             ids = np.array(queue.id, np.int64)
-            rows = items.id.searchsorted(ids)
-            live = np.array_equal(items.id.take(rows, mode="clip"), ids)
-            if (
-                live
-                and np.bincount(rows).max(initial=0) <= 1
-                and np.shape(queue.goal) in ((), ids.shape)
-            ):
+            trusted = type(self.pool).__module__.startswith(f"{__package__}.")
+            if trusted or (_all_live(ids, items) and np.shape(queue.goal) in ((), ids.shape)):
                 return ids, np.zeros(len(ids), np.int64) + np.asarray(queue.goal, np.int64)
         raise PluginError(
             f"{type(self.pool).__name__}.queue must return a feedsim.Queue of different ids from "
             "items.id, with one goal for all or one for each."
         )
+
+
+def _all_live(ids: Ints, items: Items) -> bool:
+    """And all different."""
+    rows = items.id.searchsorted(ids)
+    live = np.array_equal(items.id.take(rows, mode="clip"), ids)
+    return live and bool(np.bincount(rows).max(initial=0) <= 1)

@@ -106,6 +106,10 @@ class TieredPool(Pool):
     def learn(self, feedback: Feedback, items: Items) -> None:
         _GATE.call(self._gate.learn, feedback, items)
 
+    @property
+    def reads_feedback(self) -> bool:
+        return self._gate.reads_feedback or type(self).learn is not TieredPool.learn
+
     def queue(self, items: Items, served: Ints, dealt: Ints) -> Queue:
         progress, ids, first = self.progress, items.id, self.settings.tiers[0]
         progress.grow(int(ids[-1]) + 1)
@@ -157,7 +161,7 @@ class TieredPool(Pool):
         if (
             verdict.shape != (count,)
             or verdict.dtype == bool
-            or not np.isin(verdict, (PROMOTE, WAIT, DROP)).all()
+            or not ((verdict == PROMOTE) | (verdict == WAIT) | (verdict == DROP)).all()
         ):
             raise PluginError(
                 f"{type(self._gate).__name__}.judge must give each item PROMOTE, WAIT or DROP."

@@ -7,7 +7,8 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.policies.ranker import Ranker, Ranking
+from feedsim.kernels.top_k import Ranking
+from feedsim.policies.ranker import Ranker
 
 Truth = Callable[[Requests, Ints, int, Floats | None], Ranking]
 
@@ -28,7 +29,7 @@ class Oracle(Ranker):
         scores = np.zeros(listed.shape)
         for row, candidates in enumerate(listed):
             ids, values = self.truth(
-                requests[row : row + 1], candidates[candidates >= 0], len(candidates), None
+                requests[row : row + 1], np.sort(candidates[candidates >= 0]), len(candidates), None
             )
             scores[row] = values[0, (candidates[:, None] == ids[0]).argmax(axis=1)]
         return scores

@@ -6,8 +6,9 @@ from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests
+from feedsim.kernels.top_k import Ranking
 from feedsim.policies.part import needs
-from feedsim.policies.ranker import Ranker, Ranking, rank_by_topic
+from feedsim.policies.ranker import Ranker, rank_by_topic
 from feedsim.settings import Settings as BaseSettings, setting
 
 

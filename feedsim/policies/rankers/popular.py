@@ -5,6 +5,7 @@ import numpy as np
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
+from feedsim.kernels.scores import clicks_today
 from feedsim.policies.ranker import Ranker
 
 
@@ -15,4 +16,4 @@ class Popular(Ranker):
     default_prior = None
 
     def score(self, requests: Requests, items: Items) -> Floats:
-        return items.clicks * (items.looks / np.maximum(items.trials, 1e-300))
+        return np.asarray(clicks_today(items.clicks, items.looks, items.trials))

@@ -8,7 +8,8 @@ from feedsim.arrays import Floats, Ints, read_only
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
 from feedsim.kernels.beta_tail import Tails, draw_each, tail_tables, top_draws
-from feedsim.policies.ranker import Ranker, Ranking
+from feedsim.kernels.top_k import Ranking
+from feedsim.policies.ranker import Ranker
 from feedsim.randomness import rekey
 
 _FEWEST_REQUESTS = 8
@@ -30,13 +31,16 @@ class Thompson(Ranker):
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
         label = "tails", count
-        few = len(requests) < _FEWEST_REQUESTS and not items.has(label)
-        if few or len(items) < 3 * _draws_wanted(count, len(items)):
+        if not items.has(label) and draws_every_item(len(requests), count, len(items)):
             return super().rank(requests, items, count)
         tails = items.keep(label, lambda: _prepare(requests, items, count))
         return top_draws(
             items.id, items.alpha, items.beta, *tails, requests.seen, requests.key, count
         )
+
+
+def draws_every_item(requests: int, count: int, items: int) -> bool:
+    return requests < _FEWEST_REQUESTS or items < 3 * _draws_wanted(count, items)
 
 
 def _draws_wanted(count: int, items: int) -> int:

@@ -1,12 +1,11 @@
 """UCB1 (Auer, Cesa-Bianchi and Fischer, 2002): optimism where the evidence is thin."""
 
-import math
-
 import numpy as np
 
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
+from feedsim.kernels.scores import confidence_reach, upper_bound
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings as BaseSettings, setting
 
@@ -25,7 +24,6 @@ class UpperConfidenceBound(Ranker):
     default_prior = "none"
 
     def score(self, requests: Requests, items: Items) -> Floats:
-        reach = self.settings.c * math.sqrt(2 * math.log(max(items.total_trials, 1)))
+        reach = confidence_reach(self.settings.c, items.total_trials)
         trials = items.trials if self.settings.untried_first else items.alpha + items.beta
-        bonus = reach / np.sqrt(np.maximum(trials, 1e-300))
-        return np.where(trials > 0, items.mean + bonus, np.inf)
+        return np.asarray(upper_bound(items.mean, trials, reach))

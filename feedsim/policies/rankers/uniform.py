@@ -20,4 +20,4 @@ class Uniform(Ranker):
     def score(self, requests: Requests, items: Items) -> Floats:
         if items.tilt is None:
             return np.zeros(len(items))  # Ties break at random.
-        return uniforms_at(requests.key, 0, np.broadcast_to(items.id, (len(requests), len(items))))
+        return uniforms_at(requests.key, 0, np.array(items.id)[None])
