@@ -107,4 +107,4 @@ class MetricSpec:
 
 
 def mean(values: Floats | Ints | Bools) -> float | None:
-    return float(values.mean()) if len(values) else None
+    return float(values.sum() / len(values)) if len(values) else None

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, expit, gammaln, logit
+from scipy.special import expit, logit
 
 from feedsim.arrays import Floats
+from feedsim.kernels.likelihood import log_rising
 from feedsim.kernels.scores import ENOUGH_ITEMS, needs_refit
 
 LATEST_ITEMS = 5_000
@@ -34,7 +35,8 @@ def fit_rates(successes: Floats, trials: Floats, features: Floats) -> RateModel:
     """Fit one row for each item. The likelihood is valid however a policy shared out the trials."""
     from scipy.optimize import minimize  # Slow to import, and many runs never fit.
 
-    failures = np.maximum(trials - successes, 0)
+    successes = np.array(successes, float)
+    both = successes + (failures := np.maximum(trials - successes, 0))
     design = np.column_stack([np.ones(len(trials)), features])
     pooled = float((successes.sum() + 1) / (successes.sum() + failures.sum() + 2))
     rare = min(pooled, 1 - pooled)
@@ -46,9 +48,9 @@ def fit_rates(successes: Floats, trials: Floats, features: Floats) -> RateModel:
         mean = expit(rows @ parameters[:-1]).clip(1e-9, 1 - 1e-9)
         strength = np.exp(parameters[-1])
         a, b = mean * strength, (1 - mean) * strength
-        terms = (a, successes, 1), (b, failures, 1), (strength, successes + failures, -1)
-        likelihood = sum(sign * (gammaln(x + n) - gammaln(x)).sum() for x, n, sign in terms)
-        by_a, by_b, by_both = (digamma(x + n) - digamma(x) for x, n, _ in terms)
+        terms = (a, successes), (b, failures), (np.array([strength]), both)
+        (of_a, by_a), (of_b, by_b), (of_both, by_both) = (log_rising(*term) for term in terms)
+        likelihood = of_a + of_b - of_both
         slope = np.append(
             design.T @ ((by_a - by_b) * a * (1 - mean)),
             (by_a * a + by_b * b - by_both * strength).sum(),

@@ -10,6 +10,8 @@ from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
 from feedsim.kernels.barred import barred_ids
 from feedsim.randomness import rekey
 
+_NO_SEQUELS = np.empty((0, 0), bool), np.empty((0, 0), bool), np.empty((0, 0))
+
 
 @dataclass
 class Context(Batch):
@@ -104,6 +106,12 @@ class Reactions(Batch):
     finish: Bools | None = None
     like: Bools | None = None
     watch_seconds: Floats | None = None
+
+    def sequels(self) -> tuple[Bools, Bools, Floats]:
+        """The last three, which for a kernel have no rows if they are off."""
+        if self.finish is None or self.like is None or self.watch_seconds is None:
+            return _NO_SEQUELS
+        return self.finish, self.like, self.watch_seconds
 
 
 @dataclass

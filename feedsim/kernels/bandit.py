@@ -127,7 +127,7 @@ def _play(
         key, slate = keys[row], items[row]
         if rule == THOMPSON:
             draw_row(alpha, beta, key, score)
-            dense_row(ids, score, -np.inf, nothing, row, row, key, slate, scores)
+            dense_row(ids, score, nothing, row, row, key, slate, scores)
         else:
             shared_row(order, ordered_score, tie_ends, swaps, nothing, row, row, key, slate, scores)
         if epsilon:

@@ -6,6 +6,24 @@ from feedsim.arrays import Floats, Ints
 from feedsim.kernels.compiler import kernel
 
 
+def pairs(x: Floats) -> Floats:
+    """For each row, the products xᵢxⱼ of its upper triangle."""
+    width = x.shape[1]
+    _pairs(x, products := np.empty((len(x), width * (width + 1) // 2), x.dtype))
+    return products
+
+
+@kernel
+def _pairs(x: Floats, products: Floats) -> None:
+    for row in range(len(x)):
+        own, at = x[row], 0
+        for i in range(len(own)):
+            into, rest = products[row, at:], own[i:]
+            for j in range(len(rest)):
+                into[j] = own[i] * rest[j]
+            at += len(rest)
+
+
 @kernel
 def add_rows(sums: Floats, item: Ints, weights: Floats, rows: Floats, request: Ints) -> None:
     """For each impression, add its weight times its request's row to its item's sums."""
@@ -14,6 +32,13 @@ def add_rows(sums: Floats, item: Ints, weights: Floats, rows: Floats, request: I
             total, row, weight = sums[item[at]], rows[request[at]], weights[at]
             for column in range(len(total)):
                 total[column] += weight * row[column]
+
+
+@kernel
+def add_roots(means: Floats, variances: Floats) -> None:
+    """In one pass over flat arrays. Rounding can leave a tiny variance just below zero."""
+    for at in range(len(means)):
+        means[at] += np.sqrt(np.abs(variances[at]))
 
 
 def solve(ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats) -> None:

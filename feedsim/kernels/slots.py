@@ -18,24 +18,23 @@ def overlay_room(slots: int) -> Ints:
 
 
 @helper
-def overlay(items: Ints, sources: Ints, room: Ints, source: int) -> None:
-    """Inserts take their slots and the other items move down, with no repeat and no gap."""
+def overlay(items: Ints, sources: Ints, room: Ints, source: int, apart: int) -> None:
+    """Inserts take their slots and the other items move down, with no repeat and no gap.
+
+    The first so many items are known to be `apart` from the inserts.
+    """
     inserts, kept, came_from, slots = room[0], room[1], room[2], len(items)
-    left = 0
     for slot in range(slots):
-        repeated = items[slot] == EMPTY
-        for other in range(slots):
-            repeated |= inserts[other] == items[slot]
-        kept[left], came_from[left] = items[slot], sources[slot]
-        left += not repeated
+        kept[slot], came_from[slot] = items[slot], sources[slot]
     filled = at = 0
     for slot in range(slots):
-        if inserts[slot] != EMPTY:
-            items[filled], sources[filled] = inserts[slot], source
-            filled += 1
-        elif at < left:
-            items[filled], sources[filled] = kept[at], came_from[at]
-            filled, at = filled + 1, at + 1
+        item, origin = inserts[slot], source
+        while item == EMPTY and at < slots:
+            item, origin, at = kept[at], came_from[at], at + 1
+            for other in range(slots if at > apart else 0):
+                item = EMPTY if inserts[other] == item else item
+        items[filled], sources[filled] = item, origin
+        filled += item != EMPTY
     for slot in range(filled, slots):
         items[slot], sources[slot] = EMPTY, 0
 
@@ -92,7 +91,7 @@ def random_row(
     turn = 0
     for slot in range(len(items)):
         inserts[slot], turn = (drawn[turn], turn + 1) if inserts[slot] else (EMPTY, turn)
-    overlay(items, sources, room, source)
+    overlay(items, sources, room, source, 0)
 
 
 @kernel
@@ -154,5 +153,5 @@ def pool_slots(
             dealt[queue[at]] += 1
             behind = even and at + 1 < len(queue) and received[at + 1] < received[at]
             cursor = at + 1 if behind else front
-        overlay(items[row], sources[row], room, source)
+        overlay(items[row], sources[row], room, source, slots - quota)
     return carry, turn

@@ -13,6 +13,7 @@ from feedsim.kernels.marks import empty_marks, is_marked, mark
 from feedsim.kernels.ordering import Ordered
 
 NO_AGEING = np.empty(0)
+_LEAST = float(np.finfo(float).min)
 Ranking = tuple[Ints, Floats]
 """Item ids and their scores, a row for each request."""
 
@@ -48,7 +49,7 @@ def push(
     if place < places:
         best[place], scores[place] = item, score
     filled += filled < len(best)
-    return filled, scores[filled - 1] if filled == len(best) else -np.inf
+    return filled, scores[filled - 1] if filled == len(best) else _LEAST
 
 
 def top_shared(ordered: Ordered, seen: Ints, keys: Keys, count: int) -> Ranking:
@@ -131,8 +132,8 @@ def shared_row(
 
 def top_dense(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> Ranking:
     """A score for each request and item. The ids rise."""
-    found, lanes = room_for(len(keys), count), 16 * (1 + count // 7)
-    worthwhile = not seen.size and 2 * lanes <= len(ids) and count <= 32
+    found, lanes = room_for(len(keys), count), 32 * (1 + count // 16)
+    worthwhile = not seen.size and 3 * lanes <= len(ids) and count < 48
     peaks = np.empty(lanes * worthwhile, score.dtype)
     _top_dense(ids, score, peaks, *empty_marks(ids, seen.size > 0), seen, keys, *found)
     return found
@@ -151,38 +152,17 @@ def _top_dense(
     scores: Floats,
 ) -> None:
     for row in range(len(keys)):
-        mark(marks, lowest, seen[row], row + 1)
-        floor = _reached_by(score[row], peaks, best.shape[1]) if len(peaks) else -np.inf
-        dense_row(ids, score[row], floor, marks, lowest, row + 1, keys[row], best[row], scores[row])
-
-
-@helper
-def _reached_by(score: Floats, peaks: Floats, count: int) -> float:
-    """A score that so many items reach, and few more: from the best of every so-manieth item.
-
-    These loops have no branch to mispredict, and the processor runs them many lanes at a time.
-    """
-    lanes = len(peaks)
-    for lane in range(lanes):
-        peaks[lane] = score[lane]
-    for start in range(lanes, len(score) - lanes + 1, lanes):
-        part = score[start : start + lanes]
-        for lane in range(lanes):
-            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
-    floor = -np.inf
-    for peak in peaks:
-        reaching = np.int32(0)
-        for lane in range(lanes):
-            reaching = np.int32(reaching + np.int32(peaks[lane] >= peak))
-        floor = peak if (reaching >= count) & (peak > floor) else floor
-    return floor
+        if len(peaks):
+            _by_lanes(ids, score[row], peaks, keys[row], best[row], scores[row])
+        else:
+            mark(marks, lowest, seen[row], row + 1)
+            dense_row(ids, score[row], marks, lowest, row + 1, keys[row], best[row], scores[row])
 
 
 @helper
 def dense_row(
     ids: Ints,
     score: Floats,
-    least: float,
     marks: Ints,
     lowest: int,
     stamp: int,
@@ -190,13 +170,40 @@ def dense_row(
     best: Ints,
     scores: Floats,
 ) -> None:
-    """No score under `least` can reach the slate."""
-    filled, floor = 0, least
+    filled, floor = 0, _LEAST
     for at in range(len(ids)):
-        value = float(score[at])
-        if value >= floor and value > -np.inf and not is_marked(marks, lowest, ids[at], stamp):
-            filled, floor = push(best, scores, filled, key, ids[at], value)
-            floor = floor if floor > least else least
+        if score[at] >= floor and not is_marked(marks, lowest, ids[at], stamp):
+            filled, floor = push(best, scores, filled, key, ids[at], float(score[at]))
+    pad(best, scores, filled)
+
+
+@helper
+def _by_lanes(
+    ids: Ints, score: Floats, peaks: Floats, key: np.uint64, best: Ints, scores: Floats
+) -> None:
+    """A lane is every so-manieth item. Only the lanes with the highest peaks need a closer look.
+
+    Finding those has no branch to mispredict, and the processor does many lanes at a time.
+    """
+    lanes, least = len(peaks), _LEAST
+    for lane in range(lanes):
+        peaks[lane] = score[len(score) - 1 - (len(score) - 1 - lane) % lanes]
+    for start in range(0, len(score) - lanes + 1, lanes):
+        part = score[start : start + lanes]
+        for lane in range(lanes):
+            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
+    for peak in peaks:
+        reaching = 0
+        for lane in range(lanes):
+            reaching += peaks[lane] >= peak
+        least = peak if (reaching >= len(best)) & (peak > least) else least
+    filled = 0
+    for lane in range(lanes):
+        at = np.uint64(lane if peaks[lane] >= least else len(score))
+        while at < np.uint64(len(score)):
+            if score[at] >= least:
+                filled, _ = push(best, scores, filled, key, ids[at], float(score[at]))
+            at += np.uint64(lanes)
     pad(best, scores, filled)
 
 
@@ -276,9 +283,9 @@ def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> Ranking:
 @kernel
 def _top_listed(listed: Ints, score: Floats, keys: Keys, best: Ints, scores: Floats) -> None:
     for row in range(len(keys)):
-        filled, floor = 0, -np.inf
+        filled, floor = 0, _LEAST
         for at in range(listed.shape[1]):
             item, value = listed[row, at], score[row, at]
-            if item >= 0 and value >= floor and value > -np.inf:
+            if item >= 0 and value >= floor:
                 filled, floor = push(best[row], scores[row], filled, keys[row], item, value)
         pad(best[row], scores[row], filled)

@@ -21,6 +21,8 @@ def _total(name: str) -> Measure:
 
 
 def _hours_to_first_look(period: RunPeriod) -> float | None:
+    if not period.has_new_items:
+        return None
     # Averaging only the items that made it would flatter a policy that starves the rest.
     settings = period.settings
     days = period.days_to(settings.first_impressions)[
@@ -30,11 +32,15 @@ def _hours_to_first_look(period: RunPeriod) -> float | None:
 
 
 def _gems_found(period: RunPeriod) -> float:
+    if not period.has_new_items:
+        return 0
     found = period.during(period.items.found_day[period.rows])
     return int(np.count_nonzero(found & period.in_top(0.1) & ~np.isnan(period.born)))
 
 
 def _gems_found_share(period: RunPeriod) -> float | None:
+    if not period.has_new_items:
+        return None
     settings = period.settings
     gems = period.cohort(period.born, settings.wait_days) & period.in_top(0.1)
     return mean((period.items.found_day[period.rows] - period.born)[gems] <= settings.wait_days)
@@ -42,10 +48,10 @@ def _gems_found_share(period: RunPeriod) -> float | None:
 
 def _gini(period: RunPeriod) -> float | None:
     exposure = np.sort(period.exposure).astype(float)
-    if not exposure.any():
+    if not (total := exposure.sum()):
         return None
-    ranks = 2 * np.arange(1, len(exposure) + 1) - len(exposure) - 1
-    return float((ranks * exposure).sum() / (len(exposure) * exposure.sum()))
+    ranks = np.arange(1 - len(exposure), len(exposure), 2)
+    return float((ranks * exposure).sum() / (len(exposure) * total))
 
 
 def _good_items_killed(period: RunPeriod) -> float | None:

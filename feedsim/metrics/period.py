@@ -34,16 +34,21 @@ class RunPeriod(MetricPeriod):
         born[: max(self.world.settings.items.starting - self.rows.start, 0)] = math.nan
         return born
 
+    @property
+    def has_new_items(self) -> bool:
+        return len(self.world.items) > self.world.settings.items.starting
+
     def in_top(self, share: float) -> Bools:
         """Items whose latent CTR is in this top share of the distribution that items come from."""
-        bar = self.world.items.quantile(np.array(1 - share))
-        return np.asarray(self.world.items.ctr[self.rows] > bar)
+        return np.asarray(self.world.items.ctr[self.rows] > self.world.items.bar_for_top(share))
 
     def days_to(self, impressions: int) -> Floats:
         return self.items.reached(impressions)[self.rows] - self.born
 
     def starved(self) -> Bools:
         """For each item that came of age, whether it had starved."""
+        if not self.has_new_items:
+            return np.empty(0, bool)
         cohort = self.cohort(self.born, self.settings.new_item_days)
         return self.impressions_while_new[self.rows][cohort] < self.settings.starved_impressions
 

@@ -1,14 +1,12 @@
 """The recorder: sees every impression and the truth behind it, and keeps only sums."""
 
-from typing import Any
+import math
 
 import numpy as np
-from scipy.special import entr
 
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Served, Source
 from feedsim.kernels.tally import (
-    EVERY_SLOT,
     ONE_EACH,
     SHOWN,
     WHILE_NEW,
@@ -17,6 +15,7 @@ from feedsim.kernels.tally import (
     add_gaps,
     follow_items,
 )
+from feedsim.kernels.users import add_entropies
 from feedsim.measures import Tally
 from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.metrics.ledgers import RETURN_DAYS, ItemLedger, UserLedger
@@ -35,7 +34,6 @@ FOLLOWED_USERS = 24
 """The first so many users' topics are kept day by day, to draw their bubbles."""
 _STAGES = 1 << Source.RANKER.value | 1 << Source.NEWCOMER.value, Source.POOL.value
 _FOLLOWED = "impressions", "clicks", "pooled", "new", "unproven"
-_NO_SEQUELS = EVERY_SLOT, EVERY_SLOT, ONE_EACH
 _BY_GROUP = (
     "impressions", "clicks", "finishes", "likes", "minutes", "users", "entropy",
     "whole days", "whole days' users",
@@ -145,11 +143,8 @@ class Recorder:
 
     def _add_by_group(self, served: Served) -> None:
         did, today, sums = served.reactions, self._today, self._by_group
-        sequels: Any = (
-            _NO_SEQUELS if did.like is None else (did.finish, did.like, did.watch_seconds)
-        )
         is_new = self.users.is_new.take(served.requests.user)
-        add_by_group(is_new, served.slates.item, did.click, *sequels, sums)
+        add_by_group(is_new, served.slates.item, did.click, *did.sequels(), sums)
         for (name, of_regulars, of_newcomers), regulars, newcomers in zip(
             _GROUPED, *sums.tolist(), strict=True
         ):
@@ -188,41 +183,49 @@ class Recorder:
 
     def _rows_of_the_day(self) -> slice:
         """From the first item that was live today, or that may be judged today."""
-        items, rows = self._world.items, slice(self._first_row, None)
-        born = items.published_day[rows]
-        over = (items.retired_day[rows] < self.day) & (born + self._longest_wait < self.day)
-        self._first_row += int(np.append(~(over | np.isnan(born)), True).argmax())
+        items = self._world.items
+        while self._first_row < len(items):
+            born, retired = items.published_day[self._first_row], items.retired_day[self._first_row]
+            if not (
+                math.isnan(born) or (retired < self.day and born + self._longest_wait < self.day)
+            ):
+                break
+            self._first_row += 1
         return slice(self._first_row, None)
 
     def _count_users(self, day: int) -> None:
         users, today = self.users, self._today
-        came = np.flatnonzero(users.came_today)
-        counts = users.topics_today[came]
-        entropy = entr(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).sum(axis=1)
-        new = users.is_new[came]
-        for group, rows in ("", np.ones(len(came), bool)), ("newcomer ", new), ("regular ", ~new):
-            today[f"{group}users"] += int(rows.sum())
+        came, entropies = users.came_today.nonzero()[0], np.zeros(2)
+        if day >= 0:
+            followed = min(FOLLOWED_USERS, self._world.settings.users.initial)
+            self._topics.append(users.topics_today[:followed].copy())
+        if self._has_topics:
+            add_entropies(came, users.is_new, users.topics_today, entropies)
+        new = int(np.count_nonzero(users.is_new & users.came_today))
+        (of_regulars, of_newcomers), users.came_today[:] = entropies.tolist(), False
+        for group, count, entropy in (
+            ("", len(came), of_regulars + of_newcomers),
+            ("newcomer ", new, of_newcomers),
+            ("regular ", len(came) - new, of_regulars),
+        ):
+            today[f"{group}users"] += count
+            today[f"{group}entropy"] += entropy
             if self._end == day + 1:  # A run that ends by requests stops in mid-day.
                 today[f"{group}whole days"] += 1
-                today[f"{group}whole days' users"] += int(rows.sum())
-            today[f"{group}entropy"] += float(entropy[rows].sum() / np.log(2))
-        signed_up = came[self._world.users.signup_day[came] >= day]
-        users.first_day[signed_up] = day
-        today["signups"] += len(signed_up)
-        back = came[self._world.users.visits_today[came]]
-        for column, wait in enumerate(RETURN_DAYS):
-            users.returned[back[users.first_day[back] + wait == day], column] = True
-
-        followed = min(FOLLOWED_USERS, self._world.settings.users.initial)
-        if day >= 0:
-            self._topics.append(users.topics_today[:followed].copy())
-        users.came_today[came], users.topics_today[came] = False, 0
+                today[f"{group}whole days' users"] += count
+        if self._has_newcomers:
+            signed_up = came[self._world.users.signup_day[came] >= day]
+            users.first_day[signed_up] = day
+            today["signups"] += len(signed_up)
+            back = came[self._world.users.visits_today[came]]
+            for column, wait in enumerate(RETURN_DAYS):
+                users.returned[back[users.first_day[back] + wait == day], column] = True
 
     def _look_into(self, policy: Policy, now: float) -> None:
         today = self._today
         if (estimate := policy.estimate()) is not None:
             truth = self._world.usual_ctr(policy.items.id, now)
-            today["estimate error"] += float(np.abs(estimate - truth).mean())
+            today["estimate error"] += float(np.abs(estimate - truth).sum()) / len(truth)
             today["days with estimates"] += 1
         if (allocator := policy.allocator) is not None:
             promised, capacity = self._pool_accounts.get(policy.name, (0, 0.0))

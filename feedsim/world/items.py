@@ -146,6 +146,7 @@ class TrueItems(GrowingColumns):
         self.settings, self._keyed_rng = settings, keyed_rng
         self.live: Ints = read_only(np.empty(0, np.int64))
         self.next_retirement = math.inf
+        self._bars: dict[float, float] = {}
         self.published_day = self.column("published_day", float, math.nan)
         """NaN for a chance that was not taken."""
         self.listed_day = self.column("listed_day", float, math.nan)
@@ -197,6 +198,12 @@ class TrueItems(GrowingColumns):
             return np.asarray(np.quantile(self.given.ctr, shares))
         return self.settings.quantile(shares)
 
+    def bar_for_top(self, share: float) -> float:
+        """The latent CTR that this share of items exceed."""
+        if share not in self._bars:
+            self._bars[share] = float(self.quantile(np.array(1 - share)))
+        return self._bars[share]
+
     @property
     def mean_ctr(self) -> float:
         if self.given:
@@ -206,12 +213,17 @@ class TrueItems(GrowingColumns):
 
     def past_clicks(self, ids: Ints, impressions: int) -> Ints:
         """A keyed binomial draw for each item, by bisection of the distribution function."""
-        draws = self._keyed_rng.uniform("history", ids)
+        draws, ctr = self._keyed_rng.uniform("history", ids), self.ctr[ids]
         low, high = np.zeros(len(ids), np.int64), np.full(len(ids), impressions)
-        for _ in range(impressions.bit_length()):
-            middle = (low + high) // 2
-            enough = bdtr(middle, impressions, self.ctr[ids]) >= draws
-            low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
+        # The normal approximation, with its skew, is nearly always right or next to it.
+        z, spread = ndtri(draws), np.sqrt(impressions * ctr * (1 - ctr))
+        guess = np.rint(impressions * ctr + z * spread + (z * z - 1) * (1 - 2 * ctr) / 6)
+        tries = [guess + step for step in (-2, 1, -1, 0)]
+        while len(rows := np.flatnonzero(low < high)):
+            middle = tries.pop()[rows] if tries else (low[rows] + high[rows]) // 2
+            middle = middle.clip(low[rows], high[rows] - 1).astype(np.int64)
+            enough = bdtr(middle, impressions, ctr[rows]) >= draws[rows]
+            high[rows[enough]], low[rows[~enough]] = middle[enough], middle[~enough] + 1
         return low
 
     def appeal(self, ids: Ints, time_days: Floats | float) -> Floats:

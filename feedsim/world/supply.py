@@ -29,6 +29,8 @@ class Supply:
 
     def plan(self, day: int) -> None:
         """Settle what is published during the day."""
+        if not (self.items.settings.per_day or self._mechanisms):
+            return
         keys = self._keyed_rng.keys("chances", np.arange(1), day)
         times = day + arrivals(keys, np.array([self.items.settings.per_day]))[1]
         chances = PublishChances(times, np.full(len(times), -1), np.ones(len(times), bool))

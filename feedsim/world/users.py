@@ -71,16 +71,18 @@ class Users(GrowingColumns):
         return ids
 
     def sign_up(self, day: int) -> Ints:
+        if not self.settings.signups_per_day:
+            return np.empty(0, np.int64)
         rate = np.array([self.settings.signups_per_day])
         fractions = arrivals(self._keyed_rng.keys("sign-ups", np.arange(1), day), rate)[1]
         return self.add(day + self._time_of_day(fractions))
 
     def visits(self, day: int, newcomers: Ints) -> Visits:
         """The first request of each visit that begins on this day, unsorted."""
-        present = np.flatnonzero(self.habit)
-        rates = self.settings.visits_per_day * self.activity[present] * self.habit[present]
-        rows, fractions, keys = arrivals(self._keyed_rng.keys("visits", present, day), rates)
-        users, times = present[rows], day + self._time_of_day(fractions)
+        rates = self.settings.visits_per_day * self.activity * self.habit
+        everyone = self._keyed_rng.keys("visits", np.arange(len(self)), day)
+        users, fractions, keys = arrivals(everyone, rates)
+        times = day + self._time_of_day(fractions)
         if len(newcomers):
             signed_up = times > self.signup_day[users]
             users = np.concatenate([users[signed_up], newcomers])
@@ -88,7 +90,7 @@ class Users(GrowingColumns):
             keys = np.concatenate([keys[signed_up], self._keyed_rng.keys("first visit", newcomers)])
         self.visits_today[:] = False
         self.visits_today[users] = True
-        return Visits(np.zeros_like(users), users, times, keys, np.zeros_like(keys))
+        return Visits(users, users, times, keys, keys)
 
     def _time_of_day(self, fractions: Floats) -> Floats:
         """The times by which these fractions of a day's traffic have come."""

@@ -13,7 +13,7 @@ from feedsim.arrays import Floats, GrowingColumns, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback, Requests
-from feedsim.kernels.ridge import add_rows, solve
+from feedsim.kernels.ridge import add_roots, add_rows, pairs, solve
 from feedsim.policies.part import PeakLoad, needs
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings, setting
@@ -28,8 +28,7 @@ class Regressions(GrowingColumns):
 
     def __init__(self, width: int, ridge: float) -> None:
         super().__init__()
-        self._rows, self._columns = np.triu_indices(width)
-        diagonal = self._rows == self._columns
+        diagonal = np.equal(*np.triu_indices(width))
         self._prior = ridge * diagonal
         self.a = self.column("a", float, self._prior, width=len(diagonal))
         self.b = self.column("b", float, width=width)
@@ -40,10 +39,6 @@ class Regressions(GrowingColumns):
     def bytes_needed(width: int, load: PeakLoad) -> float:
         """For each pair of inputs: A, copies of its inverse, and the requests' products."""
         return width * (width + 1) / 2 * (20 * load.items + 24 * load.feedback)
-
-    def pairs(self, x: Floats) -> Floats:
-        columns = np.ascontiguousarray(x.T)  # Whole rows are far quicker to gather.
-        return (columns[self._rows] * columns[self._columns]).T
 
     def fade(self, ids: Ints, kept: float) -> None:
         """Keep only this share of what these items' rows have shown."""
@@ -56,10 +51,8 @@ class Regressions(GrowingColumns):
         """`x` has a row for each request, and the rest an entry for each impression."""
         ids = np.flatnonzero(np.bincount(item))
         self.grow(int(ids[-1]) + 1)
-        add_rows(
-            self.a, item, trials.astype(float), np.ascontiguousarray(self.pairs(x), float), request
-        )
-        add_rows(self.b, item, clicks.astype(float), np.ascontiguousarray(x, float), request)
+        add_rows(self.a, item, trials.astype(float, copy=False), pairs(x), request)
+        add_rows(self.b, item, clicks, x, request)
         solve(ids, self.a, self.b, self.weights, self.inverse)
 
 
@@ -93,19 +86,20 @@ class _Linear(Ranker):
         return Regressions.bytes_needed(_inputs(settings, layout)[2], load)
 
     def setup(self) -> None:
-        self._topics, self._sizes, width = _inputs(self.settings, self.layout)
+        self._topics, sizes, width = _inputs(self.settings, self.layout)
+        flags = [(trait, value) for trait, size in enumerate(sizes) for value in range(1, size)]
+        self._traits, self._values = np.array(flags, int).reshape(-1, 2).T.copy()
         self._model = Regressions(width, self.settings.ridge)
         self._typical_user = np.zeros(width)
         self._learned_day = -math.inf
 
     def _features(self, requests: Requests) -> Floats:
-        known = requests.context
-        parts = [np.ones((len(requests), 1))]
+        known, x = requests.context, np.ones((len(requests), len(self._typical_user)))
         if self._topics:
-            parts.append(np.log(known.affinity()))
-        for trait, size in enumerate(self._sizes):
-            parts.append(known.profile[:, [trait]] == np.arange(1, size))
-        return np.hstack(parts)
+            x[:, 1 : 1 + self._topics] = np.log(known.affinity())
+        if len(self._traits):
+            x[:, 1 + self._topics :] = known.profile.take(self._traits, axis=1) == self._values
+        return x
 
     def learn(self, feedback: Feedback, items: Items) -> None:
         x = self._features(feedback.requests)
@@ -133,12 +127,10 @@ class _Linear(Ranker):
         return items.keep(self, aged)
 
     def _predict(self, requests: Requests, items: Items, scale: float) -> tuple[Floats, Floats]:
-        """The predicted CTR of each request and item, and `scale` times its standard error."""
+        """The predicted CTR of each request and item, and its variance times `scale` squared."""
         x = self._features(requests).astype(np.float32)
         weights, inverse = self._columns(items)
-        variance = self._model.pairs(x * np.float32(scale)) @ inverse
-        # Rounding can leave a tiny variance just below zero.
-        return x @ weights, np.sqrt(np.abs(variance, out=variance), out=variance)
+        return x @ weights, pairs(x * np.float32(scale)) @ inverse
 
 
 class LinUcb(_Linear):
@@ -150,8 +142,8 @@ class LinUcb(_Linear):
     settings: Settings
 
     def score(self, requests: Requests, items: Items) -> Floats:
-        mean, bonus = self._predict(requests, items, self.settings.alpha)
-        mean += bonus
+        mean, variance = self._predict(requests, items, self.settings.alpha)
+        add_roots(mean.reshape(-1), variance.reshape(-1))
         return mean
 
 
@@ -167,5 +159,6 @@ class LinearThompson(_Linear):
 
     def score(self, requests: Requests, items: Items) -> Floats:
         # Drawing weights and multiplying by x is the same as drawing this one normal.
-        mean, error = self._predict(requests, items, self.settings.noise)
+        mean, variance = self._predict(requests, items, self.settings.noise)
+        error = np.sqrt(np.abs(variance, out=variance), out=variance)
         return np.asarray(mean + error * self.rng.standard_normal(mean.shape, np.float32))

@@ -24,7 +24,7 @@ class Drift(Mechanism):
 
     def after_round(self, round: Round) -> None:
         users, (shown, share) = round.visits.user, round.topic_mix(self.items.topic)
-        taste = self._topics.tastes[users]
+        taste = self._topics.tastes.take(users, axis=0)
         kept = np.exp2(-shown / self.settings.half_life_impressions)
-        pull = (1 - kept) * share * taste.sum(axis=1, keepdims=True)
+        pull = (1 - kept) * share * np.einsum("ij->i", taste)[:, None]
         self._topics.tastes[users] = kept * taste + pull

@@ -33,10 +33,10 @@ class Fatigue(Mechanism):
         self.grow(len(self.users))
 
     def taste(self, users: Ints, affinity: Floats | None) -> Floats:
-        excess = np.maximum(self.recent_share[users] - self._even_share, 0)
+        excess = np.maximum(self.recent_share.take(users, axis=0) - self._even_share, 0)
         return np.asarray(affinity * np.exp(-self.settings.strength * excess))
 
     def after_round(self, round: Round) -> None:
         users, (shown, share) = round.visits.user, round.topic_mix(self.items.topic)
         kept = np.exp2(-shown / self.settings.half_life_impressions)
-        self.recent_share[users] = kept * self.recent_share[users] + (1 - kept) * share
+        self.recent_share[users] = kept * self.recent_share.take(users, axis=0) + (1 - kept) * share

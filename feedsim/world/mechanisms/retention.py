@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from feedsim.arrays import Floats, Ints
+from feedsim.kernels.users import remember_enjoyment
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.round import Round
@@ -61,17 +62,17 @@ class Retention(Mechanism):
 
     def after_round(self, round: Round) -> None:
         """Remember one slate each. A click, a finish and a like count 1 each; an empty slot 0."""
-        users, ids, reactions = self.users, round.visits.user, round.reactions
-        settings, slots = self.settings, reactions.click.shape[1]
-        enjoyed = reactions.click.astype(float)
-        if reactions.finish is not None and reactions.like is not None:
-            enjoyed = enjoyed + reactions.finish + reactions.like
-        number = users.impressions[ids, None] + np.arange(slots)
-        first = np.exp(-number / settings.first_items) * (users.signup_day[ids, None] > -math.inf)
-        weights = 1 + (settings.first_weight - 1) * first
-        kept = 2 ** (-slots / settings.half_life_impressions)
-        self._enjoyed[ids] = kept * self._enjoyed[ids] + (weights * enjoyed).sum(axis=1)
-        self._weight[ids] = kept * self._weight[ids] + weights.sum(axis=1)
+        settings, did = self.settings, round.reactions
+        remember_enjoyment(
+            round.visits.user,
+            (did.click, *did.sequels()[:2]),
+            self.users.impressions,
+            self.users.signup_day,
+            (settings.first_items, settings.first_weight),
+            2 ** (-did.click.shape[1] / settings.half_life_impressions),
+            self._enjoyed,
+            self._weight,
+        )
 
     def end_day(self, day: int) -> None:
         """Those who came make up their minds."""

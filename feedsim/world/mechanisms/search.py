@@ -46,7 +46,7 @@ class Search(Mechanism):
             online_days = np.minimum((number + 1) * span - self.items.listed_day[live], span)
             rates = self.settings.impressions_per_day * online_days
             rows, _, keys = arrivals(self.keyed_rng.keys("search", live, number + 1), rates)
-            clicked = uniforms(keys)[:, 0] < self.ctr[live][rows]
+            clicked = uniforms(keys)[:, 0] < self.ctr.take(live).take(rows)
             catalogue.search_impressions[live] += np.bincount(rows, minlength=len(live))
-            catalogue.search_clicks[live] += np.bincount(rows, clicked, len(live))
+            catalogue.search_clicks[live] += np.bincount(rows[clicked], minlength=len(live))
         self._reported = latest

@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logit
 
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.messages import Reactions
-from feedsim.kernels.draws import uniforms_at
+from feedsim.kernels.users import follow_clicks
 from feedsim.measures import MetricPeriod, MetricSpec, Ratio
 from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
@@ -15,6 +14,9 @@ from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
 from feedsim.world.mechanisms.other_likes import OtherLikes
 from feedsim.world.round import Draw, Round
+
+_PURPOSES = Draw.FINISH.value, Draw.LIKE.value, Draw.WATCH.value
+_MOST_LOG_ODDS = 300.0
 
 
 class SignalSettings(Settings):
@@ -36,6 +38,10 @@ class SignalSettings(Settings):
     quality_correlation: float = setting(
         0.5, "Correlation of that depth with the quality that draws clicks", ge=-1, le=1
     )
+
+
+def _odds(chance: float) -> float:
+    return chance / (1 - chance)
 
 
 def _watch_hours(period: MetricPeriod) -> float:
@@ -63,6 +69,7 @@ class Signals(Mechanism):
         self._other_likes = [m for m in self.mechanisms.values() if isinstance(m, OtherLikes)]
         self.depth = self.column("depth", float)
         """How well an item holds those who open it, in log odds."""
+        self._finish_odds = self.column("_finish_odds", float)
         self.own_depth = self.column("own_depth", float)
         """The standard normal behind the part of that which quality does not explain."""
 
@@ -71,40 +78,37 @@ class Signals(Mechanism):
         self.grow(len(items))
         stretch = np.exp(settings.length_spread * self.keyed_rng.normal("length", ids))
         items.length_seconds[ids] = settings.median_seconds * stretch
+        self._finish_odds[ids] = _odds(settings.finish_rate) * stretch**-settings.length_effect
         noise = self.own_depth[ids] = self.keyed_rng.normal("depth", ids)
         depth = correlated(items.quality[ids], noise, settings.quality_correlation)
         self.depth[ids] = settings.depth_spread * depth
 
     def after_round(self, round: Round) -> None:
-        keys, shown, click = round.visits.world_key, round.shown, round.reactions.click
-        if len(self):
-            lengths = self.items.length_seconds[shown]
-            round.chances.finish, round.chances.like = self._chances(round, lengths)
-        else:  # Nothing has been published yet.
-            round.chances.finish = round.chances.like = lengths = np.zeros(shown.shape)
-        finish = click & (uniforms_at(keys, Draw.FINISH.value, shown) < round.chances.finish)
-        like = click & (uniforms_at(keys, Draw.LIKE.value, shown) < round.chances.like)
-        watched = np.where(finish, 1.0, uniforms_at(keys, Draw.WATCH.value, shown))
-        round.reactions = Reactions(click, finish, like, watched * lengths * click)
-
-    def _chances(self, round: Round, lengths: Floats) -> tuple[Floats, Floats]:
-        """The chances that each item, once clicked, is finished, and that it is liked."""
-        settings, shown = self.settings, round.shown
-        hold = self._depth(round)
-        if round.affinity is not None:
-            affinity = np.take_along_axis(round.affinity, self.items.topic[shown], axis=1)
-            hold += settings.taste_effect * np.log(np.maximum(affinity, 1e-300))
-        # An empty slot reads a row that may have no length.
-        longer = np.log(np.maximum(lengths, 1e-300)) - math.log(settings.median_seconds)
-        finish = expit(logit(settings.finish_rate) + hold - settings.length_effect * longer)
-        liking = logit(settings.like_rate) + hold
+        settings, shown, click = self.settings, round.shown, round.reactions.click
+        chances = round.chances.finish, round.chances.like = (
+            np.zeros(shown.shape),
+            np.zeros(shown.shape),
+        )
+        did = np.zeros(shown.shape, bool), np.zeros(shown.shape, bool), np.zeros(shown.shape)
+        round.reactions = Reactions(click, *did)
+        if not len(self):  # Nothing has been published yet.
+            return
+        hold, like_odds = self._depth(round), np.full(len(shown), _odds(settings.like_rate))
+        if (affinity := round.affinity) is not None:
+            places = (
+                self.items.topic.take(shown)
+                + np.arange(0, affinity.size, affinity.shape[1])[:, None]
+            )
+            hold += settings.taste_effect * np.log(np.maximum(affinity.take(places), 1e-300))
         if self._novelty is not None:
-            liking += np.log(self._novelty.like_factor(round.visits.user))[:, None]
-        return finish, expit(liking)
+            like_odds *= self._novelty.like_factor(round.visits.user)
+        odds = np.exp(np.minimum(hold, _MOST_LOG_ODDS)), self._finish_odds, like_odds
+        keys, lengths = round.visits.world_key, self.items.length_seconds
+        follow_clicks(keys, _PURPOSES, shown, click, *odds, lengths, chances, did)
 
     def _depth(self, round: Round) -> Floats:
         """Each item's depth for this user, at this moment."""
-        depth: Floats = self.depth[round.shown]
+        depth: Floats = self.depth.take(round.shown)
         if self._other_likes:
             own = usual = self.own_depth[round.shown]
             for mechanism in self._other_likes:

@@ -1,0 +1,84 @@
+"""feedsim 0.1.0 beside the working tree: both run its scenario files, in turn, as new processes."""
+
+import io
+import os
+import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+COMMIT = "539cc00"
+TREE = Path(__file__).resolve().parent.parent
+NEURAL = ["two_towers", "poso", "poso_new_items"]
+ENGINE = """
+import sys, time, feedsim
+scenario = feedsim.load(sys.argv[1])
+feedsim.run(scenario.changed({"seeds": 1}), jobs=1)  # Loads the kernels.
+start = time.process_time()
+feedsim.run(scenario, jobs=1)
+print(time.process_time() - start)
+"""
+
+
+class Took(NamedTuple):
+    wall: float
+    cpu: float
+    printed: str
+
+
+class Versions:
+    """Each method gives the release's seconds, and then the working tree's."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._trees = scratch, (scratch / "released", TREE)
+        archive = subprocess.check_output(["git", "archive", COMMIT], cwd=TREE)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(self._trees[0], filter="data")
+        self.files = {path.stem: path for path in sorted(self._trees[0].glob("scenarios/*.toml"))}
+        self.plain = [name for name in self.files if name not in NEURAL]
+
+    def _both(self, *arguments: object, **variables: str) -> list[Took]:
+        found = []
+        for tree in self._trees:
+            own = {"PYTHONPATH": str(tree), "OPENBLAS_NUM_THREADS": "1", **variables}
+            before, start = _cpu_of_children(), time.perf_counter()
+            done = subprocess.run(
+                [sys.executable, *map(str, arguments)],
+                cwd=self._scratch,
+                env=os.environ | own,
+                capture_output=True,
+                text=True,
+                check=True,
+            )
+            found.append(
+                Took(time.perf_counter() - start, _cpu_of_children() - before, done.stdout)
+            )
+        return found
+
+    def engine(self, name: str) -> list[float]:
+        return [float(took.printed) for took in self._both("-c", ENGINE, self.files[name])]
+
+    def command(self, name: str, *options: str, **variables: str) -> list[float]:
+        line = "-m", "feedsim", "run", self.files[name], "--jobs", "2", *options
+        return [took.wall for took in self._both(*line, **variables)]
+
+    def warm(self, name: str) -> None:
+        self.command(name, "--seeds", "1")
+
+    def compiling(self, name: str) -> list[float]:
+        """How much longer a command takes with nothing compiled."""
+        with tempfile.TemporaryDirectory() as empty:
+            cold, warm = (self.command(name, NUMBA_CACHE_DIR=empty) for _ in range(2))
+        return [first - later for first, later in zip(cold, warm, strict=True)]
+
+    def poso(self) -> list[float]:
+        return [took.cpu for took in self._both("-m", "feedsim", "poso", "--jobs", "1")]
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
