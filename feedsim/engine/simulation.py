@@ -11,12 +11,13 @@ import numpy as np
 from feedsim.arrays import Bools, Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
 from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
+from feedsim.engine.log import LogWriter
 from feedsim.engine.overrides import Place, overridden
 from feedsim.engine.plain import is_plain, plain_slates
 from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
-from feedsim.feed.messages import Feedback, Served
+from feedsim.feed.messages import Feedback, Requests, Served, Slates
 from feedsim.feed.platform import Platform
 from feedsim.kernels.tally import in_rounds
 from feedsim.metrics.record import Record
@@ -239,8 +240,13 @@ class Simulation:
         return until
 
     def _is_plain(self) -> bool:
-        """Observers and agents may look into the policy, so they get each refresh as it comes."""
-        alone = type(self.router) is SinglePolicy and not (self.observers or self._pausing)
+        """Agents and most observers look into the policy, so they get each refresh as it comes.
+
+        So does a log of random slots, whose propensities depend on each refresh's scores.
+        """
+        slots = self.serving.ranker.random_slot_share
+        watched = any(slots or not isinstance(each, LogWriter) for each in self.observers)
+        alone = type(self.router) is SinglePolicy and not (watched or self._pausing)
         records = self.platform.personal or self.platform.learning
         return alone and not records and is_plain(self.scenario, self.serving)
 
@@ -256,8 +262,7 @@ class Simulation:
             return visits
         slates, refreshed = found
         visits, requests = self._schedule.take(len(slates)), requests[: len(slates)]
-        reactions, chances = self.world.respond(visits, requests, slates.item)
-        served = self.platform.log(requests, slates, reactions, self.serving.counts)
+        served, chances = self._show(visits, requests, slates)
         self.recorder.observe(served, chances)
         if refreshed:
             self._late.add(served[:refreshed])
@@ -325,6 +330,11 @@ class Simulation:
             requests, slates = self.router.serve(self.policies, requests)
         else:
             slates = self._warming.serve(requests := self._warming.screen(requests))
+        return self._show(visits, requests, slates)
+
+    def _show(
+        self, visits: Visits, requests: Requests, slates: Slates
+    ) -> tuple[Served, TrueChances]:
         reactions, chances = self.world.respond(visits, requests, slates.item)
         for observer in self.observers if self._warming is None else ():
             propensities = partial(self.router.propensities, self.policies, requests, slates)

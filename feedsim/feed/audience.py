@@ -83,7 +83,7 @@ class Audience(GrowingColumns):
         region, device, age = (
             t.take(own, axis=0) for t, own in zip(self._by_trait, profile.T, strict=True)
         )
-        return region * device * age
+        return np.asarray(region * device * age)
 
 
 def _add(owners: Ints, served: Served, topic: Ints, clicks: Floats, expected: Floats) -> None:

@@ -63,7 +63,7 @@ class Requests(Batch):
 
     def limited_to(self, ids: Ints, allowed: Bools) -> Self:
         """The same requests, with the ids ruled out where their row does not allow them."""
-        return replace(self, seen=barred_ids(ids, np.array(allowed, order="C"), self.seen))
+        return replace(self, seen=barred_ids(ids, np.ascontiguousarray(allowed), self.seen))
 
 
 class Source(enum.IntEnum):

@@ -1,6 +1,6 @@
 """The slates of a plain bandit over many refreshes, from the kernels that serve any batch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,10 +58,20 @@ def play(
     ranks = ordered.rows, ordered.id, ordered.score, ordered.tie_ends
     scratch = np.empty((3, len(ids))), np.empty(slots), np.empty((count, slots), bool)
     at_random = random_labels, all_tied(ids), random_scratch(slots, 0)
-    stretch = *requests, *truth, every, until, *slates
-    return _play(
-        *ranker, ids, *ranks, *tallies, *at_random, *scratch, *stretch, empty_marks(ids, False)[0]
+    nothing, _ = empty_marks(ids, needed=False)
+    arguments: Any = (
+        *ranks,
+        *tallies,
+        *at_random,
+        *scratch,
+        *requests,
+        *truth,
+        every,
+        until,
+        *slates,
+        nothing,
     )
+    return _play(*ranker, ids, *arguments)
 
 
 @kernel

@@ -9,11 +9,21 @@ from feedsim.kernels.marks import empty_marks, is_marked, mark
 
 def barred_ids(ids: Ints, allowed: Bools, seen: Ints) -> Ints:
     """Each row of `seen`, and then its other items that are not allowed. None is listed twice."""
-    most = len(ids) - int(np.count_nonzero(allowed, axis=1).min(initial=len(ids)))
-    barred = np.full((len(allowed), seen.shape[1] + most), EMPTY, np.int32)
+    barred = np.full((len(allowed), seen.shape[1] + _most_barred(allowed)), EMPTY, np.int32)
     barred[:, : seen.shape[1]] = seen
     _list_barred(ids, allowed, seen, *empty_marks(ids, seen.size > 0), barred)
     return barred
+
+
+@kernel
+def _most_barred(allowed: Bools) -> int:
+    most = 0
+    for row in range(len(allowed)):
+        count = 0
+        for at in range(allowed.shape[1]):
+            count += not allowed[row, at]
+        most = count if count > most else most
+    return most
 
 
 @kernel

@@ -42,7 +42,6 @@ class KernelCache:
         self.cache_path = Path(self._numba.locator.get_cache_path())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         path = self._path(signature, context.codegen())
         with suppress(OSError):
             saved = path.read_bytes()
@@ -59,6 +58,15 @@ class KernelCache:
                 code = dumps(self._numba.reduce(compiled))  # type: ignore[no-untyped-call]
                 path.unlink(missing_ok=True)  # It may be another user's, or half-way written.
                 path.write_bytes(_seal(path, code) + code)
+
+    def holds_any(self) -> bool:
+        """Whether any signature was compiled from the source as it now stands."""
+        for path in self.cache_path.glob(f"{self._name}-*.nbc"):
+            with suppress(OSError):
+                saved = path.read_bytes()
+                if saved[:_SEAL_BYTES] == _seal(path, saved[_SEAL_BYTES:]):
+                    return True
+        return False
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         machine = sys.implementation.cache_tag, codegen.magic_tuple()

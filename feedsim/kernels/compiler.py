@@ -19,8 +19,14 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 
 def helper(function: F) -> F:
-    """Compiled into the kernels that call it. Called from Python, it runs as it is written."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))  # type: ignore[no-untyped-call]
+    """Compiled into the kernels that call it. Python must not call it."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(**options)(function))
+
+
+def formula(function: F) -> F:
+    """A helper that Python calls too, as it is written, and so on whole arrays."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: F) -> F:
@@ -29,3 +35,8 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
+
+
+def is_compiled(compiled: Any) -> bool:
+    """Whether a new process will find this kernel on disk."""
+    return isinstance(compiled._cache, KernelCache) and compiled._cache.holds_any()

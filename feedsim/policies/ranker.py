@@ -81,6 +81,8 @@ class Ranker(Part):
         for start in range(0, len(requests), step):
             rows = slice(start, start + step)
             full = self._checked_scores(requests[rows], items)
+            if full.ndim == 1 and start == 0:
+                return full.take(places).astype(float, copy=False)
             full = np.broadcast_to(full, (len(places[rows]), len(items)))
             scores[rows] = np.take_along_axis(full, places[rows], axis=1)
         return scores

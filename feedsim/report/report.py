@@ -3,7 +3,9 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -13,6 +15,14 @@ from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, T
 from feedsim.report.describing import describe_policy, describe_world
 from feedsim.scenario.matrix import matrix_warnings
 from feedsim.scenario.scenario import Scenario
+
+if TYPE_CHECKING:
+    from feedsim.report.style import Slide
+
+Rendered = tuple[dict[str, bytes], bytes | None, str | None]
+"""A figure's files by format, its PNG for a phone, and any advice about fonts."""
+ShareOut = Callable[[Sequence[Callable[[], Rendered]]], Iterable[Rendered]]
+"""Makes the calls, perhaps on several cores, and gives their results in order."""
 
 _SIMULATED = "A simulation of a recommendation feed, not a measurement of real people."
 _HOW_TO_READ = {
@@ -24,6 +34,10 @@ _HOW_TO_READ = {
     "allowing for the number compared. Anything else may be noise, or is neither good nor bad. In "
     "a chart each policy has a colour of its own, and a shaded band is its interval.",
 }
+
+
+def _in_turn(calls: Sequence[Callable[[], Rendered]]) -> Iterator[Rendered]:
+    return (call() for call in calls)
 
 
 @dataclass(frozen=True)
@@ -85,9 +99,10 @@ class Report:
         *,
         plots: bool = True,
         animate: bool = False,
+        share_out: ShareOut = _in_turn,
     ) -> None:
         """Write report.html, and each picture as a PNG and in these other formats."""
-        images = list(self._draw(folder, formats)) if plots else []
+        images = list(self._draw(folder, formats, share_out)) if plots else []
         if plots or not (folder / "report.html").exists():  # It may have its pictures already.
             write_whole(folder / "report.html", self.html(images).encode())
         if animate and self.animation:
@@ -96,19 +111,26 @@ class Report:
     def html(self, images: Sequence[page.Image] = ()) -> str:
         return page.html(self.title, self._page(images))
 
-    def _draw(self, folder: Path, formats: Sequence[str]) -> Iterator[page.Image]:
-        from feedsim.report import style
-        from feedsim.report.narrow import restack
-
-        advice = None
-        for number, (name, figure, title, on_page) in enumerate(self.pictures()):
-            files = {kind: style.render(figure, kind) for kind in dict.fromkeys(["png", *formats])}
+    def _draw(
+        self, folder: Path, formats: Sequence[str], share_out: ShareOut
+    ) -> Iterator[page.Image]:
+        pictures, kinds, advice = (
+            list(self.pictures()),
+            list(dict.fromkeys(["png", *formats])),
+            None,
+        )
+        # Drawing them all for a phone too would take too long. The others scroll sideways.
+        calls = [
+            partial(_render, each.figure, kinds, each.on_page and not number)
+            for number, each in enumerate(pictures)
+        ]
+        for (name, figure, title, on_page), (files, narrow, lacking) in zip(
+            pictures, share_out(calls), strict=True
+        ):
             for kind, content in files.items():
                 write_whole(folder / f"{name}.{kind}", content)
-            advice = advice or style.font_advice(figure)
+            advice = advice or lacking
             if on_page:
-                # Drawing them all twice would take too long. The others scroll sideways.
-                narrow = style.render(figure) if not number and restack(figure) else None
                 title = title or str(figure.get_label())
                 yield page.Image(
                     files["png"], title, figure.explanation, figure.heading_share, narrow
@@ -141,3 +163,11 @@ class Report:
         yield Heading("The scenario")
         yield Code("scenario.toml, with every default filled in", scenario.to_toml())
         yield from (Code(*file) for file in scenario.plugin_files.items())
+
+
+def _render(figure: "Slide", kinds: Sequence[str], for_phone: bool) -> Rendered:
+    from feedsim.report import style
+    from feedsim.report.narrow import restack
+
+    files, advice = {kind: style.render(figure, kind) for kind in kinds}, style.font_advice(figure)
+    return files, style.render(figure) if for_phone and restack(figure) else None, advice

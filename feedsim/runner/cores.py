@@ -11,11 +11,12 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
+from functools import lru_cache
 from typing import TypeVar
 
 import joblib
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from feedsim.errors import FeedsimError
 from feedsim.runner.signals import signals_held
@@ -51,8 +52,14 @@ def perform(task: Task, catch: bool) -> Mapping[str, Run] | Failure:
 def quietly() -> Iterator[None]:
     # More BLAS threads would fight over the cores, and could round sums differently.
     # What a plug-in prints must not spoil --json.
-    with threadpool_limits(1), redirect_stdout(sys.stderr):
+    with _libraries(len(sys.modules)).limit(limits=1), redirect_stdout(sys.stderr):
         yield
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes longer than a small run, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def run_on_cores(
@@ -81,7 +88,7 @@ def run_on_cores(
 def _in_processes(numbered: dict[int, Callable[[], T]], processes: int) -> Iterator[tuple[int, T]]:
     calls = (joblib.delayed(_numbered)(*pair) for pair in numbered.items())
     with joblib.parallel_config(
-        backend="loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)
+        backend="loky", inner_max_num_threads=1, initializer=follow, initargs=(os.getpid(),)
     ):
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     with ExitStack() as stack:
@@ -100,10 +107,11 @@ def _numbered(number: int, call: Callable[[], T]) -> tuple[int, T]:
     return number, call()
 
 
-def _follow(owner: int) -> None:
+def follow(owner: int) -> None:
     """Leave Ctrl-C to the process that started this one, and do not outlive its `kill -9`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = sys.stderr and Forgiving(sys.stderr)  # Plug-ins print there.
+    gc.set_threshold(20_000)  # Importing and compiling make millions of lasting objects.
     atexit.register(gc.freeze)  # Collecting on the way out would only keep the user waiting.
     parent = owner if os.name == "posix" else os.getppid()  # Windows may put a launcher between.
 

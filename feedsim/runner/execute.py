@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from feedsim.errors import FeedsimError, InputError
+from feedsim.kernels.compiler import is_compiled
+from feedsim.kernels.tally import count_shown
 from feedsim.runner.cluster import run_on_cluster
 from feedsim.runner.cores import WORKER_DIED, perform, run_on_cores
 from feedsim.runner.memory import default_jobs, worker_bytes
@@ -146,6 +148,8 @@ def _outcomes(
     if not tasks:
         return
     scenarios = list({id(task.scenario): task.scenario for task in tasks}.values())
+    if on.cluster is None and not is_compiled(count_shown):  # Every run needs that kernel.
+        on.notify("Compiling the inner loops. That takes some seconds, once after installing.")
     works = [task.work for task in tasks]
     with on.progress(caption) as on_progress, metered(works, on_progress) as meters:
         # A cluster's tasks cannot reach this machine's memory, and count once they finish.

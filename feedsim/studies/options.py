@@ -7,6 +7,7 @@ load is imported only once a command runs, so that `--help` is instant.
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,9 +61,10 @@ class OutputOptions:
             other = "--format" if self.formats else "--animate"
             raise InputError(f"--no-plots draws nothing, but {other} asks for pictures. Drop one.")
 
-    def present(self, result: "Result", animate: bool = False) -> None:
+    def present(self, result: "Result", animate: bool = False, jobs: int | None = None) -> None:
         """Print saved results, and draw their figures and report.html."""
         from feedsim.report.terminal import say, say_path
+        from feedsim.runner.forks import in_forks
 
         report, folder = result.report(), result.folder
         assert folder is not None
@@ -72,7 +74,14 @@ class OutputOptions:
             report.show()
             say()
         try:
-            report.save(folder, self.formats or (), plots=not self.no_plots, animate=animate)
+            share_out = partial(in_forks, jobs=jobs)
+            report.save(
+                folder,
+                self.formats or (),
+                plots=not self.no_plots,
+                animate=animate,
+                share_out=share_out,
+            )
         except BaseException:
             hint = "The numbers are saved. To draw the rest, run: feedsim report"
             say_path(hint, folder, stderr=True)
@@ -158,7 +167,7 @@ class StudyOptions(OutputOptions, WorkerOptions):
         """Run it, save it and tell it. A failure in drawing loses no numbers."""
         self.check(animate)
         result = study.run_into(self.out, self.execution(), self.log)
-        self.present(result, animate)
+        self.present(result, animate, self.jobs)
         return result
 
 

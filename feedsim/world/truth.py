@@ -1,6 +1,7 @@
 """The chance of a click on any item, and the best slate that each request could be shown."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -115,19 +116,17 @@ class Truth:
             some = requests[start : start + step]
             tastes = None if affinity is None else affinity[start : start + step]
             lift = self._lift(some.user, ids[None], some.time_days)
-            lift = lift * (np.ones(len(ids)) if tilt is None else tilt)
+            lift = np.broadcast_to(lift if tilt is None else lift * tilt, (len(lift), len(ids)))
             if len(lift) == 1:  # The same for everyone, so the quick search holds.
-                parts.append(self._search(some, ids, count, tastes, lift[0]))
+                parts.append(self._search(some, ids, count, tastes, lift[0].copy()))
             else:
                 parts.append(self._try_all(some, ids, count, tastes, lift))
         best, scores = zip(*parts, strict=True)
         return np.vstack(best), np.vstack(scores)
 
     def _lift(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
-        lift = np.ones((1, 1))
-        for mechanism in self._lifting:
-            lift = lift * mechanism.appeal(users[:, None], items, time_days[:, None])
-        return lift
+        lifts = (each.appeal(users[:, None], items, time_days[:, None]) for each in self._lifting)
+        return np.atleast_2d(reduce(np.multiply, lifts))
 
     def _search(
         self,

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from feedsim.arrays import EMPTY, read_only
 from feedsim.kernels.beta_tail import draw_each, tail_tables, top_draws
-from feedsim.kernels.slots import overlay
-from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.kernels.diversity import diversify
+from feedsim.kernels.likelihood import log_rising
+from feedsim.kernels.ordering import Ordered, stable_order
+from feedsim.kernels.slots import overlay, overlay_room
+from feedsim.kernels.top_k import top_by_topic, top_dense, top_listed, top_shared
 from feedsim.randomness import KeyedRng
 
 
@@ -25,21 +28,61 @@ def direct_top(scores, seen, count):
     return np.argsort(-scores, axis=1)[:, :count]
 
 
-def test_every_kernel_agrees_with_a_full_sort():
+@pytest.mark.parametrize(("items", "history", "count"), [(60, 15, 5), (203, 0, 10), (500, 0, 40)])
+def test_every_kernel_agrees_with_a_full_sort(items, history, count):
+    rng, ids = np.random.default_rng(0), np.arange(items)
+    score, topic = rng.random(items), rng.integers(4, size=items)
+    weight = rng.lognormal(size=(200, 5))  # The last topic has no items.
+    seen = rng.integers(items, size=(200, history), dtype=np.int32)
+    ordered, dense = Ordered(ids, score), score * weight.take(topic, axis=1)
+
+    shared, _ = top_shared(ordered, seen, keys(200), count)
+    by_topic, _ = top_by_topic(ordered, topic, weight, seen, keys(200), count)
+    by_row, _ = top_dense(read_only(ids), dense, seen, keys(200), count)
+
+    assert (shared == direct_top(np.tile(score, (200, 1)), seen, count)).all()
+    assert (by_topic == direct_top(dense, seen, count)).all()
+    assert (by_row == direct_top(dense, seen, count)).all()
+
+
+def test_the_quick_searches_break_ties_as_the_plain_one_does():
+    rng, ids, nothing = np.random.default_rng(0), read_only(np.arange(200)), nothing_seen(100)
+    score, topic = rng.integers(3, size=200) / 2, rng.integers(4, size=200)
+    weight = rng.integers(3, size=(100, 4)) / 2
+    dense = score * weight.take(topic, axis=1)
+    plain, _ = top_listed(np.tile(ids, (100, 1)), dense, keys(100), 8)
+    assert (top_dense(ids, dense, nothing, keys(100), 8)[0] == plain).all()
+    assert (
+        top_by_topic(Ordered(ids, score), topic, weight, nothing, keys(100), 8)[0] == plain
+    ).all()
+
+
+@pytest.mark.parametrize("distinct", [1, 7, 10**9])
+def test_the_quick_sort_is_stable(distinct):
+    values = np.random.default_rng(0).integers(distinct, size=1_000) / 3
+    assert (stable_order(values) == values.argsort(kind="stable")).all()
+
+
+def test_diversity_takes_the_best_trade_at_every_slot():
+    rng, weight = np.random.default_rng(0), 0.3
+    topic, scores = rng.integers(4, size=12), -np.sort(-rng.random((50, 12)))
+    slates = diversify(np.tile(np.arange(12), (50, 1)), scores, topic, 4, weight, 6)
+    for slate, own in zip(slates.tolist(), scores, strict=True):
+        relevance = (1 - weight) * (own - own.min()) / np.ptp(own)
+        for slot, item in enumerate(slate):
+            value = relevance - weight * np.isin(topic, topic[slate[:slot]])
+            value[slate[:slot]] = -np.inf
+            assert item == value.argmax()
+
+
+def test_the_likelihoods_series_agrees_with_scipy():
     rng = np.random.default_rng(0)
-    score, topic, weight = rng.random(60), rng.integers(4, size=60), rng.lognormal(size=(200, 4))
-    seen = rng.integers(60, size=(200, 15), dtype=np.int32)
-    order, dense = np.argsort(-score), score * weight[:, topic]
-
-    shared, _ = top_shared(order, score[order], seen, keys(200), 5)
-    by_topic, _ = top_by_topic(
-        order, score[order], topic[order], weight, NO_AGEING, NO_AGEING, seen, keys(200), 5
+    x, n = 10 ** rng.uniform(-9, 4, 500), 10 ** rng.uniform(-2, 6, 500) * rng.integers(2, size=500)
+    total, slopes = log_rising(x, n)
+    assert total == pytest.approx((special.gammaln(x + n) - special.gammaln(x)).sum(), rel=1e-13)
+    assert slopes == pytest.approx(
+        special.digamma(x + n) - special.digamma(x), rel=1e-12, abs=1e-13
     )
-    by_row, _ = top_dense(read_only(np.arange(60)), dense, seen, keys(200), 5)
-
-    assert (shared == direct_top(np.tile(score, (200, 1)), seen, 5)).all()
-    assert (by_topic == direct_top(dense, seen, 5)).all()
-    assert (by_row == direct_top(dense, seen, 5)).all()
 
 
 @pytest.mark.parametrize("value", [0.0, np.inf, -1e300])
@@ -50,17 +93,15 @@ def test_equal_items_are_equally_likely_in_every_position(dense, value):
         scores = np.full((count, 7), value)
         best, _ = top_dense(read_only(ids), scores, nothing_seen(count), keys(count), 3)
     else:
-        best, _ = top_shared(ids, np.full(7, value), nothing_seen(count), keys(count), 3)
+        best, _ = top_shared(Ordered(ids, np.full(7, value)), nothing_seen(count), keys(count), 3)
     for position in best.T:
         assert stats.chisquare(np.bincount(position, minlength=7)).pvalue > 1e-4
 
 
 def test_a_requests_tie_break_does_not_depend_on_its_batch():
-    ids, score, request_keys = np.arange(30), np.repeat([2.0, 1.0], 15), keys(50)
-    together, _ = top_shared(ids, score, nothing_seen(50), request_keys, 20)
-    alone = [
-        top_shared(ids, score, nothing_seen(1), request_keys[[n]], 20)[0][0] for n in range(50)
-    ]
+    ordered, request_keys = Ordered(np.arange(30), np.repeat([2.0, 1.0], 15)), keys(50)
+    together, _ = top_shared(ordered, nothing_seen(50), request_keys, 20)
+    alone = [top_shared(ordered, nothing_seen(1), request_keys[[n]], 20)[0][0] for n in range(50)]
     assert (together == alone).all()
 
 
@@ -119,6 +160,9 @@ def test_skipping_draws_gives_the_slates_of_drawing_everything(
 def test_inserts_push_items_down_without_a_repeat_or_a_gap():
     items = np.array([[1, 2, 3, 4], [1, 2, 3, 4], [1, EMPTY, EMPTY, EMPTY]])
     inserts = np.array([[-1, 9, -1, -1], [-1, -1, 1, -1], [-1, -1, -1, 9]])
-    merged, sources = overlay(items, np.zeros((3, 4), np.int8), inserts, 1)
-    assert merged.tolist() == [[1, 9, 2, 3], [2, 3, 1, 4], [1, 9, EMPTY, EMPTY]]
+    sources, room = np.zeros((3, 4), np.int8), overlay_room(4)
+    for row in range(3):
+        room[0] = inserts[row]
+        overlay.py_func(items[row], sources[row], room, 1, 0)
+    assert items.tolist() == [[1, 9, 2, 3], [2, 3, 1, 4], [1, 9, EMPTY, EMPTY]]
     assert sources.tolist() == [[0, 1, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0]]

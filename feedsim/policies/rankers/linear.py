@@ -92,6 +92,7 @@ class _Linear(Ranker):
         self._model = Regressions(width, self.settings.ridge)
         self._typical_user = np.zeros(width)
         self._learned_day = -math.inf
+        self._scratch = np.empty(0, np.float32)
 
     def _features(self, requests: Requests) -> Floats:
         known, x = requests.context, np.ones((len(requests), len(self._typical_user)))
@@ -130,7 +131,11 @@ class _Linear(Ranker):
         """The predicted CTR of each request and item, and its variance times `scale` squared."""
         x = self._features(requests).astype(np.float32)
         weights, inverse = self._columns(items)
-        return x @ weights, pairs(x * np.float32(scale)) @ inverse
+        # Fresh memory for each batch would cost a quarter as much again, in page faults.
+        if len(self._scratch) < (size := len(x) * len(items)):
+            self._scratch = np.empty(size, np.float32)
+        variance = self._scratch[:size].reshape(len(x), -1)
+        return x @ weights, np.matmul(pairs(x * np.float32(scale)), inverse, out=variance)
 
 
 class LinUcb(_Linear):
