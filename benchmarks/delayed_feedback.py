@@ -7,7 +7,7 @@ import sys
 
 import feedsim
 
-PUBLISHED = {100: 11_550, 316: 21_594, 1_000: 59_256}
+PUBLISHED = {1: 9_105, 3: 9_199, 10: 9_049, 32: 9_451, 100: 11_550, 316: 21_594, 1_000: 59_256}
 STEPS_PER_DAY = 10_000
 
 
@@ -38,4 +38,4 @@ def main(seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 30)

@@ -31,7 +31,7 @@ CASES = [
 def main(long_seeds: int) -> None:
     print("| Arms | Policy | Library | feedsim | Gap in standard errors |\n|---|---|---|---|---|")
     for label, arms, slots, requests, published in CASES:
-        seeds = long_seeds * 10_000 // requests
+        seeds = min(long_seeds * 10_000 // requests, 10_000)
         values = {"items.ctr": arms, "feed.slots": slots, "requests": requests, "seeds": seeds}
         results = feedsim.run(feedsim.load(TEN_ARMS, values).comparing(list(published)))
         for policy, (theirs, their_error) in published.items():
@@ -39,11 +39,11 @@ def main(long_seeds: int) -> None:
             ours, error = regrets.mean(), regrets.std(ddof=1) / math.sqrt(seeds)
             gap = (ours - theirs) / math.hypot(error, their_error)
             print(
-                f"| {label} | {policy} | {theirs} ± {their_error} | {ours:.1f} ± {error:.1f} "
+                f"| {label} | {policy} | {theirs} ± {their_error} | {ours:.1f} ± {error:.2g} "
                 f"| {gap:+.1f} |",
                 flush=True,
             )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000)

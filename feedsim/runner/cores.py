@@ -18,6 +18,7 @@ import joblib
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from threadpoolctl import ThreadpoolController
 
+from feedsim.engine.rehearsal import rehearse
 from feedsim.errors import FeedsimError
 from feedsim.runner.signals import signals_held
 from feedsim.runner.task import Failure, Run, Task
@@ -34,10 +35,12 @@ WORKER_DIED = Failure(
 )
 
 
-def perform(task: Task, catch: bool) -> Mapping[str, Run] | Failure:
+def perform(task: Task, catch: bool, rehearsing: bool = False) -> Mapping[str, Run] | Failure:
     """What a worker does, here or on a cluster."""
     try:
         with quietly():
+            if rehearsing:
+                rehearse(task.scenario)
             return task.function(task)
     except (Exception, SystemExit) as error:
         if not catch or isinstance(error, OSError):  # A full disk is no fault of this task's.

@@ -148,7 +148,8 @@ def _outcomes(
     if not tasks:
         return
     scenarios = list({id(task.scenario): task.scenario for task in tasks}.values())
-    if on.cluster is None and not is_compiled(count_shown):  # Every run needs that kernel.
+    # Every run needs that kernel.
+    if compiling := on.cluster is None and not is_compiled(count_shown):
         on.notify("Compiling the inner loops. That takes some seconds, once after installing.")
     works = [task.work for task in tasks]
     with on.progress(caption) as on_progress, metered(works, on_progress) as meters:
@@ -160,6 +161,8 @@ def _outcomes(
         ]
         if on.cluster is None:
             jobs = on.jobs or default_jobs(max(map(on.memory, scenarios)))
+            if compiling and jobs > 1 and len(calls) > 1:
+                calls[1] = partial(calls[1], rehearsing=True)
             may_crash = any(choice.is_plugin for each in scenarios for choice in each.choices())
             finished = run_on_cores(calls, jobs, isolate=keep_going or may_crash)
         else:

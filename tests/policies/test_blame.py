@@ -73,7 +73,7 @@ def test_an_estimate_of_the_wrong_shape_is_the_rankers_fault():
         (Fitted, "parameters", {"prior": "fitted"}, "its built-in prior, fitted"),
         (TieredPool, "_evidence", {}, "its built-in pool, tiered"),
         (Raw, "judge", {"pool": GATED | {"gate": "raw"}}, "its built-in gate, raw"),
-        (allocator, "allocate_slots", {"pool": "p.py:Pool"}, "feedsim's own code"),
+        (allocator, "pool_slots", {"pool": "p.py:Pool"}, "feedsim's own code"),
     ],
 )
 def test_a_built_ins_failure_is_no_plugins(monkeypatch, owner, method, table, place):

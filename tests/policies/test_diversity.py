@@ -5,12 +5,13 @@ import pytest
 
 from feedsim.policies.diversity import MaximalMarginalRelevance
 
-ITEMS = SimpleNamespace(id=np.array([3, 5, 8, 9, 12]), topic=np.array([0, 0, 0, 1, 2]))
+ITEMS = SimpleNamespace(id=np.array([3, 5, 8, 9, 12]), topic_of_id=np.zeros(10, int))
+ITEMS.topic_of_id[ITEMS.id] = np.array([0, 0, 0, 1, 2])
 
 
 def rerank(weight, listed, scores):
     settings = MaximalMarginalRelevance.Settings(weight=weight)
-    reranker = MaximalMarginalRelevance(settings, SimpleNamespace(slots=3), None)
+    reranker = MaximalMarginalRelevance(settings, SimpleNamespace(slots=3, topics=3), None)
     return reranker.rerank(None, ITEMS, np.array([listed]), np.array([scores]))[0].tolist()
 
 

@@ -157,7 +157,7 @@ def test_two_different_files_may_not_share_a_name(guide_files):
     Path("other").mkdir()
     other = Path(shutil.copy("my_ranker.py", "other"))
     values = {"policies.other.kind": f"{other}:Recent"}
-    assert len(feedsim.load("mine.toml", values).plugin_files) == 3
+    assert len(feedsim.load("mine.toml", values).plugin_files) == 4
     other.write_text(other.read_text() + "# Edited\n")
     with pytest.raises(feedsim.InputError, match="shares its file name"):
         feedsim.load("mine.toml", values)

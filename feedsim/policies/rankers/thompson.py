@@ -12,7 +12,7 @@ from feedsim.kernels.top_k import Ranking
 from feedsim.policies.ranker import Ranker
 from feedsim.randomness import rekey
 
-_FEWEST_REQUESTS = 8
+_FEWEST_REQUESTS, _FEWEST_ITEMS = 8, 25
 """For fewer, drawing every item is cheaper than preparing not to."""
 
 
@@ -40,7 +40,9 @@ class Thompson(Ranker):
 
 
 def draws_every_item(requests: int, count: int, items: int) -> bool:
-    return requests < _FEWEST_REQUESTS or items < 3 * _draws_wanted(count, items)
+    return requests < _FEWEST_REQUESTS or items < max(
+        3 * _draws_wanted(count, items), _FEWEST_ITEMS
+    )
 
 
 def _draws_wanted(count: int, items: int) -> int:

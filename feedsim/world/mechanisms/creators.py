@@ -139,8 +139,8 @@ class Creators(Mechanism):
         order = times.argsort(kind="stable")
         creators = creators[order]
         # One whose first item would come after a matrix has run out never joins.
-        late = ~self.items.exist(len(self.items) + np.arange(len(order)))
-        self.joined_day[np.setdiff1d(joiners, creators[~late])] = math.inf
+        if not (exist := self.items.exist(len(self.items) + np.arange(len(order)))).all():
+            self.joined_day[np.setdiff1d(joiners, creators[exist])] = math.inf
         return PublishChances(times[order], creators, taken[order])
 
     def _plan_own_items(self, owners: Ints, times: Floats) -> PublishChances:

@@ -69,5 +69,6 @@ class Sessions(Mechanism):
     def after_round(self, round: Round) -> None:
         if (visit := round.visits.visit) is not None:
             draws = uniforms(round.visits.world_key, Draw.LEAVE.value)[:, 0]
-            leaves = (draws < self.settings.leave_chance) & ~round.reactions.click.any(axis=1)
+            clicked = np.einsum("ij->i", round.reactions.click)  # Quicker than `any` on short rows.
+            leaves = (draws < self.settings.leave_chance) & ~clicked
             self._ended[visit[leaves] - self._first] = True
