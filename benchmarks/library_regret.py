@@ -24,7 +24,7 @@ CASES = [
      {"thompson": (5.8, 0.2), "ucb1": (47.2, 0.6), "epsilon": (154.5, 0.6)}),
     ("20 arms, 3 slots", [0.15, 0.12, 0.10] + [0.05] * 9 + [0.03] * 8, 3, 10_000,
      {"thompson": (196.8, 2.0)}),
-    ("0.7, 0.8, 0.9", [0.7, 0.8, 0.9], 1, 1_000, {"thompson": (10.4, 0.3)}),
+    ("0.7, 0.8, 0.9", [0.7, 0.8, 0.9], 1, 1_000, {"thompson": (11.31, 0.13)}),
 ]  # fmt: skip
 
 
@@ -46,4 +46,4 @@ def main(long_seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000)

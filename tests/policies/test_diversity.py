@@ -5,7 +5,7 @@ import pytest
 
 from feedsim.policies.diversity import MaximalMarginalRelevance
 
-ITEMS = SimpleNamespace(id=np.array([3, 5, 8, 9, 12]), topic_of_id=np.zeros(10, int))
+ITEMS = SimpleNamespace(id=np.array([3, 5, 8, 9, 12]), topic_of_id=np.zeros(13, int))
 ITEMS.topic_of_id[ITEMS.id] = np.array([0, 0, 0, 1, 2])
 
 

@@ -126,3 +126,12 @@ def test_gates_make_their_known_mistakes(gate, killed, promoted):
 
 def test_starting_items_can_overload_a_pool():
     assert simulate(pooled({"items.per_day": 0}, kind="tiered")).record().summary["pool_load"] > 1
+
+
+def test_a_share_that_rises_between_two_refreshes_has_its_places_at_once():
+    change = {"day": 1, "key": "policies.own.pool.share", "value": 0.4}
+    values = {"days": 2, "feed.refresh_minutes": 2880, "changes": [change]}
+    _, log = logged(small(values, own={"kind": "greedy", "pool": {"share": 0.0}}))
+    pooled = log.filter(source="pool")
+    assert set(pooled["position"]) == {2, 4}
+    assert len(pooled) == 0.4 * (log["time_days"] >= 1).sum()

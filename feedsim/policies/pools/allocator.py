@@ -30,7 +30,7 @@ class SlotAllocator(GrowingColumns):
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
         """Put the queue's items into the pool's slots. Slots that it cannot use are handed back."""
-        ids, goals, even, places = items.keep(self, lambda: self._review(items))
+        ids, goals, even = items.keep(self, lambda: self._review(items))
         settings, slots = self.pool.settings, self.pool.layout.slots
         self.capacity += len(requests.id) * settings.share * slots
         received = self._catalogue.served.take(ids)
@@ -46,7 +46,7 @@ class SlotAllocator(GrowingColumns):
             received,
             even,
             (self._carry, round(settings.share * slots * SLOT_UNIT)),
-            places,
+            settings.places(slots),
             self._turn if settings.positions else -1,
             self.pool_impressions,
             requests.seen,
@@ -55,7 +55,7 @@ class SlotAllocator(GrowingColumns):
         )
         return slates
 
-    def _review(self, items: Items) -> tuple[Ints, Ints, bool, Ints]:
+    def _review(self, items: Items) -> tuple[Ints, Ints, bool]:
         self.grow(len(self._catalogue))
         served = self._catalogue.served
         with Blame("pool"):
@@ -71,7 +71,7 @@ class SlotAllocator(GrowingColumns):
         self.promised += int(more[self._catalogue.published_day[ids] > self._opened].sum())
         self._promised_to[ids] = goals
         self.backlog = int(np.count_nonzero(self.pool_impressions[ids] == 0))
-        return ids, goals, bool(queue.even), self.pool.settings.places(self.pool.layout.slots)
+        return ids, goals, bool(queue.even)
 
     def _checked(self, queue: Queue, items: Items) -> tuple[Ints, Ints]:
         if isinstance(queue, Queue) and np.ndim(queue.id) == 1:

@@ -36,7 +36,7 @@ class PoolSettings(Settings):
         if self.positions is not None:
             return np.array(self.positions, np.int64) - 1
         most = self.most_slots(slots)
-        return ((np.arange(most) + 0.5) * slots / max(most, 1)).astype(np.int64)
+        return np.array([int((turn + 0.5) * slots / most) for turn in range(most)], np.int64)
 
     def most_slots(self, slots: int) -> int:
         return math.ceil(round(self.share * slots, 9))
