@@ -69,12 +69,6 @@ def main(file: str) -> None:
             f"{(agreement > 0).sum()} clearly agree. Clearly reversed: "
             f"{[pair for pair in expected if found[pair] * expected[pair] < 0]}"
         )
-        print(
-            {
-                name: own.model_dump(exclude_defaults=True)
-                for name, own in results.scenario.policies.items()
-            }
-        )
 
 
 if __name__ == "__main__":

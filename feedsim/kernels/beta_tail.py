@@ -24,6 +24,8 @@ from feedsim.kernels.top_k import Ranking, pad, push, room_for
 
 _LARGEST_MASS = 0.4
 _FLAT = 1e-9
+_NEVER = -40.0
+"""The log of a chance that is lost in rounding, and smaller than any uniform draw."""
 _DRAWS = -2
 _CUTOFF, _SLOPE, _REACH, _CURVATURE = range(4)
 """What is kept of each item's curve."""
@@ -107,17 +109,19 @@ def _fill_tables(
                 # its start.
                 rising, rest, mass = (a[at] - 1) / cutoff if a[at] > 1 else 0.0, 1 - cutoff, 1.0
                 slope = (b[at] - 1) / rest - rising
-                if b[at] >= 1 and slope >= 0:
-                    reach = rest if slope < _FLAT else -math.expm1(-slope * rest) / slope
-                    curve = curves[level, at]
+                log_density = log_scale[at] + (a[at] - 1) * log_c + (b[at] - 1) * log_rest
+                if b[at] >= 1 and slope >= 0 and log_density < _NEVER:
+                    mass = 0.0
+                elif b[at] >= 1 and slope >= 0:
+                    whole = 1.0 if -slope * rest < _NEVER else -math.expm1(-slope * rest)
+                    reach, curve = rest if slope < _FLAT else whole / slope, curves[level, at]
                     curve[_CUTOFF], curve[_SLOPE], curve[_REACH] = cutoff, slope, reach
                     curve[_CURVATURE] = rising / cutoff / 2
-                    log_density = log_scale[at] + (a[at] - 1) * log_c + (b[at] - 1) * log_rest
                     mass = math.exp(log_density) * reach
             beats_lowest[ids[at] - ids[0]] = mass if mass < 1 else 1.0
             summed[at + 1] = summed[at]
             if mass < _LARGEST_MASS:
-                summed[at + 1] -= math.log1p(-mass)
+                summed[at + 1] -= math.log1p(-mass) if mass else 0.0
             else:
                 direct[level, direct_count[level]] = at
                 direct_count[level] += 1

@@ -1,7 +1,7 @@
 """The ranker's contract: score items, and learn from feedback."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,7 +40,7 @@ class Ranker(Part):
     scores_are_rates: ClassVar[bool] = True
     """Whether a score's size means something, so that it can be boosted or traded for variety."""
     scores_are_fixed: ClassVar[bool] = False
-    """Whether scoring again gives the same, and changes nothing. Propensities rest on that."""
+    """Whether scoring again gives the same, and changes nothing."""
 
     def score(self, requests: Requests, items: Items) -> ArrayLike:
         """Higher is better: one score for each item, or a row of them for each request.
@@ -60,6 +60,10 @@ class Ranker(Part):
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
         """The `count` best items that each request may be shown, with `items.tilt` applied."""
+        # What a fixed ranker gave the last round holds until a refresh, or a change of settings.
+        kept: list[Any] = items.keep(self.rank, list) if self.scores_are_fixed else []
+        if kept and kept[0] is self.settings:
+            return top_shared(kept[1], requests.seen, requests.key, count)
         step, total = max(SCORES_AT_ONCE // len(items.id), 1), len(requests.id)
         parts = []
         for start in range(0, total, step):
@@ -68,7 +72,8 @@ class Ranker(Part):
             if (tilt := items.tilt) is not None:
                 scores = weighted(scores, tilt)
             if scores.ndim == 1 and start == 0:
-                return rank_shared(requests, items, scores, count)
+                kept[:] = self.settings, _in_order(items, scores)
+                return top_shared(kept[1], requests.seen, requests.key, count)
             rows = scores if scores.ndim == 2 else np.tile(scores, (len(some), 1))
             parts.append(top_dense(items.id, rows, some.seen, some.key, count))
         return parts[0] if len(parts) == 1 else join(parts)
@@ -112,11 +117,6 @@ def weighted(scores: Floats, weights: Floats | float) -> Floats:
 
 def join(parts: list[Ranking]) -> Ranking:
     return np.vstack([ids for ids, _ in parts]), np.vstack([scores for _, scores in parts])
-
-
-def rank_shared(requests: Requests, items: Items, scores: Floats, count: int) -> Ranking:
-    """Rank by one score for each item."""
-    return top_shared(_in_order(items, scores), requests.seen, requests.key, count)
 
 
 def rank_by_topic(

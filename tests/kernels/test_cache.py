@@ -67,6 +67,16 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def test_it_knows_whether_a_new_process_would_have_to_compile(package):
+    def is_compiled():
+        forget()
+        return importlib.import_module("copied.kernels.compiler").is_compiled(imported())
+
+    assert [is_compiled(), start(), is_compiled()] == [False, (19, "compiled"), True]
+    edit(package / "kernels/helper.py", "10 *", "20 *")
+    assert not is_compiled()
+
+
 def test_a_change_to_a_helper_a_constant_or_numba_compiles_anew(package, monkeypatch):
     assert [start(), start()] == [(19, "compiled"), (19, "loaded")]
     edit(package / "kernels/helper.py", "10 *", "20 *")

@@ -13,6 +13,7 @@ class Popular(Ranker):
     """Ranks by total clicks: with corrected counts, those that its impressions would get today."""
 
     personal = False
+    scores_are_fixed = True
     default_prior = None
 
     def score(self, requests: Requests, items: Items) -> Floats:

@@ -21,6 +21,7 @@ class UpperConfidenceBound(Ranker):
 
     settings: Settings
     personal = False
+    scores_are_fixed = True
     default_prior = "none"
 
     def score(self, requests: Requests, items: Items) -> Floats:
