@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from feedsim.errors import FeedsimError, InputError
-from feedsim.kernels.compiler import is_compiled
-from feedsim.kernels.tally import count_shown
+from feedsim.kernels.first_run import is_first_run
 from feedsim.runner.cluster import run_on_cluster
 from feedsim.runner.cores import WORKER_DIED, perform, run_on_cores
 from feedsim.runner.memory import default_jobs, worker_bytes
@@ -148,8 +147,7 @@ def _outcomes(
     if not tasks:
         return
     scenarios = list({id(task.scenario): task.scenario for task in tasks}.values())
-    # Every run needs that kernel.
-    if compiling := on.cluster is None and not is_compiled(count_shown):
+    if compiling := on.cluster is None and is_first_run():
         on.notify("Compiling the inner loops. That takes some seconds, once after installing.")
     works = [task.work for task in tasks]
     with on.progress(caption) as on_progress, metered(works, on_progress) as meters:

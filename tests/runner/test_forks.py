@@ -37,6 +37,6 @@ def test_figures_are_the_same_on_one_core_and_on_two(cli, home):
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_first_run_says_that_it_compiles(cli, home, monkeypatch, compiled):
-    monkeypatch.setattr(execute, "is_compiled", lambda _: compiled)
+    monkeypatch.setattr(execute, "is_first_run", lambda: not compiled)
     done = cli("run world.toml --jobs 2 --no-plots")
     assert (done.status, "Compiling" in done.err) == (0, not compiled)
