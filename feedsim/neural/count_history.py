@@ -9,6 +9,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Feedback
+from feedsim.neural.features import distinct
 
 
 def counts_of(items: Items) -> Floats:
@@ -46,10 +47,16 @@ class CountHistory:
 
     def _added_since(self, item: Ints, day: Floats) -> Floats:
         # The entries are in time order. Sorted by item too, a query is one run of them.
-        size = len(self._item)
-        keys = self._item * size + np.arange(size)
-        order = keys.argsort()
-        totals = np.vstack([np.zeros(3), self._added[order].cumsum(axis=0)])
-        first = item * size + self._counted_day.searchsorted(day, side="right")
-        start, stop = keys[order].searchsorted([first, (item + 1) * size])
-        return np.asarray(totals[stop] - totals[start])
+        size, (ids, places) = len(self._item), distinct(np.append(self._item, item))
+        # NumPy's stable sort takes linear time on numbers of up to 16 bits.
+        order = places[:size].astype(np.min_scalar_type(len(ids))).argsort(kind="stable")
+        totals = np.vstack([np.zeros(3), self._added.take(order, axis=0).cumsum(axis=0)])
+        counts, asked = np.bincount(places[:size], minlength=len(ids)), places[size:]
+        stop = counts.cumsum()[asked]
+        start = stop - counts[asked]
+        # Most runs are wanted whole, since they were all counted after the request.
+        earlier = self._counted_day.searchsorted(day, side="right")
+        if (cut := np.flatnonzero(earlier)).size:
+            keys = places[order] * size + order
+            start[cut] = keys.searchsorted(asked[cut] * size + earlier[cut])
+        return np.asarray(totals.take(stop, axis=0) - totals.take(start, axis=0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feedsim.arrays import Array, Floats
+from feedsim.arrays import Array, Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Context
@@ -12,6 +12,19 @@ _TYPICAL_SECONDS = 30.0
 
 def side_by_side(*parts: Array) -> Floats:
     return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+
+def distinct(ids: Ints) -> tuple[Ints, Ints]:
+    """The ids that occur, rising, and each one's place among them, without sorting them all."""
+    if not ids.size:
+        return ids.ravel(), ids
+    lowest = ids.min()
+    present = np.zeros(ids.max() - lowest + 1, bool)
+    present[offsets := ids - lowest] = True
+    found = np.flatnonzero(present)
+    places = np.empty(len(present), np.int64)
+    places[found] = np.arange(len(found))
+    return found + lowest, places.take(offsets)
 
 
 def profile_features(known: Context, layout: Layout) -> Floats:

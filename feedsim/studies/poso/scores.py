@@ -1,9 +1,9 @@
 """GAUC, log loss and calibration. A finish or a like is predicted only for a clicked item."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from feedsim.arrays import Bools, Floats, Ints
+from feedsim.neural.features import distinct
 from feedsim.neural.training import TASKS
 from feedsim.studies.poso.log import TrainingLog
 from feedsim.studies.poso.result import SUMMED_UP
@@ -14,10 +14,11 @@ Scores = dict[str, dict[str, float | None]]
 
 def gauc(user: Ints, happened: Bools, chance: Floats) -> float | None:
     """Each user's AUC, weighted by their rows. Users with only one kind of label have none."""
-    _, user = np.unique(user, return_inverse=True)
-    rows, positives = np.bincount(user), np.bincount(user, happened)
-    # Ranked by user and then by chance, with ties sharing a rank; then within each user.
-    ranks = rankdata(user * len(user) + rankdata(chance, "dense")) - (rows.cumsum() - rows)[user]
+    order, user, tie = _ranked(user, chance)
+    happened = happened[order]
+    rows, positives, in_tie = np.bincount(user), np.bincount(user, happened), np.bincount(tie)
+    # Ties share a rank, and ranks start anew with each user.
+    ranks = (in_tie.cumsum() - (in_tie - 1) / 2)[tie] - (rows.cumsum() - rows)[user]
     pairs = positives * (rows - positives)
     won = np.bincount(user, ranks * happened) - positives * (positives + 1) / 2
     mixed = pairs > 0
@@ -29,12 +30,11 @@ def expected_gauc(user: Ints, weight: Floats, truth: Floats, chance: Floats) -> 
 
     `weight` is the chance that a row has a label. No order scores higher than that of `truth`.
     """
-    order = np.lexsort((chance, user))
-    _, user = np.unique(user[order], return_inverse=True)
-    weight, chance = weight[order], chance[order]
+    # Sums of fractions depend on the order within a tie, so it must be the same everywhere.
+    order, user, tie = _ranked(user, chance, stable=True)
+    weight = weight[order]
     yes = weight * truth[order]
     no = weight - yes
-    tie = ((np.diff(user, prepend=-1) != 0) | (np.diff(chance, prepend=-1) != 0)).cumsum() - 1
     no_in_tie, no_of_user = np.bincount(tie, no), np.bincount(user, no)
     below = (no_in_tie.cumsum() - no_in_tie / 2)[tie] - (no_of_user.cumsum() - no_of_user)[user]
     # A row cannot be both, so its pair with itself is taken out.
@@ -42,6 +42,17 @@ def expected_gauc(user: Ints, weight: Floats, truth: Floats, chance: Floats) -> 
     pairs = np.bincount(user, yes * (no_of_user[user] - no))
     mixed, rows = pairs > 0, np.bincount(user, weight)
     return float(np.average(won[mixed] / pairs[mixed], weights=rows[mixed])) if any(mixed) else None
+
+
+def _ranked(user: Ints, chance: Floats, stable: bool = False) -> tuple[Ints, Ints, Ints]:
+    """The order by user and then by chance. In that order, each row's user and tie, from 0."""
+    ids, user = distinct(user)
+    order = chance.argsort(stable=stable)
+    # NumPy's stable sort takes linear time on numbers of up to 16 bits.
+    order = order[user[order].astype(np.min_scalar_type(len(ids))).argsort(kind="stable")]
+    user = user[order]
+    differs = (np.diff(user, prepend=-1) != 0) | (np.diff(chance[order], prepend=-1) != 0)
+    return order, user, differs.cumsum() - 1
 
 
 def expected_log_loss(weight: Floats, truth: Floats, chance: Floats) -> float:
