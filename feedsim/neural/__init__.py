@@ -6,4 +6,3 @@ import os
 # cores, and sums are rounded alike however many there are.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("PJRT_NPROC", "1")
-os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")

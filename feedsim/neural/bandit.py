@@ -49,21 +49,22 @@ class NeuralBandit(TowerRanker):
     def train(self, memory: Examples, requests: float) -> None:
         super().train(memory, requests)
         # The last layer has moved, so the regressions start anew from all that is remembered.
-        mean_square = np.mean(self.model.user_vectors(memory.inputs.user) ** 2)
+        users = self.model.user_vectors(memory.inputs.user)
+        mean_square = np.mean(users**2)
         ridge = self.settings.dimensions * float(mean_square) / self.settings.spread**2
         self.posterior = Regressions(self.settings.dimensions, ridge)
-        self._regress(memory)
+        self._regress(memory, users)
 
     def note(self, examples: Examples) -> None:
         if self.trained:
-            self._regress(examples)
+            self._regress(examples, self.model.user_vectors(examples.inputs.user))
 
-    def _regress(self, examples: Examples) -> None:
+    def _regress(self, examples: Examples, users: Floats) -> None:
         if not (shown := examples.attention > 0).any():
             return
-        expected = (examples.attention * expit(self.model.logits(examples.inputs)))[shown]
+        expected = (examples.attention * expit(self.model.logits(examples.inputs, users)))[shown]
         self.posterior.update(
-            self.model.user_vectors(examples.inputs.user).astype(float),
+            users.astype(float),
             np.nonzero(shown)[0],
             examples.inputs.item[shown],
             expected,

@@ -8,6 +8,7 @@ from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback
 from feedsim.neural.features import content_width
+from feedsim.neural.memory import Memory
 from feedsim.neural.training import Examples
 from feedsim.policies.part import PeakLoad
 from feedsim.policies.ranker import Ranker
@@ -42,15 +43,21 @@ class Learner(Ranker, ABC):
 
     @classmethod
     def bytes_needed(cls, settings: TrainingSettings, layout: Layout, load: PeakLoad) -> float:
-        # Each request is remembered with its slots' and its history's features, and joined anew.
+        # Each request is remembered with its slots' and its history's features, in arrays with
+        # as many rows to spare. Now and then those are copied.
         features = (layout.slots + RECENT_CLICKS) * (content_width(layout) + 8)
-        return JAX_BYTES + 8 * features * (settings.memory_requests + 2 * load.feedback)
+        return JAX_BYTES + 4 * features * (3 * settings.memory_requests + 4 * load.feedback)
 
     def setup(self) -> None:
         self.trained = False
-        self.memory: Examples | None = None
+        self._memory: Memory | None = None
         self._fresh: list[Examples] = []
         self._interval, self._trained_day = 0, 0.0
+
+    @property
+    def memory(self) -> Examples | None:
+        """What the latest training drew from."""
+        return None if self._memory is None else self._memory.examples
 
     @abstractmethod
     def examples(self, feedback: Feedback, items: Items) -> Examples:
@@ -70,11 +77,13 @@ class Learner(Ranker, ABC):
         if interval == self._interval:
             self.note(self._fresh[-1])
             return
-        if self.memory is not None and items.fades:
+        fresh = Examples.join(self._fresh)
+        if self._memory is None:
+            self._memory = Memory(like=fresh)
+        elif items.fades:
             kept = items.kept_since(self._trained_day)
-            self.memory = self.memory[self.rng.random(len(self.memory)) < kept]
+            self._memory.keep(self.rng.random(len(self._memory.examples)) < kept)
+        self._memory.add(fresh, self.settings.memory_requests)
         self._trained_day = items.now_days
-        older = [] if self.memory is None else [self.memory]
-        self.memory = Examples.join([*older, *self._fresh])[-self.settings.memory_requests :]
-        self.train(self.memory, self.settings.passes * sum(map(len, self._fresh)))
+        self.train(self._memory.examples, self.settings.passes * len(fresh))
         self.trained, self._fresh, self._interval = True, [], interval

@@ -8,13 +8,13 @@ from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback, Requests
 from feedsim.neural.count_history import CountHistory
 from feedsim.neural.learner import Learner, TrainingSettings
-from feedsim.neural.multitask_network import BLOCK, Design, Form, GateInput, MultitaskModel, Newness
+from feedsim.neural.multitask_network import Design, Form, GateInput, MultitaskModel, Newness
 from feedsim.neural.rows import rows_of
 from feedsim.neural.training import Examples, by_slot
 from feedsim.policies.part import needs
 from feedsim.settings import setting
 
-_ITEMS_AT_ONCE = 64
+_REQUESTS_AT_ONCE, _ITEMS_AT_ONCE = 256, 64
 
 
 class MultitaskSettings(TrainingSettings):
@@ -65,7 +65,7 @@ class Multitask(Learner):
     def score_listed(self, requests: Requests, items: Items, listed: Ints) -> Floats:
         if not self.trained or (listed == EMPTY).all():
             return np.zeros(listed.shape)
-        step = 8 * BLOCK  # Features for all requests at once could fill the memory.
+        step = _REQUESTS_AT_ONCE  # Features for all requests at once could fill the memory.
         parts = (slice(start, start + step) for start in range(0, len(requests), step))
         chances = [
             self.model.chances(rows_of(requests[part], items, listed[part], self.layout))

@@ -17,7 +17,7 @@ from feedsim.feed.layout import Layout
 from feedsim.neural.layers import Dense, constant
 from feedsim.neural.poso import Attention, Mlp, Mmoe
 from feedsim.neural.rows import AGE_COLUMN, Rows, row_widths
-from feedsim.neural.training import TASKS, Examples, batches, click_loss
+from feedsim.neural.training import TASKS, Examples, click_loss, steps
 from feedsim.neural.weights import Weights
 
 Form = Literal["mlp", "mha", "mmoe"]
@@ -27,8 +27,8 @@ GateInput = Literal["flag", "impressions", "item_age"]
 BUCKETS = np.array([1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8])
 """A count or an age is coded by which of these multiples of "new" it is below."""
 
-BLOCK = 32
-"""Requests in one call to the network."""
+_ROWS_AT_ONCE = 1024
+"""Pairs of a request and an item in one call to the network."""
 
 _HEADS, _HEAD_WIDTH, _EXPERTS = 2, 4, 4
 _CLICKS_IN_A_BATCH = 256
@@ -88,31 +88,40 @@ class MultitaskNetwork(eqx.Module):
 
     def code(self, count_or_age: Array) -> Array:
         """z. It is all zero for a user or an item that is long established."""
-        return (count_or_age[..., None] < self.gate_edges).astype(jnp.float32)
+        return _below(self.gate_edges, count_or_age)
+
+    def _last_hidden(self, rows: Rows) -> Array:
+        """(task, unit, item, request)"""
+        rows = jax.tree.map(jnp.transpose, rows)
+        impressions, age_days = jnp.asarray(rows.impressions)[None], jnp.asarray(rows.age_days)
+        user = jnp.concatenate([rows.user[:, None], _below(self.newness_edges, impressions)])
+        user = jnp.broadcast_to(user, (len(user), *age_days.shape))
+        # A network without the buckets of age is not given its log either.
+        hidden = (jnp.arange(len(rows.item)) == AGE_COLUMN) & (self.age_edges[0] == 0)
+        item = jnp.where(hidden[:, None, None], 0, rows.item)
+        x = jnp.concatenate([user, item, _below(self.age_edges, age_days)])
+        # A request's items share its history, and its z too unless that is their age.
+        z = self.code(age_days if self.gate_reads_items else impressions)
+        history, remembered = jnp.asarray(rows.history), jnp.asarray(rows.remembered)
+        recalled = self.attention(x, history[:, :, None], remembered[:, None], z)
+        return self.mmoe(self.mlp(jnp.concatenate([x, recalled]), z), z)
 
     def last_hidden(self, rows: Rows) -> Array:
         """What each task's head reads: (request, item, task, unit)."""
-        impressions, age_days = jnp.asarray(rows.impressions), jnp.asarray(rows.age_days)
-        user = jnp.hstack([rows.user, impressions[:, None] < self.newness_edges])
-        user = jnp.repeat(user[:, None], age_days.shape[1], axis=1)
-        # A network without the buckets of age is not given its log either.
-        hidden = (jnp.arange(rows.item.shape[-1]) == AGE_COLUMN) & (self.age_edges[0] == 0)
-        item = jnp.where(hidden, 0, rows.item)
-        x = jnp.concatenate([user, item, age_days[..., None] < self.age_edges], axis=-1)
-        z = self.code(age_days if self.gate_reads_items else impressions)
+        return self._last_hidden(rows).transpose(3, 2, 0, 1)
 
-        # A request's items share its history, and its z too unless that is their age.
-        over_items = jax.vmap(self.attention, (0, None, None, 0 if self.gate_reads_items else None))
-        recalled = jax.vmap(over_items)(
-            x, jnp.asarray(rows.history), jnp.asarray(rows.remembered), z
-        )
-        z = z if self.gate_reads_items else z[:, None]
-        return self.mmoe(self.mlp(jnp.concatenate([x, recalled], axis=-1), z), z)
+    def logits(self, rows: Rows) -> Array:
+        """(task, item, request)"""
+        hidden = self._last_hidden(rows)
+        return Dense.apart(self.heads)(hidden.reshape(-1, *hidden.shape[2:]))
 
     def __call__(self, rows: Rows) -> Array:
         """Logits of a click on a slot that is looked at, and of a finish and a like after one."""
-        hidden = self.last_hidden(rows)
-        return jnp.concatenate([head(hidden[:, :, t]) for t, head in enumerate(self.heads)], -1)
+        return self.logits(rows).T
+
+
+def _below(edges: Array, values: Array) -> Array:
+    return (values < edges.reshape(-1, *[1] * values.ndim)).astype(jnp.float32)
 
 
 class MultitaskModel:
@@ -124,33 +133,41 @@ class MultitaskModel:
     def train(
         self, examples: Examples, requests: float, learning_rate: float, rng: np.random.Generator
     ) -> None:
-        for batch, rate in batches(examples, requests, learning_rate, rng):
-            self.weights.descend(_loss, batch, rate)
+        for some in steps(examples, requests, learning_rate, rng):
+            self.weights.descend(_loss, some)
 
     def train_after_click(
         self, clicks: Examples, count: float, learning_rate: float, rng: np.random.Generator
     ) -> None:
         """Learn finishes and likes alone, from examples whose every slot was clicked."""
-        for batch, rate in batches(clicks, count, learning_rate, rng, _CLICKS_IN_A_BATCH):
-            self.weights.descend(_loss_after_click, batch, rate)
+        for some in steps(clicks, count, learning_rate, rng, _CLICKS_IN_A_BATCH):
+            self.weights.descend(_loss_after_click, some)
 
     def chances(self, rows: Rows) -> Floats:
         """For each request, item and task."""
         return np.asarray(
-            expit(self.weights.run(MultitaskNetwork.__call__, rows, BLOCK), dtype=float)
+            expit(self.weights.run(MultitaskNetwork.__call__, rows, _block(rows)), dtype=float)
         )
 
     def last_hidden(self, rows: Rows) -> Floats:
-        return self.weights.run(MultitaskNetwork.last_hidden, rows, BLOCK)
+        return self.weights.run(MultitaskNetwork.last_hidden, rows, _block(rows))
+
+
+def _block(rows: Rows) -> int:
+    """Requests in one call: a whole number of the processor's vectors."""
+    return 16 * max(_ROWS_AT_ONCE // (16 * rows.age_days.shape[1]), 1)
 
 
 def _loss(network: MultitaskNetwork, examples: Examples) -> Array:
-    logits, happened = network(examples.inputs), examples.happened
-    after_click = optax.sigmoid_binary_cross_entropy(logits[..., 1:], happened[..., 1:])
-    losses = click_loss(logits[..., 0], examples) + happened[..., 0] * after_click.sum(axis=-1)
-    return jnp.mean(losses)
+    logits, happened = network.logits(examples.inputs), examples.happened.T
+    after_click = happened[0] * _after_click(logits, examples)
+    return jnp.mean(click_loss(logits[0], examples) + after_click)
 
 
 def _loss_after_click(network: MultitaskNetwork, clicks: Examples) -> Array:
-    logits, happened = network(clicks.inputs)[..., 1:], clicks.happened[..., 1:]
-    return jnp.mean(optax.sigmoid_binary_cross_entropy(logits, happened).sum(axis=-1))
+    return jnp.mean(_after_click(network.logits(clicks.inputs), clicks))
+
+
+def _after_click(logits: Array, examples: Examples) -> Array:
+    finish, like = optax.sigmoid_binary_cross_entropy(logits[1:], examples.happened.T[1:])
+    return jnp.add(finish, like)

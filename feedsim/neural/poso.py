@@ -1,7 +1,7 @@
 """The three modules of POSO (Dai et al. 2021, arXiv 2108.04690).
 
 z is the personalization code. A module without gates is the plain one, and ignores z.
-Attention takes a single example; the others broadcast over any leading axes.
+An input's first axis holds its features. Any axes of examples come last, and are broadcast.
 """
 
 import math
@@ -14,9 +14,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.nn import relu, sigmoid, softmax
+from jax.nn import relu, sigmoid
 
 from feedsim.neural.layers import Dense
+from feedsim.neural.short_axes import dot, softmax
 
 C = 2.0
 """Keeps the scale from drifting. The paper gives no value; with 2, a zero logit changes nothing."""
@@ -94,18 +95,18 @@ class Attention(eqx.Module):
         return type(self)(self.heads, self.query, self.key, [rest, *others], *gates)
 
     def __call__(self, x: Array, history: Array, remembered: Array, z: Array) -> Array:
-        """`remembered` marks the history's rows that hold an item. With none, the output is 0."""
-        q, k = self.query(x), self.key(history)
+        """`history` is (feature, place, …). With no place `remembered`, the output is 0."""
+        q = self.query(x)
+        k, *values = Dense.together([self.key, *self.values], history)
         if self.key_gate and self.value_gate:
-            k = C * self.key_gate(z) * k
-            g = self.value_gate(z)
-            v = C * sum(g[i] * value(history) for i, value in enumerate(self.values))
+            q = C * self.key_gate(z) * q  # Q (g ⊙ K)ᵀ = (g ⊙ Q) Kᵀ, and Q is the smaller.
+            v = dot(C * self.value_gate(z)[:, None, None], jnp.stack(values), 0)
         else:
-            v = self.values[0](history)
-        q, k, v = (jnp.reshape(a, (*jnp.shape(a)[:-1], self.heads, -1)) for a in (q, k, v))
-        scores = jnp.einsum("hd,thd->ht", q, k) / math.sqrt(q.shape[-1])
-        weights = softmax(jnp.where(remembered, scores, -1e9)) * remembered
-        return jnp.einsum("ht,thd->hd", weights, v).ravel()
+            (v,) = values
+        q, k, v = (jnp.reshape(a, (self.heads, -1, *jnp.shape(a)[1:])) for a in (q, k, v))
+        scores = dot(q[:, :, None], k, 1) / math.sqrt(q.shape[1])
+        weights = softmax(jnp.where(remembered, scores, -1e9), 1) * remembered
+        return dot(weights[:, None], v, 2).reshape(-1, *x.shape[1:])
 
 
 class Mmoe(eqx.Module):
@@ -132,8 +133,8 @@ class Mmoe(eqx.Module):
 
     def __call__(self, x: Array, z: Array) -> Array:
         """A row for each task."""
-        experts = relu(self.experts(x)).reshape(*x.shape[:-1], self.count, -1)
-        weights = softmax(self.tasks(x).reshape(*x.shape[:-1], -1, self.count))
+        experts = relu(self.experts(x)).reshape(self.count, -1, *x.shape[1:])
+        weights = softmax(self.tasks(x).reshape(-1, self.count, *x.shape[1:]), 1)
         if self.gate:
-            weights = C * self.gate(z)[..., None, :] * weights
-        return weights @ experts
+            weights = C * self.gate(z) * weights
+        return dot(weights[:, :, None], experts[None], 1)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from feedsim.arrays import Batch, Floats, GrowingColumns, Ints
+from feedsim.arrays import Batch, Floats, Index, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.neural.features import (
@@ -19,13 +19,16 @@ from feedsim.neural.features import (
     side_by_side,
     user_width,
 )
+from feedsim.neural.id_vectors import IdVectors
 from feedsim.neural.layers import Dense
-from feedsim.neural.training import Examples, batches, click_loss
+from feedsim.neural.short_axes import dot
+from feedsim.neural.training import Examples, click_loss, steps
 from feedsim.neural.weights import Weights
 
 ItemTower = Literal["id", "content", "sum"]
 
-_BLOCK = 256
+_BLOCK, _LARGE_BLOCK = 256, 2048
+"""Rows in one call: to serve a round, and to go over the whole memory."""
 _HIDDEN = 32
 _ID_RATES = {"id": 0.3, "sum": 0.1}
 """Each tower's best of 0.03 to 0.8, by log loss on the next half day."""
@@ -50,8 +53,9 @@ class Tower(eqx.Module):
     def random(cls, inputs: int, outputs: int, rng: np.random.Generator, scale: float) -> Self:
         return cls(Dense.random(inputs, _HIDDEN, rng), Dense.random(_HIDDEN, outputs, rng, scale))
 
-    def __call__(self, x: Array | Floats) -> Array:
-        return self.output(jax.nn.relu(self.hidden(jnp.asarray(x))))
+    def __call__(self, rows: Floats) -> Array:
+        """The answer has the axes of `rows` reversed, as they are inside a network."""
+        return self.output(jax.nn.relu(self.hidden(jnp.transpose(rows))))
 
 
 class Towers(eqx.Module):
@@ -61,34 +65,10 @@ class Towers(eqx.Module):
     def user_vector(self, features: Floats) -> Array:
         """Its first entry is 1, so an item's first entry is its appeal to everyone."""
         personal = jnp.tanh(self.user(features))
-        return jnp.concatenate([jnp.ones_like(personal[:, :1]), personal], axis=1)
+        return jnp.concatenate([jnp.ones_like(personal[:1]), personal]).T
 
     def content_vector(self, features: Floats) -> Array:
-        return self.content(features)
-
-
-class IdVectors(GrowingColumns):
-    """A vector for each item, zero until it is trained on.
-
-    They live outside JAX, which sees only a batch's rows, so the catalogue's size is in no shape.
-    """
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.vector = self.column("vector", np.float32, width=width)
-        self._squares = self.column("_squares", np.float32, 1.0, width=width)
-
-    def of(self, ids: Ints) -> Floats:
-        self.grow(int(ids.max()) + 1)
-        return self.vector[ids]
-
-    def descend(self, ids: Ints, gradient: Floats, rate: float) -> None:
-        """A step of Adagrad, which moves a rarely seen item most."""
-        touched, places = np.unique(ids, return_inverse=True)
-        summed = np.zeros((len(touched), gradient.shape[-1]), np.float32)
-        np.add.at(summed, places, gradient)
-        self._squares[touched] += summed**2
-        self.vector[touched] -= rate * summed / np.sqrt(self._squares[touched])
+        return self.content(features).T
 
 
 class TowerModel:
@@ -104,39 +84,44 @@ class TowerModel:
         )
         self.weights, self.ids = Weights(towers), IdVectors(dimensions)
 
-    def content(self, items: Items, age_days: Floats) -> Floats:
+    def content(self, items: Items, age_days: Floats, places: Index = slice(None)) -> Floats:
         """What the content tower reads. Reading nothing, it gives one vector that all share."""
-        features = side_by_side(content_features(items, self._layout), age_feature(age_days))
+        described = content_features(items, self._layout)[places]
+        features = side_by_side(described, age_feature(age_days))
         return np.zeros_like(features) if self._item_tower == "id" else features
 
     def user_vectors(self, features: Floats) -> Floats:
-        return self.weights.run(Towers.user_vector, features, _BLOCK)
+        block = _LARGE_BLOCK if len(features) >= _LARGE_BLOCK else _BLOCK
+        return self.weights.run(Towers.user_vector, features, block)
 
     def item_vectors(self, content: Floats, ids: Ints) -> Floats:
         return self.weights.run(Towers.content_vector, content, _BLOCK) + self.ids.of(ids)
 
-    def logits(self, inputs: TowerInputs) -> Floats:
-        """For each request and slot."""
-        shared = self.weights.run(_logits, inputs, _BLOCK)
-        own = np.einsum("rd,rsd->rs", self.user_vectors(inputs.user), self.ids.of(inputs.item))
-        return np.asarray(shared + own)
+    def logits(self, inputs: TowerInputs, users: Floats) -> Floats:
+        """For each request and slot, given the requests' `user_vectors`."""
+        content = self.weights.run(Towers.content_vector, inputs.content, _BLOCK)
+        return np.asarray(np.einsum("rd,rsd->rs", users, content + self.ids.of(inputs.item)))
 
     def train(
         self, examples: Examples, requests: float, learning_rate: float, rng: np.random.Generator
     ) -> None:
-        for batch, rate in batches(examples, requests, learning_rate, rng):
-            ids = batch.inputs.item
-            (gradient,) = self.weights.descend(_loss, batch, rate, self.ids.of(ids))
-            if id_rate := _ID_RATES.get(self._item_tower):
-                # An item learns from the sum of its losses, whatever else is in the batch.
-                self.ids.descend(ids, np.asarray(gradient) * ids.size, id_rate)
+        id_rate = _ID_RATES.get(self._item_tower)
+        for some in steps(examples, requests, learning_rate, rng):
+            if id_rate:
+                inputs = some.batches.inputs
+                table, items, inputs.item = self.ids.lend(inputs.item, id_rate)
+                self.ids.take_back(self.weights.descend(_loss, some, table), items)
+            else:
+                self.weights.descend(_loss, some)
 
 
-def _logits(towers: Towers, inputs: TowerInputs, id_vectors: Array | float = 0) -> Array:
-    items = towers.content_vector(inputs.content) + id_vectors
-    return jnp.sum(towers.user_vector(inputs.user)[:, None] * items, axis=-1)
-
-
-def _loss(towers: Towers, examples: Examples, id_vectors: Array) -> Array:
-    shrinkage = _ID_SHRINKAGE * examples.attention * (id_vectors[..., 1:] ** 2).sum(axis=-1)
-    return jnp.mean(click_loss(_logits(towers, examples.inputs, id_vectors), examples) + shrinkage)
+def _loss(towers: Towers, examples: Examples, id_vectors: Array | None = None) -> Array:
+    users, items = (
+        towers.user_vector(examples.inputs.user).T,
+        towers.content(examples.inputs.content),
+    )
+    shrinkage: Array | float = 0
+    if id_vectors is not None:
+        items += id_vectors
+        shrinkage = _ID_SHRINKAGE * examples.attention.T * dot(id_vectors[1:], id_vectors[1:], 0)
+    return jnp.mean(click_loss(dot(users[:, None], items, 0), examples) + shrinkage)

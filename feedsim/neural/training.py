@@ -17,6 +17,7 @@ from feedsim.feed.messages import Feedback
 BATCH = 64
 """Requests in one step of training."""
 TASKS = ("click", "finish", "like")
+_STEPS_AT_ONCE = 16
 
 
 @jax.tree_util.register_dataclass
@@ -47,25 +48,39 @@ def by_slot(values: Array, feedback: Feedback, slots: int, empty: Any = None) ->
 
 
 def click_loss(logits: jax.Array, examples: Examples) -> jax.Array:
-    """Each slot's log loss. A click takes a look and then interest, so position is not learned."""
-    attention = examples.attention
+    """(slot, request). A click takes a look and then interest, so position is not learned."""
+    attention = examples.attention.T
     # 1 - a·σ(x) = (1 - a) + a·σ(-x), which does not round to 0 for a large x.
     no_click = jnp.log(1 - attention + attention * jax.nn.sigmoid(-logits) + 1e-20)
-    return -jnp.where(examples.happened[..., 0], log_sigmoid(logits), no_click)
+    return -jnp.where(examples.happened.T[0], log_sigmoid(logits), no_click)
 
 
-def batches(
+@jax.tree_util.register_dataclass
+@dataclass
+class Steps:
+    """Batches for one call to XLA. Only the first `count` are real; the rest keep the shape."""
+
+    batches: Examples
+    """Each array has a first axis more, for the step."""
+    rates: Floats
+    count: np.int32
+
+
+def steps(
     examples: Examples,
     requests: float,
     learning_rate: float,
     rng: np.random.Generator,
     size: int = BATCH,
-) -> Iterator[tuple[Examples, float]]:
+) -> Iterator[Steps]:
     """About so many requests in shuffled passes, each batch with its step size, falling to 0."""
-    steps = math.ceil(requests / size)
+    total = math.ceil(requests / size)
     order = np.empty(0, np.int64)
-    for step in range(steps):
-        while len(order) < size:
+    for first in range(0, total, _STEPS_AT_ONCE):
+        count = min(_STEPS_AT_ONCE, total - first)
+        while len(order) < count * size:
             order = np.append(order, rng.permutation(len(examples)))
-        yield examples[order[:size]], learning_rate * (1 - step / steps)
-        order = order[size:]
+        rows, order = np.split(order, [count * size])
+        rates = learning_rate * (1 - (first + np.arange(_STEPS_AT_ONCE)) / total)
+        batches = examples.take(np.resize(rows, (_STEPS_AT_ONCE, size)))
+        yield Steps(batches, rates.astype(np.float32), np.int32(count))

@@ -6,7 +6,7 @@ from scipy.special import expit
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Feedback, Requests
-from feedsim.neural.features import user_features
+from feedsim.neural.features import distinct, user_features
 from feedsim.neural.learner import Learner, TrainingSettings
 from feedsim.neural.towers import ItemTower, TowerInputs, TowerModel
 from feedsim.neural.training import Examples, by_slot
@@ -29,11 +29,13 @@ class TowerRanker(Learner):
         self.model = TowerModel(self.item_tower, self.settings.dimensions, self.layout, self.rng)
 
     def examples(self, feedback: Feedback, items: Items) -> Examples:
-        requests, slots, shown = feedback.requests, self.layout.slots, items.with_ids(feedback.item)
-        age_days = requests.time_days[feedback.request] - shown.published_day
+        requests, slots = feedback.requests, self.layout.slots
+        ids, places = distinct(feedback.item)
+        shown = items.with_ids(ids)
+        age_days = requests.time_days[feedback.request] - shown.published_day[places]
         inputs = TowerInputs(
             user_features(requests.context, self.layout),
-            by_slot(self.model.content(shown, age_days), feedback, slots),
+            by_slot(self.model.content(shown, age_days, places), feedback, slots),
             by_slot(feedback.item, feedback, slots),
         )
         return Examples.of(inputs, feedback, items, slots)

@@ -1,77 +1,105 @@
 """Training and calling a network, in calls of fixed shapes, since each new one is compiled anew."""
 
 import copy
-import functools
+import math
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from itertools import accumulate, pairwise
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
 from feedsim.arrays import Floats
+from feedsim.neural.compiling import call
+from feedsim.neural.training import Examples, Steps
 
 Network = TypeVar("Network", bound=eqx.Module)
 Function = Callable[..., jax.Array]
 
-# One long vector compiles and runs faster than a tree of small ones.
-_ADAM = optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam()))
-_start_adam = jax.jit(_ADAM.init)
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
+
+
+class Table(Protocol):
+    """Weights outside the network, of which a batch reads a few, and which have their own rule."""
+
+    def read(self, batch: Examples) -> jax.Array: ...
+
+    def descended(self, batch: Examples, gradient: jax.Array) -> Self: ...
+
+
+class _Packing(NamedTuple):
+    """How a network's arrays lie in one vector."""
+
+    structure: Any
+    shapes: tuple[tuple[int, ...], ...]
+
+    def unpack(self, vector: Any) -> Any:
+        edges = pairwise(accumulate(map(math.prod, self.shapes), initial=0))
+        parts = zip(edges, self.shapes, strict=True)
+        leaves = [vector[start:stop].reshape(shape) for (start, stop), shape in parts]
+        return jax.tree.unflatten(self.structure, leaves)
 
 
 class Weights(Generic[Network]):
-    """A network and Adam's state. It is kept flattened, as that costs more than a small call."""
+    """A network and Adam's state, as long vectors: each array in a call has a cost of its own."""
 
     def __init__(self, network: Network) -> None:
-        self._leaves, self._structure = jax.tree.flatten(network)
-        self._moments = _start_adam(self._leaves)
+        leaves, structure = jax.tree.flatten(network)
+        self._packing = _Packing(structure, tuple(leaf.shape for leaf in leaves))
+        self._vector = jax.device_put(np.concatenate([np.ravel(leaf) for leaf in leaves]))
+        self._moments = call(_ADAM.init, (), self._vector)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return copy.copy(self)  # Nothing in it is ever changed in place.
 
     @property
     def network(self) -> Network:
-        network: Network = jax.tree.unflatten(self._structure, self._leaves)
+        network: Network = self._packing.unpack(np.asarray(self._vector))
         return network
 
-    def descend(self, loss: Function, batch: Any, rate: float, *outside: Floats) -> list[jax.Array]:
-        """A step down `loss(network, batch, *outside)`. Returns the gradients of `outside`."""
-        self._leaves, self._moments, gradients = _descend(
-            loss, self._structure, self._leaves, self._moments, batch, rate, outside
-        )
-        return list(gradients)
+    def descend(self, loss: Function, steps: Steps, table: Any = None) -> Any:
+        """Steps down `loss(network, batch)`, or with a table `loss(network, batch, its rows)`.
+
+        Returns the table as the steps leave it.
+        """
+        state = self._vector, self._moments, table
+        self._vector, self._moments, table = call(_descend, (loss, self._packing), state, steps)
+        return table
 
     def run(self, function: Function, rows: Any, block: int) -> Floats:
         """`function(network, rows)` for any number of rows, `block` at a time."""
-        arrays, structure = jax.tree.flatten(rows)
-        count, parts = len(arrays[0]), []
+        count, parts = len(rows), []
         for start in range(0, count, block):
-            padded = np.minimum(np.arange(start, start + block), count - 1)
-            some = jax.tree.unflatten(structure, [array[padded] for array in arrays])
-            parts.append(np.asarray(_run(function, self._structure, self._leaves, some)))
+            if start + block <= count:
+                some = rows[start : start + block]
+            else:
+                some = rows.take(np.minimum(np.arange(start, start + block), count - 1), 0)
+            parts.append(np.asarray(call(_run, (function, self._packing), self._vector, some)))
         return np.concatenate(parts)[:count]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _run(function: Function, structure: Any, leaves: list[jax.Array], rows: Any) -> jax.Array:
-    return function(jax.tree.unflatten(structure, leaves), rows)
+def _run(function: Function, packing: _Packing, vector: jax.Array, rows: Any) -> jax.Array:
+    return function(packing.unpack(vector), rows)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _descend(
-    loss: Function,
-    structure: Any,
-    leaves: list[jax.Array],
-    moments: Any,
-    batch: Any,
-    rate: float,
-    outside: tuple[jax.Array, ...],
-) -> tuple[list[jax.Array], Any, tuple[jax.Array, ...]]:
-    def total(leaves: list[jax.Array], outside: tuple[jax.Array, ...]) -> jax.Array:
-        return loss(jax.tree.unflatten(structure, leaves), batch, *outside)
+_State = tuple[jax.Array, Any, Table | None]
 
-    gradient, of_outside = jax.grad(total, argnums=(0, 1))(leaves, outside)
-    direction, moments = _ADAM.update(gradient, moments)
-    moved = [leaf - rate * step for leaf, step in zip(leaves, direction, strict=True)]
-    return moved, moments, of_outside
+
+def _descend(loss: Function, packing: _Packing, state: _State, steps: Steps) -> _State:
+    def step(number: jax.Array, state: _State) -> _State:
+        vector, moments, table = state
+        batch, rate = jax.tree.map(lambda array: array[number], (steps.batches, steps.rates))
+        rows = () if table is None else (table.read(batch),)
+        of_network, of_rows = jax.grad(lambda own: loss(own[0], batch, *own[1]))(
+            (packing.unpack(vector), rows)
+        )
+        leaves = jax.tree.leaves(of_network)
+        gradient = jnp.concatenate([leaf.ravel() for leaf in leaves])
+        direction, moments = _ADAM.update(gradient, moments)
+        return vector - rate * direction, moments, table and table.descended(batch, *of_rows)
+
+    final: _State = jax.lax.fori_loop(0, steps.count, step, state)
+    return final

@@ -50,7 +50,7 @@ def test_the_plain_network_reads_only_the_newness_that_it_is_given(newness, told
 
 def test_the_gates_read_a_flag_a_bounded_count_or_an_age():
     def buckets(gate, values):
-        return network(forms=ALL_THREE, gate=gate).code(np.array(values)).sum(axis=1).tolist()
+        return network(forms=ALL_THREE, gate=gate).code(np.array(values)).sum(axis=0).tolist()
 
     assert buckets("flag", [0, 99, 100, 10**6]) == [1, 1, 0, 0]
     assert buckets("impressions", [0, 99, 100, 799, 800, 10**6]) == [7, 4, 3, 1, 0, 0]

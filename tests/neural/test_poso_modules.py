@@ -17,7 +17,7 @@ def plain_modules():
     rng = np.random.default_rng(1)
     return {
         "mlp": (Mlp.random([6, 7, 5], rng), (X, Z)),
-        "mha": (Attention.random(6, 4, 2, 3, rng), (X, HISTORY, REMEMBERED, Z)),
+        "mha": (Attention.random(6, 4, 2, 3, rng), (X, HISTORY.T, REMEMBERED, Z)),
         "mmoe": (Mmoe.random(6, 4, 5, 3, rng), (X, Z)),
     }
 
@@ -75,11 +75,11 @@ def test_attention_leaves_q_untouched_masks_k_and_mixes_four_values():
         C * softmax(q[head] @ k[:, head].T / np.sqrt(3)) @ v[:, head]
         for head in (slice(0, 3), slice(3, 6))
     ]
-    assert_close(mha(X, HISTORY, REMEMBERED, Z), np.concatenate(heads))
+    assert_close(mha(X, HISTORY.T, REMEMBERED, Z), np.concatenate(heads))
 
 
 def test_attention_over_an_empty_history_is_zero():
-    assert not trained("mha")(X, HISTORY, np.zeros(5, bool), Z).any()
+    assert not trained("mha")(X, HISTORY.T, np.zeros(5, bool), Z).any()
 
 
 def test_the_mmoe_has_one_gate_for_each_expert_beside_the_tasks_own():

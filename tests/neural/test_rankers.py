@@ -11,7 +11,7 @@ import feedsim
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.feed.messages import Served
-from feedsim.neural import weights
+from feedsim.neural import compiling
 from feedsim.neural.rows import rows_of
 from feedsim.neural.training import Examples
 
@@ -129,8 +129,9 @@ def test_the_bandit_is_the_closed_form_regression_on_the_last_layer():
     seen = Examples.join([bandit.memory, *bandit._fresh])
     place = int(items.impressions.argmax())
     request, slot = np.nonzero((seen.inputs.item == items.id[place]) & (seen.attention > 0))
-    phi = bandit.model.user_vectors(seen.inputs.user)[request].astype(float)
-    expected = (seen.attention * expit(bandit.model.logits(seen.inputs)))[request, slot]
+    users = bandit.model.user_vectors(seen.inputs.user)
+    phi = users[request].astype(float)
+    expected = (seen.attention * expit(bandit.model.logits(seen.inputs, users)))[request, slot]
     lengths = (bandit.model.user_vectors(bandit.memory.inputs.user) ** 2).sum(axis=1)
     prior = np.eye(8) * lengths.mean() / bandit.settings.spread**2
     covariance = np.linalg.inv(prior + phi.T * expected @ phi)
@@ -157,11 +158,11 @@ def test_the_bandit_explores_by_as_much_as_it_doubts():
 def test_nothing_is_compiled_again_as_the_catalogue_grows(name):
     scenario = rich(LIVELY | {"days": 3, "items.per_day": 200}, p=NETWORKS[name])
     run = Simulation(scenario, 0, "p").advance(1)
-    compiled = weights._run._cache_size(), weights._descend._cache_size()
+    compiled = len(compiling.programs)
     items = len(run.platform.catalogue.live)
     assert run.policies["p"].ranker.trained
     assert len(run.advance().platform.catalogue.live) > 1.7 * items
-    assert (weights._run._cache_size(), weights._descend._cache_size()) == compiled
+    assert len(compiling.programs) == compiled
 
 
 def test_training_keeps_to_its_schedule_and_its_memory_to_its_limit(monkeypatch):

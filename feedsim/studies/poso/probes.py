@@ -92,5 +92,5 @@ def gate_values(model: MultitaskModel) -> dict[str, Any]:
         "mha_value": network.attention.value_gate,
         "mmoe": network.mmoe.gate,
     }
-    values = {name: C * np.asarray(gate(codes), float).T for name, gate in gates.items() if gate}
+    values = {name: C * np.asarray(gate(codes), float) for name, gate in gates.items() if gate}
     return {"from": starts.tolist(), "values": {n: v.round(4).tolist() for n, v in values.items()}}
