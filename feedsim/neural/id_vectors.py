@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from feedsim.arrays import Floats, GrowingColumns, Ints
+from feedsim.neural.compiling import stored
 from feedsim.neural.features import distinct
 from feedsim.neural.training import Examples
 
@@ -18,26 +19,26 @@ from feedsim.neural.training import Examples
 class IdTable:
     """The items of a few batches, as JAX trains them. A batch names an item by its row here."""
 
-    rows: Array | Floats
-    """An item's vector, then the sums of its squared gradients."""
+    vector: Array | Floats
+    squares: Array | Floats
     rate: np.float32
 
     def read(self, batch: Examples) -> Array:
         """(entry, slot, request)"""
-        return jnp.split(jnp.asarray(self.rows)[batch.inputs.item], 2, axis=-1)[0].T
+        return jnp.asarray(self.vector)[batch.inputs.item].T
 
     def descended(self, batch: Examples, gradient: Array) -> Self:
         """A step of Adagrad, which moves a rarely seen item most."""
-        rows, ids = jnp.asarray(self.rows), batch.inputs.item.ravel()
+        vector, squares = jnp.asarray(self.vector), jnp.asarray(self.squares)
+        ids = batch.inputs.item.ravel()
         # An item learns from the sum of its losses, whatever else is in the batch.
         of_slots = gradient.T.reshape(len(ids), -1) * len(ids)
-        # One of an item's slots gathers its sum, so that the work is of the batch's size.
-        one_slot = jnp.zeros(len(rows), int).at[ids].set(jnp.arange(len(ids)))[ids]
-        summed = jnp.zeros_like(of_slots).at[one_slot].add(of_slots)[one_slot]
-        vector, squares = jnp.split(rows[ids], 2, axis=-1)
-        squares += summed**2
-        vector -= self.rate * summed / jnp.sqrt(squares)
-        return replace(self, rows=rows.at[ids].set(jnp.hstack([vector, squares])))
+        # One of an item's slots gathers its sum, and the others add 0.
+        one_slot = jnp.zeros(len(vector), int).at[ids].set(jnp.arange(len(ids)))[ids]
+        summed = jnp.zeros_like(of_slots).at[one_slot].add(of_slots)
+        squares = squares.at[ids].add(summed**2)
+        step = self.rate * summed / jnp.sqrt(stored(squares[ids]))
+        return replace(self, vector=vector.at[ids].add(-step), squares=squares)
 
 
 class IdVectors(GrowingColumns):
@@ -59,11 +60,11 @@ class IdVectors(GrowingColumns):
     def lend(self, ids: Ints, rate: float) -> tuple[IdTable, Ints, Ints]:
         """A table with room for all `ids` to differ, the items in it, and the row of each id."""
         items, places = distinct(ids)
-        rows = np.zeros((ids.size, 2 * self.vector.shape[1]), np.float32)
-        rows[: len(items)] = np.hstack([self.of(items), self._squares[items]])
-        return IdTable(rows, np.float32(rate)), items, places
+        vector, squares = np.zeros((2, ids.size, self.vector.shape[1]), np.float32)
+        vector[: len(items)] = self.of(items)
+        squares[: len(items)] = self._squares[items]
+        return IdTable(vector, squares, np.float32(rate)), items, places
 
     def take_back(self, table: IdTable, items: Ints) -> None:
-        self.vector[items], self._squares[items] = np.hsplit(
-            np.asarray(table.rows)[: len(items)], 2
-        )
+        self.vector[items] = np.asarray(table.vector)[: len(items)]
+        self._squares[items] = np.asarray(table.squares)[: len(items)]

@@ -8,7 +8,7 @@ from feedsim.neural.training import Examples
 
 
 class Memory:
-    """A window that slides along arrays with rows to spare, and is copied to new ones at their end."""
+    """A window that slides along arrays with rows to spare. At their end it moves to new ones."""
 
     def __init__(self, like: Examples) -> None:
         self._rows, self._start, self._stop = like[:0], 0, 0

@@ -65,7 +65,8 @@ def _sum_of_products(a: Array, b: Array, axes: Sequence[int]) -> Array:
     if math.prod(a.shape[axis] for axis in axes) > _MOST_TERMS:
         return (a * b).sum(axes, keepdims=True)
     products = map(operator.mul, _terms(a, axes), _terms(b, axes))
-    return stored(functools.reduce(operator.add, products))
+    total: Array = functools.reduce(operator.add, products)
+    return stored(total)
 
 
 def _folded(combine: Callable[[Array, Array], Array], x: Array, axis: int) -> Array:
