@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array
 from jax.nn import relu, sigmoid
 
+from feedsim.neural.compiling import stored
 from feedsim.neural.layers import Dense
 from feedsim.neural.short_axes import dot, softmax
 
@@ -39,7 +40,7 @@ class GateNetwork(eqx.Module):
         )
 
     def __call__(self, z: Array) -> Array:
-        return sigmoid(self.output(jnp.tanh(self.hidden(z))))
+        return stored(sigmoid(self.output(stored(jnp.tanh(self.hidden(z))))))
 
 
 class Mlp(eqx.Module):
