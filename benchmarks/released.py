@@ -41,23 +41,21 @@ class Versions:
         self.files = {path.stem: path for path in sorted(self._trees[0].glob("scenarios/*.toml"))}
         self.plain = [name for name in self.files if name not in NEURAL]
 
+    def _one(self, tree: Path, *arguments: object, **variables: str) -> Took:
+        own = {"PYTHONPATH": str(tree), "OPENBLAS_NUM_THREADS": "1", **variables}
+        before, start = _cpu_of_children(), time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=self._scratch,
+            env=os.environ | own,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return Took(time.perf_counter() - start, _cpu_of_children() - before, done.stdout)
+
     def _both(self, *arguments: object, **variables: str) -> list[Took]:
-        found = []
-        for tree in self._trees:
-            own = {"PYTHONPATH": str(tree), "OPENBLAS_NUM_THREADS": "1", **variables}
-            before, start = _cpu_of_children(), time.perf_counter()
-            done = subprocess.run(
-                [sys.executable, *map(str, arguments)],
-                cwd=self._scratch,
-                env=os.environ | own,
-                capture_output=True,
-                text=True,
-                check=True,
-            )
-            found.append(
-                Took(time.perf_counter() - start, _cpu_of_children() - before, done.stdout)
-            )
-        return found
+        return [self._one(tree, *arguments, **variables) for tree in self._trees]
 
     def engine(self, name: str) -> list[float]:
         return [float(took.printed) for took in self._both("-c", ENGINE, self.files[name])]
@@ -76,7 +74,10 @@ class Versions:
         return [first - later for first, later in zip(cold, warm, strict=True)]
 
     def poso(self) -> list[float]:
-        return [took.cpu for took in self._both("-m", "feedsim", "poso", "--jobs", "1")]
+        """And last the working tree's without the strengths, which the release does not study."""
+        line = "-m", "feedsim", "poso", "--jobs", "1"
+        runs = *self._both(*line), self._one(TREE, *line, "--strengths", "none")
+        return [took.cpu for took in runs]
 
 
 def _cpu_of_children() -> float:

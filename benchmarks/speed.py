@@ -103,7 +103,11 @@ def neural(versions: Versions) -> Rows:
 
 
 def poso(versions: Versions) -> Rows:
-    yield from against_release("`feedsim poso`, CPU time", {"poso": versions.poso()})
+    then, whole, same = versions.poso()
+    yield from against_release("`feedsim poso --strengths none`, CPU time", {"poso": [then, same]})
+    yield from against_release(
+        "`feedsim poso`, which also studies strengths", {"poso": [then, whole]}
+    )
 
 
 PARTS = {f.__name__: f for f in (bandits, feeds, linucb, engine, commands, first_run, neural, poso)}

@@ -9,6 +9,7 @@ from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests
+from feedsim.kernels.ridge import pairs
 from feedsim.neural.training import Examples
 from feedsim.neural.two_tower import TowerRanker, TowerSettings
 from feedsim.policies.part import PeakLoad
@@ -78,7 +79,7 @@ class NeuralBandit(TowerRanker):
         predicted = self.chances(users, items)
         mean = predicted * (1 + users @ posterior.weights[items.id].T)
         # Rounding can leave a tiny variance just below zero.
-        variance = np.abs(posterior.pairs(users) @ posterior.inverse[items.id].T)
+        variance = np.abs(pairs(users) @ posterior.inverse[items.id].T)
         return mean, predicted * np.sqrt(variance)
 
     def score(self, requests: Requests, items: Items) -> Floats:
