@@ -1,5 +1,6 @@
 """Actions that set live settings, while the policy's own ranker serves."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -102,7 +103,7 @@ def _dial(scenario: Scenario, policy: str, key: str, ends: Any) -> Dial:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and abs(float(value)) < float("inf")
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def _live_keys(scenario: Scenario, policy: str) -> list[str]:

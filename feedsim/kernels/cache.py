@@ -42,11 +42,9 @@ class KernelCache:
         self.cache_path = Path(self._numba.locator.get_cache_path())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        path = self._path(signature, context.codegen())
         with suppress(OSError):
-            saved = path.read_bytes()
-            seal, code = saved[:_SEAL_BYTES], saved[_SEAL_BYTES:]
-            if seal == _seal(path, code) and _sources() == _AT_IMPORT:
+            code = _unsealed(self._path(signature, context.codegen()))
+            if code and _sources() == _AT_IMPORT:
                 return self._numba.rebuild(context, pickle.loads(code))
         return None
 
@@ -61,12 +59,7 @@ class KernelCache:
 
     def holds_any(self) -> bool:
         """Whether any signature was compiled from the source as it now stands."""
-        for path in self.cache_path.glob(f"{self._name}-*.nbc"):
-            with suppress(OSError):
-                saved = path.read_bytes()
-                if saved[:_SEAL_BYTES] == _seal(path, saved[_SEAL_BYTES:]):
-                    return True
-        return False
+        return any(map(_unsealed, self.cache_path.glob(f"{self._name}-*.nbc")))
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         machine = sys.implementation.cache_tag, codegen.magic_tuple()
@@ -76,3 +69,12 @@ class KernelCache:
 
 def _seal(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(_AT_IMPORT + path.name.encode() + code).digest()
+
+
+def _unsealed(path: Path) -> bytes | None:
+    """The file's code, if it can be read and its seal holds."""
+    with suppress(OSError):
+        saved = path.read_bytes()
+        if saved[:_SEAL_BYTES] == _seal(path, code := saved[_SEAL_BYTES:]):
+            return code
+    return None

@@ -22,6 +22,10 @@ def room_for(requests: int, places: int) -> Ranking:
     return np.empty((requests, places), np.int64), np.empty((requests, places))
 
 
+def join(parts: list[Ranking]) -> Ranking:
+    return np.vstack([ids for ids, _ in parts]), np.vstack([scores for _, scores in parts])
+
+
 @helper
 def pad(best: Ints, scores: Floats, filled: int) -> None:
     for place in range(filled, len(best)):

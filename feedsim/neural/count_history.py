@@ -9,7 +9,7 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Feedback
-from feedsim.neural.features import distinct
+from feedsim.neural.features import by_place, distinct
 
 
 def counts_of(items: Items) -> Floats:
@@ -48,8 +48,7 @@ class CountHistory:
     def _added_since(self, item: Ints, day: Floats) -> Floats:
         # The entries are in time order. Sorted by item too, a query is one run of them.
         size, (ids, places) = len(self._item), distinct(np.append(self._item, item))
-        # NumPy's stable sort takes linear time on numbers of up to 16 bits.
-        order = places[:size].astype(np.min_scalar_type(len(ids))).argsort(kind="stable")
+        order = by_place(places[:size], len(ids))
         totals = np.vstack([np.zeros(3), self._added.take(order, axis=0).cumsum(axis=0)])
         counts, asked = np.bincount(places[:size], minlength=len(ids)), places[size:]
         stop = counts.cumsum()[asked]

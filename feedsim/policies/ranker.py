@@ -16,6 +16,7 @@ from feedsim.kernels.slots import random_scratch, random_slots
 from feedsim.kernels.top_k import (
     Ranking,
     all_tied,
+    join,
     top_at_random,
     top_by_topic,
     top_dense,
@@ -113,10 +114,6 @@ class Ranker(Part):
 def weighted(scores: Floats, weights: Floats | float) -> Floats:
     """Scores that rise with their weights. Multiplying a negative one would do the opposite."""
     return np.where(scores > 0, scores * weights, scores / weights)
-
-
-def join(parts: list[Ranking]) -> Ranking:
-    return np.vstack([ids for ids, _ in parts]), np.vstack([scores for _, scores in parts])
 
 
 def rank_by_topic(

@@ -11,7 +11,7 @@ from feedsim.feed.messages import Requests
 from feedsim.kernels.cells import top_cells
 from feedsim.kernels.clicks import click_chances
 from feedsim.kernels.ordering import Ordered
-from feedsim.kernels.top_k import NO_AGEING, top_by_topic, top_dense, top_shared
+from feedsim.kernels.top_k import NO_AGEING, join, top_by_topic, top_dense, top_shared
 from feedsim.world.items import TrueItems
 from feedsim.world.matrix import MatrixCast
 from feedsim.world.mechanism import Mechanism
@@ -121,8 +121,7 @@ class Truth:
                 parts.append(self._search(some, ids, count, tastes, lift[0].copy()))
             else:
                 parts.append(self._try_all(some, ids, count, tastes, lift))
-        best, scores = zip(*parts, strict=True)
-        return np.vstack(best), np.vstack(scores)
+        return join(parts)
 
     def _lift(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
         lifts = (each.appeal(users[:, None], items, time_days[:, None]) for each in self._lifting)
