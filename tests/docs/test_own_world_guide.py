@@ -12,18 +12,19 @@ from feedsim.world.round import _SEQUELS, Impressions
 GUIDE = (DOCS / "guides" / "own-world.md").read_text(encoding="utf-8")
 
 
-@pytest.fixture(autouse=True)
-def files():
-    write_files("own-world.md")
+@pytest.fixture(params=[False, True], ids=["as printed", "with the trend"])
+def files(request):
+    write_files("own-world.md", further=request.param)
 
 
-def test_every_command_works(cli):
-    for line in "".join(blocks("own-world.md", "sh")).splitlines():
+def test_every_command_works(files, cli):
+    sweep = "sweep bait.toml --vary mechanisms.clickbait.lift=1,3 --minimize bait_share"
+    for line in [*"".join(blocks("own-world.md", "sh")).splitlines(), sweep]:
         quick = " --jobs 1 --no-plots --seeds 2 --set days=3" * ("check" not in line)
         assert cli(line.removeprefix("feedsim ") + quick).status == 0, line
 
 
-def test_clickbait_wins_the_click_and_loses_the_user():
+def test_clickbait_wins_the_click_and_loses_the_user(files):
     results = feedsim.run(feedsim.load("bait.toml"), jobs=1)
     assert results.estimate("thompson", "ctr")["vs_baseline"]["low"] > 0
     assert results.estimate("thompson", "daily_active_users")["vs_baseline"]["high"] < 0
@@ -35,6 +36,7 @@ def test_clickbait_wins_the_click_and_loses_the_user():
 
 
 def test_the_trend_lifts_one_topic_for_seven_days():
+    write_files("own-world.md")
     values = {"days": 10, "users.initial": 100, "topics.taste_spread": 0, "items.ctr.spread": 0}
     values |= {"mechanisms.clickbait.lift": 1, "mechanisms.trend.first_day": 2}
     run, log = logged(feedsim.load("bait.toml", values), "random")
@@ -43,7 +45,7 @@ def test_the_trend_lifts_one_topic_for_seven_days():
     assert log["click_chance"].to_numpy() == pytest.approx(np.where(lifted, 0.15, 0.05))
 
 
-def test_the_guardrail_is_the_share_of_bait_in_the_log():
+def test_the_guardrail_is_the_share_of_bait_in_the_log(files):
     run, log = logged(feedsim.load("bait.toml", {"days": 3}), "thompson")
     log = log.with_columns(
         bait=run.world.mechanisms["clickbait"].is_bait(log["item_id"].to_numpy())
@@ -53,13 +55,10 @@ def test_the_guardrail_is_the_share_of_bait_in_the_log():
     assert run.record().summary["bait_share"] == pytest.approx(log["bait"].mean())
 
 
-def test_what_it_says_can_be_read_exists():
+def test_what_it_says_can_be_read_exists(files):
     world = world_of(feedsim.load("bait.toml"))
     for owner in "items", "users":
-        row = re.search(rf"^\| `self.{owner}` \|(.*)", GUIDE, re.MULTILINE)[1]
+        row = re.search(rf"^- `self.{owner}` has(.*\n(  .*\n)*)", GUIDE, re.MULTILINE)[1]
         assert all(hasattr(getattr(world, owner), name) for name in re.findall(r"`(\w+)`", row))
-    cells = re.findall(r"^\|[^|]*", GUIDE.split("### Impressions")[1], re.MULTILINE)
-    assert set(re.findall(r"`(\w+)`", "".join(cells))) == {
-        *Impressions.__annotations__,
-        *_SEQUELS,
-    } - {"sequels"}
+    named = set(re.findall(r"`(\w+)`", GUIDE.split("`shown` has arrays of")[1]))
+    assert named == {*Impressions.__annotations__, *_SEQUELS} - {"sequels"}
