@@ -1,7 +1,5 @@
 """The lessons about exploring as such: plain and contextual bandits, and random traffic."""
 
-import numpy as np
-
 from claims.evidence import Figure, claims_of
 
 claim = claims_of("slot_machines")
@@ -9,12 +7,11 @@ EARLY, LATE = (0, 3), (14, 17)
 LEARNERS = "epsilon_greedy", "ucb_tuned", "thompson"
 
 
-@claim("Sticking and spreading both lose steadily")
+@claim("It never learns, and loses steadily")
 def _(runs):
-    for policy in "stick_with_one", "spread_evenly":
-        yield runs.gap(policy, "thompson", "regret").above()
-        early, late = (runs(policy, "regret", days) for days in (EARLY, LATE))
-        yield late.over_mean(early).about(0.8, 1.2)
+    yield runs.gap("spread_evenly", "thompson", "regret").above()
+    early, late = (runs("spread_evenly", "regret", days) for days in (EARLY, LATE))
+    yield late.over_mean(early).about(0.8, 1.2)
 
 
 @claim("The learners lose early, and then much more slowly")
@@ -25,22 +22,23 @@ def _(runs):
         yield late.over_mean(early).about(high=0.5)
 
 
-@claim("UCB with the often-taught c = 2 explores so much that it loses several times as much")
+@claim("ucb_tuned then explores so much that it loses several times as much")
 def _(runs):
-    yield runs.gain("ucb_as_taught", "ucb_tuned", "regret").above(2)
+    taught = runs.varied({"policies.ucb_tuned.c": 2}, "ucb_tuned")
+    yield taught("ucb_tuned", "regret").over_mean(runs("ucb_tuned", "regret")).above(3)
 
 
 claim = claims_of("contextual")
 TOLD_ALL = "linucb", "linear_thompson", "personal_greedy"
 
 
-@claim("The profile adds 1 or 2 points of CTR")
+@claim("profile_only adds 1 or 2 points of CTR to no_context")
 def _(runs):
     yield (gap := runs.gap("profile_only", "no_context", "ctr")).above()
     yield gap.about(0.005, 0.025)
 
 
-@claim("the user's clicks take that to about 6")
+@claim("The user's history takes that to about 6")
 def _(runs):
     for policy in "linucb", "linear_thompson":
         yield (gap := runs.gap(policy, "no_context", "ctr")).above()
@@ -72,38 +70,32 @@ def _(runs):
 
 
 claim = claims_of("random_traffic")
-
-
-def offline(runs, target, method=None):
-    """A method's estimates of a target's CTR from the log of random_5, or else the truth."""
-    found = runs.results.summary["offline"]["random_5"]["targets"][target]
-    values = (found["estimates"][method] if method else found["truth"])["values"]
-    return Figure(f"{target}.{method or 'truth'}", np.array(values, float))
+LOG = "random_5"
 
 
 def miss(runs, target, method):
     """As a share of the truth."""
-    truth = offline(runs, target)
+    truth = runs.judged(LOG, target)
     return Figure(
-        f"{target}.{method} error", offline(runs, target, method).values / truth.values - 1
+        f"{target}.{method} error", runs.judged(LOG, target, method).values / truth.values - 1
     )
 
 
-@claim("The log makes one list look better than the feed it would replace, though it is worse")
+@claim("make one_list look better than the feed it would replace, though it is worse")
 def _(runs):
-    yield (offline(runs, "one_list", "item_rates") - runs("random_5", "ctr")).above()
-    yield (offline(runs, "one_list") - runs("random_5", "ctr")).below()
+    yield (runs.judged(LOG, "one_list", "item_rates") - runs(LOG, "ctr")).above()
+    yield (runs.judged(LOG, "one_list") - runs(LOG, "ctr")).below()
     yield runs.gap("one_list", "no_random", "ctr").below()
 
 
-@claim("The random slice is noisy, but its mean is within a tenth of the truth")
+@claim("The random slice is noisy, but over many seeds its mean is within a tenth of the truth")
 def _(runs):
     error = miss(runs, "one_list", "ips")
     yield error.about(-0.1, 0.1)
     yield Figure(f"|{error.label}|", abs(error.values)).above(0.02)
 
 
-@claim("the log's item rates miss by much less than they do for the list")
+@claim("fresh_boost, the item rates miss by much less")
 def _(runs):
     boost, one_list = (abs(miss(runs, t, "item_rates").values) for t in ("fresh_boost", "one_list"))
     yield Figure("|error| of item rates, fresh_boost − one_list", boost - one_list).below(-0.05)

@@ -103,6 +103,12 @@ class Runs:
         means = rows.group_by("seed").agg(pl.mean(metric)).sort("seed")[metric]
         return Figure(f"{policy}.{metric}[{days[0]}–{days[1]}]", means.to_numpy())
 
+    def judged(self, log, target, method=None):
+        """A method's estimates of a target's CTR from a policy's log, or else the truth."""
+        found = self.results.summary["offline"][log]["targets"][target]
+        values = (found["estimates"][method] if method else found["truth"])["values"]
+        return Figure(f"{target}.{method or 'truth'}", np.array(values, float))
+
     def gap(self, policy, other, metric, days=None):
         return self(policy, metric, days) - self(other, metric, days)
 

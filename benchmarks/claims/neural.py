@@ -7,24 +7,22 @@ from claims.evidence import claims_of
 claim = claims_of("two_towers")
 
 
-@claim("The ID-only tower starves next to none")
+@claim("id_only starves next to none")
 def _(runs):
     yield runs("id_only", "starved_share").about(high=0.03)
 
 
-@claim("A tower that reads content gets more clicks by choosing")
+@claim("sum gets a higher CTR by choosing")
 def _(runs):
-    for tower in "id_free", "sum":
-        yield runs.gap(tower, "id_only", "clicks").above()
+    yield runs.gap("sum", "id_only", "ctr").above()
 
 
 @claim("the items that it passes over starve")
 def _(runs):
-    for tower in "id_free", "sum":
-        yield runs(tower, "starved_share").about(0.1)
+    yield runs("sum", "starved_share").about(0.1)
 
 
-@claim("Behind it, a greedy ranker starves about half")
+@claim("sum_then_greedy, whose ranker never explores, starves about half")
 def _(runs):
     yield runs.gap("sum_then_greedy", "sum", "starved_share").above()
     yield runs("sum_then_greedy", "starved_share").about(0.38, 0.62)
@@ -39,7 +37,7 @@ def _(runs):
     yield runs.gain("poso", "plain", WATCHED).below(0.0775)
 
 
-@claim("With or without the gates, newcomers' watch time is the same to within about 5%")
+@claim("newcomers' watch time is the same to within about 5% on average")
 def _(runs):
     yield runs.gain("poso", "plain", WATCHED).about(-0.05, 0.05)
 

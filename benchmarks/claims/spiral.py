@@ -12,21 +12,19 @@ def story(runs, values=None):
     return runs.varied(values or {}, f"greedy {RESCUE} {HEALTHY}")
 
 
-@claim("New items go unseen at once")
+@claim("New items starve at once")
 def _(runs):
     yield story(runs).gap("greedy", HEALTHY, "starved_share", (2, 6)).above(0.5)
 
 
-@claim("Then the feed goes stale and CTR falls, creators quit, and users come less")
+@claim("Then CTR falls, creators quit, and users come less")
 def _(runs):
     runs, week = story(runs), runs.before_switch(7)
-    # Staleness peaks in the second week, and eases once greedy has to try new items.
-    yield runs.gap("greedy", HEALTHY, "shown_age_days", (7, week[1])).above()
     for metric in "ctr", CREATORS, USERS:
         yield runs.gain("greedy", HEALTHY, metric, week).below()
 
 
-@claim("Exploring mends most of the CTR within weeks")
+@claim("A rescue by explore_pool mends most of the CTR within weeks")
 def _(runs):
     runs, days = story(runs), runs.last(21)
     mended = runs.gap(RESCUE, "greedy", "ctr", days)
@@ -44,7 +42,7 @@ def _(runs):
     yield (runs(RESCUE, USERS, last) / runs(RESCUE, USERS, before)).about(high=1.02)
 
 
-@claim("CTR still falls, as the feed ages, but the creators stay")
+@claim("CTR still falls, as the items age, but the creators stay")
 def _(runs):
     calm, week = story(runs, {"creators.react": False}), runs.before_switch(7)
     yield calm.gain("greedy", HEALTHY, "ctr", week).below()

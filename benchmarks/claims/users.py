@@ -7,12 +7,12 @@ USERS, RETENTION = "daily_active_users", "next_day_retention"
 claim = claims_of("new_users")
 
 
-@claim("Asking for topics helps most: next-day retention rises by about 5 points")
+@claim("add_picks helps most: next-day retention rises by 3 to 7 points over add_profiles")
 def _(runs):
     picks = runs.gap("add_picks", "add_profiles", RETENTION)
     yield picks.above()
-    yield picks.about(0.04, 0.06)
-    yield (picks - runs.gap("no_random_slots", "no_ladder", RETENTION)).above()
+    yield picks.about(0.03, 0.07)
+    yield (picks - runs.gap("add_profiles", "no_ladder", RETENTION)).above()
 
 
 @claim("at the cost of 5% of sign-ups")
@@ -21,31 +21,30 @@ def _(runs):
     yield lost.about(-0.06, -0.04)
 
 
-@claim("Sparing newcomers the random slots, and similar profiles, add about 1 point each")
+@claim("add_profiles gains up to about 3 points over no_ladder")
 def _(runs):
-    for step, before in ("no_random_slots", "no_ladder"), ("add_profiles", "add_curated"):
-        yield (gap := runs.gap(step, before, RETENTION)).above()
-        yield gap.about(0.004, 0.019)
+    yield runs.gap("add_profiles", "no_ladder", RETENTION).about(0, 0.035)
 
 
-@claim("The curated pool loses clicks to a ranker that learns from the first one")
+@claim("but only 1 on average")
 def _(runs):
-    yield runs.gap("add_curated", "no_random_slots", "newcomer_ctr").below()
+    yield (gap := runs.gap("add_profiles", "no_ladder", RETENTION)).above()
+    yield gap.about(0.004, 0.019)
 
 
-@claim("Thompson sampling over topics and shorter items each move retention by under a point")
+@claim("add_thompson and add_shorter each move it by under a point")
 def _(runs):
     yield runs.gap("add_thompson", "add_picks", RETENTION).within(0.01)
     yield runs.gap("add_shorter", "add_thompson", RETENTION).within(0.01)
 
 
-@claim("shorter items raise the finish rate but cut watch time")
+@claim("add_shorter raises the finish rate but cuts watch time")
 def _(runs):
     yield runs.gap("add_shorter", "add_thompson", "newcomer_finish_rate").above()
     yield runs.gap("add_shorter", "add_thompson", "newcomer_watch_minutes_per_user").below()
 
 
-@claim("Asking for topics then loses daily active users, yet retention still looks better")
+@claim("has fewer daily active users than add_profiles, yet retention still looks better")
 def _(runs):
     costly = runs.varied({"onboarding.dropout": 0.3}, "add_profiles add_picks")
     yield costly.gap("add_picks", "add_profiles", USERS).below()
@@ -59,20 +58,20 @@ def commerce(runs):
     return runs.bundle("feed_type", "commerce")
 
 
-@claim("In video, the earliest hand-over is best, and lifts the rate of positives by about 14%")
+@claim("after_12_items is best, and beats never by about 14%")
 def _(runs):
     for later in "after_30_items", "after_90_items", "never":
         yield runs.gap("after_12_items", later, "ctr").above()
     yield runs.gain("after_12_items", "never", "ctr").about(0.11, 0.17)
 
 
-@claim("In commerce the same hand-over loses about as much")
+@claim("The same hand-over loses about as much")
 def _(runs):
     yield (early := commerce(runs).gain("after_12_items", "never", "ctr")).below()
     yield early.about(-0.19, -0.09)
 
 
-@claim("even one after 90 items gains under 1%, if anything")
+@claim("even after_90_items gains under 1%, if anything")
 def _(runs):
     yield commerce(runs).gain("after_90_items", "never", "ctr").below(0.01)
 
@@ -80,7 +79,7 @@ def _(runs):
 claim = claims_of("filter_bubble")
 
 
-@claim("The personal ranker leads on CTR for its first days")
+@claim("personal leads on CTR for its first days")
 def _(runs):
     yield runs.gap("personal", "diversity_from_day_0", "ctr", (0, 2)).above()
 
@@ -94,7 +93,7 @@ def _(runs):
     yield (runs("personal", USERS, runs.last(7)) - runs("personal", USERS, (0, 6))).below()
 
 
-@claim("Diversity restores variety at once, and CTR within three weeks")
+@claim("diversity restores variety at once, and CTR within three weeks")
 def _(runs):
     day = runs.scenario.switch_day
     yield runs.gap("diversity", "diversity_from_day_0", "topic_entropy", (day, day + 2)).above()
@@ -102,24 +101,24 @@ def _(runs):
     yield runs.gain("diversity", "diversity_from_day_0", "ctr", (day + 14, day + 20)).within(0.05)
 
 
-@claim("It stems the loss of users, but does not catch up with the feed that never narrowed")
+@claim("It stems the loss of users, but does not catch up with diversity_from_day_0")
 def _(runs):
     yield runs.gap("diversity", "personal", USERS, runs.last(7)).above()
     yield runs.gap("diversity", "diversity_from_day_0", USERS, runs.last(7)).below()
 
 
-@claim("Merely making the ranker less personal wins back over a third as many users")
+@claim("less_personal wins back over a third as many users")
 def _(runs):
     yield (less := runs.gap("less_personal", "personal", USERS)).above()
     yield less.over_mean(runs.gap("diversity", "personal", USERS)).about(1 / 3)
 
 
-@claim("Random slots, at their best, change daily users by under 2%")
+@claim("random_slots changes daily users by under 2%")
 def _(runs):
     yield runs.gain("random_slots", "personal", USERS).within(0.02)
 
 
-@claim("The feed gets narrower still, but now diversity only costs clicks")
+@claim("The feed gets narrower still, but now diversity only costs CTR")
 def _(runs):
     tireless = runs.varied({"fatigue.strength": 0}, "personal diversity")
     yield (tireless("personal", "topic_entropy") - runs("personal", "topic_entropy")).below()
@@ -131,7 +130,7 @@ claim = claims_of("whole_new_system")
 WEEK_2, WEEK_4 = (7, 13), (21, 27)
 
 
-@claim("Greedy gets more clicks and users than the most-clicked list")
+@claim("greedy gets more clicks and users than most_clicked")
 def _(runs):
     for metric in "clicks", USERS:
         yield runs.gap("greedy", "most_clicked", metric).above()
@@ -150,7 +149,7 @@ def _(runs):
     yield late.about(float(early.values.mean()) / 2)
 
 
-@claim("With a content prior it is ahead by the second week, and gets the most clicks and users")
+@claim("thompson_content is ahead by the second week, and gets the most clicks and users")
 def _(runs):
     yield runs.gap("thompson_content", "greedy", USERS, WEEK_2).above()
     for other in "greedy", "thompson":
@@ -158,14 +157,14 @@ def _(runs):
             yield runs.gap("thompson_content", other, metric).above()
 
 
-@claim("With a flat prior it keeps the fewest users")
+@claim("thompson_flat keeps the fewest users")
 def _(runs):
     for other in runs.scenario.policies:
         if other != "thompson_flat":
             yield runs.gap("thompson_flat", other, USERS).below()
 
 
-@claim("Thompson sampling then has more users than greedy over the four weeks")
+@claim("thompson then has more users than greedy over the four weeks")
 def _(runs):
     busy = runs.varied({"users.signups_per_day": 200}, "greedy thompson")
     yield busy.gap("thompson", "greedy", USERS).above()

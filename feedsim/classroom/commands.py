@@ -14,16 +14,18 @@ MOST_SEED = 999_999_999
 class Command(Settings):
     serial: int = setting(0, "Counts a tab's commands, so that a repeat is a change", ge=0)
     action: Literal[
-        "work", "step", "reset", "restore", "seed", "slide", "rescue", "add", "close", "pull",
-        "truth", "totals", "download",
+        "open", "work", "step", "reset", "restore", "seed", "slide", "rescue", "add", "close",
+        "pull", "truth", "totals", "view", "watch", "download",
     ]  # fmt: skip
-    place: int = setting(0, "Which slider, policy, world or lever", ge=0, le=1_000)
+    place: int = setting(0, "Which slider, policy, world, lever or panel", ge=0, le=1_000)
     value: float = setting(0.0, "A slider's value")
     seed: int = setting(0, "The new seed", ge=0, le=MOST_SEED)
     times: int = setting(1, "Pulls of a lever", ge=1, le=100)
     on: bool = setting(False, "A switch's position")
+    address: str = setting("", "The lesson to open, as `Address` writes it", max_length=40_000)
 
-    def among(self, choices: Sequence[T]) -> T:
-        if self.place >= len(choices):
-            raise InputError("The page has no such choice.")
-        return choices[self.place]
+
+def chosen(choices: Sequence[T], place: int) -> T:
+    if place >= len(choices):
+        raise InputError("The page has no such choice.")
+    return choices[place]

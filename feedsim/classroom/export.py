@@ -17,7 +17,7 @@ _HEADING = """\
 # Add `--seeds 10` to see whether the result holds in other worlds.
 """
 _PLUGINS = "# Keep the scenario's plug-in files in the same folder as this one.\n"
-_ABOUT_THE_FILES_POLICIES = ("lesson", "sweep", "offline", "tune")
+_ABOUT_THE_FILES_POLICIES = ("lesson", "sweep", "tune")
 
 
 def scenario_file(scenario: Scenario, lanes: Sequence[Lane]) -> str:
@@ -46,6 +46,9 @@ def scenario_file(scenario: Scenario, lanes: Sequence[Lane]) -> str:
         "changes": [copy for entry in tables.get("changes", []) for copy in for_each_lane(entry)],
         "sliders": [c for entry in tables.get("sliders", []) for c in for_each_lane(entry)[:1]],
     }
+    # Estimates need all their targets, and one more policy to keep the log.
+    if scenario.offline and not set(scenario.offline.targets) < set(policies):
+        del tables["offline"]
     changes = tables.pop("changes")
     kept = {
         key: value

@@ -1,15 +1,18 @@
 """The class pulls a plain bandit's levers itself, against policies that get the same luck."""
 
+import string
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from feedsim.arrays import Bools, Floats, Ints
+from feedsim.classroom.address import MOST_PULLS, Address, Move, World
+from feedsim.classroom.commands import chosen
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
-from feedsim.classroom.sliders import PageSlider, featured, page_sliders, steered_first
+from feedsim.classroom.lesson import is_plain_bandit, opening_rivals
+from feedsim.classroom.sliders import PageSlider, page_sliders
 from feedsim.engine.hooks import Router, ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
@@ -18,25 +21,7 @@ from feedsim.policies.policy import Policy
 from feedsim.randomness import KeyedRng
 from feedsim.scenario.scenario import Scenario
 
-MOST_MACHINES = 9
-"""One for each digit key."""
-MOST_PULLS = 10_000
 _PULLS_IF_UNSAID = 1_000
-_CLASSIC_RIVALS = ("epsilon_greedy", "ucb", "thompson")
-
-
-def is_plain_bandit(scenario: Scenario) -> bool:
-    """Whether each pull of a machine pays with one fixed chance, whatever came before."""
-    items, feed = scenario.items, scenario.feed
-    return (
-        isinstance(items.ctr, list)
-        and 2 <= len(items.ctr) <= MOST_MACHINES
-        and feed.slots == 1
-        and not (scenario.switched_on() or feed.no_repeat_items or items.initial_impressions)
-        and not (items.half_life_days or items.lifetime_days)
-        and not any(policy.eligibility for policy in scenario.policies.values())
-        and not any(map(scenario.start_day, scenario.policies))
-    )
 
 
 @dataclass(frozen=True)
@@ -91,15 +76,38 @@ class _BufferedRun:
 class Game:
     """As in the lab, controls set the goal, and `work` brings the rivals up to it."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, address: Address | None = None) -> None:
+        address = address or Address()
         self.sliders = page_sliders(scenario)
-        self.most_pulls = min(scenario.requests or _PULLS_IF_UNSAID, MOST_PULLS)
-        self._file = scenario.changed({"days": None, "requests": self.most_pulls})
-        self.scenario = self._file
-        self.rivals = featured(scenario) or classic_rivals(scenario)
+        pulls = min(scenario.requests or _PULLS_IF_UNSAID, MOST_PULLS)
+        self._file = scenario.changed({"days": None, "requests": pulls})
+        moves = [(chosen(self.sliders, place), value) for place, value, _ in address.sliders]
+        values = {slider: slider.checked(value) for slider, value in moves}
+        self._settle(address.seed_or(scenario.seed), values)
+        self.rivals: list[str] = []
         self.last: tuple[int, int] | None = None
         """The latest lever, and how many times it was pulled."""
         self.reset()
+        asked = [chosen(list(scenario.policies), world.policy) for world in address.worlds]
+        for rival in asked or opening_rivals(scenario):
+            self.add(rival)
+        if len(address.pulls) > self.most_pulls:
+            raise InputError(f"The game has only {self.most_pulls:,} pulls.")
+        for lever in address.pulls:
+            self.pull(lever, 1)
+
+    def address(self) -> Address:
+        policies = list(self.scenario.policies)
+        return Address(
+            seed=self.scenario.seed,
+            worlds=[World(policies.index(rival)) for rival in self.rivals],
+            sliders=[Move(self.sliders.index(s), float(v)) for s, v in self._values.items()],
+            pulls=np.argsort(self.levers)[self.mine().item].tolist(),
+        )
+
+    @property
+    def most_pulls(self) -> int:
+        return min(self.scenario.requests or 0, MOST_PULLS)
 
     @property
     def pulls(self) -> int:
@@ -117,6 +125,13 @@ class Game:
     def rates(self) -> Floats:
         return np.array(self.scenario.items.ctr)
 
+    @property
+    def letters(self) -> str:
+        return string.ascii_uppercase[: len(self.levers)]
+
+    def slider_values(self) -> list[float]:
+        return [slider.read(self.scenario) for slider in self.sliders]
+
     def mine(self) -> Pulls:
         return Pulls(np.array(self._items, np.int64), np.array(self._won, bool))
 
@@ -129,15 +144,15 @@ class Game:
     def pull(self, lever: int, times: int) -> None:
         if not 0 <= lever < len(self.levers):
             raise InputError(f"There are only {len(self.levers)} machines.")
+        if self.finished:
+            return
         self.last = lever, min(times, self.most_pulls - self.pulls)
         item = int(self.levers[lever])
         for _ in range(self.last[1]):
             self._won.append(self._machines[item].won(self.pulls))
             self._items.append(item)
 
-    def reset(self, values: Mapping[str, Any] | None = None) -> None:
-        self.scenario = self.scenario.changed(values or {})
-        self.most_pulls = min(self.scenario.requests or 0, MOST_PULLS)
+    def reset(self) -> None:
         items = range(len(self.rates))
         self.levers = KeyedRng(self.scenario.seed).generator("levers").permutation(len(items))
         """The item behind each lever: shuffled, so that a new seed is a new puzzle."""
@@ -150,22 +165,19 @@ class Game:
         self._rival_runs = {rival: _BufferedRun(self.scenario, rival) for rival in self.rivals}
 
     def restore(self) -> None:
-        self.scenario = self._file.changed({"seed": self.scenario.seed})
+        self._settle(self.scenario.seed, {})
         self.reset()
 
     def reseed(self, seed: int) -> None:
-        self.reset({"seed": seed})
+        self._settle(seed, self._values)
+        self.reset()
 
     def slide(self, slider: PageSlider, value: float) -> None:
         """A rival's slider replays that rival, and leaves the class's pulls as they are."""
-        values = {slider.key: slider.checked(value)}
+        self._settle(self.scenario.seed, {**self._values, slider: slider.checked(value)})
         if slider.policy is None:
-            if not is_plain_bandit(self.scenario.changed(values)):
-                raise InputError("With that value these would no longer be plain slot machines.")
-            self.reset(values)
-            return
-        self.scenario = self.scenario.changed(values)
-        if slider.policy in self._rival_runs:
+            self.reset()
+        elif slider.policy in self._rival_runs:
             self._rival_runs[slider.policy] = _BufferedRun(self.scenario, slider.policy)
 
     def add(self, policy: str) -> None:
@@ -184,11 +196,11 @@ class Game:
     def to_toml(self) -> str:
         """The rivals' game up to this pull. The class's own pulls are no policy."""
         played = self.scenario.changed({"requests": self.pulls or self.most_pulls})
-        return scenario_file(played, [Lane(rival, rival) for rival in self.rivals])
+        return scenario_file(played, [Lane(rival, name=rival) for rival in self.rivals])
 
-
-def classic_rivals(scenario: Scenario) -> list[str]:
-    """One of each classic kind. A scenario with none of them fields its first three."""
-    names, policies = steered_first(scenario), scenario.policies
-    by_kind = {policies[name].ranker.kind: name for name in reversed(names)}
-    return [by_kind[kind] for kind in _CLASSIC_RIVALS if kind in by_kind] or names[:3]
+    def _settle(self, seed: int, values: Mapping[PageSlider, float]) -> None:
+        """Take over these settings, or raise an InputError and keep the old ones."""
+        scenario = self._file.changed({s.key: v for s, v in values.items()} | {"seed": seed})
+        if not is_plain_bandit(scenario):
+            raise InputError("With that value these would no longer be plain slot machines.")
+        self.scenario, self._values = scenario, values

@@ -1,89 +1,66 @@
 """The lever game on the page: the levers, the race, and every player's Beta posteriors."""
 
-import string
-from collections.abc import Sequence
-
 import numpy as np
-from bokeh.models import FixedTicker
-from bokeh.models.glyphs import Patches, Segment
-from scipy.special import xlog1py, xlogy
 
 from feedsim.arrays import Floats
-from feedsim.classroom.charts import Chart, Columns, Curves, label_at, refill, round_up
-from feedsim.classroom.commands import Command
+from feedsim.classroom.address import Address
+from feedsim.classroom.charts import Chart, Curves, round_up
+from feedsim.classroom.commands import Command, chosen
 from feedsim.classroom.game import Game, Pulls
+from feedsim.classroom.posteriors import Posteriors
 from feedsim.classroom.presenter import Presenter, State
 from feedsim.errors import InputError
-from feedsim.report.colours import INK, WINE, colours, policy_colours
+from feedsim.policies.settings import PolicySettings
+from feedsim.report.colours import INK, policy_colours, unlike_colours
+from feedsim.report.describing import describe_settings
 from feedsim.report.numbers import number
+from feedsim.report.wording import listed
 from feedsim.scenario.scenario import Scenario
 
 CLASS = "The class"
-_POINTS = 201
-_ROW_HEIGHT = 0.88
+_RULES = {
+    "random": "Pulls a machine at random.",
+    "greedy": "Always pulls the machine with the best record.",
+    "epsilon_greedy": "Pulls the best so far, but {epsilon} of the time one at random.",
+    "ucb": "Pulls the best so far, after a bonus for machines seldom tried (c = {c}).",
+    "thompson": "Draws a plausible rate for each machine, and pulls the highest.",
+}
 
 
-def posterior_shape(wins: int, pulls: int, rates: Floats) -> Floats:
-    """Beta(1 + wins, 1 + losses) at these rates, scaled to a peak of 1."""
-    log_density = xlogy(wins, rates) + xlog1py(pulls - wins, -rates)
-    return np.asarray(np.exp(log_density - log_density.max()))
-
-
-class Posteriors(Columns):
-    """A column for each player, and in it a row for each machine."""
-
-    def __init__(self) -> None:
-        super().__init__("wall", "count")
-        self.y_axis.update(ticker=FixedTicker(), major_label_text_font_style="bold")
-        self.plot.center = []
-        shapes = Patches(
-            xs="x", ys="y", fill_color="colour", fill_alpha=0.4, line_color="colour", line_width=1.5
-        )
-        self._shapes = self.layer(shapes, "x", "y", "colour")
-        truth = Segment(x0="x", x1="x", y0="low", y1="high", line_color=INK, line_width=2)
-        self._truth = self.layer(truth, "x", "low", "high")
-
-    def draw(
-        self, game: Game, players: Sequence[Pulls], palette: Sequence[str], truth: bool
-    ) -> None:
-        machines = len(game.levers)
-        widest = min(round_up(max(2 * game.rates.max(), 1e-3)), 1.0)
-        self.divide(len(players), {at: number(at * widest, "share") for at in (0.2, 0.5, 0.8)})
-        self.y.update(start=-0.05, end=machines)
-        floors = machines - 1 - np.arange(machines)
-        label_at(self.y_axis, dict(zip((floors + 0.4).tolist(), _letters(game), strict=True)))
-
-        shares, xs, ys = np.linspace(0, 1, _POINTS), [], []
-        for column, player in enumerate(players):
-            wins, pulls = player.tally(machines)
-            for floor, item in zip(floors, game.levers, strict=True):
-                shape = posterior_shape(wins[item], pulls[item], shares * widest)
-                # Height grows with the evidence too, so that a flat prior lies low.
-                height = _ROW_HEIGHT * min(0.25 / np.sqrt(shape.mean()), 1)
-                xs.append(self.across(column, np.pad(shares, 1, "edge")).astype(np.float32))
-                ys.append((floor + height * np.pad(shape, 1)).astype(np.float32))
-        self._shapes.data = {"x": xs, "y": ys, "colour": np.repeat(palette, machines).tolist()}
-
-        marked = range(len(players) if truth else 0)
-        lows = np.tile(floors, len(marked))
-        places = [self.across(c, rate / widest) for c in marked for rate in game.rates[game.levers]]
-        refill(self._truth, x=places, low=lows.tolist(), high=(lows + _ROW_HEIGHT).tolist())
+def rule_of(policy: PolicySettings) -> str:
+    """In the game's words, unless the policy has more to it than a ranker and a prior."""
+    ranker = policy.ranker.as_table()
+    stages = [key for key, field in PolicySettings.model_fields.items() if not field.default]
+    plain = not any(getattr(policy, key) for key in stages if key not in ("ranker", "prior"))
+    if not (plain and ranker["kind"] in _RULES):
+        return describe_settings(policy, ageing=False)
+    epsilon, c = number(ranker.get("epsilon"), "share"), f"{ranker.get('c', 0):g}"
+    return _RULES[ranker["kind"]].format(epsilon=epsilon, c=c)
 
 
 class GamePresenter(Presenter[Game]):
     def __init__(self, scenario: Scenario) -> None:
-        super().__init__(Game(scenario), truth=False)
         self._race, self._posteriors = Curves("curves_0", "share", "pull"), Posteriors()
+        super().__init__(scenario)
 
     @property
     def charts(self) -> list[Chart]:
         return [self._race, self._posteriors]
 
+    @property
+    def elapsed(self) -> int:
+        return self.activity.pulls
+
+    def open(self, address: Address) -> None:
+        game = Game(self._file, address)
+        self.watched = chosen(range(len(game.rivals) + 1), address.watch or 0)
+        self.activity, self.truth = game, bool(address.truth)
+
     def layout(self) -> State:
         others = [name for name in self.policies if name not in self.activity.rivals]
-        return {"game": True, "levers": _letters(self.activity), "suggested": [*others, None][0]}
+        return {"game": True, "levers": self.activity.letters, "suggested": [*others, None][0]}
 
-    def obey(self, command: Command) -> None:
+    def _obey(self, command: Command) -> None:
         game = self.activity
         match command.action:
             case "pull":
@@ -92,17 +69,19 @@ class GamePresenter(Presenter[Game]):
                 game.pull(game.last[0], command.times)
             case "step":
                 raise InputError("Pull a lever first. Play and Step then stay with that machine.")
+            case "watch":
+                self.watched = chosen(range(len(game.rivals) + 1), command.place)
+            case "seed":
+                game.reseed(command.seed)
+                self.truth = False  # Or the new puzzle would come with its answer.
             case _:
-                super().obey(command)
+                super()._obey(command)
 
     def draw(self) -> State:
         game = self.activity
-        players = [game.mine(), *map(game.theirs, game.rivals)]
+        names, players = [CLASS, *game.rivals], [game.mine(), *map(game.theirs, game.rivals)]
         usual = policy_colours(game.scenario)
-        # No policy's name is empty, so that can stand for the class.
-        own = {name: usual[name] for name in game.rivals}
-        mine = {} if WINE in own.values() else {"": WINE}
-        palette = list(colours(["", *game.rivals], own | mine).values())
+        palette = unlike_colours([INK, *(usual[name] for name in game.rivals)])
 
         # A flat regret curve would give the best machine away, so it waits for the truth.
         regrets = [np.cumsum(game.rates.max() - game.rates[player.item]) for player in players]
@@ -112,23 +91,36 @@ class GamePresenter(Presenter[Game]):
         self._race.draw(regrets if self.truth else win_rates, palette, end)
         self._posteriors.draw(game, players, palette, self.truth)
 
+        scores = [int(player.won.sum()) for player in players]
+        over = game.finished and not game.busy
+        winners = [place for place, score in enumerate(scores) if over and score == max(scores)]
+        rules = [rule_of(policy) for policy in game.scenario.policies.values()]
+        cards = [self._card(*each) for each in zip(names, palette, players, regrets, strict=True)]
+        cards[0]["caption"] = "Pulls whichever lever you choose."
+        for card, rival in zip(cards[1:], game.rivals, strict=True):
+            card["policy"] = self.policies.index(rival)
+            card["caption"] = rules[card["policy"]]
+        for place in winners:
+            cards[place] |= {"note": "★ winner" if len(winners) == 1 else "★ joint winner"}
+
         wins, pulls = players[0].tally(len(game.levers))
-        values = [slider.read(game.scenario) for slider in game.sliders]
-        names = [CLASS, *game.rivals]
-        return self._controls(values, game.rivals) | {
+        return self._controls(game.rivals) | {
             "clock": f"Pull {game.pulls:,} of {game.most_pulls:,}",
-            "prompt": self._prompt(),
+            "prompt": self._result([names[place] for place in winners], max(scores))
+            if winners
+            else self._prompt(),
+            "over": over,
+            "descriptions": rules,
             "levers": [
                 {
                     "record": f"won {wins[item]:,} of {pulls[item]:,}",
                     "rate": f"pays {number(game.rates[item], 'share') if self.truth else '?'}",
-                    "latest": bool(game.last and game.last[0] == lever),
+                    "latest": bool(game.last and game.last[0] == lever and not game.finished),
+                    "best": bool(self.truth and game.rates[item] == game.rates.max()),
                 }
                 for lever, item in enumerate(game.levers)
             ],
-            "cards": [
-                self._card(*entry) for entry in zip(names, palette, players, regrets, strict=True)
-            ],
+            "cards": cards,
         }
 
     def _card(self, name: str, colour: str, player: Pulls, regret: Floats) -> State:
@@ -139,24 +131,23 @@ class GamePresenter(Presenter[Game]):
         if len(player.item) < game.pulls:
             note = f"catching up: pull {len(player.item):,}"
         elif game.pulls:
-            note = f"last pulled {_letters(game)[game.levers.tolist().index(player.item[-1])]}"
+            note = f"last pulled {game.letters[game.levers.tolist().index(player.item[-1])]}"
         else:
             note = "ready"
         return {"name": name, "colour": colour, "note": note, "numbers": numbers}
 
+    def _result(self, winners: list[str], score: int) -> str:
+        verb = "wins" if len(winners) == 1 else "tie"
+        sequel = "Try another seed." if self.truth else "Now show the truth."
+        return f"{listed(winners)} {verb}, with {score:,}. {sequel}"
+
     def _prompt(self) -> str:
         game = self.activity
-        if game.finished:
-            return "No pulls are left." + " Show the truth to see who lost least." * (
-                not self.truth
-            )
+        if self._left:
+            return f"A new game. Undo returns to pull {self._left:,} of the last one."
         if game.last is None:
             return f"Pull a lever, or press 1 to {len(game.levers)}. Each rival pulls when you do."
         lever, times = game.last
         wins = game.mine().won[-times:].sum()
         result = f"paid {wins} of {times} times" if times > 1 else "paid" if wins else "did not pay"
-        return f"Machine {_letters(game)[lever]} {result}."
-
-
-def _letters(game: Game) -> str:
-    return string.ascii_uppercase[: len(game.levers)]
+        return f"Machine {game.letters[lever]} {result}."

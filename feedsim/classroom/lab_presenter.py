@@ -1,67 +1,95 @@
-"""The lab on the page: curves above, and for each world a few large numbers and its wall."""
+"""The lab on the page: curves above, a few large numbers for each world, and one panel below."""
 
 import math
 
 import numpy as np
 
+from feedsim.classroom.address import Address
 from feedsim.classroom.charts import Chart, Curves
-from feedsim.classroom.commands import Command
+from feedsim.classroom.commands import Command, chosen
+from feedsim.classroom.estimates import estimates_state
 from feedsim.classroom.lab import Lab
 from feedsim.classroom.lanes import Lane
+from feedsim.classroom.lesson import READ_AS_TOTALS, measures, opens_on_totals, steered_first
+from feedsim.classroom.loop import NODES, healthy_policy, loop_state
 from feedsim.classroom.presenter import Presenter, State
-from feedsim.classroom.sliders import steered_first
+from feedsim.classroom.topics import Topics
 from feedsim.classroom.wall import Wall, snapshot_of
 from feedsim.measures import MetricSpec
 from feedsim.metrics.record import Values
-from feedsim.report.colours import colours, policy_colours
-from feedsim.report.headline import headline
+from feedsim.report.colours import policy_colours, unlike_colours
+from feedsim.report.describing import describe_policy
 from feedsim.report.numbers import number
 from feedsim.scenario.limits import expected_days
 from feedsim.scenario.scenario import Scenario
 
-MOST_CURVES = 4
-_READ_AS_TOTALS = {"regret", "gems_found", "good_items_killed", "poor_items_promoted"}
-"""One day holds too few cases of these to say much."""
-_NEEDS_THE_TRUTH = _READ_AS_TOTALS | {"gems_found_share", "estimate_error"}
+_NEEDS_THE_TRUTH = READ_AS_TOTALS | {"gems_found_share", "estimate_error"}
 
 
 class LabPresenter(Presenter[Lab]):
     def __init__(self, scenario: Scenario) -> None:
-        super().__init__(Lab(scenario), truth=True)
-        self._metrics = headline(scenario)[:MOST_CURVES]
-        self._totals = self._metrics[0].name in _READ_AS_TOTALS
-        self._curves = [Curves(f"curves_{n}", m.unit, "day") for n, m in enumerate(self._metrics)]
-        self._wall = Wall()
+        self.metrics = measures(scenario)
+        self.views = _views(scenario, self.metrics)
+        self._curves = [Curves(f"curves_{n}", m.unit, "day") for n, m in enumerate(self.metrics)]
+        self._wall, self._topics = Wall(), Topics()
+        super().__init__(scenario)
 
     @property
     def charts(self) -> list[Chart]:
-        return [*self._curves, self._wall]
+        return [*self._curves, *[self._topics] * ("topics" in self.views), self._wall]
+
+    @property
+    def elapsed(self) -> int:
+        return self.activity.day
+
+    def open(self, address: Address) -> None:
+        lab = Lab(self._file, address)
+        view = chosen(self.views, address.view)
+        watched = _best_log(lab) if address.watch is None else address.watch
+        self.watched = chosen(range(len(lab.lanes)), watched)
+        self.activity, self.view, self.truth = lab, view, address.truth != 0
+        self.totals = opens_on_totals(self._file) if address.totals is None else address.totals > 0
+
+    def address(self) -> Address:
+        shown = {"totals": int(self.totals), "view": self.views.index(self.view)}
+        return super().address().model_copy(update=shown)
 
     def layout(self) -> State:
         scenario = self.activity.scenario
         shown = [lane.policy for lane in self.activity.lanes]
         return {
             "game": False,
-            "metrics": self._metrics,
+            "metrics": self.metrics,
+            "views": self.views,
+            "nodes": NODES,
             "needs_the_truth": _NEEDS_THE_TRUTH,
             "can_rescue": bool(scenario.days),
             "suggested": next(
                 (name for name in steered_first(scenario) if name not in shown), shown[-1]
             ),
-            "audience": scenario.metrics.audience_impressions,
+            "thresholds": scenario.metrics,
             "new_items": scenario.takes_new_items,
         }
 
-    def obey(self, command: Command) -> None:
+    def _obey(self, command: Command) -> None:
+        lab = self.activity
         match command.action:
             case "step":
-                self.activity.step()
+                lab.step()
             case "rescue":
-                self.activity.rescue(command.among(self.policies))
+                self.watched = lab.rescue(chosen(self.policies, command.place))
             case "totals":
-                self._totals = command.on
+                self.totals = command.on
+            case "view":
+                self.view = chosen(self.views, command.place)
+            case "watch":
+                self.watched = chosen(range(len(lab.lanes)), command.place)
             case _:
-                super().obey(command)
+                watched = lab.lanes[self.watched]
+                super()._obey(command)
+                if command.action in ("reset", "restore", "seed", "slide"):
+                    names = [lane.name for lane in lab.lanes]
+                    self.watched = names.index(watched.name) if watched.name in names else 0
 
     def draw(self) -> State:
         lab = self.activity
@@ -69,42 +97,46 @@ class LabPresenter(Presenter[Lab]):
         worlds = [lab.shown_for(lane) for lane in lanes]
         end = scenario.days or max(math.ceil(expected_days(scenario)), lab.day)
         usual = policy_colours(scenario)
-        own = {lane.name: usual[lane.name] for lane in lanes if lane.name in usual}
-        palette = list(colours([lane.name for lane in lanes], own).values())
+        palette = unlike_colours([usual[lane.policy] for lane in lanes])
         marks = {
             lane.start_day: c for lane, c in zip(lanes, palette, strict=True) if lane.start_day
         }
-        for metric, curves in zip(self._metrics, self._curves, strict=True):
+        for metric, curves in zip(self.metrics, self._curves, strict=True):
             series = [[day.get(metric.name) for day in self._days(world)] for world in worlds]
             series = [[] if self._hides(metric) else values for values in series]
             curves.draw([np.array(values, float) for values in series], palette, end, marks)
-        snapshots = [
-            snapshot_of(world.simulation) if world.simulation else None for world in worlds
-        ]
-        stride = self._wall.draw(scenario, snapshots, end, self.truth)
 
-        in_force = lab.in_force()
-        values = [slider.read(in_force) for slider in lab.sliders]
-        return self._controls(values, [lane.policy for lane in lanes]) | {
+        state: State = self._controls([lane.policy for lane in lanes]) | {
             "clock": f"Day {lab.day:,}" + (f" of {scenario.days:,}" if scenario.days else ""),
-            "totals": self._totals,
+            "totals": self.totals,
+            "view": self.view,
             "awaits_rescue": lab.awaits_rescue,
             "prompt": self._prompt(),
-            "sample": f"(1 in {stride} drawn)" if stride > 1 else "",
-            "cards": [
-                self._card(lane)
-                | {"colour": colour, "caption": snapshot and snapshot.caption(self.truth)}
-                for lane, colour, snapshot in zip(lanes, palette, snapshots, strict=True)
-            ],
+            "descriptions": [describe_policy(scenario, name) for name in self.policies],
+            "cards": [self._card(*each) for each in zip(lanes, palette, strict=True)],
         }
+        if self.view == "loop":
+            state["loop"] = loop_state(scenario, lanes, worlds, self.watched, self.truth)
+        elif self.view == "topics":
+            self._topics.draw([world.topics for world in worlds], palette)
+        elif self.view == "estimates" and scenario.offline:
+            targets = scenario.offline.targets
+            state["estimates"] = estimates_state(lanes[self.watched], targets, self.truth)
+        else:
+            snapshots = [snapshot_of(w.simulation) if w.simulation else None for w in worlds]
+            stride = self._wall.draw(scenario, snapshots, end, self.truth)
+            state["sample"] = f"(1 in {stride} drawn)" if stride > 1 else ""
+            for card, snapshot in zip(state["cards"], snapshots, strict=True):
+                card["caption"] = snapshot and snapshot.caption(self.truth)
+        return state
 
     def _hides(self, metric: MetricSpec) -> bool:
         return not self.truth and metric.name in _NEEDS_THE_TRUTH
 
     def _days(self, lane: Lane) -> list[Values]:
-        return lane.so_far if self._totals else lane.daily
+        return lane.so_far if self.totals else lane.daily
 
-    def _card(self, lane: Lane) -> State:
+    def _card(self, lane: Lane, colour: str) -> State:
         lab = self.activity
         world = lab.shown_for(lane)
         latest = (self._days(world) or [{}])[-1]
@@ -118,14 +150,47 @@ class LabPresenter(Presenter[Lab]):
             note = "from day 0"
         numbers = [
             [m.label, "?" if self._hides(m) else number(latest.get(m.name), m.unit)]
-            for m in self._metrics
+            for m in self.metrics
         ]
-        return {"name": lane.name, "note": note, "numbers": numbers}
+        policy = self.policies.index(lane.policy)
+        return {
+            "name": lane.name,
+            "policy": policy,
+            "colour": colour,
+            "note": note,
+            "numbers": numbers,
+        }
 
     def _prompt(self) -> str:
         lab = self.activity
         if lab.awaits_rescue:
             return "What now? Choose a policy and rescue it, or play on."
+        if lab.awaits_reset:
+            return "The run is over, so the slider's new value waits for Reset."
         if lab.finished:
             return "The run is over. This was one world: try another seed."
+        if self._left:
+            return f"Back at day 0. Undo returns to day {self._left:,}."
         return "" if lab.day else "Make your prediction, then press Play."
+
+
+def _views(scenario: Scenario, metrics: list[MetricSpec]) -> list[str]:
+    """The panels that suit the scenario. The page opens on the first."""
+    about_topics = any(metric.name == "topic_entropy" for metric in metrics)
+    suits = {
+        "loop": healthy_policy(scenario),
+        "estimates": scenario.offline,
+        "topics": about_topics and scenario.users.initial,
+        "items": True,
+    }
+    return [view for view, suited in suits.items() if suited]
+
+
+def _best_log(lab: Lab) -> int:
+    """The place of the log with the most random traffic, or else the baseline's."""
+    scenario = lab.scenario
+    shares = [
+        scenario.policies[lane.policy].random_traffic if lane.targets(scenario) else -1
+        for lane in lab.lanes
+    ]
+    return shares.index(max(shares))

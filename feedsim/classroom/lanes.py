@@ -3,26 +3,35 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from feedsim.arrays import Floats
 from feedsim.engine.branches import run_until
 from feedsim.engine.simulation import Simulation
 from feedsim.metrics.record import Values
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.random_traffic.shadow import Shadow
 
 MOST_LANES = 5
 
 
 @dataclass(eq=False)
 class Lane:
-    name: str
     policy: str
     start_day: int = 0
     """The baseline serves until this day."""
     rescued: bool = False
     """Whether the class chose that day, and not the file."""
+    declared: bool = True
+    """Whether it was on the page with the file's day, to which Reset then puts it back."""
+    name: str = ""
+    """The policy's, with a number if the policy has several lanes."""
     simulation: Simulation | None = None
     """None until there has been time to build it."""
+    shadow: Shadow | None = None
+    """Judges the scenario's offline targets from this world's log."""
     so_far: list[Values] = field(default_factory=list)
     """For each finished day, the metrics of all days up to it."""
+    topics: Floats | None = None
+    """Impressions by day, followed user and topic."""
 
     @property
     def day(self) -> int:
@@ -36,23 +45,34 @@ class Lane:
     def finished(self) -> bool:
         return self.simulation is not None and self.simulation.finished
 
+    def targets(self, scenario: Scenario) -> list[str]:
+        """The policies that are judged from its log."""
+        targets = scenario.offline.targets if scenario.offline else []
+        return [] if self.start_day or self.policy in targets else targets
+
     def begin(self, scenario: Scenario, waiting: Iterable[str] = ()) -> None:
         """Build the world of day 0."""
         serving = scenario.baseline_name if self.start_day else self.policy
-        self.simulation = Simulation(scenario, scenario.seed, serving, [self.policy, *waiting])
-        run_until(self.simulation, 0, None)
+        targets = self.targets(scenario)
+        run = Simulation(scenario, scenario.seed, serving, [self.policy, *waiting, *targets])
+        self.simulation = run_until(run, 0, None)
+        if targets:
+            run.router = self.shadow = Shadow(run, self.policy, targets)
+            run.observers = [self.shadow]
 
     def branch_from(self, trunk: "Lane") -> None:
         """Begin as a copy of the baseline's world, in which this policy has been waiting."""
         assert trunk.simulation
         self.simulation = trunk.simulation.fork(trunk.policy, waiting=[self.policy])
-        self.so_far = list(trunk.so_far)
+        self.so_far, self.topics = list(trunk.so_far), trunk.topics
 
     def advance(self) -> None:
         assert self.simulation
         if self.day == self.start_day and self.policy not in self.simulation.router.serving:
             self.simulation = self.simulation.fork(self.policy)
-        self.so_far.append(self.simulation.advance(1).record().summary)
+        record = self.simulation.advance(1).record()
+        self.so_far.append(record.summary)
+        self.topics = record.topics
 
     def forget(self) -> None:
-        self.simulation, self.so_far = None, []
+        self.simulation, self.shadow, self.so_far, self.topics = None, None, [], None

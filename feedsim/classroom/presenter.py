@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
+from feedsim.classroom.address import Address, checksum
 from feedsim.classroom.charts import Chart
-from feedsim.classroom.commands import Command
+from feedsim.classroom.commands import Command, chosen
 from feedsim.classroom.game import Game
 from feedsim.classroom.lab import Lab
 from feedsim.errors import InputError
+from feedsim.scenario.scenario import Scenario
 
 State = dict[str, Any]
 """Plain data, which the page's script writes into the page as text."""
@@ -18,14 +20,30 @@ Activity = TypeVar("Activity", Lab, Game)
 class Presenter(ABC, Generic[Activity]):
     """Turns commands into calls on an activity, and the activity into charts and a state."""
 
-    def __init__(self, activity: Activity, *, truth: bool) -> None:
-        self.activity: Activity = activity
-        self.truth = truth
-        self.policies = list(activity.scenario.policies)
+    activity: Activity
+    truth: bool
+    watched: int
+    """The world or player of a panel that shows only one. On a phone all panels do."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._file, self._checksum = scenario, checksum(scenario)
+        self.policies = list(scenario.policies)
+        self._left = 0
+        """The day or pull that a restart has just left."""
+        self.open(Address())
 
     @property
     @abstractmethod
     def charts(self) -> list[Chart]: ...
+
+    @property
+    @abstractmethod
+    def elapsed(self) -> int:
+        """Days or pulls."""
+
+    @abstractmethod
+    def open(self, address: Address) -> None:
+        """Go to the lesson at an address, or raise an InputError and stay."""
 
     @abstractmethod
     def layout(self) -> State:
@@ -35,7 +53,33 @@ class Presenter(ABC, Generic[Activity]):
     def draw(self) -> State:
         """Bring the charts up to date, and return the rest of what the page shows."""
 
+    def address(self) -> Address:
+        shown = {"truth": int(self.truth), "watch": self.watched, "check": self._checksum}
+        return self.activity.address().model_copy(update=shown)
+
     def obey(self, command: Command) -> None:
+        before = self.elapsed
+        if command.action == "open":
+            self._open_text(command.address)
+        else:
+            self._obey(command)
+        if self.elapsed or before:
+            self._left = 0 if self.elapsed or command.action == "open" else before
+
+    def _open_text(self, text: str) -> None:
+        self._left = 0
+        try:
+            self.open(address := Address.parse(text))
+        except InputError as error:
+            cause = str(error).strip().splitlines()[-1].strip()
+            raise InputError(f"This link was not opened. {cause}") from None
+        if address.check not in (None, self._checksum):
+            raise InputError(
+                "This link was made with other settings or another feedsim. Its actions were "
+                "repeated, but its numbers may differ."
+            )
+
+    def _obey(self, command: Command) -> None:
         activity = self.activity
         match command.action:
             case "work" | "download":
@@ -47,27 +91,29 @@ class Presenter(ABC, Generic[Activity]):
             case "seed":
                 activity.reseed(command.seed)
             case "slide":
-                activity.slide(command.among(activity.sliders), command.value)
+                activity.slide(chosen(activity.sliders, command.place), command.value)
             case "add":
-                activity.add(command.among(self.policies))
+                activity.add(chosen(self.policies, command.place))
             case "close":
                 activity.close(command.place)
+                self.watched -= self.watched >= command.place
             case "truth":
                 self.truth = command.on
             case _:
                 raise InputError(f"This page cannot {command.action}.")
 
-    def _controls(self, values: list[float], on_page: list[str]) -> State:
+    def _controls(self, on_page: list[str]) -> State:
         activity = self.activity
         return {
             "finished": activity.finished,
             "seed": str(activity.scenario.seed),
             "truth": self.truth,
+            "watched": self.watched,
             "sliders": [
                 {
-                    "value": value,
+                    "value": float(value),
                     "absent": "" if slider.policy in (None, *on_page) else slider.policy,
                 }
-                for slider, value in zip(activity.sliders, values, strict=True)
+                for slider, value in zip(activity.sliders, activity.slider_values(), strict=True)
             ],
         }

@@ -4,7 +4,8 @@ import asyncio
 import errno
 import ipaddress
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 import jinja2
 from bokeh.application import Application
@@ -16,8 +17,10 @@ from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
 from threadpoolctl import threadpool_limits
 from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPHeaders, HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
+from tornado.web import ErrorHandler, OutputTransform
 
 from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
@@ -31,7 +34,8 @@ _LOAD_MILLISECONDS = 90_000
 _MOST_MESSAGE_BYTES = 100_000
 _REFUSAL = jinja2.Template(
     '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>feedsim</title>'
-    '<p style="font: 20px system-ui; margin: 3em">{{ reason }} <a href="/">Start again</a></p>',
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    '<p style="font: 20px system-ui; margin: 2em">{{ reason }} <a href="/">Start again</a></p>',
     autoescape=True,
 )
 
@@ -56,13 +60,33 @@ def is_loopback(sockets: list[socket.socket]) -> bool:
     return all(ipaddress.ip_address(s.getsockname()[0]).is_loopback for s in sockets)
 
 
-def page_hosts(host: str, port: int) -> list[str]:
-    """The addresses of pages that may connect, so that no other site's page can. Ours leads."""
-    names = [f"[{host}]" if ":" in host else host.lower(), "localhost", "127.0.0.1"]
-    if host in ("0.0.0.0", "::"):
-        own = socket.gethostname().lower()
-        names = [*names[1:], own, f"{own}.local", "*.*.*.*"]
-    return [f"{name}:{port}" for name in names]
+def _is_own(request: HTTPServerRequest, names: Collection[str] | None) -> bool:
+    """Whether it comes from a page of the very address that it asks, under one of these names."""
+    origin = request.headers.get("Origin")
+    same_origin = origin is None or origin.lower().partition("://")[2] == request.host.lower()
+    return same_origin and (names is None or request.host_name in names)
+
+
+class _OwnOriginOnly(BokehTornado):
+    """Bokeh can only list origins beforehand, and a network's name for this computer is unknown."""
+
+    names: Collection[str] | None = None
+
+    def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
+        if _is_own(request, self.names):
+            return super().find_handler(request, **kwargs)
+        return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
+
+
+class _NeverCachePages(OutputTransform):
+    """A page names its session, so Back or a duplicated tab would join a dead or another's one."""
+
+    def transform_first_chunk(
+        self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+    ) -> tuple[int, HTTPHeaders, bytes]:
+        if headers.get("Content-Type", "").startswith("text/html"):
+            headers["Cache-Control"] = "no-store"
+        return status_code, headers, chunk
 
 
 def warm_up(scenario: Scenario) -> None:
@@ -104,10 +128,9 @@ async def serve(
         document.template = _REFUSAL
         document.template_variables["reason"] = reason
 
-    hosts = page_hosts(host, sockets[0].getsockname()[1])
-    application = BokehTornado(
+    application = _OwnOriginOnly(
         Application(FunctionHandler(open_tab)),
-        extra_websocket_origins=hosts,
+        extra_websocket_origins=["*"],
         check_unused_sessions_milliseconds=1_000,
         unused_session_lifetime_milliseconds=_LOAD_MILLISECONDS,
         websocket_max_message_size_bytes=_MOST_MESSAGE_BYTES,
@@ -115,11 +138,16 @@ async def serve(
         include_headers=[],
         include_cookies=[],
     )
+    application.add_transform(_NeverCachePages)
+    everywhere, name = host in ("0.0.0.0", "::"), f"[{host}]" if ":" in host else host.lower()
+    if is_loopback(sockets) and not everywhere:
+        # Or another site could point a name of its own at this computer, and so be the origin.
+        application.names = {name, "localhost", "127.0.0.1", "[::1]"}
     http = HTTPServer(application)
     http.add_sockets(sockets)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
-    on_ready(f"http://{hosts[0]}/")
+    on_ready(f"http://{'localhost' if everywhere else name}:{sockets[0].getsockname()[1]}/")
     try:
         # As in `feedsim run`: more BLAS threads could round sums differently.
         with threadpool_limits(1):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from feedsim.errors import InputError, suggest
+from feedsim.errors import InputError
 from feedsim.scenario.keys import look_up, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sliders import number_type
@@ -17,21 +17,25 @@ class PageSlider:
     high: float
     step: float
     live: bool
-    whole: bool
+    kind: type[bool] | type[int] | type[float]
 
     @property
     def policy(self) -> str | None:
         return policy_of(self.key)
+
+    @property
+    def is_switch(self) -> bool:
+        return self.kind is bool
 
     def read(self, scenario: Scenario) -> float:
         found = look_up(scenario, self.key)
         assert found
         return float(found[1])
 
-    def checked(self, value: float) -> int | float:
+    def checked(self, value: float) -> float:
         if not self.low <= value <= self.high:
             raise InputError(f"{self.label} goes from {self.low:g} to {self.high:g}.")
-        return round(value) if self.whole else value
+        return value if self.kind is float else self.kind(round(value))
 
 
 def policy_of(key: str) -> str | None:
@@ -46,36 +50,8 @@ def page_sliders(scenario: Scenario) -> list[PageSlider]:
     for entry in scenario.sliders:
         field, value = look_up(scenario, entry.key) or (None, None)
         if field and value is not None:
-            low, high = min(entry.low, value), max(entry.high, value)
-            whole = number_type(field) is int
-            sliders.append(
-                PageSlider(entry.key, entry.label, low, high, entry.step, is_live(field), whole)
-            )
+            kind = number_type(field) or bool
+            ends = [0, 1] if kind is bool else [entry.low or 0, entry.high or 0, value]
+            span = min(ends), max(ends), entry.step or 1
+            sliders.append(PageSlider(entry.key, entry.label, *span, is_live(field), kind))
     return sliders
-
-
-def steered_first(scenario: Scenario) -> list[str]:
-    """The policies, with those that a slider steers first."""
-    steered = {slider.policy for slider in page_sliders(scenario)}
-    return sorted(scenario.policies, key=lambda name: name not in steered)
-
-
-def featured(scenario: Scenario) -> list[str]:
-    """The policies that the lesson wants on the page, less any that `--set` has removed."""
-    named = scenario.lesson.featured if scenario.lesson else None
-    return [name for name in dict.fromkeys(named or ()) if name in scenario.policies]
-
-
-def left_out(scenario: Scenario) -> list[str]:
-    """What the file asks of the page, and the page cannot give."""
-    working = {slider.key for slider in page_sliders(scenario)}
-    named = scenario.lesson.featured if scenario.lesson else None
-    return [
-        f"No slider for {entry.key}: it is absent or switched off."
-        for entry in scenario.sliders
-        if entry.key not in working
-    ] + [
-        f"lesson.featured: {name} is not a policy here. {suggest(name, scenario.policies)}"
-        for name in named or ()
-        if name not in scenario.policies
-    ]

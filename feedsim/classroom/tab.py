@@ -36,9 +36,13 @@ REDRAW_SECONDS = 1.0
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"), autoescape=True, trim_blocks=True
 )
+_ASSETS = resources.files(__package__) / "assets"
 _STYLE, _SCRIPT = (
-    resources.files(__package__).joinpath("assets", name).read_text("utf-8")
-    for name in ("page.css", "page.js")
+    "\n".join(_ASSETS.joinpath(name).read_text("utf-8") for name in names)
+    for names in (
+        ("page.css", "panels.css", "phone.css"),
+        ("show.js", "history.js", "connection.js", "controls.js"),
+    )
 )
 _log = logging.getLogger(__name__)
 
@@ -65,18 +69,18 @@ class Tab:
         channel.on_change("command", partial(self._receive, document, channel))
         for root in channel, *(chart.plot for chart in self.presenter.charts):
             document.add_root(root)
-        # A new connection would be to a new world, which the page must not pass off as the old.
+        # A new connection would be to a new tab. Reloading makes one, and gives it the address.
         document.config.update(reconnect_session=False, notify_connection_status=False)
-        connect = CustomJS(args={"channel": channel}, code="window.classroom.connect(channel)")
+        connect = CustomJS(args={"channel": channel}, code="window.connect(channel)")
         document.js_on_event(DocumentReady, connect)
-        document.js_on_event(ConnectionLost, CustomJS(code="window.classroom.disconnect()"))
+        document.js_on_event(ConnectionLost, CustomJS(code="window.disconnect()"))
         document.title = f"{self.entry.title} · feedsim"
         document.template = _TEMPLATES.get_template("page.html")
         document.template_variables.update(
             self.presenter.layout(),
             current=self.entry,
-            menu=list(menu.values()),
-            lesson=self.presenter.activity.scenario.lesson,
+            menu=[entry for entry in menu.values() if entry.listed],
+            scenario=self.presenter.activity.scenario,
             policies=self.presenter.policies,
             sliders=self.presenter.activity.sliders,
             bokeh_version=bokeh.__version__,
@@ -96,7 +100,7 @@ class Tab:
             self._redraw_at = time.monotonic() + REDRAW_SECONDS
         elif command.action != "work":
             self._redraw_at = 0.0
-        if command.action in ("reset", "restore", "seed"):
+        if command.action in ("open", "reset", "restore", "seed"):
             self._failure = ""
         try:
             if not self._failure:
@@ -106,6 +110,7 @@ class Tab:
         except FeedsimError as error:
             reply["error"] = str(error)
         self._work()
+        reply["address"] = str(self.presenter.address())
         return reply | ({"error": self._failure} if self._failure else {})
 
     def state(self) -> State:

@@ -26,6 +26,7 @@ def serve(
     """Open the live classroom page."""
     import asyncio
     import importlib.util
+    import socket
     import threading
     import webbrowser
 
@@ -36,7 +37,7 @@ def serve(
     loaded = load_scenario(scenario, assignments)
 
     from feedsim.classroom import menu, server
-    from feedsim.classroom.sliders import left_out
+    from feedsim.classroom.lesson import left_out
     from feedsim.report.terminal import say, say_path
 
     sockets = server.listen(host, port)
@@ -50,6 +51,9 @@ def serve(
         say_path("The live page is at", url)
         if not server.is_loopback(sockets):
             say("Anyone who can reach this computer can open it: there is no password.")
+            if "//localhost:" in url:
+                named = url.replace("localhost", socket.gethostname().lower())
+                say(f"A link for students needs this computer's address or name, as in {named}")
         say("Press Ctrl-C to stop.", "quiet")
         if _at_a_desktop() if browser is None else browser:
             # With some browsers the call returns only when they close.

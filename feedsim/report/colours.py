@@ -20,12 +20,32 @@ _USUAL = {
 }
 
 
+_ALIKE = (
+    (INK, INDIGO),
+    (BLUE, SKY),
+    (ORANGE, VERMILION),
+    (GREEN, OLIVE),
+    (PINK, WINE),
+)
+"""Two thin lines in colours of one row are hard to tell apart, the more so on a projector."""
+
+
 def colours(names: Iterable[str], fixed: Mapping[str, str] | None = None) -> dict[str, str]:
     """A colour for each name. Past the palette's nine they repeat."""
     fixed = fixed or {}
     unused = [colour for colour in PALETTE if colour not in fixed.values()]
     spare = itertools.chain(unused, itertools.cycle(PALETTE))
     return {name: fixed.get(name) or next(spare) for name in names}
+
+
+def unlike_colours(wishes: Iterable[str]) -> list[str]:
+    """Up to five colours, no two alike. An earlier one never depends on a later one."""
+    rows, chosen = list(_ALIKE), []
+    for wish in wishes:
+        row = next((row for row in rows if wish in row), rows[-1])
+        rows.remove(row)
+        chosen.append(row[0])
+    return chosen
 
 
 def policy_colours(scenario: Scenario) -> dict[str, str]:
@@ -35,4 +55,8 @@ def policy_colours(scenario: Scenario) -> dict[str, str]:
         usual = _USUAL.get(policy.pool.kind if policy.pool else policy.ranker.kind)
         if usual and usual not in fixed.values():
             fixed.setdefault(name, usual)
-    return colours(scenario.policies, fixed)
+    usual_colours = colours(scenario.policies, fixed)
+    if len(usual_colours) > len(_ALIKE):
+        return usual_colours
+    wishes = fixed | usual_colours  # In this order, so that a kind's colour is the last to yield.
+    return usual_colours | dict(zip(wishes, unlike_colours(wishes.values()), strict=True))

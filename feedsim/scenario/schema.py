@@ -58,6 +58,15 @@ class Lesson(Settings):
         min_length=1,
         max_length=4,
     )
+    measures: list[str] | None = setting(
+        None,
+        "The metrics that the live page draws. Absent: the first four of the headline",
+        min_length=1,
+        max_length=5,
+    )
+    all_days: bool | None = setting(
+        None, "The live page opens on all days so far, not day by day. Absent: chosen for you"
+    )
 
 
 class OfflineSettings(Settings):

@@ -12,6 +12,7 @@ from feedsim.scenario.problems import Problem
 from feedsim.settings import Settings, explain, setting
 
 MOST_SLIDERS = 8
+_RANGE = "low", "high", "step"
 _NOT_FOR_SLIDERS = {
     "seed": "the page has its own box for the seed.",
     "seeds": "the page runs one seed.",
@@ -19,16 +20,18 @@ _NOT_FOR_SLIDERS = {
 
 
 class Slider(Settings):
-    """One slider on the live page. It is left out while its setting is switched off."""
+    """One control on the live page. It is left out while its setting is switched off."""
 
-    key: str = setting(..., "The dotted key of a number in the scenario")
-    label: str = setting(..., "The slider's caption")
-    low: float = setting(..., "Its lowest value")
-    high: float = setting(..., "Its highest value")
-    step: float = setting(..., "Its step", gt=0)
+    key: str = setting(..., "The dotted key of a number, or of a true-or-false setting")
+    label: str = setting(..., "The control's caption")
+    low: float | None = setting(None, "A number's lowest value")
+    high: float | None = setting(None, "Its highest value")
+    step: float | None = setting(None, "Its step", gt=0)
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:
+        if self.low is None or self.high is None or self.step is None:
+            return self
         if self.low >= self.high:
             raise ValueError("low must be below high.")
         if self.step > (self.high - self.low) * (1 + 1e-9):
@@ -62,6 +65,10 @@ def slider_problems(scenario: Settings, sliders: Sequence[Slider]) -> Iterator[P
         elif found is None:
             if hint := _misspelling(scenario, keys[-1]):
                 yield Problem(f"{place}.key", f"is not a setting. {hint}", slider.key)
+        elif found[0].annotation is bool:
+            for name in _RANGE:
+                if getattr(slider, name) is not None:
+                    yield Problem(f"{place}.{name}", f"{slider.key} is true or false. Remove it.")
         elif number_type(found[0]) is None:
             yield Problem(f"{place}.key", "is not a number, so it cannot slide.", slider.key)
         else:
@@ -80,9 +87,11 @@ def _misspelling(node: Any, parts: list[str]) -> str | None:
 
 def _range_problems(place: str, slider: Slider, field: FieldInfo) -> Iterator[Problem]:
     bounded: Any = Annotated[float, None, *field.metadata]
-    for name in "low", "high", "step":
+    for name in _RANGE:
         value = getattr(slider, name)
-        if number_type(field) is int and not value.is_integer():
+        if value is None:
+            yield Problem(f"{place}.{name}", "is missing. A number needs low, high and step.")
+        elif number_type(field) is int and not value.is_integer():
             yield Problem(f"{place}.{name}", f"must be a whole number, as {slider.key} is.", value)
         elif name != "step":
             try:

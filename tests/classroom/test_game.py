@@ -6,8 +6,11 @@ from scipy import stats
 from worlds import small
 
 import feedsim
-from feedsim.classroom.game import Game, is_plain_bandit
-from feedsim.classroom.game_presenter import posterior_shape
+from feedsim.classroom.address import Address
+from feedsim.classroom.game import Game
+from feedsim.classroom.game_presenter import GamePresenter, rule_of
+from feedsim.classroom.lesson import is_plain_bandit
+from feedsim.classroom.posteriors import posterior_shape
 
 
 def game_of(values=None):
@@ -86,3 +89,25 @@ def test_the_drawn_posterior_is_a_beta(wins, pulls):
     rates = np.linspace(0, 1, 201)
     density = stats.beta(1 + wins, 1 + pulls - wins).pdf(rates)
     assert posterior_shape(wins, pulls, rates) == pytest.approx(density / density.max())
+
+
+def test_the_winner_has_the_most_wins_and_a_tie_is_shared():
+    presenter = GamePresenter(feedsim.load("slot_machines", {"requests": 60}))
+    game = presenter.activity
+    game.pull(0, 60)
+    best = max(game.rivals, key=lambda rival: caught_up(game).theirs(rival).won.sum())
+    levers = np.argsort(game.levers)[game.theirs(best).item].tolist()
+    presenter.open(Address(pulls=levers[:-1]))
+    assert not caught_up(presenter.activity).finished and not presenter.draw()["over"]
+    presenter.open(Address(pulls=levers))
+    caught_up(presenter.activity)
+    state = presenter.draw()
+    joint = [card["name"] for card in state["cards"] if card["note"] == "★ joint winner"]
+    assert {"The class", best} <= set(joint) and " tie, with " in state["prompt"]
+
+
+def test_a_rival_is_explained_as_it_is_set():
+    policies = feedsim.load("slot_machines", {"policies.thompson.random_traffic": 0.2}).policies
+    assert "10% of the time" in rule_of(policies["epsilon_greedy"])
+    assert "(c = 2)" in rule_of(policies["ucb_as_taught"])
+    assert "20% of requests at random" in rule_of(policies["thompson"])

@@ -8,7 +8,7 @@ from worlds import rich, small
 
 import feedsim
 from feedsim.classroom.lab import Lab
-from feedsim.classroom.sliders import left_out
+from feedsim.classroom.lesson import left_out
 from feedsim.errors import InputError
 
 POLICIES = {
@@ -144,7 +144,7 @@ def test_a_live_slider_acts_from_today_and_another_restarts():
 
 def test_a_slider_follows_the_files_own_changes():
     lab = lab_of({"changes": [{"day": 2, "key": "items.per_day", "value": 35}]})
-    assert [lab.sliders[SUPPLY].read(play(lab, 1).in_force()) for _ in range(2)] == [10, 35]
+    assert [play(lab, 1).slider_values()[SUPPLY] for _ in range(2)] == [10, 35]
 
 
 def test_the_page_waits_for_the_class_on_the_files_switch_day():
@@ -186,3 +186,40 @@ def test_a_closed_world_takes_its_changes_and_sliders_out_of_the_file(tmp_path):
     tables = tomllib.loads(play(lab, 1).to_toml())
     assert "changes" not in tables and len(tables["sliders"]) == len(SLIDERS) - 1
     assert_a_run_repeats(lab, tmp_path)
+
+
+def line_up(lab):
+    return [(lane.name, lane.start_day) for lane in lab.lanes]
+
+
+def test_reset_gives_back_the_line_up_of_day_0():
+    lab = lab_of({"switch_day": 5, "lesson.featured": ["my.pool"]})
+    lab.rescue("thompson")
+    opening = line_up(lab)
+    assert opening == [("greedy", 0), ("my.pool", 5), ("thompson", 0)]
+    play(lab, 2).rescue("my.pool")
+    lab.rescue("thompson")
+    assert line_up(lab) == [("greedy", 0), ("my.pool", 2), ("thompson", 0), ("thompson_2", 2)]
+    lab.reset()
+    assert line_up(lab) == opening
+
+
+def test_another_seed_or_setting_repeats_the_rescues(tmp_path):
+    lab = play(lab_of(), 3)
+    lab.rescue("thompson")
+    before = line_up(play(lab, 5))
+    lab.reseed(4)
+    slide(lab, SLOTS, 2)
+    assert (lab.day, line_up(lab)) == (0, before)
+    assert_a_run_repeats(play(lab, 8), tmp_path)
+
+
+@pytest.mark.parametrize("length", [{}, {"days": None, "requests": 1_000}])
+def test_a_live_slider_after_the_last_day_waits_for_a_reset(length):
+    lab = play(lab_of(length), 8)
+    before = lab.day, lab.to_toml(), [lane.so_far for lane in lab.lanes]
+    slide(lab, SIGNUPS, 40)
+    assert (play(lab).day, lab.to_toml(), [lane.so_far for lane in lab.lanes]) == before
+    assert lab.slider_values()[SIGNUPS] == 40
+    lab.reset()
+    assert play(lab, 1).lanes[0].daily[0]["signups"] > 0

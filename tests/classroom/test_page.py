@@ -1,127 +1,22 @@
-"""The page in headless Chromium. Every wait is for a condition; the limits only catch a hang."""
+"""The page's controls and keys, in headless Chromium."""
 
-import asyncio
 import gc
-import queue
 import re
-import threading
 import time
-from contextlib import contextmanager, suppress
 
 import pytest
-from browser import chromium, needs_chromium
+from browser import needs_chromium
+from live_page import ODD_TEXT, PATIENCE_SECONDS, both_sizes, curves, numbers, press, settled
 from playwright.sync_api import expect
-from worlds import small
 
 import feedsim
-from feedsim.classroom import server
-from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
 from feedsim.report.numbers import number
 
 pytestmark = needs_chromium
 
-PATIENCE_SECONDS = 180
-ODD_TEXT = "<b>冷启动</b> $$x$$ {{ 1 }} </script>"
-WORLD = {
-    "days": 7,
-    "switch_day": 3,
-    "metrics.headline": ["clicks", "ctr", "starved_share"],
-    "lesson": {"question": ODD_TEXT, "predict": "Guess first.", "notice": "The answer."},
-    "sliders": [
-        {"key": "items.per_day", "label": "New items a day", "low": 0, "high": 40, "step": 5},
-        {"key": "feed.slots", "label": "Slots", "low": 1, "high": 8, "step": 1},
-    ],
-}
-POLICIES = {
-    "greedy": {"kind": "greedy"},
-    "thompson": {"kind": "thompson"},
-    ODD_TEXT: {"kind": "ucb", "switch_day": 0},
-}
 
-
-@contextmanager
-def serving():
-    menu = [
-        MenuEntry("small", ODD_TEXT, small(WORLD, **POLICIES)),
-        MenuEntry("levers", "Levers", feedsim.load("slot_machines"), game=True),
-    ]
-    sockets, ready = server.listen("127.0.0.1", 0), queue.Queue()
-
-    def announce(url):
-        ready.put((url, asyncio.current_task()))
-
-    def run():
-        with suppress(asyncio.CancelledError):
-            asyncio.run(server.serve({o.key: o for o in menu}, sockets, "127.0.0.1", announce))
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    url, task = ready.get(timeout=PATIENCE_SECONDS)
-    try:
-        yield url
-    finally:
-        task.get_loop().call_soon_threadsafe(task.cancel)
-        thread.join(PATIENCE_SECONDS)
-
-
-@pytest.fixture(scope="module")
-def url():
-    with serving() as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=1000 * PATIENCE_SECONDS)
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def open_tab(browser, url):
-    """Opens tabs, and afterwards checks that none logged an error or asked another host."""
-    context = browser.new_context(viewport={"width": 1280, "height": 720})
-    context.set_default_timeout(1000 * PATIENCE_SECONDS)
-    requested, errors = [], []
-    context.on("request", lambda request: requested.append(request.url))
-    context.on("weberror", lambda error: errors.append(error.error))
-    context.on("console", lambda line: line.type in ("error", "warning") and errors.append(line))
-
-    def open_tab(query=""):
-        page = context.new_page()
-        page.on("websocket", lambda socket: requested.append(socket.url))
-        page.goto(url + query)
-        return settled(page)
-
-    yield open_tab
-    context.close()
-    assert not errors
-    own = url, url.replace("http", "ws"), f"blob:{url}", "data:"
-    assert requested and [address for address in requested if not address.startswith(own)] == []
-
-
-def settled(page):
-    page.wait_for_selector("body[data-busy=false]")
-    return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def numbers(page):
-    return [card.locator("dd").all_inner_texts() for card in settled(page).locator(".card").all()]
-
-
-def curves(page):
-    """The first chart's lines as the browser holds them, the first world's first."""
-    return settled(page).evaluate(
-        """() => Bokeh.documents[0].get_model_by_name("curves_0").renderers.at(-1)
-            .data_source.get_column("y").map((line) => [...line]).reverse()"""
-    )
-
-
+@both_sizes
 def test_play_rescue_slide_and_download(open_tab, tmp_path):
     page = open_tab()
     page.get_by_label("Speed").select_option(label="Fastest")

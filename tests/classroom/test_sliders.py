@@ -25,19 +25,21 @@ def slider_table(key="items.per_day", **more):
         ([slider_table("policies.greedy.random_traffic")], "must be at most 1"),
         ([slider_table("feed.slots", step=0.5)], "must be a whole number"),
         ([slider_table(), slider_table()], "already has a slider"),
+        ([{"key": "items.per_day", "label": "A slider"}], "needs low, high and step"),
+        ([slider_table("creators.react")], "is true or false"),
         ([slider_table()] * 9, "room for 8"),
     ],
 )
 def test_a_mistake_is_named(sliders, message):
     with pytest.raises(InputError, match=message):
-        small({"sliders": sliders})
+        small({"sliders": sliders, "creators": {}})
 
 
 def test_a_slider_whose_setting_is_off_is_left_out():
     keys = "items.half_life_days", "creators.joining_per_day", "policies.gone.c", "feed.slots"
     sliders = page_sliders(small({"sliders": [slider_table(key) for key in keys]}))
-    assert [(slider.key, slider.live, slider.whole) for slider in sliders] == [
-        ("feed.slots", False, True)
+    assert [(slider.key, slider.live, slider.kind) for slider in sliders] == [
+        ("feed.slots", False, int)
     ]
 
 

@@ -8,7 +8,6 @@ from worlds import small
 
 import feedsim
 from feedsim.classroom.menu import MenuEntry, scenario_menu
-from feedsim.classroom.sliders import left_out
 from feedsim.classroom.tab import Tab
 from feedsim.classroom.wall import MOST_DOTS, snapshot_of
 from feedsim.errors import InputError
@@ -36,17 +35,13 @@ def dots(tab):
 
 
 @pytest.mark.parametrize("name", bundled())
-def test_every_bundled_scenario_opens_with_its_lesson_and_sliders(name):
+def test_every_bundled_scenario_opens_and_its_sliders_reach_both_ends(name):
     try:
         scenario = feedsim.load(name)
     except InputError as error:
         if "neural extra" not in str(error):
             raise
         pytest.skip("needs the neural extra")
-    lesson = scenario.lesson
-    assert lesson and lesson.question and lesson.predict and lesson.notice and lesson.try_next
-    assert scenario.sliders and not left_out(scenario)
-
     tab = Tab(MenuEntry(name, name, scenario))
     assert len(send(tab, "work")["cards"]) >= 2
     for slider in tab.presenter.activity.sliders:
@@ -145,3 +140,11 @@ def test_the_menu_leads_with_the_scenario_that_was_named():
     assert list(menu)[:2] == ["slot_machines", "slot_machines.watch"]
     assert menu["slot_machines"].game and menu["slot_machines"].scenario.seed == 9
     assert set(bundled()) < set(menu)
+
+
+def test_a_sweeps_bundles_are_variants_of_the_page():
+    menu = scenario_menu(feedsim.load("how_much_to_explore"))
+    news = menu["how_much_to_explore"]
+    assert (news.axis, list(news.variants)) == ("Feed type", ["news", "films"])
+    films = menu[news.variants["films"]]
+    assert not films.listed and films.scenario.items.lifetime_days is None

@@ -58,36 +58,36 @@ REDUCED = [
     (
         "item_cold_start",
         FEWER_ITEMS,
-        "blind_pool content_prior creator_prior combined_prior",
-        ["A blind pool", "the content prior adds", "Under the creator prior", "The content prior"],
+        "blind_pool content_prior creator_prior",
+        ["blind_pool gives", "content_prior adds", "Under creator_prior", "content_prior then"],
     ),
     (
         "new_users",
         {"seeds": 5, "days": 4, "users.signups_per_day": 500},
-        "no_ladder no_random_slots add_curated add_profiles add_picks add_thompson add_shorter",
-        ["Asking for topics helps", "at the cost", "The curated pool", "shorter items raise"],
+        "no_ladder add_profiles add_picks add_thompson add_shorter",
+        ["add_picks helps", "at the cost", "add_shorter raises"],
     ),
-    ("new_users_handover", {"seeds": 5, "days": 6}, None, ["In video", "In commerce"]),
+    ("new_users_handover", {"seeds": 5, "days": 6}, None, ["after_12_items", "The same"]),
     (
         "filter_bubble",
         FEWER_USERS,
         "personal diversity diversity_from_day_0",
-        ["Then each feed", "Diversity restores", "It stems", "The feed gets narrower"],
+        ["Then each feed", "diversity restores", "It stems", "The feed gets narrower"],
     ),
     (
         "contextual",
         {"seeds": 5, "days": 10, "users.initial": 400, "feed.refresh_minutes": 480},
         "no_context linucb linear_thompson",
-        ["the user's clicks", "a gain that grows", "Context then"],
+        ["The user's history", "a gain that grows", "Context then"],
     ),
     (
         "whole_new_system",
         {"seed": 300, "seeds": 12},
         "greedy thompson thompson_flat",
-        ["pays for its search", "By the fourth", "With a flat prior"],
+        ["pays for its search", "By the fourth", "thompson_flat"],
     ),
-    ("slot_machines", {"seeds": 12}, None, ["Sticking", "The learners", "UCB"]),
-    ("tiered_pools", {"seeds": 4, "days": 8}, "raw_ctr lower_bound", ["The lower bound"]),
+    ("slot_machines", {"seeds": 12}, None, ["It never", "The learners", "ucb_tuned"]),
+    ("tiered_pools", {"seeds": 4, "days": 8}, "raw_ctr lower_bound", ["lower_bound kills"]),
 ]
 
 

@@ -1,0 +1,119 @@
+"""The spiral's cycle, with each link's number in one world against the healthy one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from feedsim.classroom.lanes import Lane
+from feedsim.classroom.presenter import State
+from feedsim.metrics.record import Values
+from feedsim.policies.settings import PolicySettings
+from feedsim.report.numbers import MISSING
+from feedsim.report.wording import counted
+from feedsim.scenario.scenario import Scenario
+
+WINDOW_DAYS = 7
+"""A day has too few new items, and far too few gems, for a steady number."""
+_HURT, _BROKEN = -0.05, -0.25
+EXPOSURE, DATA, RANK = range(3)
+
+
+@dataclass(frozen=True)
+class Node:
+    title: str
+    meaning: str
+    metric: str
+    shape: str = ",.0f"
+    reading: Callable[[float], float] = float
+
+    def level(self, days: Sequence[Values]) -> float | None:
+        known = [value for day in days if (value := day.get(self.metric)) is not None]
+        return self.reading(fmean(known)) if known else None
+
+    def text(self, level: float | None) -> str:
+        return MISSING if level is None else format(level, self.shape)
+
+
+NODES = (
+    Node("Exposure", "of new items are shown", "starved_share", ".0%", lambda share: 1 - share),
+    Node("Data", "items a day get a record", "new_items_seen"),
+    Node("Rank", "gems a day reach the top", "gems_found", ",.1f"),
+    Node("Creators", "are active", "active_creators"),
+    Node("Supply", "fresh items a day", "items_published"),
+    Node("Users", "come a day", "daily_active_users"),
+)
+
+
+def healthy_policy(scenario: Scenario) -> str | None:
+    """The reference that never falls under the baseline. Without one there is no loop to draw."""
+    if not (scenario.creators and scenario.takes_new_items and scenario.switch_day):
+        return None
+    rivals = [name for name in scenario.policies if name != scenario.baseline_name]
+    return next((name for name in rivals if not scenario.start_day(name)), None)
+
+
+def cuts_in_at(policy: PolicySettings, baseline: PolicySettings) -> int:
+    """A remedy shows new items regardless, or guesses their data, or ranks them more kindly."""
+
+    def forced(own: PolicySettings) -> list[object]:
+        epsilon = own.ranker.as_table().get("epsilon") or 0
+        return [own.pool and own.pool.as_table(), epsilon, own.random_traffic]
+
+    if forced(policy) != forced(baseline):
+        return EXPOSURE
+    kinds = [own.prior and own.prior.kind for own in (policy, baseline)]
+    informed = kinds[0] in ("content", "creator", "search", "combined")
+    return DATA if informed and kinds[0] != kinds[1] else RANK
+
+
+def loop_state(
+    scenario: Scenario, lanes: Sequence[Lane], worlds: Sequence[Lane], watched: int, truth: bool
+) -> State:
+    """`worlds` holds the lane whose days each of `lanes` shows."""
+    lane, reference = lanes[watched], healthy_policy(scenario)
+    healthy = next((one for one in lanes if (one.policy, one.start_day) == (reference, 0)), None)
+    compared = [worlds[0], worlds[watched], *([worlds[lanes.index(healthy)]] if healthy else [])]
+    # While one of them catches up, all are read on the days that it has reached.
+    day = min(world.day for world in compared)
+    unrescued, own, *well = (world.daily[max(day - WINDOW_DAYS, 0) : day] for world in compared)
+    rescuing = watched and lane is not healthy and day >= lane.start_day
+    policies = scenario.policies
+    cut = cuts_in_at(policies[lane.policy], policies[lanes[0].policy]) if rescuing else None
+
+    nodes = []
+    for place, node in enumerate(NODES):
+        hidden = place == RANK and not truth
+        level, usual = node.level(own), node.level(well[0]) if well else None
+        gap = None if hidden else _gap(level, usual)
+        before = None if hidden or not rescuing else _gap(node.level(unrescued), usual)
+        nodes.append(
+            {
+                "gap": "?" if hidden else _signed(gap),
+                "tone": "" if gap is None else _tone(gap),
+                "level": "?" if hidden else node.text(level),
+                "usual": "" if hidden or usual is None else f"healthy: {node.text(usual)}",
+                "unrescued": "" if before is None else f"unrescued: {_signed(before)}",
+                "cut": "the rescue cuts in" if place == cut else "",
+            }
+        )
+    if healthy is None:
+        hub = f"{lane.name}. Add {reference} alongside, to compare."
+    else:
+        period = f", last {counted(len(own), 'day')}" if own else ""
+        hub = f"{lane.name} against {healthy.name}{period}"
+    return {"nodes": nodes, "hub": hub}
+
+
+def _gap(level: float | None, usual: float | None) -> float | None:
+    return level / usual - 1 if level is not None and usual else None
+
+
+def _signed(gap: float | None) -> str:
+    if gap is None:
+        return MISSING
+    return f"{gap:+.0%}".replace("-", "−") if round(100 * gap) else "same"
+
+
+def _tone(gap: float) -> str:
+    shown = round(gap, 2)
+    return "broken" if shown <= _BROKEN else "hurt" if shown <= _HURT else "well"

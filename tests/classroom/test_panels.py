@@ -1,0 +1,108 @@
+"""The lower panels' numbers, against those of `feedsim run`; and the page's colours."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+from live_page import small_spiral
+from matplotlib.colors import to_rgb
+from worlds import small
+
+import feedsim
+from feedsim.classroom.address import Address
+from feedsim.classroom.commands import Command
+from feedsim.classroom.estimates import METHODS
+from feedsim.classroom.lab_presenter import LabPresenter
+from feedsim.classroom.loop import NODES, cuts_in_at
+from feedsim.report.colours import INK, PALETTE, policy_colours, unlike_colours
+from feedsim.report.numbers import number
+
+
+def opened(scenario, address):
+    presenter = LabPresenter(scenario)
+    presenter.open(Address.parse(address))
+    while presenter.activity.busy:
+        presenter.activity.work()
+    return presenter
+
+
+def test_each_node_is_the_last_weeks_mean_against_the_healthy_world():
+    scenario = small_spiral({"seeds": 1, "metrics.audience_impressions": 20, "items.per_day": 30})
+    week = feedsim.run(scenario, jobs=1).daily.filter(pl.col("day") >= 2)
+    loop = opened(scenario, "day=9&worlds=0,2,1r5&watch=2").draw()["loop"]
+    assert loop["hub"] == "pool against healthy, last 7 days"
+    for node, shown in zip(NODES, loop["nodes"], strict=True):
+        means = [week.filter(policy=p)[node.metric].mean() for p in ("pool", "greedy", "healthy")]
+        own, unrescued, healthy = (1 - m if node.title == "Exposure" else m for m in means)
+        for text, level in (shown["gap"], own), (shown["unrescued"], unrescued):
+            digits = text.split()[-1].replace("same", "0").replace("−", "-").removesuffix("%")
+            assert int(digits) == round(100 * (level / healthy - 1))
+
+
+def test_the_loop_hides_what_rests_on_the_truth_and_asks_for_a_missing_reference():
+    rank = opened(small_spiral(), "day=4&truth=0").draw()["loop"]["nodes"][2]
+    assert (rank["gap"], rank["level"], rank["usual"], rank["tone"]) == ("?", "?", "", "")
+    assert "Add healthy" in opened(small_spiral(), "day=4&worlds=0").draw()["loop"]["hub"]
+
+
+def test_where_each_remedy_cuts_in():
+    spiral, items = feedsim.load("death_spiral").policies, small({"content": {}}, a={
+        "kind": "greedy", "prior": "content"}).policies  # fmt: skip
+    places = {
+        name: NODES[cuts_in_at(policy, spiral["greedy"])].title
+        for name, policy in {**spiral, "content": items["a"]}.items()
+    }
+    expected = {"explore_pool": "Exposure", "epsilon_greedy": "Exposure", "content": "Data"}
+    assert places.items() >= (expected | {"ucb": "Rank", "freshness": "Rank"}).items()
+
+
+def test_the_estimates_are_those_of_a_run_and_change_no_world():
+    scenario = feedsim.load("random_traffic", {"days": 3, "users.initial": 800, "seeds": 1})
+    results, presenter = feedsim.run(scenario, jobs=1), opened(scenario, "day=3")
+    for target in presenter.draw()["estimates"]["targets"]:
+        found = results.summary["offline"]["random_5"]["targets"][target["name"]]
+        rates = [
+            *(found["estimates"][method]["mean"] for method in METHODS),
+            found["truth"]["mean"],
+        ]
+        assert [bar["text"] for bar in target["bars"]] == [number(r, "share") for r in rates]
+    for lane in presenter.activity.lanes:
+        assert lane.so_far[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
+
+    presenter.obey(Command(action="truth", on=False))
+    assert len(presenter.draw()["estimates"]["targets"][0]["bars"]) == len(METHODS)
+    presenter.obey(Command(action="watch", place=2))
+    assert presenter.draw()["estimates"]["targets"] == []
+
+
+def test_a_bubble_has_fewer_and_darker_cells():
+    scenario = feedsim.load("filter_bubble", {"users.initial": 100})
+    assert opened(scenario, "").draw()["view"] == "topics"
+    (presenter := opened(scenario, "day=20&worlds=0,4")).draw()
+    cells = presenter.charts[-2].plot.renderers[-1].data_source.data
+    bubble, varied = (cells["share"][cells["left"] // 1 == column] for column in (0, 1))
+    assert len(bubble) < len(varied) and bubble.mean() > varied.mean()
+
+
+def distance(one, other):
+    """In OKLab, where 0.02 can just be seen side by side."""
+    rgb = np.array([to_rgb(one), to_rgb(other)])
+    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.63]]
+    axes = [[0.2105, 0.7936, -0.0041], [1.978, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+    first, second = np.cbrt(linear @ np.transpose(cones)) @ np.transpose(axes)
+    return np.linalg.norm(first - second)
+
+
+def test_no_two_of_five_worlds_have_like_colours():
+    lineups = {tuple(unlike_colours([INK, *w])) for w in itertools.product(PALETTE, repeat=4)}
+    for lineup in lineups:
+        assert min(itertools.starmap(distance, itertools.combinations(lineup, 2))) > 0.17
+
+
+@pytest.mark.parametrize("name", ["tiered_pools", "filter_bubble", "whole_new_system"])
+def test_a_small_scenarios_page_and_report_have_the_same_colours(name):
+    scenario = feedsim.load(name)
+    cards = LabPresenter(scenario).draw()["cards"]
+    assert {card["name"]: card["colour"] for card in cards} == policy_colours(scenario)
