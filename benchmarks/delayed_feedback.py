@@ -1,6 +1,8 @@
 """Thompson's regret when feedback comes in batches, beside Chapelle and Li (2011), Table 1.
 
 python benchmarks/delayed_feedback.py [SEEDS]
+
+Of ten items, one is replaced with probability 0.001 a step, which takes effect at the next update.
 """
 
 import sys

@@ -1,6 +1,10 @@
 """Total regret on Bernoulli bandits, beside the figures of independent libraries.
 
 python benchmarks/library_regret.py [SEEDS]
+
+Thompson sampling starts from Beta(1, 1), UCB1 has c = 1, and ε-greedy has ε = 0.1 and raw means.
+The first three sets of arms were measured with river 0.27.0 and the last two with obp 0.5.7, over
+200 to 400 runs, and 5,000 for the last, whose regret has a long tail.
 """
 
 import math

@@ -1,6 +1,7 @@
 """Calibration and offline evaluation, measured against the simulator's truth.
 
     python benchmarks/log_accuracy.py recovery|hidden_knowledge|decisions|large_feed|coverage|scales
+    python benchmarks/log_accuracy.py public UPWORTHY_COUNTS OBD_LOG OBD_TARGET
 
 The tests import its worlds, and try them at a small size.
 """
@@ -112,6 +113,27 @@ def logged_run(folder, policy, values=None):
     run = feedsim.run(true_world(policy, values), jobs=1, log=folder / "log.parquet")
     run.write_numbers(folder)
     return folder
+
+
+def write_exports(run, folder):
+    """A run's log and catalogue as a warehouse would export them."""
+
+    def clock(days):
+        return pl.datetime(2025, 3, 3) + pl.duration(seconds=(pl.col(days) * 86_400).cast(pl.Int64))
+
+    name = pl.format("video-{}", "item_id")
+    pl.read_parquet(run / "log.parquet").select(
+        timestamp=clock("time_days"),
+        request_id="request_id",
+        user_id=pl.format("u{}", "user_id"),
+        item_id=name,
+        position="position",
+        click="click",
+        propensity="propensity",
+    ).write_csv(folder / "clicks.csv")
+    pl.read_parquet(run / "items.parquet").rename({"item": "item_id"}).select(
+        item_id=name, published=clock("published_day"), retired=clock("retired_day")
+    ).write_csv(folder / "items.csv")
 
 
 class BestSlates:
@@ -249,7 +271,11 @@ def decide(folder, feed, name, values, logs, seeds=(12, 4), effort=1):
 
 
 def decisions(folder, logs=1):
-    """Further arguments name the feeds and rankers to try. The default is all."""
+    """One log of each ranker, after 30 days of serving, is calibrated and run untuned.
+
+    The truth is the same rivals in the real world, on other seeds. The real ranker learns every
+    120 minutes, and the fit assumes 60. Further arguments name the feeds and rankers to try.
+    """
     for feed in [name for name in FEEDS if name in sys.argv] or FEEDS:
         for name in [name for name in RANKERS if name in sys.argv] or RANKERS:
             decide(folder, feed, name, FEEDS[feed] | PAST, logs, seeds=(6, 4))
@@ -292,10 +318,25 @@ def scales(folder):
             print(f"window {window}, 1 in {scale}:", *cells, flush=True)
 
 
+def public(_):
+    """Upworthy's counts, and the Open Bandit sample of the men's campaign served at random.
+
+    The target is that campaign's Thompson sampling, whose probabilities obp 0.5.7 computed.
+    """
+    counts, log, target = map(Path, sys.argv[2:])
+    for file in counts, log:
+        found = fit_world(LogChoice(file)).findings
+        fits = (
+            f"{key} {found.values[key].value:.4g}, {found.values[key].basis}"
+            for key in CLICK_MODEL[:2]
+        )
+        print(file.name, *fits, *found.warnings, *found.notes, sep="\n  ")
+    found = evaluate(LogChoice(log), target).estimates
+    print(f"IPS {found.ips.mean:.6g}, SNIPS {found.snips.mean:.6g}; obp: 0.00453356, 0.00460423")
+    print(found.no_interval)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        studies = {
-            study.__name__: study
-            for study in (recovery, hidden_knowledge, decisions, large_feed, coverage, scales)
-        }
-        studies[sys.argv[1]](Path(scratch))
+        studies = recovery, hidden_knowledge, decisions, large_feed, coverage, scales, public
+        {study.__name__: study for study in studies}[sys.argv[1]](Path(scratch))

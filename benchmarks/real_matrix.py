@@ -1,6 +1,9 @@
 """Do the remedies come in the same order on real reactions as in a made-up world?
 
 python benchmarks/real_matrix.py MATRIX_FILE
+
+The made-up world draws CTRs from a Beta with the matrix's mean and spread, and has no tastes.
+scenarios/remedies.toml has the rest of both worlds, and the trials and seeds.
 """
 
 import itertools

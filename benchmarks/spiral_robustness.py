@@ -1,6 +1,8 @@
 """Does the death spiral's finding survive other baselines, other creators and other worlds?
 
-python benchmarks/spiral_robustness.py [rivals] [baselines] [creators] [worlds]
+python benchmarks/spiral_robustness.py [weeks] [rivals] [settings] [baselines] [creators] [worlds]
+
+The rivals were tuned on seeds 1,000 to 1,007. All but `weeks` run on seeds from 2,000.
 """
 
 import sys
@@ -20,6 +22,15 @@ RIVALS = ["freshness", "epsilon_greedy", POOL, "tiered_pools", "ucb", "thompson"
 CHALLENGERS = {
     "optimism": {"kind": "greedy", "prior": {"a": 8, "b": 92}},
     "fading_bonus": {"kind": BONUS, "bonus": 0.8, "half_life_days": 0.5},
+}
+TUNED_BASELINE = {"policies.greedy.prior.strength": 380}
+MISTUNED = {
+    "ucb_doubled": {"kind": "ucb", "c": 0.08, "prior": "fitted", "untried_first": False},
+    "ucb_untried_first": {"kind": "ucb", "c": 0.04},
+    "thompson_60": {"kind": "thompson", "prior": {"strength": 60}},
+    "thompson_300": {"kind": "thompson", "prior": {"strength": 300}},
+    "epsilon_5": {"kind": "epsilon_greedy", "epsilon": 0.05},
+    "epsilon_40": {"kind": "epsilon_greedy", "epsilon": 0.4},
 }
 BASELINES = [
     {},
@@ -87,6 +98,18 @@ def words(values: dict) -> str:
     return ", ".join(f"`{key} = {value}`" for key, value in values.items()) or "As bundled"
 
 
+def weeks() -> None:
+    """Daily means on the scenario's own seeds, as `feedsim run` saves them."""
+    results = run({"seed": 0}, POOL, "always_explored")
+    metrics = "starved_share", "active_creators", "ctr", "daily_active_users"
+    row("Policy", "Week", *metrics)
+    for name in results.scenario.policies:
+        for week in 1, 6, 9, 12:
+            days = range(7 * week - 7, 7 * week)
+            means = (mean_by_seed(results, name, metric, days).mean() for metric in metrics)
+            row(f"`{name}`", str(week), *(f"{mean:.4g}" for mean in means))
+
+
 def rivals() -> None:
     added = {f"policies.{name}": table for name, table in CHALLENGERS.items()}
     results = run({"seeds": 24} | added, *RIVALS, *CHALLENGERS)
@@ -100,6 +123,18 @@ def rivals() -> None:
             for metric in ("active_creators", "daily_active_users")
         )
         row(f"`{name}`", f"{starved:.0%}", *clicks, *people)
+
+
+def settings() -> None:
+    """UCB against a baseline whose prior is tuned too, and rivals away from their best."""
+    results = run({"seeds": 24} | TUNED_BASELINE, "ucb")
+    after = range(results.scenario.switch_day, results.scenario.days)
+    row("Policy", "Clicks over greedy")
+    row("`ucb`, over the tuned baseline", gap(results, "ucb", "greedy", "clicks", after))
+    added = {f"policies.{name}": table for name, table in MISTUNED.items()}
+    results = run(added, "ucb", "thompson", *MISTUNED)
+    for name in "ucb", "thompson", *MISTUNED:
+        row(f"`{name}`", gap(results, name, "greedy", "clicks", after))
 
 
 def baselines() -> None:
@@ -138,6 +173,6 @@ def worlds() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rivals, baselines, creators, worlds)}
+    parts = {part.__name__: part for part in (weeks, rivals, settings, baselines, creators, worlds)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -3,10 +3,9 @@
 import re
 from pathlib import Path
 
-import polars as pl
 import pytest
-from guides import DOCS
-from log_accuracy import LOGGERS, logged_run
+from guides import DOCS, blocks
+from log_accuracy import LOGGERS, logged_run, write_exports
 
 import feedsim
 
@@ -19,35 +18,14 @@ QUICKER = {
 }
 
 
-def write_exports(run, folder):
-    """A run's log and catalogue as a warehouse would export them."""
-
-    def clock(days):
-        return pl.datetime(2025, 3, 3) + pl.duration(seconds=(pl.col(days) * 86_400).cast(pl.Int64))
-
-    name = pl.format("video-{}", "item_id")
-    pl.read_parquet(run / "log.parquet").select(
-        timestamp=clock("time_days"),
-        request_id="request_id",
-        user_id=pl.format("u{}", "user_id"),
-        item_id=name,
-        position="position",
-        click="click",
-        propensity="propensity",
-    ).write_csv(folder / "clicks.csv")
-    pl.read_parquet(run / "items.parquet").rename({"item": "item_id"}).select(
-        item_id=name, published=clock("published_day"), retired=clock("retired_day")
-    ).write_csv(folder / "items.csv")
-
-
 def follow(guide, cli):
     """Save the guide's files and run its commands. Returns what each printed."""
     text = (DOCS / "guides" / guide).read_text("utf-8")
     for name, content in re.findall(r"`([\w.]+)`:\n\n```(?:toml|csv)\n(.*?)```", text, re.DOTALL):
         Path(name).write_text(content, "utf-8")
     printed, is_fitted = [], guide == "your-data.md"
-    for command in re.findall(r"```sh\n(.*?)\n```", text, re.DOTALL):
-        line = command.removeprefix("feedsim ").replace("\\\n", " ")
+    for command in "".join(blocks(guide, "sh")).replace("\\\n", " ").splitlines():
+        line = command.removeprefix("feedsim ")
         status, output, errors = cli(f"{line} {QUICKER.get(line.split()[0], '') * is_fitted}")
         assert status == 0, errors
         printed.append(output)
