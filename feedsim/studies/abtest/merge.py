@@ -1,4 +1,10 @@
-"""One slate from two rankings, with each item placed by the rank that its own arm gave it."""
+"""One slate from two rankings, with each item placed by the rank that its own arm gave it.
+
+Control ranks c1 c2 t1 c3, and treatment c1 t2 t1 c2. Each keeps its own items, so the slate is
+c1 t2 c2 t1 if the treated item wins the tie at rank 2. With a treated share p it does so with
+chance 1 − p, so that an item of either arm loses a tie equally often. While the slate is short,
+both policies serve a further page, which is slow where each prefers the other's items.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""What a ranker leaves in a log, measured by the same code in the real one and in simulations."""
+"""What a ranker leaves in a log, measured by the same code in the real one and in simulations.
+
+An item is new for a day, counted from its first showing if no catalogue dates it. Ages and first
+days' impressions are geometric means. Effective items are 1 ÷ the sum of squared shares of a day.
+"""
 
 import math
 from dataclasses import dataclass
