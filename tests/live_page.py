@@ -31,6 +31,7 @@ POLICIES = {
 }
 SPIRAL = {"days": 9, "switch_day": 5, "creators": {"initial": 10}, "lesson": {"question": "Why?"}}
 SPIRAL |= {"sliders": [{"key": "creators.react", "label": "Creators react"}]}
+VARIANTS = {"this": "spiral", "that": "small"}
 POOL = {"kind": "greedy", "pool": {"kind": "explore", "graduate_at": 30}}
 
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
@@ -49,7 +50,7 @@ def serving(host="127.0.0.1"):
     menu = [
         MenuEntry("small", ODD_TEXT, small(WORLD, **POLICIES)),
         MenuEntry("levers", "Levers", feedsim.load("slot_machines"), game=True),
-        MenuEntry("spiral", "Spiral", small_spiral()),
+        MenuEntry("spiral", "Spiral", small_spiral(), axis="Kind", variants=VARIANTS),
     ]
     sockets, ready = server.listen("127.0.0.1", 0), queue.Queue()
 

@@ -42,8 +42,9 @@ def _(runs):
     yield (runs(RESCUE, USERS, last) / runs(RESCUE, USERS, before)).about(high=1.02)
 
 
-@claim("CTR still falls, as the items age, but the creators stay")
+@claim("CTR and users still fall, as the items age, but the creators stay")
 def _(runs):
     calm, week = story(runs, {"creators.react": False}), runs.before_switch(7)
-    yield calm.gain("greedy", HEALTHY, "ctr", week).below()
+    for metric in "ctr", USERS:
+        yield calm.gain("greedy", HEALTHY, metric, week).below()
     yield calm.gain("greedy", HEALTHY, CREATORS, week).above(-0.001)

@@ -84,7 +84,7 @@ def _(runs):
     yield runs.gap("personal", "diversity_from_day_0", "ctr", (0, 2)).above()
 
 
-@claim("Then each feed shrinks to about two topics, CTR falls and users leave")
+@claim("Then each feed shrinks to about two topics (1 bit), CTR falls and users leave")
 def _(runs):
     late = runs.before_switch(7)
     yield runs("personal", "topic_entropy", late).about(0.8, 1.3)  # Two equal topics are 1 bit.

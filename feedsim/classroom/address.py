@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 from pydantic import ValidationError
 
 from feedsim.classroom.commands import MOST_SEED
+from feedsim.classroom.lanes import MOST_LANES
 from feedsim.errors import InputError
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_DAYS
@@ -47,13 +48,13 @@ class Move(NamedTuple):
 class Address(Settings):
     seed: int | None = setting(None, "Absent: the scenario's", ge=0)
     day: int = setting(0, "Days that have passed", ge=0, le=MOST_DAYS)
-    worlds: list[World] = setting([], "The line-up. Empty: the scenario's", max_length=5)
+    worlds: list[World] = setting([], "The line-up. Empty: the scenario's", max_length=MOST_LANES)
     sliders: list[Move] = setting([], "The sliders' moves", max_length=MOST_MOVES)
     pulls: list[int] = setting([], "The class's levers, written as A20BC3", max_length=MOST_PULLS)
     truth: int | None = setting(None, "1 shows it", ge=0, le=1)
     totals: int | None = setting(None, "1 is all days so far", ge=0, le=1)
     view: int = setting(0, "Which of the lower panels is open", ge=0, le=3)
-    watch: int | None = setting(None, "The world that a panel for one world shows", ge=0, le=4)
+    watch: int | None = setting(None, "The world that a panel follows", ge=0, lt=MOST_LANES)
     check: int | None = setting(None, "The checksum of the scenario that it was made for", ge=0)
 
     @classmethod

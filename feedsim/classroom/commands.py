@@ -9,6 +9,8 @@ from feedsim.settings import Settings, setting
 T = TypeVar("T")
 
 MOST_SEED = 999_999_999
+MAY_RESTART = ("reset", "restore", "seed", "slide")
+UNDOABLE = (*MAY_RESTART, "rescue", "add", "close")
 
 
 class Command(Settings):

@@ -1,24 +1,32 @@
 """What one world's log says of policies that never served in it, beside the truth."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from feedsim.classroom.lanes import Lane
 from feedsim.classroom.presenter import State
 from feedsim.report.numbers import number
+from feedsim.scenario.scenario import Scenario
+from feedsim.statistics import NOTHING
+from feedsim.studies.random_traffic.result import LogEstimates
 
 METHODS = {"item_rates": "By the log's item rates", "ips": "By the random slice"}
 
 
-def estimates_state(lane: Lane, targets: list[str], truth: bool) -> State:
+class _Bar(NamedTuple):
+    label: str
+    rate: float | None
+    note: str = ""
+
+
+def estimates_state(scenario: Scenario, lane: Lane, truth: bool) -> State:
     """For each target a few bars, as shares of the longest, and the log's own CTR as a line."""
     if not (lane.shadow and lane.day):
-        keeps_log = not lane.start_day and lane.policy not in targets
-        reason = "is still empty" if keeps_log else "is not judged from. Pick another world's card"
+        reason = "is still empty" if lane.targets(scenario) else "is not used. Pick another card"
         return {"hub": f"The log of {lane.name} {reason}.", "targets": [], "own": None}
-    own, rates = lane.so_far[-1]["ctr"] or 0, {}
-    for target, found in lane.shadow.findings()["targets"].items():
-        means = {method: each["mean"] for method, each in found["estimates"].items()}
-        rates[target] = {label: means.get(method) for method, label in METHODS.items()}
-        rates[target] |= {"The truth": found["truth"]} if truth else {}
-    longest = max(own, *(rate or 0 for bars in rates.values() for rate in bars.values())) or 1
+    own, found = lane.so_far[-1]["ctr"] or 0, lane.shadow.findings()["targets"]
+    bars = {target: list(_bars(estimates, truth)) for target, estimates in found.items()}
+    longest = max([own, *(bar.rate or 0 for each in bars.values() for bar in each)]) or 1
     return {
         "hub": f"CTR, judged from the log of {lane.name}. The line is its own: "
         f"{number(own, 'share')}",
@@ -27,10 +35,29 @@ def estimates_state(lane: Lane, targets: list[str], truth: bool) -> State:
             {
                 "name": target,
                 "bars": [
-                    {"label": label, "text": number(rate, "share"), "length": (rate or 0) / longest}
-                    for label, rate in bars.items()
+                    {
+                        "label": label,
+                        "text": number(rate, "share"),
+                        "note": note,
+                        "length": (rate or 0) / longest,
+                    }
+                    for label, rate, note in each
                 ],
             }
-            for target, bars in rates.items()
+            for target, each in bars.items()
         ],
     }
+
+
+def _bars(found: LogEstimates, truth: bool) -> Iterator[_Bar]:
+    by_rates, ips = (found["estimates"].get(method, NOTHING) for method in METHODS)
+    if ips["mean"] is None:
+        doubt = "no random traffic yet"
+    elif ips["low"] is None:
+        doubt = "too few clicks to trust"
+    else:
+        doubt = f"95%: {number(ips['low'], 'share')} to {number(ips['high'], 'share')}"
+    yield _Bar(METHODS["item_rates"], by_rates["mean"])
+    yield _Bar(METHODS["ips"], ips["mean"], doubt)
+    if truth:
+        yield _Bar("The truth", found["truth"])

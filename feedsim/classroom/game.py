@@ -1,5 +1,6 @@
 """The class pulls a plain bandit's levers itself, against policies that get the same luck."""
 
+import itertools
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -93,8 +94,8 @@ class Game:
             self.add(rival)
         if len(address.pulls) > self.most_pulls:
             raise InputError(f"The game has only {self.most_pulls:,} pulls.")
-        for lever in address.pulls:
-            self.pull(lever, 1)
+        for lever, run in itertools.groupby(address.pulls):
+            self.pull(lever, len(list(run)))
 
     def address(self) -> Address:
         policies = list(self.scenario.policies)

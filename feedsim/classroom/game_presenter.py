@@ -51,6 +51,10 @@ class GamePresenter(Presenter[Game]):
     def elapsed(self) -> int:
         return self.activity.pulls
 
+    @property
+    def columns(self) -> int:
+        return len(self.activity.rivals) + 1
+
     def open(self, address: Address) -> None:
         game = Game(self._file, address)
         self.watched = chosen(range(len(game.rivals) + 1), address.watch or 0)
@@ -69,8 +73,6 @@ class GamePresenter(Presenter[Game]):
                 game.pull(game.last[0], command.times)
             case "step":
                 raise InputError("Pull a lever first. Play and Step then stay with that machine.")
-            case "watch":
-                self.watched = chosen(range(len(game.rivals) + 1), command.place)
             case "seed":
                 game.reseed(command.seed)
                 self.truth = False  # Or the new puzzle would come with its answer.
@@ -101,7 +103,8 @@ class GamePresenter(Presenter[Game]):
             card["policy"] = self.policies.index(rival)
             card["caption"] = rules[card["policy"]]
         for place in winners:
-            cards[place] |= {"note": "★ winner" if len(winners) == 1 else "★ joint winner"}
+            note = "★ winner" if len(winners) == 1 else "★ joint winner"
+            cards[place] |= {"note": note, "won": True}
 
         wins, pulls = players[0].tally(len(game.levers))
         return self._controls(game.rivals) | {
@@ -144,7 +147,7 @@ class GamePresenter(Presenter[Game]):
     def _prompt(self) -> str:
         game = self.activity
         if self._left:
-            return f"A new game. Undo returns to pull {self._left:,} of the last one."
+            return f"Back at pull 0. Undo returns to pull {self._left:,}."
         if game.last is None:
             return f"Pull a lever, or press 1 to {len(game.levers)}. Each rival pulls when you do."
         lever, times = game.last

@@ -6,10 +6,10 @@ import numpy as np
 
 from feedsim.classroom.address import Address
 from feedsim.classroom.charts import Chart, Curves
-from feedsim.classroom.commands import Command, chosen
+from feedsim.classroom.commands import MAY_RESTART, Command, chosen
 from feedsim.classroom.estimates import estimates_state
 from feedsim.classroom.lab import Lab
-from feedsim.classroom.lanes import Lane
+from feedsim.classroom.lanes import MOST_LANES, Lane
 from feedsim.classroom.lesson import READ_AS_TOTALS, measures, opens_on_totals, steered_first
 from feedsim.classroom.loop import NODES, healthy_policy, loop_state
 from feedsim.classroom.presenter import Presenter, State
@@ -42,6 +42,10 @@ class LabPresenter(Presenter[Lab]):
     def elapsed(self) -> int:
         return self.activity.day
 
+    @property
+    def columns(self) -> int:
+        return len(self.activity.lanes)
+
     def open(self, address: Address) -> None:
         lab = Lab(self._file, address)
         view = chosen(self.views, address.view)
@@ -56,7 +60,6 @@ class LabPresenter(Presenter[Lab]):
 
     def layout(self) -> State:
         scenario = self.activity.scenario
-        shown = [lane.policy for lane in self.activity.lanes]
         return {
             "game": False,
             "metrics": self.metrics,
@@ -64,9 +67,7 @@ class LabPresenter(Presenter[Lab]):
             "nodes": NODES,
             "needs_the_truth": _NEEDS_THE_TRUTH,
             "can_rescue": bool(scenario.days),
-            "suggested": next(
-                (name for name in steered_first(scenario) if name not in shown), shown[-1]
-            ),
+            "suggested": _suggested(self.activity),
             "thresholds": scenario.metrics,
             "new_items": scenario.takes_new_items,
         }
@@ -82,12 +83,10 @@ class LabPresenter(Presenter[Lab]):
                 self.totals = command.on
             case "view":
                 self.view = chosen(self.views, command.place)
-            case "watch":
-                self.watched = chosen(range(len(lab.lanes)), command.place)
             case _:
                 watched = lab.lanes[self.watched]
                 super()._obey(command)
-                if command.action in ("reset", "restore", "seed", "slide"):
+                if command.action in MAY_RESTART:
                     names = [lane.name for lane in lab.lanes]
                     self.watched = names.index(watched.name) if watched.name in names else 0
 
@@ -119,9 +118,8 @@ class LabPresenter(Presenter[Lab]):
             state["loop"] = loop_state(scenario, lanes, worlds, self.watched, self.truth)
         elif self.view == "topics":
             self._topics.draw([world.topics for world in worlds], palette)
-        elif self.view == "estimates" and scenario.offline:
-            targets = scenario.offline.targets
-            state["estimates"] = estimates_state(lanes[self.watched], targets, self.truth)
+        elif self.view == "estimates":
+            state["estimates"] = estimates_state(scenario, lanes[self.watched], self.truth)
         else:
             snapshots = [snapshot_of(w.simulation) if w.simulation else None for w in worlds]
             stride = self._wall.draw(scenario, snapshots, end, self.truth)
@@ -184,6 +182,14 @@ def _views(scenario: Scenario, metrics: list[MetricSpec]) -> list[str]:
         "items": True,
     }
     return [view for view, suited in suits.items() if suited]
+
+
+def _suggested(lab: Lab) -> str:
+    """A policy that a rescue can add, or else one that it can bring forward."""
+    starts = {lane.policy: lane.start_day for lane in lab.lanes}
+    names = steered_first(lab.scenario)
+    absent = [name for name in names if name not in starts and len(starts) < MOST_LANES]
+    return [*absent, *filter(starts.get, names), lab.lanes[-1].policy][0]
 
 
 def _best_log(lab: Lab) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from feedsim.arrays import Floats
+from feedsim.classroom.cohorts import cohort_counts
 from feedsim.engine.branches import run_until
 from feedsim.engine.simulation import Simulation
 from feedsim.metrics.record import Values
@@ -30,6 +31,8 @@ class Lane:
     """Judges the scenario's offline targets from this world's log."""
     so_far: list[Values] = field(default_factory=list)
     """For each finished day, the metrics of all days up to it."""
+    cohorts: list[Values] = field(default_factory=list)
+    """For each finished day, what became of some new items."""
     topics: Floats | None = None
     """Impressions by day, followed user and topic."""
 
@@ -65,6 +68,7 @@ class Lane:
         assert trunk.simulation
         self.simulation = trunk.simulation.fork(trunk.policy, waiting=[self.policy])
         self.so_far, self.topics = list(trunk.so_far), trunk.topics
+        self.cohorts = list(trunk.cohorts)
 
     def advance(self) -> None:
         assert self.simulation
@@ -72,7 +76,9 @@ class Lane:
             self.simulation = self.simulation.fork(self.policy)
         record = self.simulation.advance(1).record()
         self.so_far.append(record.summary)
+        self.cohorts.append(cohort_counts(self.simulation))
         self.topics = record.topics
 
     def forget(self) -> None:
-        self.simulation, self.shadow, self.so_far, self.topics = None, None, [], None
+        self.simulation = self.shadow = self.topics = None
+        self.so_far, self.cohorts = [], []

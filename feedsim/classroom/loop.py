@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 
+from feedsim.classroom.cohorts import BEST_ITEMS
 from feedsim.classroom.lanes import Lane
 from feedsim.classroom.presenter import State
 from feedsim.metrics.record import Values
@@ -13,7 +15,7 @@ from feedsim.report.wording import counted
 from feedsim.scenario.scenario import Scenario
 
 WINDOW_DAYS = 7
-"""A day has too few new items, and far too few gems, for a steady number."""
+"""A day has too few new items for a steady number."""
 _HURT, _BROKEN = -0.05, -0.25
 EXPOSURE, DATA, RANK = range(3)
 
@@ -22,25 +24,35 @@ EXPOSURE, DATA, RANK = range(3)
 class Node:
     title: str
     meaning: str
-    metric: str
-    shape: str = ",.0f"
-    reading: Callable[[float], float] = float
-
-    def level(self, days: Sequence[Values]) -> float | None:
-        known = [value for day in days if (value := day.get(self.metric)) is not None]
-        return self.reading(fmean(known)) if known else None
+    shape: str
+    level: Callable[[Sequence[Values]], float | None]
+    """Of some days, each with its metrics and its cohorts' counts."""
 
     def text(self, level: float | None) -> str:
         return MISSING if level is None else format(level, self.shape)
 
 
+def _mean(name: str, days: Sequence[Values]) -> float | None:
+    known = [value for day in days if (value := day[name]) is not None]
+    return fmean(known) if known else None
+
+
+def _share(part: str, whole: str, days: Sequence[Values]) -> float | None:
+    return (_mean(part, days) or 0) / size if (size := _mean(whole, days)) else None
+
+
+def _shown(days: Sequence[Values]) -> float | None:
+    return None if (starved := _mean("starved_share", days)) is None else 1 - starved
+
+
+# The first three are shares, so that they do not merely repeat the fall in supply.
 NODES = (
-    Node("Exposure", "of new items are shown", "starved_share", ".0%", lambda share: 1 - share),
-    Node("Data", "items a day get a record", "new_items_seen"),
-    Node("Rank", "gems a day reach the top", "gems_found", ",.1f"),
-    Node("Creators", "are active", "active_creators"),
-    Node("Supply", "fresh items a day", "items_published"),
-    Node("Users", "come a day", "daily_active_users"),
+    Node("Exposure", "of new items are shown", ".0%", _shown),
+    Node("Data", "of new items have a click", ".0%", partial(_share, "clicked", "judged")),
+    Node("Rank", f"of the {BEST_ITEMS} best have risen", ".0%", partial(_share, "ranked", "best")),
+    Node("Creators", "are active", ",.0f", partial(_mean, "active_creators")),
+    Node("Supply", "fresh items a day", ",.0f", partial(_mean, "items_published")),
+    Node("Users", "come a day", ",.0f", partial(_mean, "daily_active_users")),
 )
 
 
@@ -75,7 +87,7 @@ def loop_state(
     compared = [worlds[0], worlds[watched], *([worlds[lanes.index(healthy)]] if healthy else [])]
     # While one of them catches up, all are read on the days that it has reached.
     day = min(world.day for world in compared)
-    unrescued, own, *well = (world.daily[max(day - WINDOW_DAYS, 0) : day] for world in compared)
+    unrescued, own, *well = (_week_until(day, world) for world in compared)
     rescuing = watched and lane is not healthy and day >= lane.start_day
     policies = scenario.policies
     cut = cuts_in_at(policies[lane.policy], policies[lanes[0].policy]) if rescuing else None
@@ -96,12 +108,18 @@ def loop_state(
                 "cut": "the rescue cuts in" if place == cut else "",
             }
         )
+    name = lane.name if day >= lane.start_day else lanes[0].name
     if healthy is None:
         hub = f"{lane.name}. Add {reference} alongside, to compare."
+    elif lane is healthy:
+        hub = f"{name} is the healthy world"
     else:
-        period = f", last {counted(len(own), 'day')}" if own else ""
-        hub = f"{lane.name} against {healthy.name}{period}"
+        hub = f"{name} against {healthy.name}" + f", last {counted(len(own), 'day')}" * bool(own)
     return {"nodes": nodes, "hub": hub}
+
+
+def _week_until(day: int, world: Lane) -> list[Values]:
+    return [world.daily[each] | world.cohorts[each] for each in range(day)[-WINDOW_DAYS:]]
 
 
 def _gap(level: float | None, usual: float | None) -> float | None:

@@ -41,6 +41,11 @@ class Presenter(ABC, Generic[Activity]):
     def elapsed(self) -> int:
         """Days or pulls."""
 
+    @property
+    @abstractmethod
+    def columns(self) -> int:
+        """Worlds or players."""
+
     @abstractmethod
     def open(self, address: Address) -> None:
         """Go to the lesson at an address, or raise an InputError and stay."""
@@ -97,6 +102,8 @@ class Presenter(ABC, Generic[Activity]):
             case "close":
                 activity.close(command.place)
                 self.watched -= self.watched >= command.place
+            case "watch":
+                self.watched = chosen(range(self.columns), command.place)
             case "truth":
                 self.truth = command.on
             case _:

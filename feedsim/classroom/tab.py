@@ -21,7 +21,7 @@ from bokeh.model import DataModel
 from bokeh.models import CustomJS
 from pydantic import ValidationError
 
-from feedsim.classroom.commands import MOST_SEED, Command
+from feedsim.classroom.commands import MOST_SEED, UNDOABLE, Command
 from feedsim.classroom.game_presenter import GamePresenter
 from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.menu import MenuEntry
@@ -95,7 +95,7 @@ class Tab:
             command = Command.model_validate_json(text)
         except ValidationError:
             return {"error": "That value is out of bounds."}
-        reply: State = {"serial": command.serial}
+        reply: State = {"serial": command.serial, "undoable": command.action in UNDOABLE}
         if command.action == "step":
             self._redraw_at = time.monotonic() + REDRAW_SECONDS
         elif command.action != "work":

@@ -1,7 +1,8 @@
 """Nothing is lost: the address, Undo, and the slips of a hand on the keys. In headless Chromium."""
 
+import pytest
 from browser import needs_chromium
-from live_page import both_sizes, curves, numbers, press, settled
+from live_page import PHONE, both_sizes, curves, numbers, press, settled
 from playwright.sync_api import expect
 
 pytestmark = needs_chromium
@@ -71,9 +72,41 @@ def test_whatever_restarts_the_lesson_can_be_undone(open_tab):
     page.go_back()
     expect(page.locator(".card")).to_have_count(3)
     assert shown(page) == lesson != closed
-    page.go_forward()
+    press(page, "Redo: day 7")
     expect(page.locator(".card")).to_have_count(2)
     assert shown(page) == closed
+
+
+def test_a_variant_keeps_the_seed_and_can_be_undone(open_tab):
+    lesson = shown(page := open_tab("?scenario=spiral#seed=5&day=2"))
+    page.get_by_label("Kind").select_option("that")
+    expect(page.locator("#clock")).to_have_text("Day 0 of 7")
+    expect(page.get_by_label("Seed")).to_have_value("5")
+    press(page, "Undo")
+    expect(page.locator("#clock")).to_have_text("Day 2 of 9")
+    assert shown(page) == lesson
+
+
+def test_a_double_click_closes_one_world(open_tab):
+    page = open_tab("#worlds=0,1r1,1r2,1r4,2")
+    page.locator(".close").nth(2).dblclick()
+    expect(settled(page).locator(".card")).to_have_count(4)
+
+
+@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+def test_a_finger_that_scrolls_from_a_slider_does_not_move_it(open_tab):
+    lesson = shown(page := open_tab("#day=2"))
+    slider, finger = page.get_by_label("Slots"), page.context.new_cdp_session(page)
+    slider.evaluate("slider => slider.scrollIntoView({block: 'center'})")
+    box, top = slider.bounding_box(), page.evaluate("scrollY")
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 10, "touchEnd"]):
+        at = [{"x": box["x"] + 10, "y": box["y"] + 20 + 15 * step}] * (kind != "touchEnd")
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
+    page.wait_for_function("top => scrollY < top", arg=top)
+    expect(slider).to_have_value("5")
+    assert shown(page) == lesson
+    slider.tap(position={"x": 10, "y": 20})
+    expect(page.locator("#clock")).to_have_text("Day 0 of 7")
 
 
 def test_a_live_slider_after_the_last_day_keeps_the_run(open_tab):
@@ -96,6 +129,9 @@ def test_a_bad_seed_or_link_is_named_and_the_lesson_stays(open_tab):
     page.evaluate("location.hash = 'day=8'")
     expect(page.get_by_role("status")).to_contain_text("The run has only 7 days")
     assert shown(page) == lesson and page.url.endswith("#day=8")
+    press(page, "Reset")
+    press(page, "Undo")
+    assert shown(page) == lesson
 
 
 def test_space_plays_and_letters_work_wherever_the_focus_is(open_tab):

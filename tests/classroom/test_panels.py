@@ -1,6 +1,7 @@
 """The lower panels' numbers, against those of `feedsim run`; and the page's colours."""
 
 import itertools
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -27,17 +28,38 @@ def opened(scenario, address):
     return presenter
 
 
-def test_each_node_is_the_last_weeks_mean_against_the_healthy_world():
-    scenario = small_spiral({"seeds": 1, "metrics.audience_impressions": 20, "items.per_day": 30})
-    week = feedsim.run(scenario, jobs=1).daily.filter(pl.col("day") >= 2)
+def test_each_node_is_the_last_weeks_level_against_the_healthy_world(tmp_path):
+    scenario = small_spiral({"seeds": 1, "metrics.first_impressions": 20, "items.per_day": 30})
+    results = feedsim.run(scenario, jobs=1, log=(path := tmp_path / "log.parquet"))
     loop = opened(scenario, "day=9&worlds=0,2,1r5&watch=2").draw()["loop"]
     assert loop["hub"] == "pool against healthy, last 7 days"
-    for node, shown in zip(NODES, loop["nodes"], strict=True):
-        means = [week.filter(policy=p)[node.metric].mean() for p in ("pool", "greedy", "healthy")]
-        own, unrescued, healthy = (1 - m if node.title == "Exposure" else m for m in means)
+
+    def levels(policy):
+        week = results.daily.filter(pl.col("day") >= 2, policy=policy)
+        items, log = (
+            results.items.filter(policy=policy),
+            pl.read_parquet(path).filter(policy=policy),
+        )
+        judged = clicked = risen = 0
+        for midnight in range(3, 10):
+            so_far = log.filter(pl.col("time_days") < midnight)
+            age = midnight - pl.col("published_day")
+            cohort = items.filter(age > 2, age <= 3, ~pl.col("starting"))
+            judged += len(cohort)
+            with_a_click = so_far.filter(pl.col("click").cast(bool))["item_id"]
+            clicked += len(set(cohort["item"]) & set(with_a_click))
+            won = Counter(so_far.filter(source="ranker")["item_id"])
+            best = items.filter(pl.col("listed_day") < midnight).top_k(50, by="true_ctr")["item"]
+            history = scenario.items.initial_impressions
+            risen += sum(won[i] + history * (i < scenario.items.starting) >= 20 for i in best)
+        means = week.select("active_creators", "items_published", "daily_active_users").mean()
+        return [1 - week["starved_share"].mean(), clicked / judged, risen / 350, *means.row(0)]
+
+    worlds = map(levels, ("pool", "greedy", "healthy"))
+    for shown, own, unrescued, healthy in zip(loop["nodes"], *worlds, strict=True):
         for text, level in (shown["gap"], own), (shown["unrescued"], unrescued):
             digits = text.split()[-1].replace("same", "0").replace("−", "-").removesuffix("%")
-            assert int(digits) == round(100 * (level / healthy - 1))
+            assert int(digits) == round(100 * (level / healthy - 1)), shown
 
 
 def test_the_loop_hides_what_rests_on_the_truth_and_asks_for_a_missing_reference():
@@ -67,6 +89,7 @@ def test_the_estimates_are_those_of_a_run_and_change_no_world():
             found["truth"]["mean"],
         ]
         assert [bar["text"] for bar in target["bars"]] == [number(r, "share") for r in rates]
+        assert target["bars"][1]["note"] == "too few clicks to trust"
     for lane in presenter.activity.lanes:
         assert lane.so_far[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
 

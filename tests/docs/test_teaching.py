@@ -3,8 +3,10 @@
 import pytest
 
 import feedsim
+from feedsim.classroom.address import Address, World
 from feedsim.classroom.game import Game
 from feedsim.classroom.lab import Lab
+from feedsim.classroom.lab_presenter import LabPresenter
 
 
 def played(lab, until=None):
@@ -54,6 +56,33 @@ def test_the_spiral_and_its_rescues():
         for metric in "active_creators", "daily_active_users":
             assert greedy[metric] < day[policy][metric] < healthy[metric]
     assert total["explore_pool"]["clicks"] > total["freshness"]["clicks"]
+
+
+def test_the_damage_travels_round_the_loop_and_a_rescue_follows_it():
+    presenter = LabPresenter(feedsim.load("death_spiral"))
+
+    def tones(day):
+        played(presenter.activity, until=day)
+        return [node["tone"] for node in presenter.draw()["loop"]["nodes"]]
+
+    assert tones(3) == ["broken", "broken", "hurt", "well", "well", "well"]
+    assert tones(14) == ["broken", "broken", "broken", "hurt", "hurt", "well"]
+    assert tones(42) == ["broken"] * 5 + ["hurt"]
+    presenter.watched = presenter.activity.rescue("explore_pool")
+    assert tones(56) == ["well", "well", "well", "broken", "broken", "hurt"]
+
+
+def test_the_random_slice_errs_either_way_and_the_item_rates_one_way():
+    errors = []
+    for seed in range(4):
+        lab = Lab(feedsim.load("random_traffic"), Address(seed=seed, worlds=[World(0), World(2)]))
+        played(lab)
+        found = lab.lanes[1].shadow.findings()["targets"]["one_list"]
+        errors.append(
+            [found["estimates"][m]["mean"] > found["truth"] for m in ("item_rates", "ips")]
+        )
+    by_rates, by_slice = map(set, zip(*errors, strict=True))
+    assert by_rates == {True} and by_slice == {True, False}
 
 
 def test_a_new_item():

@@ -26,7 +26,7 @@ function pump() {
   while (queue[0]?.action === "undo") {
     queue.shift()
     rewrite()
-    if (depth()) return leave(() => history.back())
+    if (canUndo()) return leave(() => history.back())
   }
   sent = queue.shift() ?? (state.busy ? {action: "work"} : null)
   document.body.dataset.busy = sent !== null
@@ -48,6 +48,7 @@ function receive() {
   error = answer.error ?? error
   const stepped = ["step", "work"].includes(command.action)
   if (answer.error || answer.finished || (stepped && answer.awaits_rescue)) play(false)
+  if (stepped && answer.awaits_rescue && !state.awaits_rescue) bringIntoView(".policies")
   if (answer.file) save(answer.file)
   state = {...state, ...answer}
   if (state.cards) show()
@@ -56,7 +57,9 @@ function receive() {
   // After Back the address is ahead of this answer. A refused link stays there, to be mended.
   const overtaken = queue.some(({action}) => action === "open")
   const refused = error && ["open", "work"].includes(command.action)
-  if (answer.address && !overtaken && !refused) remember(answer.address, command, playing)
+  if (answer.address && !overtaken && !refused) remember(answer, command, playing)
+  if (refused) address = answer.address
+  showHistory()
   pump()
 }
 
@@ -72,7 +75,6 @@ function openAddress() {
   queue = queue.filter(({action}) => action === "undo")
   queue.unshift({action: "open", address: location.hash.slice(1, 40_001)})
   error = ""
-  one("#undo").ariaDisabled = !depth()
   pump()
 }
 addEventListener("popstate", openAddress)

@@ -11,7 +11,11 @@ const clicks = {
   "#reset": () => stopThen("reset"),
   "#undo": () => stopThen("undo"),
   "#restore": () => stopThen("restore"),
-  "#rescue": () => send("rescue", chosen()),
+  "#redo": () => leave(() => history.forward()),
+  "#rescue": () => {
+    send("rescue", chosen())
+    bringIntoView("#loop")
+  },
   "#add": () => send("add", chosen()),
   "#download": () => send("download"),
   "#reload": () => location.reload(),
@@ -20,13 +24,16 @@ for (const [selector, act] of Object.entries(clicks)) one(selector)?.addEventLis
 one("#policy").onchange = showDescription
 one("#truth").onchange = ({target}) => send("truth", {on: target.checked})
 one("#totals")?.addEventListener("change", ({target}) => send("totals", {on: target.selectedIndex > 0}))
-one("#variant")?.addEventListener("change", ({target}) => leave(() => location.assign(target.value)))
+one("#variant")?.addEventListener("change", ({target}) => {
+  leave(() => location.assign(`${target.value}#seed=${state.seed}`))
+})
 all(".views button").forEach((button, place) => (button.onclick = () => send("view", {place})))
 levers.forEach((lever, place) => (lever.onclick = () => send("pull", {place, ...pulls()})))
 
-one("#cards").onclick = ({target}) => {
+one("#cards").onclick = ({target, detail: clickCount}) => {
   const place = all(".card").indexOf(target.closest(".card"))
-  if (place < 0) return
+  // A double click's second half would close the card that slid under it.
+  if (place < 0 || clickCount > 1) return
   const closes = target.matches(".close")
   send(closes ? "close" : "watch", {place})
   if (closes) one(".watch").focus({preventScroll: true})
@@ -36,9 +43,16 @@ sliders.forEach((slider, place) => {
   const input = one("input", slider)
   const value = () => Number(input.type === "checkbox" ? input.checked : input.value)
   input.oninput = () => showValue((dragged = slider), value())
+  // A finger that scrolls the page from a slider's track moves the slider too.
+  let scrolled = false
+  for (const type of ["pointerdown", "keydown", "pointercancel"]) {
+    input.addEventListener(type, () => (scrolled = type === "pointercancel"))
+  }
   input.onchange = () => {
     dragged = null
-    send("slide", {place, value: value()})
+    if (scrolled) showControls()
+    else send("slide", {place, value: value()})
+    scrolled = false
   }
   input.onblur = () => (dragged = null)
 })

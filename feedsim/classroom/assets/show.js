@@ -24,6 +24,11 @@ function tell(text, tone = "") {
   one("#status").className = tone
 }
 
+// A phone's page is longer than its screen.
+function bringIntoView(selector) {
+  if (phone.matches) one(selector)?.scrollIntoView({block: "nearest"})
+}
+
 function show() {
   write(one("#clock"), state.clock)
   for (const button of all("#play, #step, #rescue, .lever")) button.ariaDisabled = state.finished
@@ -71,12 +76,12 @@ function showDescription() {
 function showCards() {
   const cards = one("#cards")
   while (cards.children.length > state.cards.length) cards.lastElementChild.remove()
-  state.cards.forEach(({name, policy, note, colour, numbers, caption}, place) => {
+  state.cards.forEach(({name, policy, won, note, colour, numbers, caption}, place) => {
     const card = cards.children[place] ?? cards.appendChild(one("#card").content.firstElementChild.cloneNode(true))
     card.style.setProperty("--colour", colour)
     card.style.setProperty("--numbers", Math.max(numbers.length, 3))
     card.style.setProperty("--letters", name.length)
-    card.classList.toggle("winner", note.startsWith("★"))
+    card.classList.toggle("winner", Boolean(won))
     write(one(".watch", card), name)
     one(".watch", card).title = `${name}. ${state.descriptions[policy] ?? ""}`
     one(".watch", card).ariaPressed = place === state.watched
@@ -105,15 +110,16 @@ function showLoop({nodes, hub}) {
   all(".node").forEach((node, place) => {
     const {tone, ...texts} = nodes[place]
     node.dataset.tone = node.nextElementSibling.dataset.tone = tone
+    node.style.setProperty("--letters", texts.gap.length)
     for (const [part, text] of Object.entries(texts)) write(one(`.${part}`, node), text)
   })
 }
 
 function showEstimates({hub, own, targets}) {
   write(one("#estimates .hub"), hub)
-  const bar = ({label, text, length}) => [
+  const bar = ({label, text, note, length}) => [
     make("span", {}, label),
-    make("i", {style: `--length: ${length}; --own: ${own}`}),
+    make("i", {style: `--length: ${length}; --own: ${own}`}, note),
     make("b", {}, text),
   ]
   const target = ({name, bars}) => make("section", {}, make("h3", {}, name), ...bars.flatMap(bar))
