@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = DOCS / "examples"
 _FURTHER = {
     "plugins.md": ["my_gate.py", "my_parts.py", "mine.toml"],
     "own-world.md": ["trend.py", "bait.toml"],

@@ -44,6 +44,11 @@ def test_the_benchmarks_that_it_names_exist(page):
     assert [name for name in named if not (ROOT / name).is_file()] == []
 
 
+@each_page
+def test_its_tables_keep_a_row_to_a_line(page):
+    assert re.findall(r"(?m)^.*[^|\-\s].*\|---.*$", prose(page)) == []
+
+
 def test_a_broken_link_is_noticed(tmp_path):
     (page := tmp_path / "a.md").write_text(
         "# `[A.b]`, c\n[1](#ab-c) [2](a.md#ab-c) [3](https://example.org) `x[0](y)`\n"

@@ -69,7 +69,8 @@ def comparison(results: Results) -> Table:
     against = [f"{objective.label} against {baseline}"] * compared
     notes = [wording.scope(scenario)]
     notes += ["± is the 95% interval, paired by seed."] * (compared and scenario.seeds > 1)
-    notes += ["!\u00a0Outside a limit."] * bool(goal.limits) + _reference_note(results)
+    outside = any(goal.broken(results.summary["policies"][name]) for name in scenario.policies)
+    notes += ["!\u00a0Outside a limit."] * outside + _reference_note(results)
     headers = ["Policy", *against, *(metric.label for metric in gains)]
     return Table(headers, rows, note=" ".join(notes))
 
