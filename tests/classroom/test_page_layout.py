@@ -19,10 +19,10 @@ def test_a_phone_has_the_question_first_and_controls_for_a_thumb(open_tab, query
     for part in ".question", "#play", "#undo":
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     question = page.locator(".question").bounding_box()["y"]
-    parts = page.locator(".chart, .card, .lever, .node, .slider").filter(visible=True).all()
+    parts = page.locator(":is(.chart, .card, .lever, .node, .slider):visible").all()
     for box in (part.bounding_box() for part in parts):
         assert box["y"] > question and box["x"] >= 0 and box["x"] + box["width"] <= 390
-    for control in page.locator(CONTROLS).filter(visible=True).all():
+    for control in page.locator(f":is({CONTROLS}):visible").all():
         box = control.bounding_box()
         assert min(box["width"], box["height"]) >= THUMB_PIXELS, control.inner_text()
 
