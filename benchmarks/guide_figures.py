@@ -7,11 +7,12 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from log_accuracy import RANKERS, logged_run, write_exports
+from spiral_robustness import mean_by_seed
 
 import feedsim
 from feedsim.policies.pools import gates
@@ -45,17 +46,16 @@ class Studies:
         return feedsim.open_results(self(line))
 
 
-def paired(values) -> str:
-    found = interval(list(values))
-    return f"{found['mean']:+.3g} ± {found['high'] - found['mean']:.2g}"
+def plus_minus(mean: float, high: float) -> str:
+    return f"{mean:+.3g} ± {high - mean:.2g}"
 
 
 def gaps(results: feedsim.Results, metric: str, pairs=None) -> None:
     """Between these pairs of policies, or else from the baseline, in the metric's own unit."""
     names, baseline = results.scenario.policies, results.scenario.baseline_name
     for name, other in pairs or [(name, baseline) for name in names if name != baseline]:
-        own, others = (results.estimate(each, metric)["values"] for each in (name, other))
-        print(f"{metric}, {name} − {other}: {paired(np.subtract(own, others))}")
+        gap = results.compare(name, other, metric).select("difference", "high").row(0)
+        print(f"{metric}, {name} − {other}: {plus_minus(*gap)}")
 
 
 def sweeps(run: Studies) -> None:
@@ -91,16 +91,11 @@ def remedies(run: Studies) -> None:
     users = "daily_active_users"
     results = run.results("run whole_new_system")
     gaps(results, users)
-    weekly = results.daily.group_by("policy", "seed", week=pl.col("day") // 7 + 1).agg(
-        pl.mean(users)
-    )
-    weekly = weekly.join(weekly.filter(policy="greedy"), ["seed", "week"]).sort("policy", "week")
-    for (name, week), rows in weekly.filter(pl.col("policy") != "greedy").group_by(
-        "policy", "week", maintain_order=True
-    ):
-        print(
-            f"{users}, {name} − greedy, week {week}: {paired(rows[users] - rows[users + '_right'])}"
-        )
+    for name, week in product(sorted({*results.scenario.policies} - {"greedy"}), range(1, 5)):
+        days = range(7 * week - 7, 7 * week)
+        own, greedy = (mean_by_seed(results, each, users, days) for each in (name, "greedy"))
+        gap = interval((own - greedy).tolist())
+        print(f"{users}, {name} − greedy, week {week}: {plus_minus(gap['mean'], gap['high'])}")
     gaps(run.results("run whole_new_system --set users.signups_per_day=200"), users)
 
 

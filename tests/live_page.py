@@ -1,6 +1,7 @@
 """The live page, on loopback. Every wait is for a condition; the limits only catch a hang."""
 
 import asyncio
+import json
 import queue
 import threading
 from contextlib import contextmanager, suppress
@@ -69,6 +70,13 @@ def serving(host="127.0.0.1"):
     finally:
         task.get_loop().call_soon_threadsafe(task.cancel)
         thread.join(PATIENCE_SECONDS)
+
+
+def send(tab, action, **details):
+    reply = tab.carry_out(json.dumps({"action": action, **details}))
+    while (state := tab.state())["busy"]:
+        reply |= tab.carry_out('{"action": "work"}')
+    return state | reply
 
 
 def settled(page):

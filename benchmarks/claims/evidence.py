@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import feedsim
-from feedsim.scenario.keys import OFF
+from feedsim.scenario.keys import as_changes
 from feedsim.statistics import interval
 
 
@@ -92,7 +92,7 @@ class Runs:
     def bundle(self, axis, name, values=None):
         """With one of its sweep's bundles set."""
         keys = feedsim.load(self._name).sweep.bundles[axis][name]
-        return self.varied({k: None if v == OFF else v for k, v in keys.items()} | (values or {}))
+        return self.varied(as_changes(keys.items()) | (values or {}))
 
     def __call__(self, policy, metric, days=None):
         """As in the run's table, or the daily mean from the first of two days to the second."""

@@ -13,11 +13,9 @@ BEST_ITEMS = 50
 def cohort_counts(simulation: Simulation) -> Values:
     """At midnight: of the items that ceased to be new today, those with a click; and of the live
     ones that are now truly best, those whose score has won them a first look."""
-    scenario, items, now = simulation.scenario, simulation.world.items, simulation.day
-    ledger = simulation.recorder.items
-    known = slice(len(ledger))
+    scenario, now = simulation.scenario, simulation.day
+    ledger, live = simulation.recorder.items, simulation.world.items.live
     judged = (ledger.new_until >= now - 1) & (ledger.new_until < now)
-    live = np.flatnonzero((items.listed_day[known] < now) & np.isnan(items.retired_day[known]))
     best = live[np.argsort(-simulation.world.usual_ctr(live, now), kind="stable")[:BEST_ITEMS]]
     won = ledger.counts[best, RANKED] + ledger.history[best]
     return {

@@ -12,7 +12,7 @@ from feedsim.classroom.address import MOST_MOVES, NEXT_RUN, Address, Move, World
 from feedsim.classroom.commands import chosen
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
-from feedsim.classroom.lesson import opening_policies
+from feedsim.classroom.lesson import healthy_policy, opening_policies
 from feedsim.classroom.sliders import PageSlider, page_sliders
 from feedsim.errors import InputError
 from feedsim.metrics.definitions import metrics_of
@@ -30,6 +30,7 @@ class Lab:
     def __init__(self, scenario: Scenario, address: Address | None = None) -> None:
         address = address or Address()
         self.sliders, self._file = page_sliders(scenario), scenario
+        self._draws_loop = healthy_policy(scenario) is not None
         moves = {}
         for place, value, day in address.sliders:
             slider = chosen(self.sliders, place)
@@ -85,7 +86,7 @@ class Lab:
     def work(self) -> None:
         lane, trunk = min(self._behind(), key=lambda lane: lane.day), self.lanes[0]
         if lane.simulation:
-            lane.advance()
+            lane.advance(self._draws_loop)
         elif lane is trunk:
             lane.begin(self._running, self._waiting())
         elif self._follows_trunk(lane):

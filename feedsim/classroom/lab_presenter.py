@@ -10,8 +10,14 @@ from feedsim.classroom.commands import MAY_RESTART, Command, chosen
 from feedsim.classroom.estimates import estimates_state
 from feedsim.classroom.lab import Lab
 from feedsim.classroom.lanes import MOST_LANES, Lane
-from feedsim.classroom.lesson import READ_AS_TOTALS, measures, opens_on_totals, steered_first
-from feedsim.classroom.loop import NODES, healthy_policy, loop_state
+from feedsim.classroom.lesson import (
+    READ_AS_TOTALS,
+    healthy_policy,
+    measures,
+    opens_on_totals,
+    steered_first,
+)
+from feedsim.classroom.loop import NODES, loop_state
 from feedsim.classroom.presenter import Presenter, State
 from feedsim.classroom.topics import Topics
 from feedsim.classroom.wall import Wall, snapshot_of

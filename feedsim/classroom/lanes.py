@@ -27,12 +27,10 @@ class Lane:
     """The policy's, with a number if the policy has several lanes."""
     simulation: Simulation | None = None
     """None until there has been time to build it."""
-    shadow: Shadow | None = None
-    """Judges the scenario's offline targets from this world's log."""
     so_far: list[Values] = field(default_factory=list)
     """For each finished day, the metrics of all days up to it."""
     cohorts: list[Values] = field(default_factory=list)
-    """For each finished day, what became of some new items."""
+    """For each finished day, what became of some items. Empty unless the loop is drawn."""
     topics: Floats | None = None
     """Impressions by day, followed user and topic."""
 
@@ -48,6 +46,12 @@ class Lane:
     def finished(self) -> bool:
         return self.simulation is not None and self.simulation.finished
 
+    @property
+    def shadow(self) -> Shadow | None:
+        """What judges the scenario's offline targets from this world's log."""
+        router = self.simulation and self.simulation.router
+        return router if isinstance(router, Shadow) else None
+
     def targets(self, scenario: Scenario) -> list[str]:
         """The policies that are judged from its log."""
         targets = scenario.offline.targets if scenario.offline else []
@@ -60,8 +64,8 @@ class Lane:
         run = Simulation(scenario, scenario.seed, serving, [self.policy, *waiting, *targets])
         self.simulation = run_until(run, 0, None)
         if targets:
-            run.router = self.shadow = Shadow(run, self.policy, targets)
-            run.observers = [self.shadow]
+            run.router = shadow = Shadow(run, self.policy, targets)
+            run.observers = [shadow]
 
     def branch_from(self, trunk: "Lane") -> None:
         """Begin as a copy of the baseline's world, in which this policy has been waiting."""
@@ -70,15 +74,16 @@ class Lane:
         self.so_far, self.topics = list(trunk.so_far), trunk.topics
         self.cohorts = list(trunk.cohorts)
 
-    def advance(self) -> None:
+    def advance(self, for_loop: bool) -> None:
         assert self.simulation
         if self.day == self.start_day and self.policy not in self.simulation.router.serving:
             self.simulation = self.simulation.fork(self.policy)
         record = self.simulation.advance(1).record()
         self.so_far.append(record.summary)
-        self.cohorts.append(cohort_counts(self.simulation))
         self.topics = record.topics
+        if for_loop:
+            self.cohorts.append(cohort_counts(self.simulation))
 
     def forget(self) -> None:
-        self.simulation = self.shadow = self.topics = None
+        self.simulation = self.topics = None
         self.so_far, self.cohorts = [], []

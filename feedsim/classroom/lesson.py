@@ -53,6 +53,14 @@ def opens_on_totals(scenario: Scenario) -> bool:
     return measures(scenario)[0].name in READ_AS_TOTALS if asked is None else asked
 
 
+def healthy_policy(scenario: Scenario) -> str | None:
+    """The reference that never falls under the baseline. Without one there is no loop to draw."""
+    if not (scenario.creators and scenario.takes_new_items and scenario.switch_day):
+        return None
+    rivals = [name for name in scenario.policies if name != scenario.baseline_name]
+    return next((name for name in rivals if not scenario.start_day(name)), None)
+
+
 def steered_first(scenario: Scenario) -> list[str]:
     """The policies, with those that a slider steers first."""
     steered = {slider.policy for slider in page_sliders(scenario)}

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from feedsim.classroom.cohorts import BEST_ITEMS
 from feedsim.classroom.lanes import Lane
+from feedsim.classroom.lesson import healthy_policy
 from feedsim.classroom.presenter import State
 from feedsim.metrics.record import Values
 from feedsim.policies.settings import PolicySettings
@@ -54,14 +55,6 @@ NODES = (
     Node("Supply", "fresh items a day", ",.0f", partial(_mean, "items_published")),
     Node("Users", "come a day", ",.0f", partial(_mean, "daily_active_users")),
 )
-
-
-def healthy_policy(scenario: Scenario) -> str | None:
-    """The reference that never falls under the baseline. Without one there is no loop to draw."""
-    if not (scenario.creators and scenario.takes_new_items and scenario.switch_day):
-        return None
-    rivals = [name for name in scenario.policies if name != scenario.baseline_name]
-    return next((name for name in rivals if not scenario.start_day(name)), None)
 
 
 def cuts_in_at(policy: PolicySettings, baseline: PolicySettings) -> int:

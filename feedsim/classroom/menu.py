@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from feedsim.classroom.lesson import is_plain_bandit
 from feedsim.errors import InputError
-from feedsim.scenario.keys import OFF
+from feedsim.scenario.keys import as_changes
 from feedsim.scenario.loading import bundled, load
 from feedsim.scenario.scenario import Scenario
 
@@ -62,7 +62,7 @@ def _variants_of(scenario: Scenario) -> tuple[str, dict[str, Scenario]]:
     own, others = "as in the file", {}
     for name, keys in bundles.items():
         try:
-            variant = scenario.changed({k: None if v == OFF else v for k, v in keys.items()})
+            variant = scenario.changed(as_changes(keys.items()))
         except InputError:  # `--set` may have removed what it changes. A sweep would say so.
             continue
         if variant.to_toml() == scenario.to_toml():

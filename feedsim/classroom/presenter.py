@@ -63,13 +63,15 @@ class Presenter(ABC, Generic[Activity]):
         return self.activity.address().model_copy(update=shown)
 
     def obey(self, command: Command) -> None:
-        before = self.elapsed
         if command.action == "open":
             self._open_text(command.address)
-        else:
-            self._obey(command)
-        if self.elapsed or before:
-            self._left = 0 if self.elapsed or command.action == "open" else before
+            return
+        before = self.elapsed
+        self._obey(command)
+        if self.elapsed:
+            self._left = 0
+        elif before:
+            self._left = before
 
     def _open_text(self, text: str) -> None:
         self._left = 0

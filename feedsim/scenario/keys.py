@@ -117,6 +117,12 @@ def look_up(settings: Settings, key: str) -> tuple[FieldInfo, Any] | None:
     return (field, node) if field else None
 
 
+def as_changes(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """As `Scenario.changed` takes them: None for "off", and a table before the keys inside it."""
+    tables_first = sorted(pairs, key=lambda pair: len(split_key(pair[0])))
+    return {key: None if value == OFF else value for key, value in tables_first}
+
+
 def split_values(text: str) -> list[str]:
     """Split at the commas that are outside brackets, braces and quotes."""
     pieces, depth = [""], 0

@@ -1,9 +1,9 @@
 """An address brings a lesson back exactly, and holds nothing but bounded numbers."""
 
-import json
 import random
 
 import pytest
+from live_page import send
 from worlds import rich, small
 
 import feedsim
@@ -31,13 +31,6 @@ def lab(values=None, world=small):
 
 def game():
     return MenuEntry("game", "Game", feedsim.load("slot_machines", {"requests": 150}), game=True)
-
-
-def send(tab, action, **details):
-    reply = tab.carry_out(json.dumps({"action": action, **details}))
-    while (state := tab.state())["busy"]:
-        reply |= tab.carry_out('{"action": "work"}')
-    return state | reply
 
 
 def any_command(dice, tab):

@@ -1,9 +1,8 @@
 """A tab's commands and states, without a browser."""
 
-import json
-
 import numpy as np
 import pytest
+from live_page import send
 from worlds import small
 
 import feedsim
@@ -21,13 +20,6 @@ def tab_of(values=None):
     return Tab(
         MenuEntry("small", "Small", small({"sliders": [SLIDER]} | (values or {}), **POLICIES))
     )
-
-
-def send(tab, action, **details):
-    reply = tab.carry_out(json.dumps({"action": action, **details}))
-    while (state := tab.state())["busy"]:
-        reply |= tab.carry_out('{"action": "work"}')
-    return state | reply
 
 
 def dots(tab):

@@ -8,7 +8,7 @@ from typing import Any
 
 from feedsim.errors import InputError, suggest
 from feedsim.metrics.definitions import metrics_of
-from feedsim.scenario.keys import OFF, split_key
+from feedsim.scenario.keys import as_changes, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import SweepSettings
 from feedsim.stamp import digest, plugin_sources, stamp_for
@@ -150,9 +150,7 @@ def _cell(
     base: Scenario, axes: list[Axis], place: tuple[int, ...], settings: dict[str, Any]
 ) -> Cell:
     pairs = [pair for axis in axes for pair in axis.settings(settings[axis.name]).items()]
-    pairs.sort(key=lambda pair: len(split_key(pair[0])))  # A table before the keys inside it.
-    values = {key: None if value == OFF else value for key, value in pairs}
-    scenario = base.changed(values | {"sweep": None, "tune": None}).runnable()
+    scenario = base.changed(as_changes(pairs) | {"sweep": None, "tune": None}).runnable()
     varied = {key for axis in axes for key in axis.keys}
     equals = [
         name

@@ -7,7 +7,7 @@ from feedsim.engine.branches import work_by_family
 from feedsim.errors import InputError
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.task import Task, run_key
-from feedsim.scenario.keys import OFF, join_key
+from feedsim.scenario.keys import as_changes, join_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest
 from feedsim.statistics import estimates
@@ -21,8 +21,7 @@ _MOST_TOGETHER = 8
 def with_settings(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """A trial's values by their full keys, as `Scenario.changed` takes them."""
     policy = join_key(["policies", name])
-    tables_first = sorted(values.items(), key=lambda pair: pair[0].count("."))
-    return {f"{policy}.{key}": None if value == OFF else value for key, value in tables_first}
+    return as_changes((f"{policy}.{key}", value) for key, value in values.items())
 
 
 def run_trials(
