@@ -35,6 +35,10 @@ class MetricSettings(Settings):
     wait_days: float = setting(
         3.0, "How long an item is given to reach those two numbers", gt=0, le=1e4
     )
+    discoverable_clicks: int = setting(
+        10, "Clicks that a new item must win by its score to count as discoverable", ge=1, le=10**9
+    )
+    discoverable_days: float = setting(7.0, "The age by which it must win them", gt=0, le=1e4)
     newcomer_days: int = setting(
         3, "A user is new on this many days, from that of sign-up", ge=1, le=10_000
     )

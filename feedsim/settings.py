@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
@@ -98,6 +99,16 @@ def setting(
         raise ValueError(f"tune={tune!r} must be (low, high), a list of values, or False.")
     extra: dict[str, Any] = {"live": live, "tune": tune}
     return Field(default, description=description, json_schema_extra=extra, **bounds)
+
+
+def _on_or_off(value: Any) -> Any:
+    if not isinstance(value, bool | dict | Settings | None):
+        raise ValueError("must be true, false, or a table such as { key = value }.")
+    return {} if value is True else None if value is False else value
+
+
+ON_OR_OFF = BeforeValidator(_on_or_off)
+"""Annotates an optional table that may also be written as true, for its defaults, or false."""
 
 
 def _is_range(ends: Any) -> bool:

@@ -14,6 +14,8 @@ from feedsim.world.users import Visits
 
 FORMAT_1 = Path(__file__).parent / "results" / "format_1"
 """Results of feedsim 0.1.0. They stand for users' files, so they are never regenerated."""
+FORMAT_2 = FORMAT_1.with_name("format_2")
+"""Results of feedsim 0.2.0, which are kept in the same way."""
 
 PLAIN = {
     "days": 6,

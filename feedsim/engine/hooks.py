@@ -17,7 +17,7 @@ from feedsim.world.world import World
 
 
 class Router(Protocol):
-    """Shares requests among policies. It is called before the world has reacted."""
+    """Shares requests among policies."""
 
     @property
     def serving(self) -> tuple[str, ...]:
@@ -30,6 +30,11 @@ class Router(Protocol):
         self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
     ) -> Floats:
         """Of what `serve` has just returned, with NaN where they are not known."""
+
+    def take_back(
+        self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
+    ) -> None:
+        """Return to the pools those of their slots that the users did not scroll down to."""
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         """Which of these new users must pick topics to sign up."""
@@ -53,6 +58,11 @@ class SinglePolicy:
         self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
     ) -> Floats:
         return policies[self.name].propensities(requests, slates)
+
+    def take_back(
+        self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
+    ) -> None:
+        policies[self.name].take_back(unreached)
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         return np.full(len(users), policies[self.name].asks_topics)

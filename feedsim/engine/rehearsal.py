@@ -31,7 +31,7 @@ def rehearse(scenario: Scenario) -> None:
             continue
         platform = Platform(scenario.feed, layout, is_personal(settings), 0)
         policy = Policy(name, settings, platform, keyed_rng)
-        platform.catalogue.add(Listing(ids, 0 * ones, none, none, features, ones, none, none))
+        platform.catalogue.add(Listing(ids, 0 * ones, none, none, none, features, ones, none, none))
         platform.catalogue.live = read_only(ids.copy())
         platform.audience.add(users, veteran=True)
         policy.refresh(None)

@@ -305,6 +305,8 @@ class Simulation:
             chances = TrueChances.join([chances for _, chances in parts])
             served, chances = served.take(in_time), chances.take(in_time)
         self._late.add(served)
+        for policy in self._present() if self.platform.learning else ():
+            policy.note_shown(served.slates)
         self.recorder.observe(served, chances)
         return len(chances.best_clicks)
 
@@ -335,7 +337,14 @@ class Simulation:
     def _show(
         self, visits: Visits, requests: Requests, slates: Slates
     ) -> tuple[Served, TrueChances]:
-        reactions, chances = self.world.respond(visits, requests, slates.item)
+        round_ = self.world.respond(visits, requests, slates.item)
+        reactions, chances = round_.reactions, round_.chances
+        if round_.depth is not None:
+            slates, unreached = slates.cut_at(round_.depth)
+            if self._warming is None:
+                self.router.take_back(self.policies, requests, unreached)
+            else:
+                self._warming.take_back(unreached)
         for observer in self.observers if self._warming is None else ():
             propensities = partial(self.router.propensities, self.policies, requests, slates)
             run = self.scenario, self.world, self.platform, self.recorder, self.serving

@@ -33,6 +33,10 @@ class Audience(GrowingColumns):
         )
         self.topic_clicks = self.column("topic_clicks", float, width=topics)
         self.topic_expected = self.column("topic_expected", float, width=topics)
+        self._has_niches = personal and layout.niches > topics
+        niches = layout.niches if self._has_niches else 0
+        self.niche_clicks = self.column("niche_clicks", float, width=niches)
+        self.niche_expected = self.column("niche_expected", float, width=niches)
         # Clicks and expected clicks by profile and topic, summed over everyone so far.
         self._segments = np.zeros((2, math.prod(layout.profile_sizes), topics))
         self._by_trait: list[Floats] | None = None
@@ -49,16 +53,20 @@ class Audience(GrowingColumns):
             self.topic_expected.take(users, axis=0),
             self.picked.take(users, axis=0),
             self.recent_clicks.take(users, axis=0),
+            self.niche_clicks.take(users, axis=0) if self._has_niches else None,
+            self.niche_expected.take(users, axis=0) if self._has_niches else None,
         )
 
     def note_shown(self, users: Ints, items: Ints) -> None:
         remember(users, items, EVERY_SLOT, self.seen, self.impressions)
 
-    def note_clicks(self, served: Served, topic: Ints) -> None:
+    def note_clicks(self, served: Served, topic: Ints, niche: Ints) -> None:
         """Add to each user's own history."""
         users, items, click = served.requests.user, served.slates.item, served.reactions.click
         remember(users, items, click, self.recent_clicks, self.clicks)
         _add(users, served, topic, self.topic_clicks, self.topic_expected)
+        if self._has_niches:
+            _add(users, served, niche, self.niche_clicks, self.niche_expected)
 
     def pool_clicks(self, served: Served, topic: Ints) -> None:
         """Add to the statistics that users share, which change only at a refresh."""

@@ -21,6 +21,7 @@ class Listing(Batch):
     published_day: Floats
     creator: Ints
     topic: Ints
+    niche: Ints
     features: Floats
     length_seconds: Floats
     past_impressions: Ints
@@ -49,6 +50,7 @@ class Catalogue(GrowingColumns):
         self.published_day = self.column("published_day", float, math.nan)
         self.creator = self.column("creator", np.int64, -1)
         self.topic = self.column("topic", np.int64)
+        self.niche = self.column("niche", np.int64)
         self.features = self.column("features", float, width=layout.content_features)
         self.length_seconds = self.column("length_seconds", float)
         self.served = self.column("served", np.int64)
@@ -65,6 +67,11 @@ class Catalogue(GrowingColumns):
             self._counts[counting] = ItemCounts(counting, self._layout, self.now)
         return self._counts[counting]
 
+    @property
+    def allows_for_audience(self) -> bool:
+        """Whether any table of counts needs to know who each impression was shown to."""
+        return any(counting.taste_strength for counting in self._counts)
+
     def keep_only(self, wanted: Collection[ItemCounts]) -> None:
         """Stop counting for policies that have left the run."""
         self._counts = {key: counts for key, counts in self._counts.items() if counts in wanted}
@@ -79,7 +86,7 @@ class Catalogue(GrowingColumns):
         self.grow(int(ids.max()) + 1)
         self.listed.grow(known + len(ids))
         self.listed.id[known:] = ids
-        for name in ("published_day", "creator", "topic", "features", "length_seconds"):
+        for name in ("published_day", "creator", "topic", "niche", "features", "length_seconds"):
             getattr(self, name)[ids] = getattr(listing, name)
         self.served[ids] = self.impressions[ids] = shown = listing.past_impressions
         for counts in self._counts.values():
@@ -89,7 +96,7 @@ class Catalogue(GrowingColumns):
         """Take in impressions whose click window has closed."""
         count_shown(served.slates.item, self.impressions)
         for counts in self._counts.values():
-            counts.add(served, self.published_day, self.length_seconds)
+            counts.add(served, self.published_day, self.length_seconds, self.niche)
 
     def refit(self) -> None:
         for counts in self._counts.values():

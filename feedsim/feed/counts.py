@@ -28,6 +28,7 @@ _FADING = [CLICKS, TRIALS, LOOKS, FOLLOWED, FINISHES, LIKES, WATCHED]
 """Early counts only tell what new items are like, which does not go out of date."""
 _SEQUELS = {"finish": FINISHES, "like": LIKES, "watched": WATCHED}
 _MOST_HALVINGS = 500
+_ALL_AVERAGE: Floats = np.empty((0, 0))
 
 
 class Counting(NamedTuple):
@@ -36,12 +37,16 @@ class Counting(NamedTuple):
     ageing: Ageing | None
     """None gives lifetime counts."""
     memory_days: float | None
+    taste_strength: float | None
+    """The strength with which users' tastes are estimated. None takes all users for average."""
 
 
 class ItemCounts(GrowingColumns):
     """A trial is an impression, weighted by its position's attention and its item's ageing then.
 
-    So clicks ÷ trials estimates the CTR that the item had when new, in the top slot.
+    So clicks ÷ trials estimates the CTR that the item had when new, in the top slot. Counts that
+    allow for the audience also weight it by the user's estimated taste, so that the estimate holds
+    for an average user, even if only fans were shown the item.
 
     Rather than fade every row at every refresh, later impressions are stored as worth more, and
     what is read is scaled back.
@@ -49,7 +54,7 @@ class ItemCounts(GrowingColumns):
 
     def __init__(self, counting: Counting, layout: Layout, now: float) -> None:
         super().__init__()
-        self.ageing, memory_days = counting
+        self.ageing, memory_days, self.taste_strength = counting
         self._curve = (self.ageing.scale, self.ageing.shape) if self.ageing else (0.0, 0.0)
         self._halvings_per_day = 1 / memory_days if memory_days else 0.0
         self._attention, self._early_days = np.array(layout.attention), layout.early_days
@@ -76,6 +81,13 @@ class ItemCounts(GrowingColumns):
     def read(self, column: int, ids: Ints | slice) -> Floats:
         values = self._table[:, column][ids]
         return values * self._scale if self._halvings_per_day and column in _FADING else values
+
+    def read_rows(self, ids: Ints) -> Floats:
+        """Return all the columns of these items, as `read` gives each."""
+        rows = self._table.take(ids, axis=0)
+        if self.fades:
+            rows[:, _FADING] *= self._scale
+        return rows
 
     def kept_since(self, time_days: Floats | float) -> Floats:
         """The share that is left of what was counted at those times."""
@@ -104,13 +116,20 @@ class ItemCounts(GrowingColumns):
         for column, added in (CLICKS, clicks), (TRIALS, shown), (EARLY_TRIALS, shown):
             self._evidence[column] += np.count_nonzero(added), added.sum()
 
-    def add(self, served: Served, published_day: Floats, length_seconds: Floats) -> None:
+    def add(
+        self, served: Served, published_day: Floats, length_seconds: Floats, niche: Ints
+    ) -> None:
         items, reactions, times = served.slates.item, served.reactions, served.requests.time_days
+        taste = _ALL_AVERAGE
+        if self.taste_strength and len(niche):  # With no items yet, all slots are empty.
+            by_niche = served.requests.context.taste(self.taste_strength)
+            taste = np.take_along_axis(by_niche, niche.take(items), axis=1)
         self._looks = count_clicks(
             items,
             reactions.click,
             times,
             self._attention,
+            taste,
             published_day,
             self._early_days,
             self._curve,

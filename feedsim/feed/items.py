@@ -1,6 +1,7 @@
 """A policy's read-only view of some items."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from feedsim.arrays import A, Bools, Floats, Ints, read_only
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.counts import ItemCounts
-from feedsim.feed.messages import Feedback
+from feedsim.feed.messages import TASTE_STRENGTH, Feedback, Requests
 from feedsim.kernels.counts import (
     CLICKS,
     EARLY_CLICKS,
@@ -23,6 +24,7 @@ from feedsim.kernels.counts import (
 from feedsim.kernels.scores import beta_mean, misses
 
 BetaParameters = tuple[Floats | float, Floats | float]
+KnownPrior = Callable[[], BetaParameters]
 T = TypeVar("T")
 
 _MOST_HALVINGS = 500
@@ -47,11 +49,11 @@ class _Lazy(Generic[A]):
 
 
 def _column(name: str) -> _Lazy[Any]:
-    return _Lazy(lambda items: getattr(items._view.catalogue, name)[items.id])
+    return _Lazy(lambda items: items._read_column(name))
 
 
 def _count(column: int) -> _Lazy[Floats]:
-    return _Lazy(lambda items: items._view.counts.read(column, items.id))
+    return _Lazy(lambda items: items._read_count(column))
 
 
 class CatalogueView(NamedTuple):
@@ -62,6 +64,7 @@ class CatalogueView(NamedTuple):
     prior: Callable[["Items"], BetaParameters]
     freshness_days: float | None = None
     worth_of_a_click: Callable[["Items"], Floats] | None = None
+    personal: bool = False
     as_new: bool = False
 
 
@@ -85,13 +88,16 @@ class Items:
     published_day: _Lazy[Floats] = _column("published_day")
     creator: _Lazy[Ints] = _column("creator")
     topic: _Lazy[Ints] = _column("topic")
+    niche: _Lazy[Ints] = _column("niche")
     features: _Lazy[Floats] = _column("features")
     length_seconds: _Lazy[Floats] = _column("length_seconds")
 
-    def __init__(self, view: CatalogueView, ids: Ints) -> None:
+    def __init__(
+        self, view: CatalogueView, ids: Ints, known_prior: KnownPrior | None = None
+    ) -> None:
         self.id = read_only(ids)
         self.now_days = view.catalogue.now
-        self._view = view
+        self._view, self._known_prior = view, known_prior
         self._aged = view.counts.ageing is not None and not view.as_new
         self._parameters: BetaParameters | None = None
         self._kept: dict[object, Any] = {}
@@ -100,7 +106,17 @@ class Items:
         return len(self.id)
 
     def __getitem__(self, index: Ints | Bools) -> "Items":
-        return self.with_ids(self.id[index])
+        # A learned prior is slow to ask, and has already been asked about all of them.
+        return Items(self._view, self.id[index], partial(self.prior_of, index))
+
+    def _read_column(self, name: str) -> Any:
+        return getattr(self._view.catalogue, name)[self.id]
+
+    def _read_count(self, column: int) -> Floats:
+        return self._view.counts.read(column, self.id)
+
+    def _seen_through(self, view: CatalogueView) -> "Items":
+        return Items(view, self.id, self._known_prior)
 
     def with_ids(self, ids: Ints) -> "Items":
         """A view of any items that were ever listed, retired ones too."""
@@ -123,7 +139,7 @@ class Items:
         """The same items with the rates that they had on publication, to judge them by."""
         if not self._aged:
             return self
-        return self.keep("as new", lambda: Items(self._view._replace(as_new=True), self.id))
+        return self.keep("as new", lambda: self._seen_through(self._view._replace(as_new=True)))
 
     def keep(self, label: object, make: Callable[[], T]) -> T:
         """Work something out once, and keep it until the next refresh."""
@@ -138,8 +154,20 @@ class Items:
     def prior(self) -> BetaParameters:
         """The Beta that is believed of each item's CTR on publication, before its own clicks."""
         if self._parameters is None:
-            self._parameters = self.as_new().prior() if self._aged else self._view.prior(self)
+            if self._known_prior:
+                self._parameters = self._known_prior()
+            else:
+                self._parameters = self.as_new().prior() if self._aged else self._view.prior(self)
         return self._parameters
+
+    def prior_of(self, index: Ints | Bools) -> BetaParameters:
+        """Return the prior of some of the items."""
+        a, b = (each[index] if isinstance(each, np.ndarray) else each for each in self.prior())
+        return a, b
+
+    @property
+    def has_read_prior(self) -> bool:
+        return self.as_new()._parameters is not None
 
     def typical(self, signal: str = "ctr") -> tuple[float, float] | None:
         """The mean and strength of the fitted "ctr", "finish", "like" or "watched", once known."""
@@ -154,6 +182,19 @@ class Items:
     @property
     def topic_of_id(self) -> Ints:
         return self._view.catalogue.topic
+
+    @property
+    def niche_of_id(self) -> Ints:
+        return self._view.catalogue.niche
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether the policy multiplies its scores by each user's taste."""
+        return self._view.personal
+
+    def taste_of(self, requests: Requests) -> Floats:
+        """Return each request's taste for each niche, as the policy estimates it."""
+        return requests.context.taste(self._view.counts.taste_strength or TASTE_STRENGTH)
 
     @property
     def total_trials(self) -> float:
@@ -175,10 +216,17 @@ class Items:
             return np.ones(ids.shape)
         return curve.left(time_days - self._view.catalogue.published_day[ids])
 
-    def trials_of(self, feedback: Feedback) -> Floats:
-        """What each impression is worth as a trial of its item when new."""
+    def exposure_of(self, feedback: Feedback) -> Floats:
+        """Return each impression's attention × ageing, for a model that learns tastes itself."""
         times = feedback.requests.time_days[feedback.request]
         return feedback.attention * self.ageing_then(feedback.item, times)
+
+    def trials_of(self, feedback: Feedback) -> Floats:
+        """Return what each impression adds to the policy's trials of its item when new."""
+        if not self._view.counts.taste_strength:
+            return self.exposure_of(feedback)
+        taste = self.taste_of(feedback.requests)[feedback.request, self.niche_of_id[feedback.item]]
+        return np.asarray(self.exposure_of(feedback) * taste)
 
     @_Lazy
     def age_days(self) -> Floats:
@@ -192,7 +240,7 @@ class Items:
 
     @_Lazy
     def watch_seconds(self) -> Floats:
-        return self._view.counts.read(WATCHED, self.id) * self.length_seconds
+        return self._read_count(WATCHED) * self.length_seconds
 
     @property
     def tilt(self) -> Floats | None:
@@ -217,7 +265,7 @@ class Items:
     @_Lazy
     def trials(self) -> Floats:
         """Impressions, each weighted so that clicks ÷ trials is today's CTR in the top slot."""
-        when_new = self._view.counts.read(TRIALS, self.id)
+        when_new = self._read_count(TRIALS)
         return when_new / self.ageing if self._aged else when_new
 
     @_Lazy

@@ -56,6 +56,8 @@ class Layout:
     """The chance that each position is looked at."""
     topics: int
     """1 in a world without topics."""
+    niches: int
+    """The number in all topics together. A topic that is not divided is one niche."""
     content_features: int
     ageing: Ageing | None
     """None where items do not age."""

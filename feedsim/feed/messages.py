@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
 from feedsim.kernels.barred import barred_ids
 from feedsim.randomness import rekey
 
+if TYPE_CHECKING:
+    from feedsim.feed.items import Items
+
+TASTE_STRENGTH = 2.0
+"""Unless a policy says otherwise, a user is believed to be average with the weight of 2 clicks."""
 _NO_SEQUELS = np.empty((0, 0), bool), np.empty((0, 0), bool), np.empty((0, 0))
 
 
@@ -28,10 +33,22 @@ class Context(Batch):
     """The topics picked at sign-up."""
     recent_clicks: Ints
     """The latest items clicked, in no particular order, padded with EMPTY."""
+    niche_clicks: Floats | None = None
+    niche_expected: Floats | None = None
+    """As the two counts by topic, where topics are divided into niches."""
 
-    def affinity(self, strength: float = 2.0) -> Floats:
+    def affinity(self, strength: float = TASTE_STRENGTH) -> Floats:
         """Clicks over expected clicks for each topic, pulled towards 1 by `strength` clicks."""
         return (self.topic_clicks + strength) / (self.topic_expected + strength)
+
+    def taste(self, strength: float = TASTE_STRENGTH) -> Floats:
+        """Estimate the taste for each niche, which is pulled towards the affinity for its topic."""
+        affinity = self.affinity(strength)
+        if self.niche_clicks is None or self.niche_expected is None:
+            return affinity
+        of_topic = affinity.repeat(self.niche_clicks.shape[1] // affinity.shape[1], axis=1)
+        expected = self.niche_expected + strength / of_topic
+        return np.asarray((self.niche_clicks + strength) / expected)
 
 
 @dataclass
@@ -97,6 +114,15 @@ class Slates(Batch):
     def put(self, rows: Ints | Bools, slates: "Slates") -> None:
         self.item[rows], self.source[rows] = slates.item, slates.source
 
+    def only(self, slots: Bools) -> Self:
+        """Return the slates with all other slots emptied."""
+        return type(self)(np.where(slots, self.item, EMPTY), self.source * slots)
+
+    def cut_at(self, depth: Ints) -> tuple[Self, Self]:
+        """Return the first so many slots of each slate, and the rest."""
+        above = np.arange(self.item.shape[1]) < depth[:, None]
+        return self.only(above), self.only(~above)
+
 
 @dataclass
 class Reactions(Batch):
@@ -141,9 +167,16 @@ class Feedback:
     finish: Bools
     like: Bools
     watch_seconds: Floats
+    shown_items: "Items | None" = None
 
     def __len__(self) -> int:
         return len(self.item)
+
+    @property
+    def as_shown(self) -> "Items":
+        """Each impression's item as it stood then, without that click or any later one."""
+        assert self.shown_items is not None, "Only a part that `reads_as_shown` is given them."
+        return self.shown_items
 
     @classmethod
     def of(cls, served: Served, attention: Floats) -> Self:

@@ -42,11 +42,12 @@ class Platform:
         # What was seen is too big to keep for as long as clicks can be late.
         seen, known = np.empty((len(slates.item), 0), np.int32), requests.known
         kept = requests.id, requests.user, requests.time_days, requests.key, seen
-        served = Served(Requests(*kept, known if self.learning else None), slates, reactions)
+        read_later = self.learning or self.catalogue.allows_for_audience
+        served = Served(Requests(*kept, known if read_later else None), slates, reactions)
         if self.personal:
             served.expected = self._expected_clicks(slates.item, reactions, counts)
             if not self._clicks_are_late:
-                self.audience.note_clicks(served, self.catalogue.topic)
+                self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
         return served
 
     def settle(self, served: Served) -> None:
@@ -55,7 +56,7 @@ class Platform:
         if self.personal:
             self.audience.pool_clicks(served, self.catalogue.topic)
             if self._clicks_are_late:
-                self.audience.note_clicks(served, self.catalogue.topic)
+                self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
 
     def _expected_clicks(self, items: Ints, reactions: Reactions, counts: ItemCounts) -> Floats:
         if not counts.total_looks:

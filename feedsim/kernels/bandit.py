@@ -117,6 +117,7 @@ def _play(
                 click[refreshed:row],
                 times[refreshed:row],
                 attention,
+                table[:0],  # No tastes.
                 published_day,
                 np.inf,
                 timeless,

@@ -53,14 +53,14 @@ def top_cells(
     id_of: Ints,
     ids: Ints,
     score: Floats,
-    topic_of_id: Ints,
+    niche_of_id: Ints,
     weight: Floats,
     seen: Ints,
     keys: Keys,
     count: int,
     ageing: tuple[Floats, Floats],
 ) -> Ranking:
-    """As `top_by_topic`, with each score times its cell. It reads only the cells that are kept."""
+    """As `top_by_niche`, with each score times its cell. It reads only the cells that are kept."""
     found, (marks, lowest) = room_for(len(keys), count), empty_marks(ids)
     by_id = np.full(len(marks), -1.0)
     by_id[ids - lowest] = score
@@ -70,7 +70,7 @@ def top_cells(
         id_of,
         ids,
         by_id,
-        topic_of_id,
+        niche_of_id,
         weight,
         *ageing,
         marks,
@@ -91,7 +91,7 @@ def _top_cells(
     id_of: Ints,
     ids: Ints,
     score: Floats,
-    topic: Ints,
+    niche: Ints,
     weight: Floats,
     halvings_per_day: Floats,
     days: Floats,
@@ -109,7 +109,7 @@ def _top_cells(
             item = id_of[column[cell]]
             at = item - lowest
             if 0 <= at < len(marks) and score[at] >= 0 and marks[at] != row + 1:
-                marks[at], value = row + 1, score[at] * weight[row, topic[item]] * chance[cell]
+                marks[at], value = row + 1, score[at] * weight[row, niche[item]] * chance[cell]
                 if len(days):
                     value *= np.exp2(-days[row] * halvings_per_day[item])
                 if value >= floor:

@@ -17,18 +17,20 @@ def click_chances(
     times: Floats,
     since: float,
     halvings_per_day: Floats,
-    topic: Ints,
+    niche: Ints,
     affinity: Floats,
     lift: Floats,
+    stop_chance: float,
     chances: Floats,
     totals: Floats,
 ) -> None:
     """attention × min(1, appeal × ageing × affinity × lift), with `appeal` as it was at `since`.
 
-    `affinity` is by topic, and `lift` by slot. Where either is 1 throughout, it has no rows.
+    `affinity` is by niche, and `lift` by slot. Where either is 1 throughout, it has no rows.
+    `totals` gets each slate's expected clicks, when a click ends the look with `stop_chance`.
     """
     for row in range(len(shown)):
-        rate, ageing, total = 0.0, 1.0, 0.0
+        rate, ageing, total, reach = 0.0, 1.0, 0.0, 1.0
         for slot in range(shown.shape[1]):
             chance = 0.0
             if shown[row, slot] != EMPTY:
@@ -36,12 +38,13 @@ def click_chances(
                 if halvings_per_day[item] != rate:  # Items often share one rate.
                     rate = halvings_per_day[item]
                     ageing = np.exp2((since - times[row]) * rate)
-                taste = affinity[row, topic[item]] if len(affinity) else 1.0
+                taste = affinity[row, niche[item]] if len(affinity) else 1.0
                 if len(lift):
                     taste *= lift[row, slot]
                 chance = chance_in_slot(attention[slot], appeal[item] * ageing * taste)
             chances[row, slot] = chance
-            total += chance
+            total += reach * chance
+            reach *= 1 - stop_chance * chance
         totals[row] = total
 
 

@@ -30,6 +30,7 @@ def count_clicks(
     click: Bools,
     times: Floats,
     attention: Floats,
+    taste: Floats,
     published_day: Floats,
     early_days: float,
     ageing: tuple[float, float],
@@ -40,9 +41,9 @@ def count_clicks(
 ) -> float:
     """Add each impression to its item's row, and return `looks` plus theirs.
 
-    `ageing` is the curve's scale and shape. `fading` is the counts' halvings a day, and the day on
-    which an impression was worth 1. `evidence` holds how many items have any of a column's count,
-    and its sum, which never fades.
+    `taste` weighs each slot's trial, unless it has no rows. `ageing` is the curve's scale and
+    shape. `fading` is the counts' halvings a day, and the day on which an impression was worth 1.
+    `evidence` holds how many items have any of a column's count, and its sum, which never fades.
     """
     clicked = tried = tried_early = 0
     clicks, trials, early = evidence[CLICKS, 1], evidence[TRIALS, 1], evidence[EARLY_TRIALS, 1]
@@ -57,6 +58,8 @@ def count_clicks(
             looks += trial * worth
             if ageing[0]:
                 trial *= left_at(age, ageing[0], ageing[1])
+            if len(taste):
+                trial *= taste[row, slot]
             tried, clicked = tried + (own[TRIALS] == 0), clicked + (hit & (own[CLICKS] == 0))
             trials, clicks = trials + trial, clicks + hit
             own[TRIALS] += trial * worth

@@ -39,32 +39,32 @@ class Ordered:
         self.of = ids
         self.rows = stable_order(scores)[::-1].copy()
         self.id, self.score = ids.take(self.rows), scores.take(self.rows).astype(float, copy=False)
-        self._by_topic: tuple[Ints, Ints, Floats] | None = None
+        self._by_niche: tuple[Ints, Ints, Floats] | None = None
 
     @cached_property
     def tie_ends(self) -> Ints:
         """Where each group of equal scores ends, by its first place. Filled in as they are met."""
         return np.zeros(len(self.id), np.int64)
 
-    def by_topic(self, topic_of_id: Ints, topics: int) -> tuple[Ints, Ints, Floats]:
-        """Where each topic starts, and the ids and scores in that order. A gap ends each topic."""
-        if self._by_topic is None:
-            size = len(self.id) + topics
-            self._by_topic = np.zeros(topics, np.int64), np.empty(size, np.int64), np.empty(size)
-            _group(self.id, self.score, topic_of_id, *self._by_topic)
-        return self._by_topic
+    def by_niche(self, niche_of_id: Ints, niches: int) -> tuple[Ints, Ints, Floats]:
+        """Where each niche starts, and the ids and scores in that order. A gap ends each niche."""
+        if self._by_niche is None:
+            size = len(self.id) + niches
+            self._by_niche = np.zeros(niches, np.int64), np.empty(size, np.int64), np.empty(size)
+            _group(self.id, self.score, niche_of_id, *self._by_niche)
+        return self._by_niche
 
 
 @kernel
 def _group(
-    ids: Ints, score: Floats, topic_of_id: Ints, starts: Ints, grouped: Ints, scores: Floats
+    ids: Ints, score: Floats, niche_of_id: Ints, starts: Ints, grouped: Ints, scores: Floats
 ) -> None:
     for item in ids:
-        starts[topic_of_id[item]] += 1
+        starts[niche_of_id[item]] += 1
     end = -1
-    for topic in range(len(starts)):
-        end += starts[topic] + 1
-        starts[topic], grouped[end], scores[end] = end, -1, 0.0
+    for niche in range(len(starts)):
+        end += starts[niche] + 1
+        starts[niche], grouped[end], scores[end] = end, -1, -np.inf
     for at in range(len(ids) - 1, -1, -1):
-        place = starts[topic_of_id[ids[at]]] = starts[topic_of_id[ids[at]]] - 1
+        place = starts[niche_of_id[ids[at]]] = starts[niche_of_id[ids[at]]] - 1
         grouped[place], scores[place] = ids[at], score[at]

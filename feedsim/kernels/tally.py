@@ -5,9 +5,9 @@ import numpy as np
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.compiler import kernel
 
-SHOWN, CLICKED, WHILE_NEW, RANKED = range(4)
-"""The recorder's counts of an item: impressions, clicks, and the impressions while it was new and
-that it won by its score."""
+SHOWN, CLICKED, WHILE_NEW, RANKED, RANKED_CLICKS = range(5)
+"""The recorder's counts of an item: impressions, clicks, the impressions while it was new, and the
+impressions and clicks that it won by its score."""
 EVERY_SLOT = np.empty((0, 0), bool)
 ONE_EACH = np.empty((0, 0))
 
@@ -84,17 +84,18 @@ def follow_items(
     reached: Floats,
     stages: tuple[int, int],
     ages: float,
-) -> tuple[int, int, int, int, int, float]:
+) -> tuple[int, int, int, int, int, int, float]:
     """Follow each item through impressions that are in time order.
 
-    Adds to its row of `counts`, and notes in `reached` when it passed each milestone: the last in
-    ranked impressions, and the others in all. `stages` are a bit for each source that ranks, and
-    the pool's source. Returns the impressions and the clicks; the impressions from the pool, of
-    young items, and of those short of the first milestone; and `ages` plus their items' ages.
+    Adds to its row of `counts`, and notes in `reached` when it passed each milestone: the last
+    two in ranked impressions and ranked clicks, and the others in all impressions. `stages` are a
+    bit for each source that ranks, and the pool's source. Returns the impressions and the clicks;
+    the same two from the pool; the impressions of young items, and of those short of the first
+    milestone; and `ages` plus their items' ages.
     """
-    shown = clicks = pooled = young = unproven = highest = 0
-    last, (ranking, pool) = len(milestones) - 1, stages
-    first, audience = milestones[0], milestones[last]
+    shown = clicks = pooled = pool_clicks = young = unproven = highest = 0
+    last, (ranking, pool) = len(milestones) - 2, stages
+    first, audience, reactions = milestones[0], milestones[last], milestones[last + 1]
     for milestone in milestones:
         highest = milestone if milestone > highest else highest
     for row in range(len(items)):
@@ -118,8 +119,13 @@ def follow_items(
                         reached[item, number] = now
             if own[RANKED] == audience and ranked:
                 reached[item, last] = now
+            if click[row, slot]:
+                pool_clicks += source == pool
+                own[RANKED_CLICKS] += ranked
+                if own[RANKED_CLICKS] == reactions and ranked:
+                    reached[item, last + 1] = now
         ages += age
-    return shown, clicks, pooled, young, unproven, ages
+    return shown, clicks, pooled, pool_clicks, young, unproven, ages
 
 
 @kernel

@@ -211,28 +211,29 @@ def _by_lanes(
     pad(best, scores, filled)
 
 
-def top_by_topic(
+def top_by_niche(
     ordered: Ordered,
-    topic_of_id: Ints,
+    niche_of_id: Ints,
     weight: Floats,
     seen: Ints,
     keys: Keys,
     count: int,
     ageing: tuple[Floats, Floats] = (NO_AGEING, NO_AGEING),
 ) -> Ranking:
-    """An item's score times the request's weight on its topic. Neither is negative.
+    """An item's score times the request's weight on its niche, which is not negative.
 
+    A negative score is divided by the weight instead, so that it too rises with the weight.
     `ageing` has each id's halvings a day, and the days for which each request's scores halve so.
     """
-    found, topics = room_for(len(keys), count), weight.shape[1]
-    lists, heads = ordered.by_topic(topic_of_id, topics), (np.empty(topics, int), np.empty(topics))
+    found, niches = room_for(len(keys), count), weight.shape[1]
+    lists, heads = ordered.by_niche(niche_of_id, niches), (np.empty(niches, int), np.empty(niches))
     marks = empty_marks(ordered.of, seen.size > 0)
-    _top_by_topic(*lists, *heads, weight, *ageing, *marks, seen, keys, *found)
+    _top_by_niche(*lists, *heads, weight, *ageing, *marks, seen, keys, *found)
     return found
 
 
 @kernel
-def _top_by_topic(
+def _top_by_niche(
     starts: Ints,
     ids: Ints,
     score: Floats,
@@ -248,27 +249,32 @@ def _top_by_topic(
     best: Ints,
     scores: Floats,
 ) -> None:
-    """Merges the topics' lists, until none of their heads can reach the slate."""
+    """Merges the niches' lists, until none of their heads can reach the slate."""
     for row in range(len(keys)):
         mark(marks, lowest, seen[row], row + 1)
-        slate, own, filled, floor = best[row], scores[row], 0, -np.inf
-        for topic in range(len(starts)):
-            heads[topic] = at = _unseen(ids, starts[topic], marks, lowest, row + 1)
-            values[topic] = -1.0 if ids[at] == EMPTY else score[at] * weight[row, topic]
+        slate, own, filled, floor = best[row], scores[row], 0, _LEAST
+        for niche in range(len(starts)):
+            heads[niche] = at = _unseen(ids, starts[niche], marks, lowest, row + 1)
+            values[niche] = _weighted(score[at], weight[row, niche])
         while True:
-            topic, value = 0, values[0]
+            niche, value = 0, values[0]
             for other in range(1, len(starts)):
-                topic = other if values[other] > value else topic
+                niche = other if values[other] > value else niche
                 value = values[other] if values[other] > value else value
-            if value < 0 or value < floor:
+            if value < floor:
                 break
-            item = ids[heads[topic]]
+            item = ids[heads[niche]]
             if len(days):
                 value *= np.exp2(-days[row] * halvings_per_day[item])
             filled, floor = push(slate, own, filled, keys[row], item, value)
-            heads[topic] = at = _unseen(ids, heads[topic] + 1, marks, lowest, row + 1)
-            values[topic] = -1.0 if ids[at] == EMPTY else score[at] * weight[row, topic]
+            heads[niche] = at = _unseen(ids, heads[niche] + 1, marks, lowest, row + 1)
+            values[niche] = _weighted(score[at], weight[row, niche])
         pad(slate, own, filled)
+
+
+@helper
+def _weighted(score: float, weight: float) -> float:
+    return score * weight if score >= 0 else score / weight
 
 
 @helper

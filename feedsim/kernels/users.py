@@ -30,12 +30,14 @@ def remember_enjoyment(
     seen_before: Ints,
     signup_day: Floats,
     first: tuple[float, float],
-    kept: float,
+    depth: Ints,
+    kept: Floats,
     enjoyed: Floats,
     weight: Floats,
 ) -> None:
     """`first` is about how many of a newcomer's items weigh most, and the very first's weight.
 
+    Only the first `depth` slots of a slate count, and the old memory is then worth `kept[depth]`.
     Without `[signals]`, the last two reactions have no rows.
     """
     (click, finish, like), (first_items, first_weight) = reactions, first
@@ -44,11 +46,12 @@ def remember_enjoyment(
         user, extra, total, weights = users[row], 0.0, 0.0, 0.0
         if signup_day[user] > -np.inf:
             extra = (first_weight - 1) * math.exp(-seen_before[user] / first_items)
-        for slot in range(click.shape[1]):
+        for slot in range(depth[row]):
             sequels = int(finish[row, slot]) + int(like[row, slot]) if len(like) else 0
             total += (1 + extra) * (int(click[row, slot]) + sequels)
             weights, extra = weights + (1 + extra), extra * fading
-        enjoyed[user], weight[user] = kept * enjoyed[user] + total, kept * weight[user] + weights
+        left = kept[depth[row]]
+        enjoyed[user], weight[user] = left * enjoyed[user] + total, left * weight[user] + weights
 
 
 @kernel

@@ -46,6 +46,12 @@ def _gems_found_share(period: RunPeriod) -> float | None:
     return mean((period.items.found_day[period.rows] - period.born)[gems] <= settings.wait_days)
 
 
+def _discoverable_corpus(period: RunPeriod) -> float:
+    day = period.items.discovered_day[period.rows]
+    in_time = day - period.born <= period.settings.discoverable_days
+    return int(np.count_nonzero(period.during(day) & in_time))
+
+
 def _gini(period: RunPeriod) -> float | None:
     exposure = np.sort(period.exposure).astype(float)
     if not (total := exposure.sum()):
@@ -145,6 +151,10 @@ _ALL = [
            _gems_found),
     MetricSpec("gems_found_share", "Gems found in time", "share", "higher",
            "Share of such gems that did so within 3 days (a setting)", _gems_found_share),
+    MetricSpec("discoverable_corpus", "Discoverable corpus", "count", "higher",
+           "New items that won 10 clicks by their score within 7 days (both are settings), counted "
+           "on the day of the tenth. Clicks in a pool's and random slots do not count",
+           _discoverable_corpus, "new_items"),
     MetricSpec("exposure_gini", "Exposure Gini", "index", None,
            "Inequality of impressions among live items: 0 is equal, 1 is winner takes all", _gini),
     MetricSpec("coverage", "Coverage", "share", "higher",
@@ -158,6 +168,9 @@ _ALL = [
            "Users with a request, as a daily mean", Ratio("whole days' users", "whole days")),
     MetricSpec("pool_share", "Pool's impressions", "share", None,
            "Share of impressions that the pool placed", Ratio("pooled", "impressions"), "pool"),
+    MetricSpec("pool_ctr", "Pool's CTR", "share", "higher",
+           "Clicks ÷ impressions in the slots that the pool filled",
+           Ratio("pool clicks", "pooled"), "pool"),
     MetricSpec("pool_load", "Pool load", "index", None,
            "Impressions promised to new items ÷ the pool's slots. Above 1 it cannot keep up",
            Ratio("pool promises", "pool capacity"), "pool"),
@@ -201,7 +214,8 @@ _NOT_FOR_METRICS = (
 
 def known_metrics(scenario: Scenario) -> dict[str, MetricSpec]:
     """By name, every built-in metric and the scenario's own."""
-    for name in scenario.own_metrics:
+    # Saved results keep a name that a later release has taken.
+    for name in scenario.own_metrics if scenario.is_for_running() else ():
         if name in METRICS or name in _NOT_FOR_METRICS.split():
             raise refuse(scenario.source, [Problem(f"metrics.{name}", "that name is taken.")])
     return METRICS | {name: own.spec(name) for name, own in scenario.own_metrics.items()}

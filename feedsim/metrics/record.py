@@ -54,6 +54,8 @@ def item_columns(world: World, ledger: ItemLedger, policy: Policy, end: float) -
     for table, name in ("creators", "creator"), ("topics", "topic"), ("signals", "length_seconds"):
         if getattr(settings, table):
             columns[name] = getattr(items, name)[ids]
+    if settings.topics and settings.topics.niches > 1:
+        columns["niche"] = items.niche[ids]
     if world.cast:
         columns["matrix_item"] = world.cast.item_names(ids)
     if policy.allocator is not None:

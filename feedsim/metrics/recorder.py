@@ -33,7 +33,7 @@ from feedsim.world.world import World
 FOLLOWED_USERS = 24
 """The first so many users' topics are kept day by day, to draw their bubbles."""
 _STAGES = 1 << Source.RANKER.value | 1 << Source.NEWCOMER.value, Source.POOL.value
-_FOLLOWED = "impressions", "clicks", "pooled", "new", "unproven"
+_FOLLOWED = "impressions", "clicks", "pooled", "pool clicks", "new", "unproven"
 _BY_GROUP = (
     "impressions", "clicks", "finishes", "likes", "minutes", "users", "entropy",
     "whole days", "whole days' users",
@@ -51,7 +51,14 @@ _TALLIES = (
         "estimate error",
         "days with estimates",
     ),
-    *("pooled", "pool promises", "pool capacity", "pool backlog", "days with a pool"),
+    *(
+        "pooled",
+        "pool clicks",
+        "pool promises",
+        "pool capacity",
+        "pool backlog",
+        "days with a pool",
+    ),
     *(name for mechanism in MECHANISMS.values() for name in mechanism.tallies),
 )
 
@@ -78,6 +85,7 @@ class Recorder:
         self.items = ItemLedger(
             [self._settings.first_impressions, *(promise.impressions for promise in promises)],
             self._settings.audience_impressions,
+            self._settings.discoverable_clicks,
         )
         waits = [self._settings.new_item_days, self._settings.wait_days]
         self._longest_wait = max(waits + [promise.within_hours / 24 for promise in promises])

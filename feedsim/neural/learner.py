@@ -40,6 +40,7 @@ class Learner(Ranker, ABC):
 
     settings: TrainingSettings
     default_prior = None
+    takes_taste = False
 
     @classmethod
     def bytes_needed(cls, settings: TrainingSettings, layout: Layout, load: PeakLoad) -> float:

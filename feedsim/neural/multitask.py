@@ -6,10 +6,9 @@ from feedsim.arrays import EMPTY, Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Feedback, Requests
-from feedsim.neural.count_history import CountHistory
 from feedsim.neural.learner import Learner, TrainingSettings
 from feedsim.neural.multitask_network import Design, Form, GateInput, MultitaskModel, Newness
-from feedsim.neural.rows import rows_of
+from feedsim.neural.rows import counts_of, rows_of
 from feedsim.neural.training import Examples, by_slot
 from feedsim.policies.part import needs
 from feedsim.settings import setting
@@ -42,6 +41,7 @@ class Multitask(Learner):
         pass
 
     settings: MultitaskSettings
+    reads_as_shown = True
 
     @classmethod
     def objection(cls, settings: MultitaskSettings, layout: Layout) -> str | None:
@@ -50,12 +50,11 @@ class Multitask(Learner):
     def setup(self) -> None:
         super().setup()
         self.model = MultitaskModel(self.settings.design(), self.layout, self.rng)
-        self._count_history = CountHistory()
 
     def examples(self, feedback: Feedback, items: Items) -> Examples:
         slots = self.layout.slots
         shown = by_slot(feedback.item, feedback, slots, EMPTY)
-        counts = by_slot(self._count_history.rewind(feedback, items), feedback, slots)
+        counts = by_slot(counts_of(feedback.as_shown), feedback, slots)
         rows = rows_of(feedback.requests, items, shown, self.layout, counts)
         return Examples.of(rows, feedback, items, slots)
 

@@ -9,7 +9,6 @@ from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests
-from feedsim.neural.count_history import counts_of
 from feedsim.neural.features import (
     age_feature,
     content_features,
@@ -42,6 +41,11 @@ class Rows(Batch):
 def row_widths(layout: Layout) -> tuple[int, int, int]:
     """The numbers of features of a user, an item, and an item in the history."""
     return sum(layout.profile_sizes), content_width(layout) + _NUMBERS, content_width(layout)
+
+
+def counts_of(items: Items) -> Floats:
+    """Return the trials when new, the clicks and the finishes, in a row for each item."""
+    return np.column_stack([items.as_new().trials, items.clicks, items.finishes])
 
 
 def rows_of(

@@ -34,7 +34,7 @@ class Examples(Batch):
     @classmethod
     def of(cls, inputs: Batch, feedback: Feedback, items: Items, slots: int) -> "Examples":
         happened = np.column_stack([getattr(feedback, task) for task in TASKS])
-        attention = by_slot(items.trials_of(feedback).astype(np.float32), feedback, slots)
+        attention = by_slot(items.exposure_of(feedback).astype(np.float32), feedback, slots)
         return cls(inputs, attention, by_slot(happened, feedback, slots))
 
 

@@ -11,6 +11,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "greedy": f"{_RANKERS}.greedy:Greedy",
         "epsilon_greedy": f"{_RANKERS}.greedy:EpsilonGreedy",
         "ucb": f"{_RANKERS}.ucb:UpperConfidenceBound",
+        "bayes_ucb": f"{_RANKERS}.bayes_ucb:BayesUcb",
         "thompson": f"{_RANKERS}.thompson:Thompson",
         "personal_greedy": f"{_RANKERS}.personal:PersonalGreedy",
         "linucb": f"{_RANKERS}.linear:LinUcb",

@@ -1,9 +1,8 @@
 """The ladder for users of whom nothing is known yet. Its steps multiply into one score."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from feedsim.arrays import Floats
 from feedsim.feed.audience import Audience
@@ -11,8 +10,8 @@ from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.part import needs
-from feedsim.policies.ranker import fill_random_slots, rank_by_topic
-from feedsim.settings import Settings, setting
+from feedsim.policies.ranker import fill_random_slots, rank_by_niche
+from feedsim.settings import ON_OR_OFF, Settings, setting
 
 _LAST_RESORT = 1e-100
 """Scales the scores of items outside the curated pool, which only fill a slate that runs short."""
@@ -56,13 +55,6 @@ class ShorterItemsSettings(Settings):
     )
 
 
-def _on_or_off(value: Any) -> Any:
-    return {} if value is True else None if value is False else value
-
-
-_Step = BeforeValidator(_on_or_off)
-
-
 class NewcomerSettings(Settings):
     """How users who signed up are served, until the hand-over. A step is true, false or a table."""
 
@@ -82,11 +74,11 @@ class NewcomerSettings(Settings):
         live=True,
         tune=(0.005, 0.5),
     )
-    curated: Annotated[CuratedSettings | None, _Step] = None
+    curated: Annotated[CuratedSettings | None, ON_OR_OFF] = None
     similar_profiles: bool = setting(False, "Favour the topics that similar profiles like")
-    picked_topics: Annotated[PickedTopicsSettings | None, _Step] = None
-    topic_thompson: Annotated[TopicThompsonSettings | None, _Step] = None
-    shorter_items: Annotated[ShorterItemsSettings | None, _Step] = None
+    picked_topics: Annotated[PickedTopicsSettings | None, ON_OR_OFF] = None
+    topic_thompson: Annotated[TopicThompsonSettings | None, ON_OR_OFF] = None
+    shorter_items: Annotated[ShorterItemsSettings | None, ON_OR_OFF] = None
 
     def steps(self) -> dict[str, str | None]:
         """The steps that are on, and the table that each needs in the world."""
@@ -114,11 +106,13 @@ def serve_newcomers(
     items: Items,
     audience: Audience,
     rng: np.random.Generator,
-    slots: int,
+    layout: Layout,
 ) -> Slates:
     scores = items.keep("ladder", lambda: _item_scores(ladder, items))
     weights = _topic_weights(ladder, requests, audience, rng)
-    slates = Slates.of(rank_by_topic(requests, items, scores, weights, slots)[0], Source.NEWCOMER)
+    weights = weights.repeat(layout.niches // layout.topics, axis=1)
+    ranked, _ = rank_by_niche(requests, items, scores, weights, layout.slots)
+    slates = Slates.of(ranked, Source.NEWCOMER)
     if curated := ladder.curated:
         fresh = items.id[items.age_days < curated.fresh_days]
         fill_random_slots(slates, requests, fresh, curated.fresh_share, Source.FRESH)

@@ -1,6 +1,6 @@
 """What every stage of a policy has in common, built in or plugged in."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class PeakLoad(NamedTuple):
 
 class Part(Pluggable):
     """A stage of a policy. `setup` is called once `settings`, `layout` and `rng` are there."""
+
+    reads_as_shown: ClassVar[bool] = False
+    """Whether a built-in part reads `feedback.as_shown`. A plug-in always may."""
 
     def __init__(self, settings: Any, layout: Layout, rng: np.random.Generator) -> None:
         self.settings = settings

@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from feedsim.arrays import Bools, Floats
+from feedsim.arrays import EMPTY, Bools, Floats
 from feedsim.errors import PluginError
+from feedsim.feed.as_shown import ShownItems
 from feedsim.feed.items import CatalogueView, Items
 from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
@@ -21,12 +23,13 @@ from feedsim.policies.diversity import Reranker
 from feedsim.policies.eligibility import Eligibility
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.pools.allocator import SlotAllocator
+from feedsim.policies.pools.pool import Pool
 from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
 from feedsim.policies.propensity import propensities
-from feedsim.policies.ranker import Ranker, fill_random_slots, shuffle, weighted
+from feedsim.policies.ranker import Ranker, fill_random_slots, personalised, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
-from feedsim.policies.retrieval import Retrieval
+from feedsim.policies.retrieval import Retrieval, score_only_candidates
 from feedsim.policies.settings import PolicySettings
 from feedsim.randomness import KeyedRng, uniforms
 
@@ -44,6 +47,9 @@ def is_personal(settings: PolicySettings) -> bool:
     return (
         any(each.part.personal for each in readers)
         or plugged_reranker
+        or settings.personal is not None
+        or settings.pool_is_matched
+        or (settings.pool is not None and settings.pool.part.score is not Pool.score)
         or settings.newcomers is not None
     )
 
@@ -92,13 +98,16 @@ class Policy:
         self.eligibility: Eligibility | None = parts.get("eligibility")
         self.retrieval = Retrieval(parts["candidates"]) if "candidates" in parts else None
         self.allocator = (
-            SlotAllocator(parts["pool"], platform.catalogue) if "pool" in parts else None
+            SlotAllocator(parts["pool"], platform.catalogue, settings.pool_is_matched)
+            if "pool" in parts
+            else None
         )
         self.learners = [
             partial(Blame(stage).call, part.learn)
             for stage, part in parts.items()
             if part.reads_feedback
         ]
+        self._shown = ShownItems() if self.learners and settings.keeps_items_as_shown else None
         self._slots = platform.layout.slots
         self.counts = platform.catalogue.counts(settings.counting(platform.layout))
         self.change(settings)
@@ -117,8 +126,9 @@ class Policy:
             self._parts[stage].settings = choice.settings
         prior = partial(_PRIOR.call, self._prior.parameters)
         worth = settings.score_weights.worth_of_a_click if settings.score_weights else None
+        catalogue, personal = self._platform.catalogue, settings.personal is not None
         self._view = CatalogueView(
-            self._platform.catalogue, self.counts, prior, settings.freshness_days, worth
+            catalogue, self.counts, prior, settings.freshness_days, worth, personal
         )
         uniform = type(self.ranker) is Uniform and not (
             settings.candidates or settings.pool or settings.newcomers or settings.freshness_days
@@ -134,10 +144,20 @@ class Policy:
         live = self._platform.catalogue.live
         self.items = Items(self._view, live)
         if feedback and self.learners:
+            if self._shown is not None:
+                shown_items = self._shown.release(self._view, len(feedback))
+                feedback = replace(feedback, shown_items=shown_items)
             for learn in self.learners:
                 self._guarded(learn, feedback, self.items)
             # Whatever was worked out while learning is already out of date.
             self.items = Items(self._view, live)
+
+    def note_shown(self, slates: Slates) -> None:
+        """Remember how these items stand now, for `feedback.as_shown`, whoever served them."""
+        if self._shown is not None and len(ids := slates.item[slates.item != EMPTY]):
+            items = self.items
+            live = items if items.has_read_prior else items.keep("preview", self.preview)
+            self._shown.add(self._view, live, ids)
 
     def preview(self) -> Items:
         """`items` for an onlooker, whose reading must not make a learned prior refit sooner."""
@@ -177,6 +197,16 @@ class Policy:
         if not len(self.items.id) or not len(requests.id):
             return Slates.empty(len(requests), self._slots)
         return self._guarded(self._serve, requests)
+
+    def fill_pool(self, slates: Slates, requests: Requests) -> Slates:
+        """Run the last stage alone, on slates that were served without it."""
+        assert self.allocator is not None
+        return self._guarded(self.allocator.fill, slates, requests, self.items)
+
+    def take_back(self, unreached: Slates) -> None:
+        """Take slots that were served, but that no user reached, off the pool's accounts."""
+        if self.allocator is not None:
+            self.allocator.take_back(unreached)
 
     def _serve(self, requests: Requests) -> Slates:
         if share := self.settings.random_traffic:
@@ -224,8 +254,8 @@ class Policy:
         ladder, items = self.settings.newcomers, self.items
         assert ladder
         epsilon = self.ranker.random_slot_share if ladder.epsilon is None else ladder.epsilon
-        audience = self._platform.audience
-        slates = serve_newcomers(ladder, requests, items, audience, self._rng, self._slots)
+        audience, layout = self._platform.audience, self._platform.layout
+        slates = serve_newcomers(ladder, requests, items, audience, self._rng, layout)
         if epsilon:
             fill_random_slots(slates, requests, items.id, epsilon, Source.EPSILON)
         return slates
@@ -253,7 +283,14 @@ class Policy:
             with _CANDIDATES:
                 listed = self.retrieval.retrieve(requests, items, self.settings.candidates.count)
             with _RANKER:
-                scores = np.asarray(self.ranker.score_listed(requests, items, listed), float)
+                # Built-in rankers reuse what they work out for all items until the next refresh.
+                if self.settings.ranker.is_plugin:
+                    scores = score_only_candidates(self.ranker, requests, items, listed)
+                else:
+                    scores = np.asarray(self.ranker.score_listed(requests, items, listed), float)
+            if (taste := self.ranker.taste(requests, items)) is not None:
+                niches = items.niche_of_id.take(listed)
+                scores = personalised(scores, np.take_along_axis(taste, niches, axis=1))
             if boost:
                 young = boost.covers(items)[np.searchsorted(items.id, listed)]
                 scores = weighted(scores, np.where(young, boost.factor, 1.0))

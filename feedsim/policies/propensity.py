@@ -16,7 +16,7 @@ from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.kernels.barred import rank_ranges
-from feedsim.policies.ranker import SCORES_AT_ONCE, Ranker, weighted
+from feedsim.policies.ranker import SCORES_AT_ONCE, Ranker, personalised, weighted
 from feedsim.policies.settings import PolicySettings
 
 
@@ -34,7 +34,8 @@ def propensities(
     # Were they known for regulars alone, those rows would pass for a sample of all users.
     stages = settings.candidates, settings.diversity, settings.pool, settings.newcomers
     if epsilon and len(items) and not any(stages):
-        step = max(SCORES_AT_ONCE // len(items), 1) if ranker.personal else len(requests)
+        by_request = ranker.personal or items.is_personal
+        step = max(SCORES_AT_ONCE // len(items), 1) if by_request else len(requests)
         for start in range(0, len(requests), step):
             some = requests[rows := slice(start, start + step)]
             scores = _scores(settings, ranker, items, some)
@@ -48,6 +49,8 @@ def propensities(
 
 def _scores(settings: PolicySettings, ranker: Ranker, items: Items, requests: Requests) -> Floats:
     scores = np.atleast_2d(np.asarray(ranker.score(requests, items), float))
+    if (taste := ranker.taste(requests, items)) is not None:
+        scores = personalised(scores, taste.take(items.niche, axis=1))
     if (tilt := items.tilt) is not None:
         scores = weighted(scores, tilt)
     if boost := settings.boost:

@@ -18,7 +18,7 @@ from feedsim.kernels.top_k import (
     all_tied,
     join,
     top_at_random,
-    top_by_topic,
+    top_by_niche,
     top_dense,
     top_shared,
 )
@@ -26,6 +26,8 @@ from feedsim.policies.part import Part
 from feedsim.randomness import rekeying
 
 SCORES_AT_ONCE = 250_000
+_HUGE = 1e100
+"""An infinite score becomes this, so that the user's taste still orders such items."""
 
 
 class Ranker(Part):
@@ -42,6 +44,8 @@ class Ranker(Part):
     """Whether a score's size means something, so that it can be boosted or traded for variety."""
     scores_are_fixed: ClassVar[bool] = False
     """Whether scoring again gives the same, and changes nothing."""
+    takes_taste: ClassVar[bool] = True
+    """Whether a personal policy multiplies its scores. False if they hold the taste already."""
 
     def score(self, requests: Requests, items: Items) -> ArrayLike:
         """Higher is better: one score for each item, or a row of them for each request.
@@ -59,23 +63,31 @@ class Ranker(Part):
         """The chance that each slot is given to a uniformly random item."""
         return 0.0
 
+    def taste(self, requests: Requests, items: Items) -> Floats | None:
+        """Return what each request's scores are multiplied by in each niche, if anything."""
+        return items.taste_of(requests) if items.is_personal and self.takes_taste else None
+
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
-        """The `count` best items that each request may be shown, with `items.tilt` applied."""
+        """The `count` best items that each request may be shown, with tilt and taste applied."""
+        taste = self.taste(requests, items)
         # What a fixed ranker gave the last round holds until a refresh, or a change of settings.
         kept: list[Any] = items.keep(self.rank, list) if self.scores_are_fixed else []
         if kept and kept[0] is self.settings:
-            return top_shared(kept[1], requests.seen, requests.key, count)
+            return _top_in_order(kept[1], taste, requests, items, count)
         step, total = max(SCORES_AT_ONCE // len(items.id), 1), len(requests.id)
         parts = []
         for start in range(0, total, step):
             some = requests if total <= step else requests[start : start + step]
-            scores = self._checked_scores(some, items)
+            scores = checked_scores(self, some, items)
             if (tilt := items.tilt) is not None:
                 scores = weighted(scores, tilt)
             if scores.ndim == 1 and start == 0:
-                kept[:] = self.settings, _in_order(items, scores)
-                return top_shared(kept[1], requests.seen, requests.key, count)
+                finite = scores if taste is None else np.minimum(scores, _HUGE, dtype=float)
+                kept[:] = self.settings, _in_order(items, finite)
+                return _top_in_order(kept[1], taste, requests, items, count)
             rows = scores if scores.ndim == 2 else np.tile(scores, (len(some), 1))
+            if taste is not None:
+                rows = personalised(rows, taste[start : start + step].take(items.niche, axis=1))
             parts.append(top_dense(items.id, rows, some.seen, some.key, count))
         return parts[0] if len(parts) == 1 else join(parts)
 
@@ -86,29 +98,31 @@ class Ranker(Part):
         step = max(SCORES_AT_ONCE // len(items), 1)
         for start in range(0, len(requests), step):
             rows = slice(start, start + step)
-            full = self._checked_scores(requests[rows], items)
+            full = checked_scores(self, requests[rows], items)
             if full.ndim == 1 and start == 0:
                 return full.take(places).astype(float, copy=False)
             full = np.broadcast_to(full, (len(places[rows]), len(items)))
             scores[rows] = np.take_along_axis(full, places[rows], axis=1)
         return scores
 
-    def _checked_scores(self, requests: Requests, items: Items) -> Floats:
-        if (returned := self.score(requests, items)) is None:
-            raise PluginError(f"{type(self).__name__}.score returned None. Is a return missing?")
-        scores = np.ascontiguousarray(returned)
-        if scores.shape != items.id.shape and scores.shape != (len(requests.id), len(items.id)):
-            raise PluginError(
-                f"{type(self).__name__}.score returned shape {scores.shape}. It must be "
-                f"({len(items)},), or ({len(requests)}, {len(items)}) for a row per request."
-            )
-        if scores.dtype != np.float32:
-            scores = scores.astype(float, copy=False)
-        if math.isnan(scores.item(scores.argmax())):  # To argmax, NaN is the largest.
-            raise PluginError(
-                f"{type(self).__name__}.score returned NaN. Look for 0 ÷ 0 on untried items."
-            )
-        return scores
+
+def checked_scores(part: Any, requests: Requests, items: Items) -> Floats:
+    """Call a ranker's or a pool's `score`, and refuse what could not be ranked by."""
+    if (returned := part.score(requests, items)) is None:
+        raise PluginError(f"{type(part).__name__}.score returned None. Is a return missing?")
+    scores = np.ascontiguousarray(returned)
+    if scores.shape != items.id.shape and scores.shape != (len(requests.id), len(items.id)):
+        raise PluginError(
+            f"{type(part).__name__}.score returned shape {scores.shape}. It must be "
+            f"({len(items)},), or ({len(requests)}, {len(items)}) for a row per request."
+        )
+    if scores.dtype != np.float32:
+        scores = scores.astype(float, copy=False)
+    if math.isnan(scores.item(scores.argmax())):  # To argmax, NaN is the largest.
+        raise PluginError(
+            f"{type(part).__name__}.score returned NaN. Look for 0 ÷ 0 on untried items."
+        )
+    return scores
 
 
 def weighted(scores: Floats, weights: Floats | float) -> Floats:
@@ -116,14 +130,26 @@ def weighted(scores: Floats, weights: Floats | float) -> Floats:
     return np.where(scores > 0, scores * weights, scores / weights)
 
 
-def rank_by_topic(
+def personalised(scores: Floats, taste: Floats) -> Floats:
+    """Return the scores weighted by the user's taste for each of their items."""
+    return weighted(np.minimum(scores, _HUGE, dtype=float), taste)
+
+
+def rank_by_niche(
     requests: Requests, items: Items, scores: Floats, weights: Floats, count: int
 ) -> Ranking:
-    """Rank by an item's score times the request's weight on its topic. Neither is negative."""
+    """Rank by an item's score times the request's weight on its niche."""
     if (tilt := items.tilt) is not None:
         scores = scores * tilt
-    ordered = _in_order(items, scores)
-    return top_by_topic(ordered, items.topic_of_id, weights, requests.seen, requests.key, count)
+    return _top_in_order(_in_order(items, scores), weights, requests, items, count)
+
+
+def _top_in_order(
+    ordered: Ordered, taste: Floats | None, requests: Requests, items: Items, count: int
+) -> Ranking:
+    if taste is None:
+        return top_shared(ordered, requests.seen, requests.key, count)
+    return top_by_niche(ordered, items.niche_of_id, taste, requests.seen, requests.key, count)
 
 
 def _in_order(items: Items, scores: Floats) -> Ordered:

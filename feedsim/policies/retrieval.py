@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from feedsim.arrays import GrowingColumns, Ints
+from feedsim.arrays import EMPTY, Floats, GrowingColumns, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
 from feedsim.kernels.tally import count_shown
-from feedsim.policies.ranker import Ranker
+from feedsim.policies.ranker import SCORES_AT_ONCE, Ranker
 
 
 class Retrieval(GrowingColumns):
@@ -27,3 +27,15 @@ class Retrieval(GrowingColumns):
         np.minimum.at(self.first_day, listed[rows, places], requests.time_days[rows])
         count_shown(listed, self.retrieved)
         return listed
+
+
+def score_only_candidates(ranker: Ranker, requests: Requests, items: Items, listed: Ints) -> Floats:
+    """Score each request's candidates, handing the ranker no item that none of them lists."""
+    scores, places = np.zeros(listed.shape), items.id.searchsorted(listed)
+    step = max(SCORES_AT_ONCE // len(items), math.isqrt(SCORES_AT_ONCE // listed.shape[1]))
+    for start in range(0, len(requests), step):
+        rows, is_listed = slice(start, start + step), np.zeros(len(items), bool)
+        is_listed[places[rows][listed[rows] != EMPTY]] = True
+        if is_listed.any():
+            scores[rows] = ranker.score_listed(requests[rows], items[is_listed], listed[rows])
+    return scores

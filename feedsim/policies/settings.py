@@ -10,14 +10,16 @@ from pydantic import (
     field_validator,
 )
 
+from feedsim.feed.as_shown import BYTES_PER_IMPRESSION
 from feedsim.feed.counts import Counting
 from feedsim.feed.layout import Layout
+from feedsim.feed.messages import TASTE_STRENGTH
 from feedsim.plugins.choice import Choice, OneOf, TableWithChoice, choices_in
 from feedsim.policies.boost import BoostSettings
 from feedsim.policies.newcomers import NewcomerSettings
-from feedsim.policies.part import PeakLoad, needs
+from feedsim.policies.part import Part, PeakLoad, needs
 from feedsim.policies.score_weights import ScoreWeights
-from feedsim.settings import setting
+from feedsim.settings import ON_OR_OFF, Settings, setting
 
 
 class _WithRanker(TableWithChoice):
@@ -35,6 +37,21 @@ def _name_the_prior(value: Any) -> Any:
     if isinstance(value, dict) and "kind" not in value:
         return {"kind": "fitted" if set(value) <= {"strength"} else "fixed", **value}
     return value
+
+
+class PersonalSettings(Settings):
+    """Multiplies scores by the user's estimated taste, and allows for it in the items' counts.
+
+    Write `personal = true` for the defaults. It needs `[topics]`.
+    """
+
+    strength: float = setting(
+        TASTE_STRENGTH,
+        "Clicks' worth of belief that a user is average",
+        ge=0.01,
+        le=1e6,
+        tune=(0.2, 50),
+    )
 
 
 class PolicySettings(_WithRanker):
@@ -62,6 +79,7 @@ class PolicySettings(_WithRanker):
     eligibility: Annotated[Choice | None, OneOf("eligibility")] = setting(
         None, "file.py:Class, which says what each user may be shown by any stage"
     )
+    personal: Annotated[PersonalSettings | None, ON_OR_OFF] = None
     score_weights: ScoreWeights | None = None
     candidates: CandidateSettings | None = None
     boost: BoostSettings | None = None
@@ -95,12 +113,30 @@ class PolicySettings(_WithRanker):
     def rankers(self) -> list[Choice]:
         return [self.ranker, self.candidates.ranker] if self.candidates else [self.ranker]
 
+    @property
+    def pool_is_matched(self) -> bool:
+        if self.pool is None:
+            return False
+        audience = getattr(self.pool.settings, "audience", None)  # An unloaded plug-in may lack it.
+        return audience == "matched" if audience else self.personal is not None
+
+    @property
+    def keeps_items_as_shown(self) -> bool:
+        """Whether any of its parts may read `feedback.as_shown`."""
+        return any(
+            each.part.reads_as_shown or (each.is_plugin and each.part.learn is not Part.learn)
+            for each in choices_in(self)
+        )
+
     def apart_from_start(self) -> dict[str, Any]:
         """Its table without `switch_day`, to tell whether two policies act alike."""
         return self.model_dump(exclude={"switch_day"})
 
     def counting(self, layout: Layout) -> Counting:
-        return Counting(layout.ageing if self.counts == "age_corrected" else None, self.memory_days)
+        ageing = layout.ageing if self.counts == "age_corrected" else None
+        # A matched pool picks an item's audience, so it must allow for that audience too.
+        personal = self.personal or (PersonalSettings() if self.pool_is_matched else None)
+        return Counting(ageing, self.memory_days, personal.strength if personal else None)
 
     def bytes_needed(self, layout: Layout, load: PeakLoad) -> float:
         listed = self.candidates.count if self.candidates else 0
@@ -108,7 +144,8 @@ class PolicySettings(_WithRanker):
         parts = sum(
             each.part.bytes_needed(each.settings, layout, load) for each in choices_in(self)
         )
-        return 200 * load.items + 80 * listed * load.batch + parts
+        as_shown = BYTES_PER_IMPRESSION * layout.slots if self.keeps_items_as_shown else 0
+        return 200 * load.items + 80 * listed * load.batch + as_shown * load.feedback + parts
 
     def objections(self, layout: Layout) -> Iterator[tuple[str, str]]:
         """The keys that make no sense together, or in this world, each with the reason."""
@@ -125,6 +162,7 @@ class PolicySettings(_WithRanker):
             if part and (objection := part.objection(layout)):
                 yield key, objection
 
+        yield from self._objections_to_tastes(layout)
         other_readers = self.pool or (self.newcomers and self.newcomers.steps())
         if self.memory_days and not (other_readers or any(r.part.learns for r in self.rankers)):
             yield "memory_days", f"{self.ranker.kind} learns nothing to forget. Remove it."
@@ -133,7 +171,7 @@ class PolicySettings(_WithRanker):
                 yield "prior", f"{self.ranker.kind} takes no prior. Remove it."
             for ranker in self.rankers:
                 if ranker.part.needs_prior and self.prior.kind == "none":
-                    yield "prior", f"{ranker.kind} draws from a prior. Try {{ a = 1, b = 1 }}."
+                    yield "prior", f"{ranker.kind} needs a prior. Try {{ a = 1, b = 1 }}."
         for ranker in self.rankers:
             raw = self.prior is None or self.prior.kind == "none"
             if raw and not getattr(ranker.settings, "untried_first", True):
@@ -153,3 +191,18 @@ class PolicySettings(_WithRanker):
                 yield "candidates", "random slots belong to the main ranker. Set epsilon there."
         if self.diversity and self.diversity.settings.depth < layout.slots:
             yield "diversity.depth", f"cannot fill a slate. Raise it to {layout.slots} or more."
+
+    def _objections_to_tastes(self, layout: Layout) -> Iterator[tuple[str, str]]:
+        has_tastes = "topics" in layout.mechanisms
+        no_tastes = "this world has no tastes to {}. Add a [topics] table, which may be empty."
+        if self.personal and not has_tastes:
+            yield "personal", no_tastes.format("learn")
+        elif self.personal and not any(ranker.part.takes_taste for ranker in self.rankers):
+            reason = "is personal already" if self.ranker.part.learns else "reads no counts"
+            yield "personal", f"{self.ranker.kind} {reason}. Remove it, or use a kind like greedy."
+        if self.pool is None:
+            return
+        if self.pool.settings.audience == "matched" and not has_tastes:
+            yield "pool.audience", no_tastes.format("match items to")
+        if self.pool.settings.audience_share and not self.pool_is_matched:
+            yield "pool.audience_share", 'this pool is for anyone. Set audience = "matched".'

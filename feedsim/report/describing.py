@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from feedsim.plugins.choice import Choice
 from feedsim.plugins.code import file_name
+from feedsim.policies.pools.pool import AUDIENCE_SHARE
 from feedsim.policies.settings import PolicySettings
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
@@ -17,6 +18,7 @@ _RANKERS = {
     "greedy": "by their click rate so far",
     "epsilon_greedy": "by their click rate so far",
     "ucb": "by their click rate so far, plus a bonus for doubt (UCB, c = {c})",
+    "bayes_ucb": "by their click rate so far, plus {z} times its standard deviation",
     "thompson": "by a random draw from what their click rate may be (Thompson sampling)",
     "personal_greedy": "by their click rate so far and the user's taste for their topic",
     "linucb": "by a linear model of {context}, plus a bonus for doubt (LinUCB)",
@@ -65,6 +67,7 @@ _STEPS = {
 }
 _MECHANISMS = {
     "topics": "users have tastes",
+    "scrolling": "users may stop scrolling after a click",
     "fatigue": "users tire of a topic",
     "drift": "tastes follow the feed",
     "signals": "a click may lead to a finish or a like",
@@ -156,6 +159,8 @@ def _changes(scenario: Scenario, policy: str | None) -> str:
 
 
 def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
+    if policy.personal:
+        yield "favours what each user has clicked, and allows for who was shown each item"
     if policy.eligibility:
         yield f"shows only what {_plugin(policy.eligibility)} allows"
     if candidates := policy.candidates:
@@ -186,6 +191,7 @@ def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
     if pool := policy.pool:
         share = number(pool.as_table().get("share"), "share")
         yield f"keeps up to {share} of slots {_phrase(_POOLS, pool) or f'for {_plugin(pool)}'}"
+        yield from _pool_rules(policy, pool)
     if ladder := policy.newcomers:
         steps = [_STEPS[step] for step in ladder.steps()]
         if ladder.epsilon is not None:
@@ -194,6 +200,19 @@ def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
             yield f"gives newcomers {listed(steps)} for {ladder.handover_impressions:,} items"
     if policy.random_traffic:
         yield f"serves {number(policy.random_traffic, 'share')} of requests at random"
+
+
+def _pool_rules(policy: PolicySettings, pool: Choice) -> Iterator[str]:
+    table = pool.as_table()
+    if policy.pool_is_matched:
+        keenest = number(table.get("audience_share", AUDIENCE_SHARE), "share")
+        yield f"offers each of those only to the {keenest} of requests that are keenest on it"
+    elif policy.personal:
+        yield "offers those to anyone"
+    if hours := table.get("pace_hours"):
+        yield f"spreads an item's budget over {counted(hours, 'hour')}"
+    if table.get("quality_power"):
+        yield "gives more impressions to the items that it expects more of"
 
 
 def _ranking(ranker: Choice) -> str:

@@ -51,10 +51,12 @@ def headline(scenario: Scenario) -> list[MetricSpec]:
 
 def metric_in(scenario: Scenario, name: str) -> MetricSpec:
     """A metric, with a label that is true of this scenario's thresholds."""
+    if name in scenario.own_metrics:
+        return scenario.own_metrics[name].spec(name)
     if name == "hours_to_first_100":
         label = f"Hours to first {scenario.metrics.first_impressions:,}"
         return dataclasses.replace(METRICS[name], label=label)
-    return METRICS[name] if name in METRICS else scenario.own_metrics[name].spec(name)
+    return METRICS[name]
 
 
 def request_noun(scenario: Scenario) -> str:

@@ -75,14 +75,14 @@ def memory_needed(scenario: ScenarioSchema, always_forks: bool = False) -> dict[
     return {
         "users.initial, users.signups_per_day and feed.no_repeat_items": worlds
         * users
-        * (120 + 4 * feed.no_repeat_items + 60 * layout.topics)
+        * (120 + 4 * feed.no_repeat_items + 60 * layout.niches)
         + 12 * load.batch * feed.no_repeat_items,
         f"items.initial{joining} and items.per_day": worlds
         * items
         * (600 + 24 * layout.content_features),
         "users.initial and users.visits_per_day": daily * (110 + 40 * worlds),
         "the refresh interval and feed.click_delay_minutes": waiting
-        * (100 + 80 * feed.slots + 32 * layout.topics),
+        * (100 + 80 * feed.slots + 32 * layout.niches),
         "the size of matrix.file": matrix.bytes_needed()
         if (matrix := scenario.click_matrix)
         else 0,

@@ -132,6 +132,8 @@ def matrix_problems(settings: RunSettings, facts: MatrixFacts) -> Iterator[Probl
     if topics and topics.taste_spread:
         fix = "tastes come from the matrix. Remove it."
         yield Problem("topics.taste_spread", fix, topics.taste_spread)
+    if topics and topics.niches > 1:
+        yield Problem("topics.niches", "tastes come from the matrix. Remove it.", topics.niches)
     if topics and facts.topics not in (0, topics.count):
         yield Problem("topics.count", f"the matrix has {facts.topics}. Remove it.", topics.count)
     if creators and facts.creators not in (0, creators.initial):

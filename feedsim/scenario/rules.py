@@ -82,8 +82,6 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(
                 table, "a name is a word of letters, digits and _, such as bait_share.", name
             )
-        elif table == "mechanisms" and name in MECHANISMS:
-            yield Problem(table, "that is a built-in mechanism's name. Choose another.", name)
 
     for table, base in _BUILT_ON.items():
         if table in data and base not in data:
@@ -93,6 +91,11 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
 def world_problems(settings: ScenarioSchema) -> Iterator[Problem]:
     if settings.matrix and settings.matrix.recorded:
         yield from matrix_problems(settings, settings.matrix.recorded)
+    for name in settings.mechanisms or ():
+        if name in MECHANISMS:
+            yield Problem(
+                "mechanisms", "that is a built-in mechanism's name. Choose another.", name
+            )
     for key, choice in settings.world_choices().items():
         if objection := choice.objection(settings.layout()):
             yield Problem(key, objection)

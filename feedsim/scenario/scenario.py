@@ -114,7 +114,7 @@ class Scenario(ScenarioSchema):
             )
         return self.changed({}) if self._origin.code.only_to_read else self
 
-    def _is_for_running(self) -> bool:
+    def is_for_running(self) -> bool:
         return not (self._origin.code.only_to_read or self.unloaded_plugins())
 
     def switched_on(self) -> frozenset[str]:
@@ -238,7 +238,7 @@ class Scenario(ScenarioSchema):
 def build(origin: Origin) -> Scenario:
     """Validate the tables, or raise an InputError that lists every mistake."""
     scenario = _validate(origin)
-    if not scenario._is_for_running():
+    if not scenario.is_for_running():
         return scenario
     if problems := [*_change_problems(scenario), *slider_problems(scenario, scenario.sliders)]:
         raise refuse(origin.source, problems)
@@ -287,7 +287,7 @@ def _validate(origin: Origin) -> Scenario:
     scenario._origin, scenario._implied = origin, list(implied)
     serving = ("policies", warm_up) if isinstance(warm_up, str) else ("warm_up", "policy")
     scenario._warm_up_policy = parsed.get(serving)
-    for_running = scenario._is_for_running()
+    for_running = scenario.is_for_running()
     problems += world_problems(scenario) if for_running else ()
     problems += scenario.offline.problems(tables) if scenario.offline else ()
     for place, policy in parsed.items() if for_running else ():

@@ -163,6 +163,8 @@ class TrueItems(GrowingColumns):
         """A live item's appeal at the time `aged_to`. With a matrix, the share that is left."""
         self.features = self.column("features", float, width=content_features)
         self.topic = self.column("topic", np.int64)
+        self.niche = self.column("niche", np.int64)
+        """Numbered through all topics, so it is the topic itself where those are not divided."""
         self.length_seconds = self.column("length_seconds", float)
         self.impressions = self.column("impressions", np.int64)
         """As creators see them: at once, and without a starting item's history."""

@@ -26,6 +26,7 @@ class Draw(enum.IntEnum):
     WATCH = 3
     POLICY = 4
     LEAVE = 5
+    STOP = 6
 
 
 @dataclass
@@ -33,8 +34,9 @@ class TrueChances(Batch):
     """The truth behind each slate's reactions."""
 
     click: Floats
+    """The chance of a click on each slot, given that the user reached it."""
     clicks: Floats
-    """Their sum for each request."""
+    """Expected clicks of each whole slate, allowing for the chance that its user stops."""
     best_clicks: Floats
     """Expected clicks of the best slate that the user could have been shown."""
     finish: Floats | None = None
@@ -90,10 +92,13 @@ class Round:
 
     visits: Visits
     shown: Ints
+    """The slates. A slot that its user never reached is EMPTY."""
     affinity: Floats | None
-    """By request and topic, as the round began."""
+    """By request and niche, as the round began."""
     chances: TrueChances
     reactions: Reactions
+    depth: Ints | None = None
+    """How many slots each user reached. None means all of them."""
     _mix: tuple[Floats, Floats] | None = None
 
     def impressions(self) -> Impressions:
@@ -103,11 +108,10 @@ class Round:
         served = Served(requests, Slates.of(self.shown, Source.RANKER), self.reactions)
         return Impressions.of(served, self.chances)
 
-    def topic_mix(self, topic: Ints) -> tuple[Floats, Floats]:
+    def topic_mix(self, topic: Ints, topics: int) -> tuple[Floats, Floats]:
         """Each slate's length, as a column, and each topic's share of it."""
         if self._mix is None:
-            assert self.affinity is not None
-            counts, rows = np.zeros(self.affinity.shape), np.arange(len(self.shown))
+            counts, rows = np.zeros((len(self.shown), topics)), np.arange(len(self.shown))
             add_by_topic(rows, self.shown, topic, ONE_EACH, counts)
             lengths = np.einsum("ij->i", counts)[:, None]
             self._mix = lengths, counts / np.maximum(lengths, 1)

@@ -20,6 +20,7 @@ from feedsim.world.mechanisms.novelty import Novelty, NoveltySettings
 from feedsim.world.mechanisms.onboarding import Onboarding, OnboardingSettings
 from feedsim.world.mechanisms.profiles import Profiles, ProfileSettings
 from feedsim.world.mechanisms.retention import Retention, RetentionSettings
+from feedsim.world.mechanisms.scrolling import Scrolling, ScrollingSettings
 from feedsim.world.mechanisms.search import Search, SearchSettings
 from feedsim.world.mechanisms.sessions import Sessions, SessionSettings
 from feedsim.world.mechanisms.signals import Signals, SignalSettings
@@ -35,6 +36,7 @@ class WorldSettings(Settings):
     matrix: MatrixSettings | None = None
     users: UserSettings = UserSettings()
     feed: FeedSettings = FeedSettings()
+    scrolling: Annotated[ScrollingSettings | None, Scrolling] = None
     creators: Annotated[CreatorSettings | None, Creators] = None
     content: Annotated[ContentSettings | None, Content] = None
     search: Annotated[SearchSettings | None, Search] = None
@@ -56,6 +58,10 @@ class WorldSettings(Settings):
     @property
     def click_matrix(self) -> ClickMatrix | None:
         return None
+
+    @property
+    def stop_chance(self) -> float:
+        return self.scrolling.stop_chance if self.scrolling else 0.0
 
     def ctr_quantile(self, share: float) -> float:
         """The latent CTR below which this share of items lie. Of a matrix, exact at each tenth."""
@@ -88,6 +94,7 @@ class WorldSettings(Settings):
             slots=self.feed.slots,
             attention=self.feed.attention(),
             topics=self.topics.count if self.topics else 1,
+            niches=self.topics.count * self.topics.niches if self.topics else 1,
             content_features=self.content.features if self.content else 0,
             ageing=self.items.ageing(),
             early_days=self.feed.early_days or (2.0 if self.items.half_life_days else math.inf),

@@ -70,6 +70,7 @@ class Supply:
             published_day=items.published_day[ids],
             creator=items.creator[ids],
             topic=items.topic[ids],
+            niche=items.niche[ids],
             features=items.features[ids],
             length_seconds=items.length_seconds[ids],
             past_impressions=starting * history,

@@ -11,10 +11,11 @@ from feedsim.feed.messages import Requests
 from feedsim.kernels.cells import top_cells
 from feedsim.kernels.clicks import click_chances
 from feedsim.kernels.ordering import Ordered
-from feedsim.kernels.top_k import NO_AGEING, join, top_by_topic, top_dense, top_shared
+from feedsim.kernels.top_k import NO_AGEING, join, top_by_niche, top_dense, top_shared
 from feedsim.world.items import TrueItems
 from feedsim.world.matrix import MatrixCast
 from feedsim.world.mechanism import Mechanism
+from feedsim.world.mechanisms.topics import Topics
 
 _ALL_ONES = np.empty((0, 0))
 _PAIRS_AT_ONCE = 1_000_000
@@ -37,27 +38,32 @@ class Truth:
         attention: Floats,
         mechanisms: Sequence[Mechanism],
         cast: MatrixCast | None,
+        stop_chance: float,
     ) -> None:
         self._items, self._attention, self._cast = items, np.array(attention), cast
+        self.stop_chance = stop_chance
+        self._topics = next((each for each in mechanisms if isinstance(each, Topics)), None)
         self._tasting = [each for each in mechanisms if each.has_hook("taste")]
         self._lifting = [each for each in mechanisms if each.has_hook("appeal")]
         self._alike_for_all = not (
             self._tasting or self._lifting or cast or items.settings.half_life_days
         )
         self._order: _Order | None = None
-        self._best_for_all: tuple[Ints, Floats] | None = None
+        self._best_for_all: tuple[Ints, float, Floats] | None = None
 
     def affinity(self, users: Ints) -> Floats | None:
-        """By user and topic. None is 1 throughout."""
+        """Return each user's taste for each niche. None is 1 throughout."""
         affinity = None
         for mechanism in self._tasting:
             affinity = mechanism.taste(users, affinity)
-        return affinity
+        if self._topics is None or affinity is None:
+            return affinity
+        return self._topics.by_niche(users, affinity)
 
     def chances(
         self, requests: Requests, shown: Ints, affinity: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Those of each slot, and their sum for each request."""
+        """Return the chance in each slot if it is reached, and each slate's expected clicks."""
         items, found = self._items, (np.empty(shown.shape), np.empty(len(shown)))
         lift = _ALL_ONES if self._cast is None else self._cast.chances(requests.user, shown)
         if self._lifting and len(items.live):
@@ -71,9 +77,10 @@ class Truth:
             requests.time_days,
             items.aged_to,
             items.halvings_per_day,
-            items.topic,
+            items.niche,
             _ALL_ONES if affinity is None else affinity,
             lift,
+            self.stop_chance,
             *found,
         )
         return found
@@ -88,13 +95,18 @@ class Truth:
         return np.asarray(np.minimum(ctr * lift, 1).mean(axis=0))
 
     def best_clicks(self, requests: Requests, affinity: Floats | None) -> Floats:
-        """The expected clicks of each request's best slate."""
-        live = self._items.live
+        """The expected clicks of each request's best slate.
+
+        Where users stop, a slate with the chances p earns (1 − Π(1 − stop·p)) ÷ stop clicks. That
+        too is highest with the most appealing items in the most attended slots.
+        """
+        live, kept = self._items.live, self._best_for_all
         if not self._alike_for_all or requests.seen.size:
             return self._clicks_of_best(requests, affinity)
-        if self._best_for_all is None or self._best_for_all[0] is not live:
-            self._best_for_all = live, self._clicks_of_best(requests[:1], None)
-        return self._best_for_all[1].repeat(len(requests.user))
+        if kept is None or kept[0] is not live or kept[1] != self.stop_chance:
+            clicks = self._clicks_of_best(requests[:1], None)
+            kept = self._best_for_all = live, self.stop_chance, clicks
+        return kept[2].repeat(len(requests.user))
 
     def _clicks_of_best(self, requests: Requests, affinity: Floats | None) -> Floats:
         best, _ = self.best(requests, self._items.live, len(self._attention), affinity)
@@ -141,9 +153,9 @@ class Truth:
             return top_shared(self._ordered(ids, tilt), seen, keys, count)
         weight = np.ones((len(keys), 1)) if affinity is None else affinity
         days = NO_AGEING if items.age_alike else requests.time_days - items.aged_to
-        rest = items.topic, weight, seen, keys, count, (items.halvings_per_day, days)
+        rest = items.niche, weight, seen, keys, count, (items.halvings_per_day, days)
         if (cast := self._cast) is None:
-            return top_by_topic(self._ordered(ids, tilt), *rest)
+            return top_by_niche(self._ordered(ids, tilt), *rest)
         rows, appeal = cast.rows(requests.user), self._appeal(ids, tilt)
         return top_cells(cast.cells, rows, cast.id_of, ids, appeal, *rest)
 
@@ -153,7 +165,7 @@ class Truth:
         items = self._items
         scores = lift * items.recent_appeal[ids]
         if affinity is not None:
-            scores *= affinity[:, items.topic[ids]]
+            scores *= affinity[:, items.niche[ids]]
         if not items.age_alike:
             days = requests.time_days - items.aged_to
             scores *= np.exp2(-np.outer(days, items.halvings_per_day[ids]))

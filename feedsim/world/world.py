@@ -54,13 +54,16 @@ class World:
         self.remembers = self._counts_impressions or bool(settings.feed.no_repeat_items)
         """Whether one request can change what happens at the same user's next."""
         self.supply = Supply(self.items, self._hooked, keyed_rng, first_day)
-        self._truth = Truth(self.items, layout.attention, self._hooked, self.cast)
+        self._truth = Truth(
+            self.items, layout.attention, self._hooked, self.cast, settings.stop_chance
+        )
         self._admit(self.users.add(np.full(settings.users.initial, -math.inf)), veteran=True)
 
     def change(self, settings: WorldSettings) -> None:
         """Take over settings whose live values differ."""
         self.settings, own = settings, settings.mechanisms or {}
         self.items.settings, self.users.settings = settings.items, settings.users
+        self._truth.stop_chance = settings.stop_chance
         for name, mechanism in self.mechanisms.items():
             mechanism.settings = own[name].settings if name in own else getattr(settings, name)
 
@@ -108,9 +111,7 @@ class World:
                 visits = visits[~cancelled]
         return visits
 
-    def respond(
-        self, visits: Visits, requests: Requests, shown: Ints
-    ) -> tuple[Reactions, TrueChances]:
+    def respond(self, visits: Visits, requests: Requests, shown: Ints) -> Round:
         """React to the slates, and be changed by them."""
         affinity = self._truth.affinity(requests.user)
         click, clicks = self._truth.chances(requests, shown, affinity)
@@ -121,11 +122,11 @@ class World:
             mechanism.after_round(round)
         if self._counts_impressions:
             no_ring = np.empty((len(self.users), 0), np.int32)
-            remember(requests.user, shown, EVERY_SLOT, no_ring, self.users.impressions)
-        return round.reactions, chances
+            remember(requests.user, round.shown, EVERY_SLOT, no_ring, self.users.impressions)
+        return round
 
     def click_chance(self, requests: Requests, shown: Ints) -> Floats:
-        """The chance of a click on each slot of any slates, were they shown now."""
+        """The chance of a click on each slot of any slates, were it reached now."""
         return self._truth.chances(requests, shown, self._truth.affinity(requests.user))[0]
 
     def best(

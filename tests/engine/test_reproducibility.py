@@ -16,14 +16,25 @@ POLICIES = {
     "thompson": {"kind": "thompson", "prior": "combined"},
     "pool": {"kind": "epsilon_greedy", "pool": {"kind": "tiered", "tiers": [20, 60]}},
     "linear": {"kind": "linear_thompson", "newcomers": {"topic_thompson": True}},
+    "matched": {"kind": "thompson", "personal": True, "pool": {"graduate_at": 20, "pace_hours": 9}},
 }
 
 
-@pytest.mark.parametrize("kind", ["greedy", "ucb", "personal_greedy", "epsilon_greedy", "oracle"])
+@pytest.mark.parametrize(
+    ("world", "policy"),
+    [
+        *[
+            ({}, {"kind": k})
+            for k in ("greedy", "ucb", "personal_greedy", "epsilon_greedy", "oracle")
+        ],
+        ({"scrolling": {}, "topics.niches": 2}, {"kind": "bayes_ucb", "personal": True}),
+    ],
+    ids=str,
+)
 @pytest.mark.parametrize("delay", [0, 100])
-def test_batches_give_exactly_what_one_request_at_a_time_gives(kind, delay):
+def test_batches_give_exactly_what_one_request_at_a_time_gives(world, policy, delay):
     values = {"days": 3, "users.initial": 60, "users.visits_per_day": 2}
-    scenario = rich(values | {"feed.click_delay_minutes": delay}, only={"kind": kind})
+    scenario = rich(values | world | {"feed.click_delay_minutes": delay}, only=policy)
     batched, batched_log = logged(scenario)
     single, single_log = logged(scenario, block=1)
     assert batched_log.equals(single_log)
@@ -42,13 +53,14 @@ def test_jobs_and_the_order_and_company_of_policies_change_nothing():
     values = {"switch_day": 2, "days": 4, "seeds": 2, "baseline": "greedy"}
     plain = feedsim.run(rich(values, **POLICIES), jobs=1)
     backwards = feedsim.run(rich(values, **dict(reversed(POLICIES.items()))), jobs=2)
-    fewer = feedsim.run(rich(values, **POLICIES).comparing(["greedy", "pool"]), jobs=1)
+    fewer = feedsim.run(rich(values, **POLICIES).comparing(["greedy", "pool", "matched"]), jobs=1)
 
     assert plain.summary["policies"] == backwards.summary["policies"]
     assert plain.daily.sort("policy", "seed", "day").equals(
         backwards.daily.sort("policy", "seed", "day")
     )
-    assert plain.summary["policies"]["pool"] == fewer.summary["policies"]["pool"]
+    for name in "pool", "matched":
+        assert plain.summary["policies"][name] == fewer.summary["policies"][name]
 
 
 def test_a_fork_runs_on_as_the_original_would_and_leaves_it_alone():

@@ -5,12 +5,18 @@ import pytest
 from scipy import special, stats
 
 from feedsim.arrays import EMPTY, read_only
-from feedsim.kernels.beta_tail import draw_each, tail_tables, top_draws
+from feedsim.kernels.beta_tail import (
+    draw_each,
+    posteriors_of,
+    tail_tables,
+    top_draws,
+    top_personal_draws,
+)
 from feedsim.kernels.diversity import diversify
 from feedsim.kernels.likelihood import log_rising
 from feedsim.kernels.ordering import Ordered, stable_order
 from feedsim.kernels.slots import overlay, overlay_room
-from feedsim.kernels.top_k import top_by_topic, top_dense, top_listed, top_shared
+from feedsim.kernels.top_k import top_by_niche, top_dense, top_listed, top_shared
 from feedsim.randomness import KeyedRng
 
 
@@ -37,7 +43,7 @@ def test_every_kernel_agrees_with_a_full_sort(items, history, count):
     ordered, dense = Ordered(ids, score), score * weight.take(topic, axis=1)
 
     shared, _ = top_shared(ordered, seen, keys(200), count)
-    by_topic, _ = top_by_topic(ordered, topic, weight, seen, keys(200), count)
+    by_topic, _ = top_by_niche(ordered, topic, weight, seen, keys(200), count)
     by_row, _ = top_dense(read_only(ids), dense, seen, keys(200), count)
 
     assert (shared == direct_top(np.tile(score, (200, 1)), seen, count)).all()
@@ -53,7 +59,7 @@ def test_the_quick_searches_break_ties_as_the_plain_one_does():
     plain, _ = top_listed(np.tile(ids, (100, 1)), dense, keys(100), 8)
     assert (top_dense(ids, dense, nothing, keys(100), 8)[0] == plain).all()
     assert (
-        top_by_topic(Ordered(ids, score), topic, weight, nothing, keys(100), 8)[0] == plain
+        top_by_niche(Ordered(ids, score), topic, weight, nothing, keys(100), 8)[0] == plain
     ).all()
 
 
@@ -140,12 +146,33 @@ def test_skipping_draws_gives_the_slates_of_drawing_everything(
     seen = np.tile(np.argsort(-a / (a + b))[:head_seen].astype(np.int32), (count, 1))
     weights = read_only(np.exp2(-most_halvings * rng.random(150)))
     draws = rng.beta(a, b, (count, 150)) * weights
-    expected = direct_top(draws, seen, 5)
 
     cutoffs = np.quantile(draws, [1 - above / 150, 1 - (above + 12) / 150]).clip(1e-12, 1 - 1e-12)
-    tails = tail_tables(ids, a, b, weights, cutoffs)
-    found, scores = top_draws(ids, a, b, weights, tails, np.array([0, 8]), seen, keys(count), 5)
+    items = posteriors_of(ids, a, b, weights, ids)
+    tails = tail_tables(items, cutoffs)
+    assert_alike(*top_draws(items, tails, np.array([0, 8]), seen, keys(count), 5), draws, seen)
 
+
+@pytest.mark.parametrize("ladder", [[1, 2], [2, 9, 25, 60], [40, 41, 100]], ids=str)
+@pytest.mark.parametrize("case", ["learning", "flat prior", "below one", "small a", "equal"])
+@pytest.mark.parametrize("taste", [[1, 1, 1, 1], [0.3, 2, 9, 1.6]], ids=["none", "strong"])
+def test_personal_draws_give_the_slates_of_drawing_everything(taste, case, ladder):
+    rng, count = np.random.default_rng(2), 8_000
+    a, b = posteriors(case, rng)
+    ids, niche = np.arange(150), rng.choice([0, 1, 3], 150)  # The favourite niche is empty.
+    seen = np.tile(np.argsort(-a / (a + b))[:12].astype(np.int32), (count, 1))
+    weights, tastes = np.exp2(-2 * rng.random(150)), np.tile(np.array(taste, float), (count, 1))
+    draws = rng.beta(a, b, (count, 150)) * weights
+
+    items = posteriors_of(ids, a, b, weights, order := stable_order(niche))
+    tails = tail_tables(items, np.quantile(draws, 1 - np.array(ladder) / 150))
+    starts = niche[order].searchsorted(np.arange(5))
+    found = top_personal_draws(items, tails, starts, tastes, seen, keys(count), 5)
+    assert_alike(*found, draws * tastes[:, niche], seen)
+
+
+def assert_alike(found, scores, draws, seen):
+    expected = direct_top(draws, seen, 5)
     assert not np.isin(found, seen[0]).any()
     assert (np.diff(np.sort(found), axis=1) > 0).all()
     for position in 0, 4:

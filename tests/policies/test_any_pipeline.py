@@ -52,7 +52,9 @@ def worlds(draw):
                 ),
             },
             creators=table({"initial": [1, 9]}, joining_per_day=[3]),
-            **{name: [{}] for name in ("content", "search", "signals", "retention", "topics")},
+            **{name: [{}] for name in ("content", "search", "signals", "retention")},
+            topics=[{}, {"count": 3, "niches": 3}],
+            scrolling=[{"stop_chance": 0.8}],
             sessions=[{"requests": 2}],
         )
     )
@@ -69,29 +71,36 @@ def pipelines(draw, world):
         return [option for option, needed in options.items() if needed is None or needed in world]
 
     kinds = ["random", "oracle", "popular", "greedy", "epsilon_greedy", "ucb", "thompson"]
-    kinds += ["linucb", "linear_thompson", *only({"personal_greedy": "topics"})]
+    kinds += ["bayes_ucb", "linucb", "linear_thompson", *only({"personal_greedy": "topics"})]
     shares = [0, 0.07, 0.5, 1]
+    audience = {"audience": only({"anyone": None, "matched": "topics"})}
+    paced = audience | {"pace_hours": [0.01, 30]}
     stages = {
         "random_traffic": [0.05, 1],
         "counts": ["lifetime"],
         "freshness_days": [0.001, 2],
         "candidates": table({"kind": [k for k in kinds if k != "epsilon_greedy"]}, count=[10]),
         "pool": st.one_of(
-            table({"share": shares, "graduate_at": [1, 12]}, order=["even", "best_first"]),
-            table({"kind": ["guarantee"], "share": shares, "impressions": [12]}),
+            table({"share": shares, "graduate_at": [1, 12]}, order=["even", "best_first"], **paced),
+            table({"share": shares, "graduate_at": [3], "quality_power": [10]}, **paced),
+            table({"kind": ["guarantee"], "share": shares, "impressions": [12]}, **audience),
             table(
                 {"kind": ["tiered"], "share": shares, "tiers": [[2, 4]]},
                 gate=["raw", "smoothed", "lower_bound"],
                 signals=[[signal] * 2 for signal in only({"ctr": None, "finish": "signals"})],
+                **paced,
             ),
         ),
     }
     kind = draw(one_of(kinds))
-    if "greedy" in kind or kind in ("ucb", "thompson"):
+    if "greedy" in kind or kind in ("ucb", "bayes_ucb", "thompson"):
         sources = only({"content": "content", "creator": "creators", "combined": "search"})
         stages["prior"] = [{"a": 0.01, "b": 0.01}, "fitted", *sources]
     if kind not in ("random", "oracle"):
         stages["memory_days"] = [0.001, 2]
+    counts = "popular", "greedy", "epsilon_greedy", "ucb", "bayes_ucb", "thompson"
+    if kind in counts and "topics" in world:
+        stages["personal"] = [True, {"strength": 0.01}]
     if kind != "random":
         stages |= {"boost": [{}]} | ({"diversity": ["mmr"]} if "topics" in world else {})
     if world["users"]["signups_per_day"]:
@@ -107,9 +116,13 @@ class Inspector:
         slots, catalogue = round_.scenario.feed.slots, round_.platform.catalogue
         check_slates(slates.item, requests, catalogue.live, slots)
         eligible = [len(set(catalogue.live) - set(seen)) for seen in requests.seen]
-        assert ((slates.item != EMPTY).sum(axis=1) == np.minimum(eligible, slots)).all()
+        depth = (slates.item != EMPTY).sum(axis=1)
+        stopped = reactions.click[np.arange(len(depth)), depth - 1] & bool(
+            round_.scenario.scrolling
+        )
+        assert ((depth == np.minimum(eligible, slots)) | stopped).all()
         assert not reactions.click[slates.item == EMPTY].any()
-        assert (chances.click.sum(axis=1) <= chances.best_clicks + 1e-9).all()
+        assert (chances.clicks <= chances.best_clicks + 1e-9).all()
         ids, counts = np.unique(slates.item[slates.source == Source.POOL], return_counts=True)
         assert (catalogue.served[ids] + counts <= 12).all()  # The largest goal of any pool above.
 

@@ -145,7 +145,7 @@ def test_a_file_that_cannot_be_loaded_shows_where():
 def test_what_a_plugin_prints_stays_out_of_the_json(guide_files, cli):
     source = Path("my_ranker.py").read_text()
     Path("my_ranker.py").write_text(
-        "print('loading')\n" + source.replace("self.counts = {}", "self.counts = {}; print('hi')")
+        "print('loading')\n" + source.replace("np.zeros(3)", "np.zeros(3); print('hi')")
     )
     done = cli(f"run mine.toml {QUICK} --jobs 1")
     assert json.loads(done.out)["baseline"] == "greedy"

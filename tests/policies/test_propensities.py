@@ -40,6 +40,7 @@ class NotOwnNumber(feedsim.Eligibility):
             PAST | {"topics": {}, "feed.click_delay_minutes": 2000},
             {"kind": "personal_greedy"},
         ),
+        (8, 3, PAST | {"topics": {}, "feed.click_delay_minutes": 2000}, {"personal": True}),
     ],
 )
 def test_it_is_the_frequency_of_the_item_in_its_position(items, slots, world, policy):
@@ -56,6 +57,19 @@ def test_it_is_the_frequency_of_the_item_in_its_position(items, slots, world, po
     assert cells["total"].to_numpy() == pytest.approx(1)
     low, high = binom.interval(1 - 1e-5, cells["requests"], cells["propensity"])
     assert ((low <= cells["len"].to_numpy()) & (cells["len"].to_numpy() <= high)).all()
+
+
+@pytest.mark.parametrize("stages", [{}, {"freshness_days": 2, "boost": {}}])
+def test_personal_weights_average_one(stages):
+    """Where slates differ by user, Σ 1 ÷ propensity over the requests counts each item once."""
+    values = FROZEN | PAST | {"items.initial": 6, "feed.slots": 2, "topics": {"niches": 2}}
+    values |= {"users": {"initial": 3_000, "visits_per_day": 12}}
+    del values["users.initial"]
+    policy = {"kind": "epsilon_greedy", "epsilon": 0.4, "personal": True} | stages
+    _, log = logged(small(values, own=policy))
+    weight, requests = 1 / pl.col("propensity"), log["request_id"].n_unique()
+    cells = log.group_by("position", "item_id").agg(sum=weight.sum(), squares=(weight**2).sum())
+    assert ((cells["sum"] - requests).abs() < 4 * cells["squares"].sqrt()).all()
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,7 @@ def test_a_report_shows_no_code_but_what_ran(cli, linked):
     assert "something_else" not in Path("sent/report.html").read_text("utf-8")
 
 
-def test_the_memory_limit_is_for_running_and_not_for_reading(cli, monkeypatch):
+def test_the_memory_limitis_for_running_and_not_for_reading(cli, monkeypatch):
     sent({})
     monkeypatch.setattr(limits, "MOST_BYTES", 1)
     assert cli("report sent").status == 0

@@ -1,12 +1,13 @@
 """Results come back whole, and a failure leaves nothing behind."""
 
 import json
+import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
 import polars as pl
 import pytest
-from worlds import FORMAT_1, rich, small
+from worlds import FORMAT_1, FORMAT_2, rich, small
 
 import feedsim
 from feedsim.files import whole_file
@@ -121,6 +122,19 @@ def test_a_failed_rewrite_keeps_the_old_file(tmp_path):
 def test_a_run_that_nobody_visits_has_an_empty_log(tmp_path):
     feedsim.run(small({"users.visits_per_day": 1e-9}), jobs=1, log=tmp_path / "log.parquet")
     assert pl.read_parquet(tmp_path / "log.parquet").is_empty()
+
+
+@pytest.mark.parametrize("study", ["run", "own_parts", "abtest", "sweep"])
+def test_results_saved_in_format_2_still_open(study, cli):
+    shutil.copytree(FORMAT_2 / study, study)
+    assert cli(f"report {study} --no-plots").status == 0
+
+
+def test_a_scenario_saved_in_format_2_gives_its_numbers_again():
+    opened = feedsim.open_results(FORMAT_2 / "run")
+    again = feedsim.run(opened.scenario, jobs=1)
+    counts = "policy", "seed", "item", "impressions", "clicks", "pool_impressions"
+    assert again.items.select(counts).equals(opened.items.select(counts))
 
 
 def test_results_saved_in_format_1_still_open_and_run():

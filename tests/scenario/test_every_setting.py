@@ -11,6 +11,7 @@ from feedsim.settings import Settings, is_live
 from feedsim.world.settings import WorldSettings
 
 TIERS = {"kind": "tiered", "share": 0.4, "tiers": [15, 40]}
+MATCHED = {"graduate_at": 20, "audience_share": 0.4, "pace_hours": 20, "quality_power": 1}
 LADDER = {
     "curated": {"proven_impressions": 60, "per_topic": 4},
     "similar_profiles": True,
@@ -28,10 +29,17 @@ POLICIES = {
     "tiered": {"kind": "greedy", "prior": "fitted", "pool": TIERS},
     "bound": {"kind": "greedy", "pool": TIERS | {"gate": "lower_bound", "bars": [0.5, 0.6]}},
     "guarantee": {"kind": "thompson", "pool": {"kind": "guarantee", "impressions": 30}},
+    "matched": {"kind": "bayes_ucb", "personal": True, "pool": MATCHED},
 }
 WORLD = {"days": 5, "users.initial": 120, "metrics.creator_survival_days": 3}
 WORLD |= {"metrics.audience_impressions": 40, "creators.sensitivity": 0.6, "items.per_day": 20}
 WORLD |= {"content.features": 6, "newcomer_likes.half_life_impressions": 10, "young_item_likes": {}}
+WORLD |= {
+    "scrolling.stop_chance": 0.5,
+    "topics.niches": 2,
+    "creators.patience_days": 1.0,
+    "metrics.discoverable_clicks": 2,
+}
 
 # Where halving is no valid or no possible change. Keys are matched by their ending.
 MOVES = {
@@ -40,6 +48,18 @@ MOVES = {
     "feed.refresh_requests": {"feed.refresh_minutes": None, "feed.refresh_requests": 100},
     "metrics.creator_survival_days": {"metrics.creator_survival_days": 9},
     "topics.count": 6,
+    "matched.pool.audience": {
+        "policies.matched.pool.audience_share": None,
+        "policies.matched.pool.audience": "anyone",
+    },
+    "matched.pool.order": "best_first",
+    "least_motivation": 0.9,
+    "audience": "matched",
+    "audience_share": 0.1,
+    "pace_hours": 50,
+    "quality_power": 2,
+    "audience_impressions": 2,
+    "discoverable_days": 0.5,
     "return_days": 1.0,
     "quit_chance": 1.0,
     "counts": "lifetime",
@@ -60,9 +80,15 @@ MOVES = {
     "bound.pool.relative": False,
     "tiered.pool.relative": {"policies.tiered.pool": TIERS | {"relative": False, "bars": [1, 1]}},
 }
-# The first two pick what is shown or run, and are tested with the views and the engine. The last
-# is refused beside a gate that decides at once.
-NOT_OF_ONE_RUN = ("metrics.headline", "switch_day", "bound.pool.helpings")
+# The first two pick what is shown or run, and are tested with the views and the engine. The others
+# are refused in the pools that they stand in here.
+NOT_OF_ONE_RUN = (
+    "metrics.headline",
+    "switch_day",
+    "bound.pool.helpings",
+    "guarantee.pool.pace_hours",
+)
+NOT_OF_ONE_RUN += tuple(f"{name}.pool.audience_share" for name in POLICIES if name != "matched")
 CHOSEN = "prior", "pool", "diversity", "eligibility"
 
 

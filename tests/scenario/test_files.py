@@ -108,7 +108,7 @@ def test_a_world_that_makes_no_sense_is_refused_with_the_reason(values, reason):
 @pytest.mark.parametrize(
     ("policy", "reason"),
     [
-        ({"kind": "thompson", "prior": "none"}, "draws from a prior"),
+        ({"kind": "thompson", "prior": "none"}, "needs a prior"),
         ({"kind": "thompson", "epsilon": 0.1}, "is not a setting here"),
         ({"kind": "popular", "prior": {"a": 1, "b": 1}}, "takes no prior"),
         ({"kind": "random", "boost": {}}, "no scores to adjust"),

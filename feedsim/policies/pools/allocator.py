@@ -1,24 +1,48 @@
 """Handing a pool's slots to its queue, and keeping its accounts."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from feedsim.arrays import GrowingColumns, Ints
+from feedsim.arrays import Floats, GrowingColumns, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.kernels.marks import empty_marks
-from feedsim.kernels.slots import SLOT_UNIT, overlay_room, pool_slots
+from feedsim.kernels.pool import SLOT_UNIT, Bids, Lanes, Quota, pool_slots
+from feedsim.kernels.slots import overlay_room
 from feedsim.policies.blame import Blame
-from feedsim.policies.pools.pool import Pool, Queue
+from feedsim.policies.pools.matching import BARS, KeenestRequests
+from feedsim.policies.pools.pool import AUDIENCE_SHARE, Pool, Queue
+from feedsim.policies.ranker import SCORES_AT_ONCE, checked_scores
+
+_MOST_DELAY = 0.25
+"""A paced item that is behind by this share of its time is given to its whole audience."""
+_UNUSED: Floats = np.empty((0, 0))
+
+
+class _Owed(NamedTuple):
+    """The queue of one refresh. The fields are those of `Lanes` and `Bids`."""
+
+    id: Ints
+    goal: Ints
+    due_day: Floats
+    gap_days: Floats
+    even: bool
+    bars: Floats
 
 
 class SlotAllocator(GrowingColumns):
-    def __init__(self, pool: Pool, catalogue: Catalogue) -> None:
+    def __init__(self, pool: Pool, catalogue: Catalogue, matched: bool) -> None:
         super().__init__()
-        self.pool, self._catalogue = pool, catalogue
+        self.pool, self._catalogue, self.matched = pool, catalogue, matched
         self.pool_impressions = self.column("pool_impressions", np.int64)
         self._promised_to = self.column("_promised_to", np.int64)
+        # When each item's present budget began, and the impressions that it had then.
+        self._budget_day = self.column("_budget_day", float)
+        self._budget_from = self.column("_budget_from", np.int64)
+        self._keenest = KeenestRequests(pool.layout.niches)
         self._carry = self._turn = 0
         self._opened: float | None = None
         self.capacity = 0.0
@@ -30,32 +54,82 @@ class SlotAllocator(GrowingColumns):
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
         """Put the queue's items into the pool's slots. Slots that it cannot use are handed back."""
-        ids, goals, even = items.keep(self, lambda: self._review(items))
-        settings, slots = self.pool.settings, self.pool.layout.slots
-        self.capacity += len(requests.id) * settings.share * slots
-        received = self._catalogue.served.take(ids)
-        if even:
-            order = (received * len(ids) + np.arange(len(ids))).argsort()  # Stable, but faster.
-            ids, goals, received = ids.take(order), goals.take(order), received.take(order)
-        self._carry, self._turn = pool_slots(
-            slates.item,
-            slates.source,
-            Source.POOL.value,
-            ids,
-            goals,
-            received,
-            even,
-            (self._carry, round(settings.share * slots * SLOT_UNIT)),
-            settings.places(slots),
-            self._turn if settings.positions else -1,
-            self.pool_impressions,
-            requests.seen,
-            *empty_marks(items.id),
-            overlay_room(slots),
-        )
+        owed = items.keep(self, lambda: self._review(items))
+        self.capacity += len(requests.id) * self.pool.settings.share * self.pool.layout.slots
+        lanes = self._lanes(owed)
+        if not (self.pool.sees_requests() and len(owed.id)):
+            self._deal(slates, requests, items, lanes, owed.bars, None)
+            return slates
+        queued = items[np.sort(items.id.searchsorted(owed.id))]
+        columns, step = queued.id.searchsorted(lanes.id), max(SCORES_AT_ONCE // len(queued), 1)
+        for start in range(0, len(requests), step):
+            some = requests[rows := slice(start, start + step)]
+            scores = Blame("pool").call(checked_scores, self.pool, some, queued)
+            scores = np.broadcast_to(scores, (len(some), len(queued))).take(columns, axis=1)
+            self._deal(slates[rows], some, items, lanes, owed.bars, scores.astype(float))
         return slates
 
-    def _review(self, items: Items) -> tuple[Ints, Ints, bool]:
+    def _lanes(self, owed: _Owed) -> Lanes:
+        received, niches = self._catalogue.served.take(owed.id), self.pool.layout.niches
+        order = place = np.arange(size := len(owed.id))
+        if owed.even:
+            order = (received * size + place).argsort()  # Stable, but faster.
+        if self.pool.sees_requests():
+            lengths, niche = np.ones(size, np.int64), self._catalogue.niche.take(owed.id[order])
+        elif self.matched:
+            of_item = self._catalogue.niche.take(owed.id[order])
+            place = (of_item * size + place).argsort()
+            order, lengths = order[place], np.bincount(of_item, minlength=niches)
+            niche = np.arange(niches)
+        else:
+            lengths, niche = np.array([size]), np.zeros(1, np.int64)
+        end = lengths.cumsum()
+        return Lanes(
+            id=owed.id.take(order),
+            place=place,
+            goal=owed.goal.take(order),
+            received=received.take(order),
+            due_day=owed.due_day.take(order),
+            gap_days=owed.gap_days.take(order),
+            front=end - lengths,
+            cursor=np.zeros(len(end), np.int64),
+            end=end,
+            niche=niche,
+            even=owed.even,
+        )
+
+    def _deal(
+        self,
+        slates: Slates,
+        requests: Requests,
+        items: Items,
+        lanes: Lanes,
+        bars: Floats,
+        scores: Floats | None,
+    ) -> None:
+        settings, slots, taste = self.pool.settings, self.pool.layout.slots, _UNUSED
+        if self.matched:
+            self._keenest.add(taste := items.taste_of(requests))
+        delay_days = (settings.pace_hours or 0) / 24 * _MOST_DELAY / (BARS - 1)
+        each, turn = round(settings.share * slots * SLOT_UNIT), self._turn
+        self._carry, self._turn = pool_slots(
+            (slates.item, slates.source),
+            Source.POOL.value,
+            lanes,
+            Bids(requests.time_days, taste if scores is None else scores, taste, bars, delay_days),
+            Quota(each, self._carry, settings.places(slots), turn if settings.positions else -1),
+            self.pool_impressions,
+            (requests.seen, *empty_marks(items.id)),
+            overlay_room(slots),
+        )
+
+    def take_back(self, unreached: Slates) -> None:
+        """Undo the pool's slots among these, which were no impressions after all."""
+        ids = unreached.item[unreached.source == Source.POOL.value]
+        np.subtract.at(self.pool_impressions, ids, 1)
+        self.capacity -= len(ids)
+
+    def _review(self, items: Items) -> _Owed:
         self.grow(len(self._catalogue))
         served = self._catalogue.served
         with Blame("pool"):
@@ -69,9 +143,20 @@ class SlotAllocator(GrowingColumns):
             self._opened = items.now_days if items.now_days >= 1 else -np.inf
         more = np.maximum(goals - np.maximum(self._promised_to[ids], served[ids]), 0)
         self.promised += int(more[self._catalogue.published_day[ids] > self._opened].sum())
+        begun = ids[served[ids] >= self._promised_to[ids]]
+        self._budget_day[begun], self._budget_from[begun] = items.now_days, served[begun]
         self._promised_to[ids] = goals
         self.backlog = int(np.count_nonzero(self.pool_impressions[ids] == 0))
-        return ids, goals, bool(queue.even)
+        share = self.pool.settings.audience_share or AUDIENCE_SHARE
+        bars = self._keenest.bars(share) if self.matched else _UNUSED
+        return _Owed(ids, goals, *self._pace(ids, goals), bool(queue.even), bars)
+
+    def _pace(self, ids: Ints, goals: Ints) -> tuple[Floats, Floats]:
+        """Return each item's `due_day` and `gap_days`, which spread its budget evenly."""
+        if (hours := self.pool.settings.pace_hours) is None:
+            return np.full(len(ids), -np.inf), np.zeros(len(ids))
+        gap_days = hours / 24 / (goals - self._budget_from[ids])
+        return self._budget_day[ids] - self._budget_from[ids] * gap_days, gap_days
 
     def _checked(self, queue: Queue, items: Items) -> tuple[Ints, Ints]:
         if isinstance(queue, Queue) and np.ndim(queue.id) == 1:

@@ -6,14 +6,14 @@ import numpy as np
 
 from feedsim.arrays import Ints
 from feedsim.feed.items import Items
-from feedsim.policies.pools.pool import Pool, Queue
+from feedsim.policies.pools.pool import BudgetSettings, Pool, Queue
 from feedsim.settings import setting
 
 
 class ExplorePool(Pool):
     """Gives its slots to items under an impression threshold."""
 
-    class Settings(Pool.Settings):
+    class Settings(BudgetSettings):
         graduate_at: int = setting(
             1_000,
             "An item leaves the pool at this many impressions",
@@ -32,11 +32,12 @@ class ExplorePool(Pool):
     settings: Settings
 
     def queue(self, items: Items, served: Ints, dealt: Ints) -> Queue:
-        goal, wanted = self.settings.graduate_at, self.settings.order
-        rows = np.flatnonzero(served < goal)[::-1]  # Among equals, the newest first.
+        settings, wanted = self.settings, self.settings.order
+        goals = settings.budgets(settings.graduate_at, items, np.arange(len(items)))
+        rows = np.flatnonzero(served < goals)[::-1]  # Among equals, the newest first.
         alike = np.ndim(items.prior()[0]) == 0
         even = wanted == "even" or (wanted == "auto" and alike)
         if not (even and alike):
             waiting = np.zeros(len(rows), bool) if even else dealt[rows] == 0
             rows = rows[np.lexsort((-items.predicted[rows], waiting))]
-        return Queue(items.id[rows], goal, even)
+        return Queue(items.id[rows], goals[rows], even)

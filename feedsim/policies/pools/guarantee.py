@@ -4,7 +4,8 @@ import numpy as np
 
 from feedsim.arrays import Ints
 from feedsim.feed.items import Items
-from feedsim.policies.pools.pool import Pool, Queue
+from feedsim.feed.layout import Layout
+from feedsim.policies.pools.pool import Pool, PoolSettings, Queue
 from feedsim.settings import setting
 
 _PACE = 0.75
@@ -21,6 +22,12 @@ class Guarantee(Pool):
         within_hours: float = setting(24.0, "Time allowed, from publication", gt=0, le=1e6)
 
     settings: Settings
+
+    @classmethod
+    def objection(cls, settings: PoolSettings, layout: Layout) -> str | None:
+        if settings.pace_hours is not None:
+            return "a guarantee keeps its own pace, by within_hours. Remove pace_hours."
+        return super().objection(settings, layout)
 
     def setup(self) -> None:
         self._last_review: float | None = None

@@ -17,7 +17,7 @@ from feedsim.plugins.choice import Choice, OneOf
 from feedsim.policies.blame import Blame
 from feedsim.policies.part import needs
 from feedsim.policies.pools.gates import DROP, PROMOTE, WAIT, Evidence, Gate
-from feedsim.policies.pools.pool import Pool, Queue
+from feedsim.policies.pools.pool import BudgetSettings, Pool, Queue
 from feedsim.settings import setting
 
 _BAR_STEP = 0.25
@@ -40,6 +40,8 @@ class TierProgress(GrowingColumns):
         self.standing = self.column("standing", np.int8)
         self.tier = self.column("tier", np.int64)
         """The gates that the item has passed."""
+        self.size = self.column("size", np.int64)
+        """The impressions of its present tier. They differ by item if budgets follow quality."""
         self.goal = self.column("goal", np.int64)
         self.judged_at = self.column("judged_at", np.int64)
         """Its impressions at its latest verdict."""
@@ -49,7 +51,7 @@ class TierProgress(GrowingColumns):
 class TieredPool(Pool):
     """Promotes or eliminates each item at every tier. Eliminated items are left to the ranker."""
 
-    class Settings(Pool.Settings):
+    class Settings(BudgetSettings):
         tiers: list[Annotated[int, Field(ge=1, le=10**9)]] = setting(
             [500, 5_000, 50_000],
             "Total impressions at which an item is judged",
@@ -111,13 +113,13 @@ class TieredPool(Pool):
         return self._gate.reads_feedback or type(self).learn is not TieredPool.learn
 
     def queue(self, items: Items, served: Ints, dealt: Ints) -> Queue:
-        progress, ids, first = self.progress, items.id, self.settings.tiers[0]
+        progress, ids = self.progress, items.id
         progress.grow(int(ids[-1]) + 1)
-        new = progress.standing[ids] == Standing.UNSEEN
+        new = np.flatnonzero(progress.standing[ids] == Standing.UNSEEN)
+        self._enter(items, new, tier=0)
         progress.standing[ids[new]] = np.where(
-            served[new] < first, Standing.TESTING, Standing.BYPASSED
+            served[new] < progress.goal[ids[new]], Standing.TESTING, Standing.BYPASSED
         )
-        progress.goal[ids[new]] = first
 
         rows = np.flatnonzero(progress.standing[ids] == Standing.TESTING)[::-1]
         for tier in range(len(self.settings.tiers)):
@@ -128,28 +130,34 @@ class TieredPool(Pool):
 
         # Started items come first, the nearest to a verdict foremost. Spreading an overloaded
         # pool over all items would bring none of them to a verdict.
-        started = (dealt[rows] > 0) | (progress.goal[ids[rows]] > first)
-        to_go = np.where(started, progress.goal[ids[rows]] - served[rows], np.inf)
+        own = ids[rows]
+        started = (dealt[rows] > 0) | (progress.tier[own] > 0)
+        started |= progress.goal[own] > progress.size[own]
+        to_go = np.where(started, progress.goal[own] - served[rows], np.inf)
         rows = rows[np.lexsort((-items.predicted[rows], to_go))]
         return Queue(ids[rows], progress.goal[ids[rows]])
+
+    def _enter(self, items: Items, rows: Ints, tier: int) -> None:
+        sizes = self.settings.budgets(self.settings.tiers[tier], items, rows)
+        self.progress.goal[items.id[rows]] = self.progress.size[items.id[rows]] = sizes
 
     def _judge(self, items: Items, rows: Ints, tier: int) -> None:
         progress, tiers, ids = self.progress, self.settings.tiers, items.id[rows]
         evidence = self._evidence(items.as_new(), rows, tier)
         verdict = _GATE.call(self._verdict, evidence, len(ids))
-        helpings = items.impressions[rows] // tiers[tier]
+        helpings = items.impressions[rows] // progress.size[ids]
         by_mean = np.where(evidence.smoothed >= evidence.bar, PROMOTE, DROP)
         verdict = np.where(
             (verdict == WAIT) & (helpings >= self.settings.helpings), by_mean, verdict
         )
 
-        progress.goal[ids] = (helpings + 1) * tiers[tier]
+        progress.goal[ids] = (helpings + 1) * progress.size[ids]
         progress.judged_at[ids[verdict != WAIT]] = items.impressions[rows[verdict != WAIT]]
         progress.standing[ids[verdict == DROP]] = Standing.ELIMINATED
         promoted = ids[verdict == PROMOTE]
         progress.tier[promoted] += 1
         if tier + 1 < len(tiers):
-            progress.goal[promoted] = tiers[tier + 1]
+            self._enter(items, rows[verdict == PROMOTE], tier + 1)
         else:
             progress.standing[promoted] = Standing.GRADUATED
         if tier == 0:

@@ -75,6 +75,7 @@ def _inputs(settings: LinearSettings, layout: Layout) -> tuple[int, tuple[int, .
 class _Linear(Ranker):
     settings: LinearSettings
     default_prior = None
+    takes_taste = False
 
     @classmethod
     def objection(cls, settings: LinearSettings, layout: Layout) -> str | None:
@@ -105,7 +106,7 @@ class _Linear(Ranker):
     def learn(self, feedback: Feedback, items: Items) -> None:
         x = self._features(feedback.requests)
         # The models are of the items when new, as the platform's counts are.
-        trials, clicks = items.trials_of(feedback), feedback.click.astype(float)
+        trials, clicks = items.exposure_of(feedback), feedback.click.astype(float)
         if items.fades:
             self._model.fade(items.id, float(items.kept_since(self._learned_day)))
             self._learned_day = items.now_days

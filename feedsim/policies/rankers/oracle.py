@@ -19,6 +19,7 @@ class Oracle(Ranker):
     personal = False
     default_prior = None
     learns = False
+    takes_taste = False
     truth: Truth
     """Handed over by the engine."""
 

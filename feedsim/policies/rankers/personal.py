@@ -1,23 +1,20 @@
 """Showing each user more of the topics that they clicked: the loop behind a filter bubble."""
 
-import numpy as np
-
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
-from feedsim.feed.messages import Requests
-from feedsim.kernels.top_k import Ranking
+from feedsim.feed.messages import TASTE_STRENGTH, Requests
 from feedsim.policies.part import needs
-from feedsim.policies.ranker import Ranker, rank_by_topic
+from feedsim.policies.rankers.greedy import Greedy
 from feedsim.settings import Settings as BaseSettings, setting
 
 
-class PersonalGreedy(Ranker):
-    """Ranks by the posterior mean CTR times the user's affinity for the topic."""
+class PersonalGreedy(Greedy):
+    """Greedy with `personal`, except that an item's counts ignore who was shown it."""
 
     class Settings(BaseSettings):
         strength: float = setting(
-            2.0,
+            TASTE_STRENGTH,
             "Clicks' worth of belief that a user is average",
             gt=0,
             le=1e6,
@@ -29,7 +26,8 @@ class PersonalGreedy(Ranker):
         )
 
     settings: Settings
-    scores_are_fixed = True
+    personal = True
+    takes_taste = False
 
     @classmethod
     def objection(cls, settings: Settings, layout: Layout) -> str | None:
@@ -39,10 +37,5 @@ class PersonalGreedy(Ranker):
     def random_slot_share(self) -> float:
         return self.settings.epsilon
 
-    def score(self, requests: Requests, items: Items) -> Floats:
-        affinity = requests.context.affinity(self.settings.strength)
-        return np.asarray(items.mean * affinity[:, items.topic])
-
-    def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
-        affinity = requests.context.affinity(self.settings.strength)
-        return rank_by_topic(requests, items, items.mean, affinity, count)
+    def taste(self, requests: Requests, items: Items) -> Floats:
+        return requests.context.taste(self.settings.strength)

@@ -4,16 +4,27 @@ import math
 
 import numpy as np
 
-from feedsim.arrays import Floats, Ints, read_only
+from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.beta_tail import Tails, draw_each, tail_tables, top_draws
+from feedsim.kernels.beta_tail import (
+    Posteriors,
+    Tails,
+    draw_each,
+    posteriors_of,
+    tail_tables,
+    top_draws,
+    top_personal_draws,
+)
+from feedsim.kernels.ordering import stable_order
 from feedsim.kernels.top_k import Ranking
 from feedsim.policies.ranker import Ranker
 from feedsim.randomness import rekey
 
 _FEWEST_REQUESTS, _FEWEST_ITEMS = 8, 25
 """For fewer, drawing every item is cheaper than preparing not to."""
+_LADDER = np.append(0.5, 3 * 2.6 ** np.arange(12))
+"""A personal ranker's cut-offs are those that about so many items of each niche beat."""
 
 
 class Thompson(Ranker):
@@ -33,10 +44,12 @@ class Thompson(Ranker):
         label = "tails", count
         if not items.has(label) and draws_every_item(len(requests), count, len(items)):
             return super().rank(requests, items, count)
-        tails = items.keep(label, lambda: _prepare(requests, items, count))
-        return top_draws(
-            items.id, items.alpha, items.beta, *tails, requests.seen, requests.key, count
-        )
+        asked = requests.seen, requests.key, count
+        if (taste := self.taste(requests, items)) is None:
+            return top_draws(*items.keep(label, lambda: _prepare(requests, items, count)), *asked)
+        niches = self.layout.niches
+        tables = items.keep(label, lambda: _prepare_by_niche(requests, items, count, niches))
+        return top_personal_draws(*tables, taste, *asked)
 
 
 def draws_every_item(requests: int, count: int, items: int) -> bool:
@@ -51,14 +64,35 @@ def _draws_wanted(count: int, items: int) -> int:
     return math.ceil(count + margin * math.sqrt(count) + margin**2 / 2)
 
 
-def _prepare(requests: Requests, items: Items, count: int) -> tuple[Floats, Tails, Ints]:
-    """Read cut-offs off a few pilot draws: lower ones for users who have seen the head."""
+def _prepare(requests: Requests, items: Items, count: int) -> tuple[Posteriors, Tails, Ints]:
+    """Choose cut-offs for all requests alike: lower ones for users who have seen the head."""
     spare = np.array(sorted({requests.seen.shape[1] * eighths // 8 for eighths in (0, 1, 2, 4, 8)}))
+    wanted = np.array([_draws_wanted(count + int(more), len(items)) for more in spare])
+    posteriors = _posteriors(items, np.arange(len(items)))
+    return posteriors, tail_tables(posteriors, _cutoffs(requests, posteriors, wanted)), spare
+
+
+def _prepare_by_niche(
+    requests: Requests, items: Items, count: int, niches: int
+) -> tuple[Posteriors, Tails, Ints]:
+    """Arrange the items by niche, and choose the ladder of cut-offs that each niche goes down."""
+    posteriors = _posteriors(items, order := stable_order(items.niche))
+    deepest = min(_draws_wanted(count + requests.seen.shape[1], len(items)), len(items) / niches)
+    ladder = _LADDER[: max(_LADDER.searchsorted(deepest), 1) + 1]
+    beaten_by = np.ceil(niches * ladder).astype(np.int64)
+    tails = tail_tables(posteriors, _cutoffs(requests, posteriors, beaten_by))
+    return posteriors, tails, items.niche[order].searchsorted(np.arange(niches + 1))
+
+
+def _posteriors(items: Items, order: Ints) -> Posteriors:
+    weights = np.ones(len(items)) if items.tilt is None else items.tilt
+    return posteriors_of(items.id, items.alpha, items.beta, weights, order)
+
+
+def _cutoffs(requests: Requests, items: Posteriors, beaten_by: Ints) -> Floats:
+    """Read off a few pilot draws the scores that so many items beat."""
     pilots = min(max(len(requests) // 300, 1), 3)
     keys = rekey(requests.key[:pilots], 1_000)
-    weights = read_only(np.ones(len(items))) if items.tilt is None else items.tilt
-    draws = np.sort(draw_each(items.alpha, items.beta, keys) * weights, axis=None)
-    wanted = np.array([_draws_wanted(count + int(more), len(items)) for more in spare])
-    cutoffs = draws[np.maximum(len(draws) - pilots * wanted, 0)]
-    cutoffs = np.clip(cutoffs, 1e-12 * weights.min(), 1 - 1e-12)
-    return weights, tail_tables(items.id, items.alpha, items.beta, weights, cutoffs), spare
+    draws = np.sort(draw_each(items.a, items.b, keys) * items.weight, axis=None)
+    cutoffs = draws[np.maximum(len(draws) - pilots * beaten_by, 0)]
+    return np.asarray(np.clip(cutoffs, 1e-12 * items.weight.min(), 1 - 1e-12))

@@ -15,6 +15,7 @@ class Uniform(Ranker):
     personal = False
     default_prior = None
     learns = False
+    takes_taste = False
     scores_are_rates = False
 
     def score(self, requests: Requests, items: Items) -> Floats:

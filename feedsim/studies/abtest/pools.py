@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from feedsim.arrays import Bools, Ints
 from feedsim.feed.catalogue import Catalogue
@@ -12,6 +13,7 @@ from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool, Queue
+from feedsim.policies.ranker import checked_scores
 
 
 def with_allocator(policy: Policy, allocator: SlotAllocator | None) -> Policy:
@@ -24,7 +26,7 @@ def admitting(
     allocator: SlotAllocator, catalogue: Catalogue, owns: Callable[[Ints], Bools]
 ) -> SlotAllocator:
     """For one arm's items alone. The other's are never shown, so would block its queue."""
-    narrowed = SlotAllocator(_OwnPool(allocator.pool, owns), catalogue)
+    narrowed = SlotAllocator(_OwnPool(allocator.pool, owns), catalogue, allocator.matched)
     narrowed.grow(len(allocator))
     narrowed.pool_impressions[:] = allocator.pool_impressions
     return narrowed
@@ -42,6 +44,12 @@ class _OwnPool(Pool):
             return Queue(items.id[own], 0)
         return self._pool.queue(items[own], served[own], dealt[own])
 
+    def score(self, requests: Requests, items: Items) -> ArrayLike:
+        return checked_scores(self._pool, requests, items)
+
+    def sees_requests(self) -> bool:
+        return self._pool.sees_requests()
+
 
 def serve_in_turn(
     policies: Sequence[Policy], arms: Bools, requests: Requests, catalogue: Catalogue, slots: int
@@ -51,10 +59,8 @@ def serve_in_turn(
     Served whole, each arm would spend all of a budget, or the first would leave the second none.
     """
     slates, pooled = Slates.empty(len(requests), slots), np.zeros(len(requests), bool)
-    allocators = []
     for arm, policy in enumerate(policies):
         assert policy.allocator is not None
-        allocators.append(policy.allocator)
         later, rows = _Later(policy.allocator, catalogue), arms == arm
         slates.put(rows, with_allocator(policy, later).serve(requests[rows]))
         pooled |= np.isin(requests.id, later.requests)
@@ -63,8 +69,7 @@ def serve_in_turn(
     before = served.copy()
     for rows in np.split(waiting, np.flatnonzero(np.diff(arms[waiting])) + 1):
         if len(rows):
-            arm = int(arms[rows[0]])
-            filled = allocators[arm].fill(slates[rows], requests[rows], policies[arm].items)
+            filled = policies[int(arms[rows[0]])].fill_pool(slates[rows], requests[rows])
             np.add.at(served, filled.item[filled.source == Source.POOL.value], 1)
             slates.put(rows, filled)
     served[:] = before  # The platform counts the whole round once it has been shown.
@@ -75,12 +80,12 @@ class _Later(SlotAllocator):
     """Only notes which requests reach the pool, the last stage of a policy."""
 
     def __init__(self, allocator: SlotAllocator, catalogue: Catalogue) -> None:
-        super().__init__(allocator.pool, catalogue)
+        super().__init__(allocator.pool, catalogue, allocator.matched)
         self._allocator = allocator
         self.requests: Ints = np.empty(0, np.int64)
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
-        # The queue is drawn up here, where the policy reports a plug-in's failure.
+        # The queue is drawn up now, before either arm's pool has spent anything in this round.
         self._allocator.fill(slates[:0], requests[:0], items)
         self.requests = np.concatenate([self.requests, requests.id])
         return slates

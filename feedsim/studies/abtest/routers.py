@@ -48,6 +48,13 @@ class _TwoArms(ABC):
     ) -> Floats:
         return np.full(slates.item.shape, np.nan)
 
+    def take_back(
+        self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
+    ) -> None:
+        treated = self._split.users(requests.user)
+        for name, rows in zip(self.serving, (~treated, treated), strict=True):
+            policies[name].take_back(unreached[rows])
+
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
         control, treatment = (policies[name].asks_topics for name in self.serving)
         return np.where(self._split.users(users), treatment, control)
@@ -125,13 +132,19 @@ class ByCreator(_TwoArms):
                 pages[arm] = with_allocator(policies[name], None).serve(asked[arm])
         return _not_uniform(slates)
 
+    def take_back(
+        self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
+    ) -> None:
+        for treated, allocator in self._allocators.items():
+            allocator.take_back(self._own(treated, unreached))
+
     def _treated_pairs(self, requests: Requests) -> Bools:
         return self._owns(True, self._catalogue.live)
 
     def _own(self, treated: bool, ranking: Slates) -> Slates:
         own = ranking.item != EMPTY
         own[own] = self._owns(treated, ranking.item[own])
-        return Slates(np.where(own, ranking.item, EMPTY), ranking.source)
+        return ranking.only(own)
 
     def _first_page(
         self, policies: Mapping[str, Policy], treated: bool, requests: Requests

@@ -14,6 +14,7 @@ from feedsim.logs.table import LogTable
 from feedsim.studies.evaluate import support
 from feedsim.studies.evaluate.estimators import estimate
 from feedsim.studies.evaluate.result import Evaluation, OfflineEstimates
+from feedsim.studies.evaluate.scrolling import position_factors
 from feedsim.studies.evaluate.target import ROUNDING, read_target, slot_columns
 from feedsim.studies.evaluate.weights import check_weights
 
@@ -56,7 +57,16 @@ def evaluate(
             f"No impression in {log.path} is one that {target.path} would have made, so the log "
             "says nothing about this target. It needs more random traffic."
         )
-    check_weights(log.path, used, weights)
+    if (factors := _scrolling_factors(log, used, weights)) is None:
+        check_weights(log.path, used, weights)
+    else:
+        top = used["position"] == used["position"].min()
+        check_weights(log.path, used.filter(top), weights[top.to_numpy()])
+        weights = weights * factors
+        log.notes.append(
+            "Users often stop scrolling after a click, so each position counts as often as it "
+            "would be reached under the target. That is approximate where users differ much."
+        )
     cluster = next((role for role in ("user", "request") if log.has(role)), None)
     clicks = used["clicks"].to_numpy()
     estimates = estimate(clicks, weights, used[cluster].to_numpy() if cluster else None)
@@ -80,6 +90,16 @@ def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
     weights = np.zeros(len(used))
     weights[np.searchsorted(used["row"], matched["row"])] = matched["weight"]
     return weights
+
+
+def _scrolling_factors(log: ClickLog, used: pl.DataFrame, weights: Floats) -> Floats | None:
+    slate = ["request"] if log.has("request") else ["user", "time"]
+    if not log.has(*slate):
+        return None
+    position = pl.col("position")
+    rows = used.select(position.rank("dense") - 1, last=position == position.max().over(slate))
+    places, is_last, clicks = (each.to_numpy() for each in (*rows, used["clicks"]))
+    return position_factors(places, is_last, clicks, weights)
 
 
 def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:

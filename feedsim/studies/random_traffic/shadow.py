@@ -12,6 +12,7 @@ from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.statistics import Interval, interval
 from feedsim.studies.evaluate.estimators import estimate
+from feedsim.studies.evaluate.scrolling import position_factors
 from feedsim.studies.random_traffic.result import LogEstimates, LogFindings
 
 _TARGET_STAGE = 300
@@ -22,9 +23,11 @@ class _ItemSums(GrowingColumns):
         super().__init__()
         self.clicks = self.column("clicks", float)
         self.trials = self.column("trials", float)
+        self.impressions = 0
 
     def add(self, items: Ints, clicks: Array, attention: Floats) -> None:
         shown = items != EMPTY
+        self.impressions += int(shown.sum())
         self.grow(int(items.max()) + 1)
         self.clicks += np.bincount(items[shown], clicks[shown], len(self))
         self.trials += np.bincount(items[shown], (shown * attention)[shown], len(self))
@@ -34,8 +37,10 @@ class _Target:
     def __init__(self) -> None:
         self.slates: Ints = np.empty((0, 0), np.int64)
         """What it would show to the round that is being served."""
-        self.impressions = 0
-        self.expected = _ItemSums()
+        self.impressions = self.clicks = 0.0
+        """What it would truly get, in expectation."""
+        self.wanted = _ItemSums()
+        """Its items in the slots that the log's users reached."""
         self.matches = self.matched_clicks = 0
         self.weights: list[Floats] = []
 
@@ -50,6 +55,7 @@ class Shadow:
         self._logged = _ItemSums()
         self._random_clicks: list[Bools] = []
         self._random_users: list[Ints] = []
+        self._random_positions: list[Ints] = []
         self._requests = self._random_requests = 0
         self._expected_clicks = self._random_expected_clicks = 0.0
 
@@ -61,15 +67,26 @@ class Shadow:
         afresh = requests.for_stage(_TARGET_STAGE)
         for name, target in self._targets.items():
             target.slates = items = policies[name].serve(policies[name].screen(afresh)).item
-            target.impressions += int(np.count_nonzero(items != EMPTY))
             chances = self._world.click_chance(requests, items)
-            target.expected.add(items, chances, self._platform.layout.attention)
+            reach = np.ones(chances.shape)
+            reach[:, 1:] = np.cumprod(
+                1 - self._world.settings.stop_chance * chances[:, :-1], axis=1
+            )
+            target.impressions += float(reach[items != EMPTY].sum())
+            target.clicks += float((reach * chances).sum())
         return self._logger.serve(policies, requests)
 
     def propensities(
         self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
     ) -> Floats:
         return self._logger.propensities(policies, requests, slates)
+
+    def take_back(
+        self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
+    ) -> None:
+        self._logger.take_back(policies, requests, unreached)
+        for target in self._targets.values():
+            target.slates = np.where(unreached.item == EMPTY, target.slates, EMPTY)
 
     def observe(self, round_: ServedRound) -> None:
         requests, slates, reactions = round_.requests, round_.slates, round_.reactions
@@ -85,7 +102,9 @@ class Shadow:
         self._random_expected_clicks += float(round_.chances.click[random].sum())
         self._random_clicks.append(reactions.click[request, position])
         self._random_users.append(requests.user[request])
+        self._random_positions.append(position)
         for target in self._targets.values():
+            target.wanted.add(target.slates, np.zeros(shown.shape), self._platform.layout.attention)
             same = shown & (slates.item == target.slates)
             target.matches += int(same.sum())
             target.matched_clicks += int(reactions.click[same].sum())
@@ -114,18 +133,22 @@ class Shadow:
             estimates["replay"] = interval([target.matched_clicks / target.matches])
         if self._random_requests:
             clicks, users = np.concatenate(self._random_clicks), np.concatenate(self._random_users)
-            weighted = estimate(clicks, np.concatenate(target.weights), users)
+            weights, position = (
+                np.concatenate(target.weights),
+                np.concatenate(self._random_positions),
+            )
+            factors = position_factors(position, np.roll(position, -1) == 0, clicks, weights)
+            weighted = estimate(clicks, weights if factors is None else weights * factors, users)
             for method, rate in ("ips", weighted.ips), ("snips", weighted.snips):
                 estimates[method] = Interval(mean=rate.mean, low=rate.low, high=rate.high)
-        truth = float(target.expected.clicks.sum()) / target.impressions
-        return LogEstimates(truth=truth, estimates=estimates)
+        return LogEstimates(truth=target.clicks / target.impressions, estimates=estimates)
 
     def _by_item_rates(self, target: _Target) -> float:
         """Each item's logged rate, corrected for position and smoothed, over the target's slots."""
-        logged, wanted = self._logged, target.expected
+        logged, wanted = self._logged, target.wanted
         for sums in logged, wanted:
             sums.grow(max(len(logged), len(wanted)))
         tried = logged.trials > 0
         prior = fit_rates(logged.clicks[tried], logged.trials[tried], np.empty((tried.sum(), 0)))
         rates = (logged.clicks + prior.mean * prior.strength) / (logged.trials + prior.strength)
-        return float(rates @ wanted.trials) / target.impressions
+        return float(rates @ wanted.trials / wanted.impressions)

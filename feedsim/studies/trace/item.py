@@ -104,11 +104,11 @@ class ItemTracer(Tracer):
         else:
             events = [Event(float(items.published_day[self.id]), "Published.")]
             events += self._coming_of_age(simulation)
-        for count in np.unique(ledger.milestones[:-1]):
+        for count in np.unique(ledger.milestones[:-2]):
             if 0 <= (day := ledger.reached(count)[self.id]) < math.inf:
                 events.append(Event(float(day), f"Reached {count:,} impressions."))
         if 0 <= (day := ledger.found_day[self.id]) < math.inf:
-            text = f"Had won {ledger.milestones[-1]:,} impressions by its score."
+            text = f"Had won {ledger.milestones[-2]:,} impressions by its score."
             events.append(Event(float(day), text))
         if not math.isnan(day := items.retired_day[self.id]):
             events.append(Event(float(day), "Retired."))

@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from feedsim.errors import InputError
 from feedsim.plugins.choice import Choice
+from feedsim.policies.pools.pool import PoolSettings
 from feedsim.policies.priors import Fitted
 from feedsim.scenario.keys import OFF, join_key, look_up, split_key
 from feedsim.scenario.scenario import Scenario
@@ -82,6 +83,11 @@ def knobs_of(scenario: Scenario, name: str) -> list[Knob]:
     ranker = policy.ranker
     if policy.prior is None and ranker.part.default_prior == "fitted":
         knobs |= {knob.key: knob for knob in _built_in(Fitted.Settings(), ["prior"])}
+    if policy.pool and policy.pool_is_matched:
+        field = PoolSettings.model_fields["audience_share"]
+        written = policy.pool.settings.audience_share
+        if knob := _knob("pool.audience_share", field, written, False, True):
+            knobs[knob.key] = knob
     for full_key, asked in (scenario.tune.ranges if scenario.tune else {}).items():
         if (parts := split_key(full_key))[:2] == own:
             key = join_key(parts[2:])

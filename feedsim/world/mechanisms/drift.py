@@ -23,7 +23,8 @@ class Drift(Mechanism):
         self._topics: Topics = self.mechanisms["topics"]
 
     def after_round(self, round: Round) -> None:
-        users, (shown, share) = round.visits.user, round.topic_mix(self.items.topic)
+        users = round.visits.user
+        shown, share = round.topic_mix(self.items.topic, self.layout.topics)
         taste = self._topics.tastes.take(users, axis=0)
         kept = np.exp2(-shown / self.settings.half_life_impressions)
         pull = (1 - kept) * share * np.einsum("ij->i", taste)[:, None]

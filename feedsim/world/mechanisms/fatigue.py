@@ -37,6 +37,7 @@ class Fatigue(Mechanism):
         return np.asarray(affinity * np.exp(-self.settings.strength * excess))
 
     def after_round(self, round: Round) -> None:
-        users, (shown, share) = round.visits.user, round.topic_mix(self.items.topic)
+        users = round.visits.user
+        shown, share = round.topic_mix(self.items.topic, self.layout.topics)
         kept = np.exp2(-shown / self.settings.half_life_impressions)
         self.recent_share[users] = kept * self.recent_share.take(users, axis=0) + (1 - kept) * share

@@ -45,6 +45,8 @@ class Retention(Mechanism):
 
     def setup(self) -> None:
         self._expected = self.settings.expected_enjoyment or max(self.items.mean_ctr, 1e-9)
+        half_life, depths = self.settings.half_life_impressions, range(self.layout.slots + 1)
+        self._kept = np.array([2 ** (-depth / half_life) for depth in depths])
         self._enjoyed = self.column("_enjoyed", float)
         self._weight = self.column("_weight", float)
 
@@ -69,7 +71,8 @@ class Retention(Mechanism):
             self.users.impressions,
             self.users.signup_day,
             (settings.first_items, settings.first_weight),
-            2 ** (-did.click.shape[1] / settings.half_life_impressions),
+            np.full(len(round.shown), self.layout.slots) if round.depth is None else round.depth,
+            self._kept,
             self._enjoyed,
             self._weight,
         )

@@ -96,7 +96,7 @@ class Signals(Mechanism):
         hold, like_odds = self._depth(round), np.full(len(shown), _odds(settings.like_rate))
         if (affinity := round.affinity) is not None:
             places = (
-                self.items.topic.take(shown)
+                self.items.niche.take(shown)
                 + np.arange(0, affinity.size, affinity.shape[1])[:, None]
             )
             hold += settings.taste_effect * np.log(np.maximum(affinity.take(places), 1e-300))

@@ -93,3 +93,21 @@ def test_ips_on_the_random_slice_is_unbiased_and_its_intervals_cover(tmp_path):
     covered = [found.ips.low <= truth <= found.ips.high for truth, found in runs if found.ips.low]
     assert len(covered) > 0.9 * seeds
     assert np.mean(covered) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / seeds)
+
+
+@pytest.mark.parametrize(
+    "logger", [{"kind": "random"}, {"kind": "epsilon_greedy", "epsilon": 0.5}], ids=str
+)
+def test_it_allows_for_users_who_stop_scrolling(logger, tmp_path):
+    ctr = np.array([0.7, 0.3, 0.1, 0.05, 0.05, 0.05])
+    values = {"days": 1, "items": {"ctr": ctr.tolist()}, "users.initial": 40_000}
+    scenario = small(values | {"feed.slots": 3, "scrolling.stop_chance": 0.8}, own=logger)
+    feedsim.run(scenario, jobs=1, log=tmp_path / "log.parquet").write_numbers(tmp_path)
+    for slate in [0, 1, 2], [2, 1, 0]:
+        pl.DataFrame({"position": [1, 2, 3], "item_id": slate}).write_csv(tmp_path / "target.csv")
+        found = evaluate(LogChoice(tmp_path), tmp_path / "target.csv")
+        reach = np.append(1, np.cumprod(1 - 0.8 * ctr[slate])[:2])
+        for rate in found.estimates.ips, found.estimates.snips:
+            error = (rate.high - rate.low) / 4
+            assert rate.mean == pytest.approx(reach @ ctr[slate] / reach.sum(), abs=4 * error)
+        assert any("stop scrolling" in note for note in found.notes)
