@@ -1,9 +1,11 @@
 """Do the remedies come in the same order on real reactions as in a made-up world?
 
-python benchmarks/real_matrix.py MATRIX_FILE
+python benchmarks/real_matrix.py MATRIX_FILE [ITEMS_FILE]
 
 The made-up world draws CTRs from a Beta with the matrix's mean and spread, and has no tastes.
-scenarios/remedies.toml has the rest of both worlds, and the trials and seeds.
+scenarios/remedies.toml has the rest of both worlds, and the trials and seeds. Given a file of the
+items' topics, the remedies are those of `personal_feed`, and the made-up world has the default
+tastes for as many topics.
 """
 
 import itertools
@@ -40,14 +42,25 @@ def order(results: feedsim.Results) -> dict[tuple[str, str], int]:
     return clear_signs(gaps, results.scenario.seeds)
 
 
-def main(file: str) -> None:
+def personal_remedies() -> dict:
+    """Return the lesson's policies and ranges. How far to trust a taste is tuned here too."""
+    lesson = tomllib.loads(feedsim.load("personal_feed").to_toml())
+    ranges = {key: own for key, own in lesson["tune"]["ranges"].items() if "personal" not in key}
+    ranges |= {key: "3..3000" for key in ranges if key.endswith("prior.strength")}
+    return {"policies": lesson["policies"], "tune.ranges": ranges, "tune.trials": 48}
+
+
+def main(file: str, items: str | None = None) -> None:
     matrix = {"file": str(Path(file).resolve()), "missing": "no_click"}
-    real = feedsim.load(WORLD, {"matrix": matrix})
+    matrix |= {"items": str(Path(items).resolve())} if items else {}
+    remedies = personal_remedies() if items else {}
+    real = feedsim.load(WORLD, {"matrix": matrix} | remedies)
     ctr = real.click_matrix.items.ctr
     beta = {"mean": ctr.mean(), "spread": ctr.std() / ctr.mean()}
     print(f"Mean {beta['mean']:.5f}, spread {beta['spread']:.3f}")
 
-    made_up = feedsim.tune(feedsim.load(WORLD, {"items.ctr": beta}))
+    tastes = {"topics.count": real.topics.count} if items else {}
+    made_up = feedsim.tune(feedsim.load(WORLD, {"items.ctr": beta} | tastes | remedies))
     settings = tomllib.loads(made_up.scenario.to_toml())["policies"]
     worlds = {
         "Made up": made_up,
@@ -75,4 +88,4 @@ def main(file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,6 +1,7 @@
-"""feedsim 0.1.0 beside the working tree: both run its scenario files, in turn, as new processes."""
+"""A release beside the working tree: both run its scenario files, in turn, as new processes."""
 
 import io
+import json
 import os
 import resource
 import subprocess
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-COMMIT = "539cc00"
+COMMITS = {"0.1.0": "539cc00", "0.2.0": "560f97c"}
 TREE = Path(__file__).resolve().parent.parent
 NEURAL = ["two_towers", "poso", "poso_new_items"]
 ENGINE = """
@@ -21,6 +22,14 @@ feedsim.run(scenario.changed({"seeds": 1}), jobs=1)  # Loads the kernels.
 start = time.process_time()
 feedsim.run(scenario, jobs=1)
 print(time.process_time() - start)
+"""
+PER_REQUEST = """
+import json, sys, time, feedsim
+scenario = feedsim.load(sys.argv[1], json.loads(sys.argv[2]))
+feedsim.run(scenario.changed({"seeds": 1}), jobs=1)  # Loads the kernels.
+start = time.process_time()
+daily = feedsim.run(scenario, jobs=1).daily
+print((time.process_time() - start) / daily["requests"].sum())
 """
 
 
@@ -33,9 +42,9 @@ class Took(NamedTuple):
 class Versions:
     """Each method gives the release's seconds, and then the working tree's."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch, self._trees = scratch, (scratch / "released", TREE)
-        archive = subprocess.check_output(["git", "archive", COMMIT], cwd=TREE)
+    def __init__(self, scratch: Path, release: str = "0.1.0") -> None:
+        self._scratch, self._trees = scratch, (scratch / release, TREE)
+        archive = subprocess.check_output(["git", "archive", COMMITS[release]], cwd=TREE)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(self._trees[0], filter="data")
         self.files = {path.stem: path for path in sorted(self._trees[0].glob("scenarios/*.toml"))}
@@ -59,6 +68,13 @@ class Versions:
 
     def engine(self, name: str) -> list[float]:
         return [float(took.printed) for took in self._both("-c", ENGINE, self.files[name])]
+
+    def per_request(self, name: str, then: dict, now: dict) -> list[float]:
+        """CPU time for each request, with other keys set in either version."""
+        return [
+            float(self._one(tree, "-c", PER_REQUEST, self.files[name], json.dumps(keys)).printed)
+            for tree, keys in zip(self._trees, (then, now), strict=True)
+        ]
 
     def command(self, name: str, *options: str, **variables: str) -> list[float]:
         line = "-m", "feedsim", "run", self.files[name], "--jobs", "2", *options

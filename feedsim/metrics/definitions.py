@@ -151,7 +151,7 @@ _ALL = [
            _gems_found),
     MetricSpec("gems_found_share", "Gems found in time", "share", "higher",
            "Share of such gems that did so within 3 days (a setting)", _gems_found_share),
-    MetricSpec("discoverable_corpus", "Discoverable corpus", "count", "higher",
+    MetricSpec("discoverable_corpus", "Discoverable items", "count", "higher",
            "New items that won 10 clicks by their score within 7 days (both are settings), counted "
            "on the day of the tenth. Clicks in a pool's and random slots do not count",
            _discoverable_corpus, "new_items"),

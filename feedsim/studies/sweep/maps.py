@@ -28,7 +28,7 @@ def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Slide:
     names = sorted(view.policies, key=lambda name: name != baseline)[:_MOST_PANELS]
     gaps = [name for name in names if name != baseline] if view.has_lifts else []
     notes = [label, metric.label + " in each cell"]
-    notes += ["Blue is better; a change in brackets is within noise"] * bool(gaps)
+    notes += [f"Blue is better than {baseline}; a change in brackets is within noise"] * bool(gaps)
     notes += [f"The first {_MOST_PANELS} policies"] * (len(view.policies) > _MOST_PANELS)
     figure = slide(view.summary["title"], ". ".join(filter(None, notes)))
 
@@ -58,7 +58,8 @@ def heat_map(view: SweepView, label: str, cells: list[CellResult]) -> Slide:
         ax = figure.add_subplot(down, across, place + 1)
         norm, cmap = (differences, "RdBu") if name in gaps else (levels, "Purples")
         image = ax.imshow(means[name], cmap + flip, norm, aspect="auto", origin="lower")
-        ax.set_title(wrap(f"{name} against {baseline}" if name in gaps else name, 80 // across, 1))
+        title = f"{name} against {baseline}" if name in gaps and across < 3 else name
+        ax.set_title(wrap(title, 80 // across, 1))
         _label_axes(ax, view, across, x=place >= len(names) - across, y=place % across == 0)
         if len(board[0]) * across > 14 or len(board) * down > 16:
             scale = figure.colorbar(image).ax
