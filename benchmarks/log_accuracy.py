@@ -1,6 +1,7 @@
 """Calibration and offline evaluation, measured against the simulator's truth.
 
-    python benchmarks/log_accuracy.py recovery|hidden_knowledge|decisions|large_feed|coverage|scales
+    python benchmarks/log_accuracy.py recovery|hidden_knowledge|decisions|large_feed|scales
+    python benchmarks/log_accuracy.py coverage|scrolling
     python benchmarks/log_accuracy.py public UPWORTHY_COUNTS OBD_LOG OBD_TARGET
 
 The tests import its worlds, and try them at a small size.
@@ -10,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -300,6 +302,41 @@ def coverage(folder, seeds=200):
             print(f"  {name}: bias {bias}, sd {errors.std():.1%}, {sum(covered)} of {len(covered)}")
 
 
+def scrolling(_):
+    """Offline estimates from half-random logs whose users stop after a click."""
+    personal = {"kind": "greedy", "personal": True}
+    world = {
+        "days": 10,
+        "seeds": 30,
+        "items": {"initial": 30, "ctr": {"mean": 0.1}},
+        "users": {"initial": 2_000, "visits_per_day": 2},
+        "feed": {"slots": 5, "refresh_minutes": 360},
+        "offline": {"targets": ["one_list", "personal"]},
+        "policies": {
+            "log": personal | {"random_traffic": 0.5},
+            "one_list": {"kind": "greedy"},
+            "personal": personal,
+        },
+    }
+    for spread, stop in product((0, 0.8), (0.3, 0.8)):
+        values = {
+            "topics": {
+                "count": 3,
+                "taste_spread": spread,
+                "niches": 2,
+                "niche_spread": 0.75 * spread,
+            },
+            "scrolling": {"stop_chance": stop},
+        }
+        found = feedsim.run(feedsim.from_tables(world | values)).summary["offline"]["log"]
+        for name, target in found["targets"].items():
+            truth, snips = target["truth"]["values"], target["estimates"]["snips"]
+            errors = np.divide(snips["values"], truth) - 1
+            bias = f"{errors.mean():+.1%} ± {errors.std(ddof=1) / len(errors) ** 0.5:.1%}"
+            held = f"{snips['covered']} of {len(errors)} intervals hold"
+            print(f"taste spread {spread}, stop chance {stop}, {name}: bias {bias}, {held}")
+
+
 def scales(folder):
     """A feed of 24,000 requests a day, calibrated at full size and smaller."""
     feed = {"days": 10, "items.initial": 3_200, "items.per_day": 400}
@@ -338,5 +375,6 @@ def public(_):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        studies = recovery, hidden_knowledge, decisions, large_feed, coverage, scales, public
+        studies = recovery, hidden_knowledge, decisions, large_feed, scales
+        studies += coverage, scrolling, public
         {study.__name__: study for study in studies}[sys.argv[1]](Path(scratch))

@@ -22,7 +22,7 @@ _WITH_TABLE = {
     "search": "search_impressions search_clicks",
     "signals": "length_seconds followed_clicks finishes likes watch_seconds",
 }
-_IDS = "id", "creator", "topic"
+_IDS = "id", "creator", "topic", "niche"
 _SHARES = "mean", "predicted", "ageing"
 
 
@@ -32,6 +32,7 @@ class ItemTable:
     def __init__(self, layout: Layout, rows: int) -> None:
         self.rows = rows
         groups = [names for table, names in _WITH_TABLE.items() if table in layout.mechanisms]
+        groups += ["niche"] if layout.niches > layout.topics else []
         boxes = {name: self._box(name, layout) for name in " ".join([_ALWAYS, *groups]).split()}
         self._blanks = {
             name: np.full(box.shape, EMPTY if name in _IDS else 0, box.dtype)

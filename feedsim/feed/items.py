@@ -106,7 +106,10 @@ class Items:
         return len(self.id)
 
     def __getitem__(self, index: Ints | Bools) -> "Items":
-        # A learned prior is slow to ask, and has already been asked about all of them.
+        return self.with_ids(self.id[index])
+
+    def narrowed(self, index: Ints | Bools) -> "Items":
+        """Return some of the items without asking the prior again, which can be slow."""
         return Items(self._view, self.id[index], partial(self.prior_of, index))
 
     def _read_column(self, name: str) -> Any:

@@ -42,12 +42,14 @@ class Context(Batch):
         return (self.topic_clicks + strength) / (self.topic_expected + strength)
 
     def taste(self, strength: float = TASTE_STRENGTH) -> Floats:
-        """Estimate the taste for each niche, which is pulled towards the affinity for its topic."""
-        affinity = self.affinity(strength)
+        """Estimate the taste for each niche, pulled towards that for the rest of its topic."""
         if self.niche_clicks is None or self.niche_expected is None:
-            return affinity
-        of_topic = affinity.repeat(self.niche_clicks.shape[1] // affinity.shape[1], axis=1)
-        expected = self.niche_expected + strength / of_topic
+            return self.affinity(strength)
+        # Pulled towards its whole topic, a niche would count its own clicks twice.
+        each = self.niche_clicks.shape[1] // self.topic_clicks.shape[1]
+        other_clicks = (self.topic_clicks + strength).repeat(each, axis=1) - self.niche_clicks
+        other_expected = (self.topic_expected + strength).repeat(each, axis=1) - self.niche_expected
+        expected = self.niche_expected + strength * other_expected / other_clicks
         return np.asarray((self.niche_clicks + strength) / expected)
 
 

@@ -126,9 +126,17 @@ def _best_item(lanes: Lanes, bids: Bids, row: int, marks: Ints, lowest: int) -> 
             for bar in bars:
                 due_by -= bids.delay_days * (taste < bar)
         at = _first_in_lane(lanes, lane, due_by, marks, lowest, row + 1)
-        if at >= 0 and (score > best_score or lanes.place[at] < lanes.place[best]):
+        if at >= 0 and (score > best_score or _comes_before(lanes, at, best)):
             best_lane, best, best_score = lane, at, score
     return best_lane, best
+
+
+@helper
+def _comes_before(lanes: Lanes, one: int, other: int) -> bool:
+    by = lanes.place
+    if lanes.even and lanes.received[one] != lanes.received[other]:
+        by = lanes.received
+    return bool(by[one] < by[other])
 
 
 @helper

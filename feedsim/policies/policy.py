@@ -288,7 +288,7 @@ class Policy:
                     scores = score_only_candidates(self.ranker, requests, items, listed)
                 else:
                     scores = np.asarray(self.ranker.score_listed(requests, items, listed), float)
-            if (taste := self.ranker.taste(requests, items)) is not None:
+            if (taste := self.ranker.niche_weights(requests, items)) is not None:
                 niches = items.niche_of_id.take(listed)
                 scores = personalised(scores, np.take_along_axis(taste, niches, axis=1))
             if boost:

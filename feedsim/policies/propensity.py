@@ -49,7 +49,7 @@ def propensities(
 
 def _scores(settings: PolicySettings, ranker: Ranker, items: Items, requests: Requests) -> Floats:
     scores = np.atleast_2d(np.asarray(ranker.score(requests, items), float))
-    if (taste := ranker.taste(requests, items)) is not None:
+    if (taste := ranker.niche_weights(requests, items)) is not None:
         scores = personalised(scores, taste.take(items.niche, axis=1))
     if (tilt := items.tilt) is not None:
         scores = weighted(scores, tilt)

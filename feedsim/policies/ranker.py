@@ -63,13 +63,13 @@ class Ranker(Part):
         """The chance that each slot is given to a uniformly random item."""
         return 0.0
 
-    def taste(self, requests: Requests, items: Items) -> Floats | None:
+    def niche_weights(self, requests: Requests, items: Items) -> Floats | None:
         """Return what each request's scores are multiplied by in each niche, if anything."""
         return items.taste_of(requests) if items.is_personal and self.takes_taste else None
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
         """The `count` best items that each request may be shown, with tilt and taste applied."""
-        taste = self.taste(requests, items)
+        taste = self.niche_weights(requests, items)
         # What a fixed ranker gave the last round holds until a refresh, or a change of settings.
         kept: list[Any] = items.keep(self.rank, list) if self.scores_are_fixed else []
         if kept and kept[0] is self.settings:

@@ -37,5 +37,7 @@ def score_only_candidates(ranker: Ranker, requests: Requests, items: Items, list
         rows, is_listed = slice(start, start + step), np.zeros(len(items), bool)
         is_listed[places[rows][listed[rows] != EMPTY]] = True
         if is_listed.any():
-            scores[rows] = ranker.score_listed(requests[rows], items[is_listed], listed[rows])
+            scores[rows] = ranker.score_listed(
+                requests[rows], items.narrowed(is_listed), listed[rows]
+            )
     return scores

@@ -206,13 +206,13 @@ def _pool_rules(policy: PolicySettings, pool: Choice) -> Iterator[str]:
     table = pool.as_table()
     if policy.pool_is_matched:
         keenest = number(table.get("audience_share", AUDIENCE_SHARE), "share")
-        yield f"offers each of those only to the {keenest} of requests that are keenest on it"
+        yield f"offers a pool's item only to the {keenest} of requests that are keenest on it"
     elif policy.personal:
-        yield "offers those to anyone"
+        yield "offers a pool's items to anyone"
     if hours := table.get("pace_hours"):
         yield f"spreads an item's budget over {counted(hours, 'hour')}"
     if table.get("quality_power"):
-        yield "gives more impressions to the items that it expects more of"
+        yield "scales those impressions up or down, by what it expects of each item"
 
 
 def _ranking(ranker: Choice) -> str:

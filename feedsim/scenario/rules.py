@@ -127,3 +127,15 @@ def policy_problems(
 ) -> Iterator[Problem]:
     for key, text in policy.objections(settings.layout()):
         yield Problem(f"{join_key(place)}.{key}", text, value_at(table, key))
+    if value_at(table, "pool.audience") == "matched" and _users_are_alike(settings):
+        fix = "users have no tastes to match items to. Raise topics.taste_spread above 0."
+        yield Problem(f"{join_key(place)}.pool.audience", fix, "matched")
+
+
+def _users_are_alike(settings: RunSettings) -> bool:
+    """Whether the world has topics, but nothing that makes users differ in their liking of them."""
+    if (topics := settings.topics) is None:
+        return False
+    by_niche = topics.niches > 1 and topics.niche_spread
+    others = settings.matrix, settings.fatigue, settings.drift, settings.mechanisms
+    return not (topics.taste_spread or by_niche or any(others))

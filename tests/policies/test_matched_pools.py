@@ -143,6 +143,30 @@ def test_a_pool_of_ones_own_sees_the_request():
     assert first["item_id"] == listed[listed % 2 == 1].max()
 
 
+class Even(feedsim.Pool):
+    def queue(self, items, served, dealt):
+        return feedsim.Queue(items.id, 10**5, even=True)
+
+
+class EvenAndIndifferent(Even):
+    def score(self, requests, items):
+        return np.zeros(len(items))
+
+
+def test_equal_scores_leave_an_even_queue_even():
+    values = {"days": 3, "items.initial_impressions": 0, "feed.no_repeat_items": 0}
+    for kind in Even, EvenAndIndifferent:
+        run = simulate(pooled({"kind": kind, "share": 0.2}, values))
+        assert np.quantile(run.record().items["impressions"][:120], 0.05) >= 15
+
+
+def test_budgets_that_move_are_promised_only_once():
+    pool = {"share": 0.3, "graduate_at": 20, "pace_hours": 48, "quality_power": 4}
+    scenario = pooled(pool, {"feed.refresh_minutes": 60}, prior="fitted")
+    allocator = simulate(scenario).serving.allocator
+    assert 1 <= allocator.promised / allocator.pool_impressions.sum() < 1.2
+
+
 class Broken(SameParity):
     def score(self, requests, items):
         return np.full((len(requests), len(items)), np.nan)

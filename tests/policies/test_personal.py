@@ -1,5 +1,7 @@
 """`personal` multiplies any ranker's scores by a learned taste, and corrects the counts for it."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -90,6 +92,22 @@ def test_an_item_that_only_fans_were_shown_is_not_taken_for_better():
     assert overrating("corrected") == pytest.approx(1, abs=0.15)
 
 
+def test_new_items_are_not_marked_down_against_those_with_a_history():
+    values = {"days": 15, "topics": {"count": 4, "niches": 2}, "users.initial": 2_000}
+    values |= {"items.initial_impressions": 5_000, "items.per_day": 30}
+    policy = {"kind": "greedy", "personal": {"strength": 1}, "pool": {"graduate_at": 60}}
+    run = simulate(small(values, own=policy))
+    new = run.serving.items[run.serving.items.id >= 120]
+    expected = new.trials @ run.world.items.ctr[new.id]
+    assert new.clicks.sum() == pytest.approx(expected, rel=0.1)
+
+
+def test_the_contract_check_takes_it_where_users_stop_scrolling(cli):
+    scenario = small(TASTES | {"scrolling": {}}, own=PERSONAL | {"pool": "explore"})
+    Path("own.toml").write_text(scenario.to_toml())
+    assert cli("check own.toml").status == 0
+
+
 def test_the_counts_can_be_worked_out_from_what_the_policy_was_told():
     class Own(feedsim.Ranker):
         trials = np.zeros(1_000)
@@ -154,6 +172,7 @@ def test_regret_is_exact_with_niches():
         (TASTES, PERSONAL | {"personal": "yes"}, "must be true, false, or a table"),
         (TASTES, {"kind": "greedy", "pool": {"audience_share": 0.1}}, "pool is for anyone"),
         ({}, {"kind": "greedy", "pool": {"kind": "guarantee", "pace_hours": 5}}, "its own pace"),
+        ({"topics.taste_spread": 0}, PERSONAL | {"pool": {"audience": "matched"}}, "no tastes to"),
         ({"topics.niche_spread": 1.0}, PERSONAL, "needs niches"),
     ],
 )

@@ -60,7 +60,7 @@ class SlotAllocator(GrowingColumns):
         if not (self.pool.sees_requests() and len(owed.id)):
             self._deal(slates, requests, items, lanes, owed.bars, None)
             return slates
-        queued = items[np.sort(items.id.searchsorted(owed.id))]
+        queued = items.narrowed(np.sort(items.id.searchsorted(owed.id)))
         columns, step = queued.id.searchsorted(lanes.id), max(SCORES_AT_ONCE // len(queued), 1)
         for start in range(0, len(requests), step):
             some = requests[rows := slice(start, start + step)]
@@ -135,17 +135,19 @@ class SlotAllocator(GrowingColumns):
         with Blame("pool"):
             queue = self.pool.queue(items, served[items.id], self.pool_impressions[items.id])
             ids, goals = self._checked(queue, items)
-        owed = goals > served[ids]
-        ids, goals = ids[owed], goals[owed]
-
         if self._opened is None:
             # A pool that is there from the first day answers for the starting items too.
             self._opened = items.now_days if items.now_days >= 1 else -np.inf
-        more = np.maximum(goals - np.maximum(self._promised_to[ids], served[ids]), 0)
+        # A goal that falls takes back what was promised and not yet given.
+        had, before = served[ids], self._promised_to[ids]
+        more = np.maximum(goals, had) - np.maximum(before, had)
         self.promised += int(more[self._catalogue.published_day[ids] > self._opened].sum())
-        begun = ids[served[ids] >= self._promised_to[ids]]
-        self._budget_day[begun], self._budget_from[begun] = items.now_days, served[begun]
         self._promised_to[ids] = goals
+
+        owed = goals > had
+        begun = ids[owed & (had >= before)]
+        self._budget_day[begun], self._budget_from[begun] = items.now_days, served[begun]
+        ids, goals = ids[owed], goals[owed]
         self.backlog = int(np.count_nonzero(self.pool_impressions[ids] == 0))
         share = self.pool.settings.audience_share or AUDIENCE_SHARE
         bars = self._keenest.bars(share) if self.matched else _UNUSED

@@ -33,11 +33,11 @@ class ExplorePool(Pool):
 
     def queue(self, items: Items, served: Ints, dealt: Ints) -> Queue:
         settings, wanted = self.settings, self.settings.order
-        goals = settings.budgets(settings.graduate_at, items, np.arange(len(items)))
-        rows = np.flatnonzero(served < goals)[::-1]  # Among equals, the newest first.
+        # An item stays while its budget could still move. Among equals, the newest comes first.
+        rows = np.flatnonzero(served < settings.largest_budget(settings.graduate_at))[::-1]
         alike = np.ndim(items.prior()[0]) == 0
         even = wanted == "even" or (wanted == "auto" and alike)
         if not (even and alike):
             waiting = np.zeros(len(rows), bool) if even else dealt[rows] == 0
             rows = rows[np.lexsort((-items.predicted[rows], waiting))]
-        return Queue(items.id[rows], goals[rows], even)
+        return Queue(items.id[rows], settings.budgets(settings.graduate_at, items, rows), even)

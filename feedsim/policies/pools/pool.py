@@ -79,6 +79,9 @@ class BudgetSettings(PoolSettings):
         tune=(0.25, 4),
     )
 
+    def largest_budget(self, usual: int) -> float:
+        return usual * _MOST_BUDGETS if self.quality_power else usual
+
     def budgets(self, usual: int, items: Items, rows: Ints) -> Ints:
         """Return the impressions for these of the items, if an average one gets `usual`."""
         if not self.quality_power:

@@ -37,5 +37,5 @@ class PersonalGreedy(Greedy):
     def random_slot_share(self) -> float:
         return self.settings.epsilon
 
-    def taste(self, requests: Requests, items: Items) -> Floats:
+    def niche_weights(self, requests: Requests, items: Items) -> Floats:
         return requests.context.taste(self.settings.strength)

@@ -45,7 +45,7 @@ class Thompson(Ranker):
         if not items.has(label) and draws_every_item(len(requests), count, len(items)):
             return super().rank(requests, items, count)
         asked = requests.seen, requests.key, count
-        if (taste := self.taste(requests, items)) is None:
+        if (taste := self.niche_weights(requests, items)) is None:
             return top_draws(*items.keep(label, lambda: _prepare(requests, items, count)), *asked)
         niches = self.layout.niches
         tables = items.keep(label, lambda: _prepare_by_niche(requests, items, count, niches))
@@ -78,7 +78,7 @@ def _prepare_by_niche(
     """Arrange the items by niche, and choose the ladder of cut-offs that each niche goes down."""
     posteriors = _posteriors(items, order := stable_order(items.niche))
     deepest = min(_draws_wanted(count + requests.seen.shape[1], len(items)), len(items) / niches)
-    ladder = _LADDER[: max(_LADDER.searchsorted(deepest), 1) + 1]
+    ladder = _LADDER[: max(int(_LADDER.searchsorted(deepest)), 1) + 1]
     beaten_by = np.ceil(niches * ladder).astype(np.int64)
     tails = tail_tables(posteriors, _cutoffs(requests, posteriors, beaten_by))
     return posteriors, tails, items.niche[order].searchsorted(np.arange(niches + 1))

@@ -39,7 +39,11 @@ class _Inspector:
         platform, slots = round_.platform, round_.scenario.feed.slots
         check_slates(slates.item, round_.requests, platform.catalogue.live, slots)
         possible = np.minimum(platform.eligible(round_.requests), slots)
-        if ((slates.item != EMPTY).sum(axis=1) < possible).any() and not _declines(round_):
+        lengths = (slates.item != EMPTY).sum(axis=1)
+        short = lengths < possible
+        if round_.scenario.scrolling:  # A slate that ends in a click may have been cut there.
+            short &= ~round_.reactions.click[np.arange(len(lengths)), lengths - 1]
+        if short.any() and not _declines(round_):
             raise PluginError("A slate is short, though there were items to fill it.")
         seen = slates.item.tobytes() + round_.chances.click.tobytes()
         self.digest = hashlib.sha256(self.digest + seen).digest()

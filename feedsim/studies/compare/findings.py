@@ -211,9 +211,11 @@ def _pool_loads(results: Results) -> Iterator[str]:
             falling = f" (down to {number(left)} at the end)" * (left < backlog / 2)
             others.append(f"{number(backlog)} under {name}{falling}")
     if overloaded:
+        matched = any(policy.pool_is_matched for policy in scenario.policies.values())
         yield (
             "Overload: more items wait for their first pool slot than a day brings. On average "
             f"there are {listed(overloaded)}. A larger share or smaller promise shortens the wait."
+            + (" So does a wider audience_share, in a matched pool." if matched else "")
         )
     if others:
         yield f"Backlog, in items waiting on an average day: {listed(others)}."

@@ -5,19 +5,24 @@ from scipy.special import stdtrit
 
 from feedsim.arrays import Array, Floats
 from feedsim.studies.evaluate.result import OfflineEstimates, RateEstimate
+from feedsim.studies.evaluate.scrolling import Reach
 
 # With less than this, a few heavy weights decide the estimate and hide its own variance.
 MIN_EFFECTIVE_CLICKS = 50
 MIN_EFFECTIVE_CLUSTERS = 20
 
 
-def estimate(clicks: Array, weights: Floats, clusters: Array | None = None) -> OfflineEstimates:
+def estimate(
+    clicks: Array, weights: Floats, clusters: Array | None = None, reach: Reach | None = None
+) -> OfflineEstimates:
     """The target's clicks per impression, from one row for each logged impression.
 
     A row's weight is the chance that the target puts that item in that position at that request,
     divided by the logged propensity. Rows of weight 0 count too, so pass them all. Rows with the
-    same value in `clusters` (user ids, usually) may depend on each other.
+    same value in `clusters` (user ids, usually) may depend on each other. Pass `reach` if users
+    stop scrolling.
     """
+    weights, excess = (weights * reach.factors, reach.most_excess) if reach else (weights, 0.0)
     earned = weights * clicks
     if clusters is None:
         rows, weight_sums, earned_sums = np.ones(len(weights)), weights, earned
@@ -33,8 +38,8 @@ def estimate(clicks: Array, weights: Floats, clusters: Array | None = None) -> O
     weighted_clusters = effective_size(weight_sums)
     weight_freedom = weighted_clusters - 1 if weighted_clusters >= MIN_EFFECTIVE_CLUSTERS else None
     return OfflineEstimates(
-        ips=_ratio(earned_sums, rows, freedom),
-        snips=_ratio(earned_sums, weight_sums, freedom),
+        ips=_ratio(earned_sums, rows, freedom, excess),
+        snips=_ratio(earned_sums, weight_sums, freedom, excess),
         impressions=len(clicks),
         clicks=int(clicks.sum()),
         effective_sample_size=effective_size(weights),
@@ -64,8 +69,13 @@ def _shortage(effective_clicks: float, effective_clusters: float) -> str | None:
     return None
 
 
-def _ratio(above: Floats, below: Floats, freedom: float | None) -> RateEstimate:
-    """Σ above / Σ below over independent clusters, with the delta method's interval."""
+def _ratio(
+    above: Floats, below: Floats, freedom: float | None, excess: float = 0.0
+) -> RateEstimate:
+    """Σ above / Σ below over independent clusters, with the delta method's interval.
+
+    The interval also covers an estimate that is too high by the share `excess`.
+    """
     if not below.any():
         return RateEstimate(None)
     mean = float(above.sum() / below.sum())
@@ -75,4 +85,4 @@ def _ratio(above: Floats, below: Floats, freedom: float | None) -> RateEstimate:
     error = np.sqrt(residuals @ residuals * len(above) / (len(above) - 1)) / below.sum()
     # Sums of rare weighted clicks are skewed, and nearer to normal on a log scale.
     factor = float(np.exp(stdtrit(freedom, 0.975) * error / mean))
-    return RateEstimate(mean, mean / factor, mean * factor)
+    return RateEstimate(mean, mean / factor / (1 + excess), mean * factor)

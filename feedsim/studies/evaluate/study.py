@@ -14,13 +14,15 @@ from feedsim.logs.table import LogTable
 from feedsim.studies.evaluate import support
 from feedsim.studies.evaluate.estimators import estimate
 from feedsim.studies.evaluate.result import Evaluation, OfflineEstimates
-from feedsim.studies.evaluate.scrolling import position_factors
+from feedsim.studies.evaluate.scrolling import CONCLUSIVE_ERRORS, Reach, target_reach
 from feedsim.studies.evaluate.target import ROUNDING, read_target, slot_columns
 from feedsim.studies.evaluate.weights import check_weights
 
 # The sources of impressions for which a run may log no propensity.
 CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
 WEIGHT_TOLERANCE = 0.1
+_WHOLE_SLATES = 0.98
+"""The share of rows that must lie in slates without a gap, for stops to be read off a log."""
 
 
 def evaluate(
@@ -57,19 +59,12 @@ def evaluate(
             f"No impression in {log.path} is one that {target.path} would have made, so the log "
             "says nothing about this target. It needs more random traffic."
         )
-    if (factors := _scrolling_factors(log, used, weights)) is None:
-        check_weights(log.path, used, weights)
-    else:
-        top = used["position"] == used["position"].min()
-        check_weights(log.path, used.filter(top), weights[top.to_numpy()])
-        weights = weights * factors
-        log.notes.append(
-            "Users often stop scrolling after a click, so each position counts as often as it "
-            "would be reached under the target. That is approximate where users differ much."
-        )
+    reach = _reach(log, used, weights)
+    checked = used["position"] <= (used["position"].min() if reach else np.inf)
+    check_weights(log.path, used.filter(checked), weights[checked.to_numpy()])
     cluster = next((role for role in ("user", "request") if log.has(role)), None)
     clicks = used["clicks"].to_numpy()
-    estimates = estimate(clicks, weights, used[cluster].to_numpy() if cluster else None)
+    estimates = estimate(clicks, weights, used[cluster].to_numpy() if cluster else None, reach)
     if cluster != "user" and not estimates.no_interval:
         log.notes.append("The log names no users. If some return often, the intervals are narrow.")
     return Evaluation(
@@ -92,14 +87,30 @@ def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
     return weights
 
 
-def _scrolling_factors(log: ClickLog, used: pl.DataFrame, weights: Floats) -> Floats | None:
-    slate = ["request"] if log.has("request") else ["user", "time"]
-    if not log.has(*slate):
+def _reach(log: ClickLog, used: pl.DataFrame, weights: Floats) -> Reach | None:
+    """Allow for users who stop scrolling after a click, or note that the log cannot show it."""
+    slate, place = ["request"] if log.has("request") else ["user", "time"], pl.col("place")
+    used = used.with_columns(place=pl.col("position").rank("dense").cast(pl.Int64) - 1)
+    # A sample of the rows has gaps in its slates, and a missing row would pass for a stop.
+    is_whole = pl.len().over(slate) == place.max().over(slate) + 1
+    if not log.has(*slate) or used.select(is_whole.mean()).item() < _WHOLE_SLATES:
+        top, *_, bottom = [*(rows := np.bincount(used["place"])), rows[-1]]
+        if top - bottom > CONCLUSIVE_ERRORS * np.sqrt(top + bottom):
+            log.notes.append(
+                "Low positions have fewer rows, as when users stop scrolling, so the estimates "
+                "are for the slots that the log's users reached. To allow for how far they would "
+                "scroll under the target, give whole slates, with a request_id column."
+            )
         return None
-    position = pl.col("position")
-    rows = used.select(position.rank("dense") - 1, last=position == position.max().over(slate))
-    places, is_last, clicks = (each.to_numpy() for each in (*rows, used["clicks"]))
-    return position_factors(places, is_last, clicks, weights)
+    columns = used.select(place, "clicks", is_last=place == place.max().over(slate))
+    places, clicks, is_last = (column.to_numpy() for column in columns)
+    if reach := target_reach(places, is_last, clicks, weights):
+        log.notes.append(
+            "Users often stop scrolling after a click, so each position counts as often as it "
+            "would be reached under the target, and IPS equals SNIPS. If users differ much, that "
+            f"can be up to {reach.most_excess:.0%} too high, which the intervals allow for."
+        )
+    return reach
 
 
 def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.statistics import Interval, interval
 from feedsim.studies.evaluate.estimators import estimate
-from feedsim.studies.evaluate.scrolling import position_factors
+from feedsim.studies.evaluate.scrolling import target_reach
 from feedsim.studies.random_traffic.result import LogEstimates, LogFindings
 
 _TARGET_STAGE = 300
@@ -137,8 +137,8 @@ class Shadow:
                 np.concatenate(target.weights),
                 np.concatenate(self._random_positions),
             )
-            factors = position_factors(position, np.roll(position, -1) == 0, clicks, weights)
-            weighted = estimate(clicks, weights if factors is None else weights * factors, users)
+            reach = target_reach(position, np.roll(position, -1) == 0, clicks, weights)
+            weighted = estimate(clicks, weights, users, reach)
             for method, rate in ("ips", weighted.ips), ("snips", weighted.snips):
                 estimates[method] = Interval(mean=rate.mean, low=rate.low, high=rate.high)
         return LogEstimates(truth=target.clicks / target.impressions, estimates=estimates)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from log_accuracy import judge_best_slates
-from worlds import small
+from worlds import logged, small
 
 import feedsim
 from feedsim.errors import InputError
@@ -108,6 +108,18 @@ def test_it_allows_for_users_who_stop_scrolling(logger, tmp_path):
         found = evaluate(LogChoice(tmp_path), tmp_path / "target.csv")
         reach = np.append(1, np.cumprod(1 - 0.8 * ctr[slate])[:2])
         for rate in found.estimates.ips, found.estimates.snips:
-            error = (rate.high - rate.low) / 4
+            error = (rate.high - rate.mean) / 2
             assert rate.mean == pytest.approx(reach @ ctr[slate] / reach.sum(), abs=4 * error)
         assert any("stop scrolling" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("form", ["sampled", "without requests"])
+def test_stops_are_not_read_off_a_log_without_whole_slates(form, tmp_path):
+    values = {"days": 1, "items": {"ctr": [0.5, 0.3, 0.2, 0.1]}, "users.initial": 10_000}
+    _, log = logged(small(values | {"feed.slots": 3, "scrolling": {}}, own={"kind": "random"}))
+    log = log.select("request_id", "position", "item_id", "click", "propensity")
+    log = log.sample(fraction=0.4, seed=0) if form == "sampled" else log.drop("request_id")
+    log.write_csv(tmp_path / "log.csv")
+    pl.DataFrame({"position": [1, 2, 3], "item_id": [0, 1, 2]}).write_csv(tmp_path / "target.csv")
+    notes = " ".join(evaluate(LogChoice(tmp_path / "log.csv"), tmp_path / "target.csv").notes)
+    assert "give whole slates" in notes and "IPS equals SNIPS" not in notes
