@@ -81,20 +81,20 @@ class ForFans(feedsim.Ranker):
     """Adds deviations to the mean, and more of them for a user who likes the item's niche."""
 
     class Settings(feedsim.Settings):
-        z: float = feedsim.setting(0.3, "Deviations, for an average user", tune=(0.02, 2))
-        power: float = feedsim.setting(1.0, "They go as the taste to this power", tune=(0.3, 3))
+        z: float = feedsim.setting(0.1, "Deviations, for an average user", tune=(0.003, 1))
+        power: float = feedsim.setting(2.0, "They go as the taste to this power", tune=(0.5, 4))
 
     def score(self, requests, items):
         deviation = np.sqrt(items.mean / (items.alpha + items.beta))
-        keenness = requests.context.taste(1) ** self.settings.power
+        keenness = requests.context.taste(1.5) ** self.settings.power
         return items.mean + self.settings.z * keenness[:, items.niche] * deviation
 
 
 def indexes() -> None:
     """Try to beat the lesson's best pool with rankers of a few lines, each tuned as it was."""
-    personal = {"personal": {"strength": 1}}
+    personal = {"personal": {"strength": 1.5}}
     rivals = {
-        "bayes_ucb": table_of("optimist"),
+        "bayes_ucb": table_of("bayes_ucb"),
         "ucb": personal | {"kind": "ucb", "c": 0.02, "prior": "fitted", "untried_first": False},
         "hopeful_prior": personal | {"kind": "greedy", "prior": {"a": 6, "b": 100}},
         "boost": personal | {"kind": "greedy", "boost": {"factor": 1.3}},
@@ -103,7 +103,11 @@ def indexes() -> None:
         "for_fans": personal | {"kind": ForFans, "candidates": {"kind": "bayes_ucb", "z": 1.5}},
     }
     ranges = {f"policies.{name}.personal.strength": "off" for name in rivals}
-    ranges |= {"policies.ucb.c": "0.002..0.2", "policies.boost.boost.factor": "1.05..3"}
+    ranges |= {
+        "policies.bayes_ucb.z": "0.25..16",
+        "policies.ucb.c": "0.002..0.2",
+        "policies.boost.boost.factor": "1.05..3",
+    }
     ranges |= {
         "policies.hopeful_prior.prior.a": "1..60",
         "policies.hopeful_prior.prior.b": "20..1000",
@@ -111,6 +115,7 @@ def indexes() -> None:
     ranges |= {
         f"policies.{name}.prior.strength": "30..10000" for name in rivals if name != "hopeful_prior"
     }
+    ranges["policies.for_fans.prior.strength"] = "30..300"
     scenario = lesson(pool=table_of("matched_pool"), tiers=table_of("matched_tiers"), **rivals)
     fixed = {"tune.fixed": ["greedy", "pool", "tiers"], "tune.ranges": ranges}
     results = feedsim.tune(scenario.changed(fixed))

@@ -86,6 +86,12 @@ REDUCED = [
         "greedy thompson thompson_flat",
         ["pays for its search", "By the fourth", "thompson_flat"],
     ),
+    (
+        "personal_feed",
+        {"seeds": 4, "days": 10, "warm_up.days": 15, "users.activity_spread": 0},
+        "greedy pool_for_anyone matched_pool matched_tiers",
+        ["matched_pool's slots", "It wins"],
+    ),
     ("slot_machines", {"seeds": 12}, None, ["It never", "The learners", "ucb_tuned"]),
     ("tiered_pools", {"seeds": 4, "days": 8}, "raw_ctr lower_bound", ["lower_bound kills"]),
 ]
