@@ -181,6 +181,9 @@ def test_what_the_text_names_is_there(name):
     assert set(quoted) <= {*sliders, entry.axis, *ALWAYS_THERE}
     assert re.search(r"“.*”", lesson.try_next), "nothing to try"
     for label, value in re.findall(r"“([^”]*)” to (\d+(?:\.\d+)?)", text):
+        if label == entry.axis:
+            assert any(f"“{label}” to {variant}" in text for variant in entry.variants)
+            continue
         slider = sliders[label]
         steps = (slider.checked(float(value)) - slider.low) / slider.step
         assert steps == pytest.approx(round(steps)), f"{label} cannot stop at {value}"
