@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict, TypeVar
 
 import numpy as np
-from scipy.special import chdtri, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from feedsim.arrays import Floats
 
 LEVEL = 0.05
-_MOST_SEEDS = 1_000_000
 K = TypeVar("K")
 PerSeed = Sequence[float | None]
 
@@ -62,6 +61,28 @@ def relative(gap: Interval, base: float) -> Interval:
     )
 
 
+def gap_interval(gaps: PerSeed) -> Interval:
+    """Return the interval that paired differences are tested by.
+
+    Two counts are often equal by chance, which is no sign that they have no noise. So two equal
+    differences get no interval, unless both are zero.
+    """
+    found = interval(gaps)
+    if count_known(gaps) == 2 and found["low"] == found["high"] != 0:
+        return Interval(mean=found["mean"], low=None, high=None)
+    return found
+
+
+def widened(found: Interval, seeds: int, picked_from: int) -> Interval:
+    """Widen a 95% interval by Bonferroni's rule, for a result that is the best of several."""
+    mean, high = found["mean"], found["high"]
+    if mean is None or high is None:
+        return found
+    usual, strict = stdtrit(seeds - 1, 1 - LEVEL / 2 / np.array([1, picked_from]))
+    reach = float((high - mean) * strict / usual)
+    return Interval(mean=mean, low=mean - reach, high=mean + reach)
+
+
 def estimate(values: PerSeed, baseline: PerSeed) -> Estimate:
     paired = interval(differences(values, baseline))
     return Estimate(**series(values), vs_baseline=paired)
@@ -104,16 +125,20 @@ def clear_sign(gap: Interval) -> int:
     return 0 if low is None or high is None else (low > 0) - (high < 0)
 
 
-def signs_against(baseline: str, found: Mapping[str, Estimate]) -> dict[str, int]:
-    """The rule for each one's difference from the baseline, which is among them."""
+def signs_of(gaps: Mapping[K, PerSeed]) -> dict[K, int]:
+    """Apply `clear_signs` to differences that are given seed by seed."""
+    seeds = {key: count_known(own) for key, own in gaps.items()}
+    return clear_signs({key: gap_interval(own) for key, own in gaps.items()}, seeds)
+
+
+def signs_against(baseline: str, found: Mapping[str, Series]) -> dict[str, int]:
+    """Apply `clear_signs` to each one's difference from the baseline, which is among them."""
     base = found[baseline]["values"]
-    others = {name: own for name, own in found.items() if name != baseline}
-    seeds = {name: _count(differences(own["values"], base)) for name, own in others.items()}
-    gaps = {name: own["vs_baseline"] for name, own in others.items()}
-    return clear_signs(gaps, seeds) | {baseline: 0}
+    gaps = {name: differences(own["values"], base) for name, own in found.items()}
+    return signs_of({name: own for name, own in gaps.items() if name != baseline}) | {baseline: 0}
 
 
-def _count(values: PerSeed) -> int:
+def count_known(values: PerSeed) -> int:
     return sum(value is not None for value in values)
 
 
@@ -152,38 +177,6 @@ def _p_no_worse(own: Floats, others: Floats) -> float:
         mean = np.nansum(gaps, axis=1) / pairs
         error = np.sqrt(np.nansum((gaps - mean[:, None]) ** 2, axis=1) / (pairs - 1) / pairs)
         return float(np.nan_to_num(stdtr(pairs - 1, -mean / error), nan=1).min())
-
-
-def seeds_to_settle(gaps: PerSeed, margin: float, options: int = 2) -> int | None:
-    """How many seeds would, four times in five, show that a paired gap is there or under `margin`.
-
-    None if it is known to be under, or if one seed is all. The chance is averaged over what the
-    true gap and its noise may be, given these seeds. `options` is as many as `leaders` allows for.
-    """
-    found, seeds = interval(gaps), _count(gaps)
-    if found["mean"] is None or found["high"] is None or not (error := standard_error(gaps)):
-        return None
-    if abs(found["mean"]) + found["high"] - found["mean"] < margin:
-        return None
-    quantiles = (np.arange(30) + 0.5) / 30
-    errors = error * np.sqrt((seeds - 1) / chdtri(seeds - 1, quantiles))[:, None]
-    # A lead is flattered by luck, the more so the less it stands out.
-    trust = max(1 - (errors.mean() / found["mean"]) ** 2, 0) if found["mean"] else 0
-    truths = trust * found["mean"] + np.sqrt(trust) * errors * ndtri(quantiles)
-    count = seeds
-    while count < _MOST_SEEDS:
-        count += 10 ** max(len(str(count)) - 2, 0)  # Two digits are more than it knows.
-        noise = errors * np.sqrt(seeds / count)
-        apart = stdtrit(count - 1, 1 - LEVEL / (options * (options - 1))) * noise
-        small = np.clip(margin - stdtrit(count - 1, 1 - LEVEL / 2) * noise, 0, apart)
-        # It stays open if the mean falls between those two, on either side of zero.
-        still_open = sum(
-            ndtr((apart - side) / noise) - ndtr((small - side) / noise)
-            for side in (truths, -truths)
-        )
-        if np.mean(still_open) <= 0.2:
-            break
-    return count
 
 
 def standard_error(values: PerSeed) -> float:

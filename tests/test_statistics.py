@@ -11,8 +11,8 @@ from feedsim.statistics import (
     holm,
     interval,
     leaders,
-    seeds_to_settle,
     signs_against,
+    widened,
 )
 
 
@@ -92,13 +92,8 @@ def test_hopeless_options_do_not_hide_a_winner():
     assert leaders(close | hopeless) == ["a"]
 
 
-@pytest.mark.parametrize("true_gap", [0, 1, 2])
-def test_the_advised_seeds_mostly_settle_a_tie(true_gap):
-    """Five seeds with a deviation of 3, and a margin of 1. A fresh study takes the advice."""
-    rng, settled = np.random.default_rng(true_gap), []
-    while len(settled) < 150:
-        gaps = rng.normal(true_gap, 3, 5).tolist()
-        if not clear_sign(interval(gaps)) and (needed := seeds_to_settle(gaps, 1)):
-            fresh = interval(rng.normal(true_gap, 3, needed).tolist())
-            settled.append(bool(clear_sign(fresh)) or -1 < fresh["low"] < fresh["high"] < 1)
-    assert np.mean(settled) > 0.8 - 3 * np.sqrt(0.8 * 0.2 / len(settled))
+def test_the_interval_for_the_best_of_several_is_bonferronis():
+    gaps = [3.0, 5.0, 4.5, 8.0]
+    found = widened(interval(gaps), 4, picked_from=5)
+    expected = stats.ttest_1samp(gaps, 0).confidence_interval(1 - 0.05 / 5)
+    assert (found["low"], found["high"]) == pytest.approx(tuple(expected))

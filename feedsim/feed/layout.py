@@ -11,6 +11,8 @@ from feedsim.feed.ageing import Ageing
 from feedsim.settings import Settings, setting
 
 MINUTES_PER_DAY = 1440
+LONGEST_WINDOW = 10_000
+"""The most items that a user can be remembered to have seen."""
 BLOCK = 4096
 """Most requests served at once, which keeps memory flat however large a batch is."""
 SCREENED_AT_ONCE = 8_000_000
@@ -23,7 +25,11 @@ class FeedSettings(Settings):
     slots: int = setting(10, "Items in a slate", ge=1, le=100)
     position_bias: float = setting(0.0, "Position k is looked at with chance k^-bias", ge=0, le=3)
     no_repeat_items: int = setting(
-        0, "A user is not shown any of the last this many items they saw", ge=0, le=10_000
+        0,
+        "A user is not shown any of the last this many items they saw. With a matrix, absent: "
+        "enough to bar every repeat",
+        ge=0,
+        le=LONGEST_WINDOW,
     )
     refresh_minutes: float | None = setting(
         None, "Time between refreshes. Absent: after every request", ge=0.01, le=1e7

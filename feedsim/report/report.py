@@ -114,11 +114,12 @@ class Report:
     def _draw(
         self, folder: Path, formats: Sequence[str], share_out: ShareOut
     ) -> Iterator[page.Image]:
-        pictures, kinds, advice = (
-            list(self.pictures()),
-            list(dict.fromkeys(["png", *formats])),
-            None,
-        )
+        from feedsim.report.style import with_caveat
+
+        pictures = list(self.pictures())
+        kinds, advice = list(dict.fromkeys(["png", *formats])), None
+        for picture in pictures:
+            with_caveat(picture.figure, self.scenario.caveat if self.scenario else "")
         # Drawing them all for a phone too would take too long. The others scroll sideways.
         calls = [
             partial(_render, each.figure, kinds, each.on_page and not number)

@@ -23,7 +23,7 @@ from matplotlib.text import Text
 from rich.cells import cell_len, chop_cells
 
 from feedsim.errors import printable
-from feedsim.report.colours import FAINT, INK, MUTED, PALETTE
+from feedsim.report.colours import FAINT, INK, MUTED, PALETTE, VERMILION
 from feedsim.report.numbers import compact
 
 SIZE = (12.8, 7.2)
@@ -142,22 +142,35 @@ def slide(
     figure = Slide(figsize=size)
     FigureCanvasAgg(figure)
     figure.set_label(title)
-    (width, height), top = size, 0.2
-    headings = (title, 21, "bold", INK), (lead, 15, "normal", INK), (subtitle, 13, "normal", MUTED)
-    for text, points, weight, colour in headings:
-        if text:
-            # A letter of this font is about 0.53 of its size wide, or 0.61 in bold.
-            letters = (width - 0.5) * 72 / points / (0.61 if weight == "bold" else 0.53)
-            lines = wrap(text, int(letters), 2 if weight == "bold" else 4)
-            place = 0.25 / width, 1 - top / height
-            figure.text(
-                *place, lines, va="top", size=points, weight=weight, color=colour, gid=HEADING
-            )
-            top += (lines.count("\n") + 1) * points * 1.25 / 72 + 0.08
-    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), top / width
-    rect = (0, 0, 1, 1 - top / height)
-    figure.set_layout_engine("constrained", rect=rect, w_pad=0.14, h_pad=0.1)
+    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), 0.2 / size[0]
+    _add_heading(figure, title, 21, "bold", INK)
+    _add_heading(figure, lead, 15, "normal", INK)
+    _add_heading(figure, subtitle, 13, "normal", MUTED)
     return figure
+
+
+@styled()
+def with_caveat(figure: Slide, caveat: str) -> Slide:
+    """Add a scenario's caveat under the headings, since a figure travels without its report."""
+    if caveat:
+        _add_heading(figure, f"Warning: {caveat}", 13, "normal", VERMILION)
+        figure.explanation = f"{figure.explanation} Warning: {caveat}".strip()
+    return figure
+
+
+def _add_heading(figure: Slide, text: str, points: int, weight: str, colour: str) -> None:
+    """Write under the headings so far, and leave the panels the room that remains."""
+    width, height = figure.get_figwidth(), figure.get_figheight()
+    top = figure.heading_share * width
+    if text:
+        # A letter of this font is about 0.53 of its size wide, or 0.61 in bold.
+        letters = (width - 0.5) * 72 / points / (0.61 if weight == "bold" else 0.53)
+        lines = wrap(text, int(letters), 2 if weight == "bold" else 4)
+        place = 0.25 / width, 1 - top / height
+        figure.text(*place, lines, va="top", size=points, weight=weight, color=colour, gid=HEADING)
+        top += (lines.count("\n") + 1) * points * 1.25 / 72 + 0.08
+    figure.heading_share = top / width
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - top / height), w_pad=0.14, h_pad=0.1)
 
 
 def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list[Axes]:

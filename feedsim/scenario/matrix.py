@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from feedsim.errors import InputError
+from feedsim.feed.layout import LONGEST_WINDOW
 from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.problems import Problem, value_at
 from feedsim.scenario.schema import RunSettings
 from feedsim.world.matrix import MOST_MATRIX_BYTES, ClickMatrix, MatrixFacts, MatrixSettings
+
+_KEENEST_DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -155,16 +158,40 @@ def matrix_warnings(settings: RunSettings) -> list[str]:
     if (last := _last_release(settings, facts, days)) is not None:
         when = f"after about day {last}" if last >= 0 else "by day 0"
         found.append(f"The matrix has no more items to release {when}.")
-    users = settings.users.initial + settings.users.signups_per_day * days
-    life = min(days - settings.first_day, settings.items.lifetime_days or math.inf)
-    seen = requests_per_day(settings, days) / max(users, 1) * life * feed.slots
+    seen = _impressions_a_user(settings)
     if feed.no_repeat_items < min(seen - feed.slots, facts.items):
-        enough = min(math.ceil(2 * seen), facts.items, 10_000)
         found.append(
             "A user can click the same item again and again, which inflates clicks. To meet each "
-            f"cell about once, set feed.no_repeat_items = {enough}."
+            "cell once, remove feed.no_repeat_items."
+        )
+    elif feed.no_repeat_items and seen > facts.items:
+        found.append(
+            f"An average user runs through all {facts.items:,} items, and is then shown nothing, "
+            "so policies end much alike. Shorten the run, or allow repeats with "
+            "feed.no_repeat_items = 0."
         )
     return found
+
+
+def repeats_barred(settings: RunSettings, facts: MatrixFacts) -> int:
+    """Return a `feed.no_repeat_items` that outlasts the keenest user, for a matrix's default.
+
+    A window as long as the catalogue would do the same, but cost more time and memory.
+    """
+    keenest = math.exp(_KEENEST_DEVIATIONS * settings.users.activity_spread)
+    visit = settings.feed.slots * (settings.sessions.requests if settings.sessions else 1)
+    with_luck = 2 * keenest * _impressions_a_user(settings) + 20 * visit
+    if settings.changes or settings.mechanisms:  # Either could make users keener than that.
+        with_luck = facts.items
+    return math.ceil(min(with_luck, facts.items, LONGEST_WINDOW))
+
+
+def _impressions_a_user(settings: RunSettings) -> float:
+    """Return the impressions that an average user has within an item's life."""
+    days = expected_days(settings)
+    users = settings.users.initial + settings.users.signups_per_day * days
+    life = min(days - settings.first_day, settings.items.lifetime_days or math.inf)
+    return requests_per_day(settings, days) / max(users, 1) * life * settings.feed.slots
 
 
 def _last_release(settings: RunSettings, facts: MatrixFacts, days: float) -> int | None:

@@ -5,10 +5,14 @@ from typing import Any
 
 FORMAT = 2
 """Of scenarios and of results."""
+_UNMATCHED = ("No baseline matches the log,", "No baseline was fitted to the log,")
+"""In release 0.2.0, only a caveat that began so told that `calibrate` had matched no baseline."""
 
 
 def migrated(data: dict[str, Any]) -> dict[str, Any]:
     """The tables in today's format, with the meaning that they had in their own."""
+    if str(data.get("caveat")).startswith(_UNMATCHED):
+        data = {"baseline_matches_log": False} | data
     if data.get("format") != 1 or isinstance(data["format"], bool | float):
         return data
     data = copy.deepcopy(data) | {"format": FORMAT}

@@ -10,21 +10,39 @@ from pydantic import AfterValidator, model_validator
 from feedsim.settings import Settings, setting
 
 _RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*")
+_LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(.*?)\s*")
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
+_TIMES_BASELINE = re.compile(r"\s*[*×]\s*baseline$|^baseline\s*[*×]\s*")
+_NO_LIMIT = (
+    'is not a limit. Write one such as "starved_share<10%" or "clicks>=0.99*baseline", in quotes.'
+)
 
 
 class Limit(NamedTuple):
+    """A bar for a metric. If it is `relative`, the bound is a multiple of the baseline's value."""
+
     metric: str
     relation: str
     bound: float
+    relative: bool = False
     text: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = _LIMIT.fullmatch(text)
-        if not match or not math.isfinite(float(match[3])):
-            raise ValueError('is not a limit. Write one such as "starved_share<10%", in quotes.')
-        return cls(match[1], match[2], float(match[3]) / (100 if match[4] else 1), text)
+        if not (match := _LIMIT.fullmatch(text)):
+            raise ValueError(_NO_LIMIT)
+        metric, relation, bar = match.groups()
+        factor = "1" if bar == "baseline" else _TIMES_BASELINE.sub("", bar, count=1)
+        if not (number := _NUMBER.fullmatch(factor)) or not math.isfinite(float(number[1])):
+            raise ValueError(_NO_LIMIT)
+        return cls(
+            metric, relation, float(number[1]) / (100 if number[2] else 1), factor != bar, text
+        )
+
+    @property
+    def side(self) -> int:
+        """The side of the bar on which the limit is met: 1 for above, and -1 for below."""
+        return 1 if self.relation.startswith(">") else -1
 
     def allows(self, value: float | None) -> bool:
         return value is not None and bool(_RELATIONS[self.relation](value, self.bound))
@@ -39,7 +57,8 @@ class Aim(Settings):
     maximize: str | None = setting(None, "The metric of which the best has most. Absent: clicks")
     minimize: str | None = setting(None, "Or the metric of which it has least")
     limits: list[Annotated[str, AfterValidator(_a_limit)]] = setting(
-        [], 'What the best must meet on average, such as "starved_share<10%"'
+        [],
+        'What a choice must clearly meet, such as "starved_share<10%" or "clicks>=0.99*baseline"',
     )
 
     @model_validator(mode="after")
@@ -57,5 +76,8 @@ class ObjectiveSettings(Aim):
     """What every comparison chooses a policy for."""
 
     negligible: float = setting(
-        0.01, "A gap under this share of the objective is too small to matter", gt=0, lt=1
+        0.01,
+        "A gain under this share of the baseline's objective is no reason to change",
+        gt=0,
+        lt=1,
     )

@@ -17,11 +17,11 @@ from feedsim.plugins.untrusted import UnloadedPlugin, plugin_path, texts_in
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
-from feedsim.scenario.matrix import implied_values
+from feedsim.scenario.matrix import implied_values, repeats_barred
 from feedsim.scenario.migration import migrated
 from feedsim.scenario.origin import Origin, with_matrix
 from feedsim.scenario.own_metrics import OwnMetric, split_metrics
-from feedsim.scenario.problems import Problem, problems_in, refuse
+from feedsim.scenario.problems import Problem, problems_in, refuse, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import LOOP_SWITCH, RunSettings, ScenarioSchema
 from feedsim.scenario.sliders import slider_problems
@@ -73,6 +73,10 @@ class Scenario(ScenarioSchema):
     def matrix_paths(self) -> dict[str, str]:
         """The whole paths of its matrix's files, by those that it was given."""
         return self._origin.matrix.paths if self._origin.matrix else {}
+
+    def is_written(self, key: str) -> bool:
+        """Whether a dotted key was given, and not left to its default."""
+        return value_at(self._origin.data, key) is not None
 
     @property
     def seed_list(self) -> range:
@@ -290,6 +294,11 @@ def _validate(origin: Origin) -> Scenario:
             problems += problems_in(failure, ["metrics", name])
     if run_settings is None:
         raise refuse(origin.source, problems)
+    if matrix and matrix.recorded and "no_repeat_items" not in run_settings.feed.model_fields_set:
+        window = {"no_repeat_items": repeats_barred(run_settings, matrix.recorded)}
+        run_settings = run_settings.model_copy(
+            update={"feed": run_settings.feed.model_copy(update=window)}
+        )
 
     policies = {name: policy for (top, name), policy in parsed.items() if top == "policies"}
     scenario = Scenario.model_construct(

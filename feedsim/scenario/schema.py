@@ -19,6 +19,7 @@ from feedsim.scenario.tune import TuneSettings
 from feedsim.settings import Settings, setting
 from feedsim.world.settings import WorldSettings
 
+MOST_SEEDS = 10_000
 MOST_DAYS = 20_000
 LOOP_SWITCH = "growth.follows_feed"
 
@@ -96,10 +97,13 @@ class RunSettings(WorldSettings):
         FORMAT, 'The version of the file format. In 1, policies have counts = "lifetime"'
     )
     title: str = setting("", "Shown above tables and figures")
-    caveat: str = setting("", "A warning that every report of this scenario shows")
+    caveat: str = setting("", "A warning that every report and figure of this scenario shows")
+    baseline_matches_log: bool | None = setting(
+        None, "`calibrate` writes false if it matched no baseline. Nothing is then recommended"
+    )
     days: int | None = setting(None, "The run ends after this many days", ge=1, le=MOST_DAYS)
     requests: int | None = setting(None, "Or after this many requests", ge=1, le=10**10)
-    seeds: int = setting(5, "Repetitions, each in a world of its own", ge=1, le=10_000)
+    seeds: int = setting(5, "Repetitions, each in a world of its own", ge=1, le=MOST_SEEDS)
     seed: int = setting(0, "The first seed", ge=0, le=2**62)
     baseline: str | None = setting(None, "The policy to compare with. Absent: the first")
     switch_day: int = setting(0, "The baseline serves until this day", ge=0)

@@ -55,7 +55,10 @@ class TuneSettings(Settings):
                 yield Problem(
                     "tune.fixed", f"is not a policy here. {suggest(name, policies)}", name
                 )
-        for key in self.ranges:
+        for key, asked in self.ranges.items():
+            if isinstance(asked, str) and "..." in asked:
+                fix = "has three dots, so its ends are unclear. Write two, as in 0.1..2."
+                yield Problem(f"tune.ranges.{key}", fix, asked)
             top, *rest = split_key(key)
             if top != "policies" or len(rest) < 2 or rest[1] == "switch_day":
                 fix = "is no setting to tune. Name one such as policies.NAME.pool.share."

@@ -2,17 +2,41 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self
 
 from feedsim.errors import InputError, suggest
 from feedsim.metrics.definitions import known_metrics, metrics_of
+from feedsim.report.headline import metric_in
 from feedsim.report.numbers import number
+from feedsim.report.wording import in_a_sentence
 from feedsim.scenario.objective import Aim, Limit
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import NOTHING, Interval
+from feedsim.statistics import (
+    NOTHING,
+    Interval,
+    Series,
+    clear_sign,
+    clear_signs,
+    count_known,
+    series,
+    standard_error,
+)
 
-Measured = Mapping[str, Interval]
+Measured = Mapping[str, Series]
 """One policy's metrics over seeds."""
+State = Literal["met", "undecided", "broken"]
+_SAFE_ERRORS = 4
+"""About 2.5 standard errors make a margin clear, and the rest allow for luck."""
+
+
+class Standing(Interval):
+    """A policy's level by one limit. For a relative limit, it is a multiple of the baseline's."""
+
+    state: State
+    room: float | None
+    """How far the mean is inside the bar, as a share of the bar. Below 0, it is outside."""
+    is_safe: bool
+    """Whether the mean is so far inside that as many fresh seeds should clearly bear it out."""
 
 
 @dataclass(frozen=True)
@@ -20,17 +44,29 @@ class Goal:
     metric: str = "clicks"
     higher_is_better: bool = True
     limits: tuple[Limit, ...] = ()
+    negligible: float = field(default=0.0, compare=False)
+    """The share of the baseline's objective that a gain must exceed to be worth a change."""
+    may_recommend: bool = True
+    """False in a scenario that is known to be unlike the log that it was fitted to."""
     units: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """Of every metric that it could name."""
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The unit of every metric that it could name, and the words for it within a sentence."""
 
     @classmethod
     def of(cls, scenario: Scenario, aim: Aim | None = None) -> Self:
         """`aim` takes the place of the scenario's objective."""
         aim = aim or scenario.objective or Aim()
         named = aim.maximize if aim.minimize is None else aim.minimize
-        limits = tuple(map(Limit.parse, aim.limits))
-        units = {name: metric.unit for name, metric in known_metrics(scenario).items()}
-        return cls("clicks" if named is None else named, aim.minimize is None, limits, units)
+        metrics = [metric_in(scenario, name) for name in known_metrics(scenario)]
+        return cls(
+            metric="clicks" if named is None else named,
+            higher_is_better=aim.minimize is None,
+            limits=tuple(map(Limit.parse, aim.limits)),
+            negligible=scenario.negligible,
+            may_recommend=scenario.baseline_matches_log is not False,
+            units={metric.name: metric.unit for metric in metrics},
+            labels={metric.name: in_a_sentence(metric.label) for metric in metrics},
+        )
 
     @property
     def sign(self) -> int:
@@ -51,7 +87,7 @@ class Goal:
         for name in self.metrics:
             if name not in known or name not in self.units:
                 raise InputError(f"{name} is not a metric of this scenario. {suggest(name, known)}")
-        for limit in self.limits:
+        for limit in (each for each in self.limits if not each.relative):
             share = self.units[limit.metric] == "share"
             if share and limit.bound > 1:
                 raise InputError(
@@ -69,30 +105,32 @@ class Goal:
             )
         return self
 
-    def broken(self, found: Measured) -> list[Limit]:
-        """The limits that its mean does not meet, or that it has no value for."""
-        return [each for each in self.limits if not each.allows(_of(found, each)["mean"])]
+    def standings(
+        self, options: Mapping[str, Measured], baseline: str, reference: Measured
+    ) -> dict[str, list[Standing]]:
+        """Judge each option by each limit. Relative limits are multiples of `reference`.
 
-    def borderline(self, found: Measured) -> list[Limit]:
-        """The limits that its mean meets, but not the whole of its interval."""
-        return [
-            limit
-            for limit in self.limits
-            if limit.allows((own := _of(found, limit))["mean"])
-            and not (limit.allows(own["low"]) and limit.allows(own["high"]))
-        ]
-
-    def shortfall(self, found: Measured) -> float:
-        """By how much it misses the limits, each as a share of its bound."""
-        total = 0.0
-        for limit in self.broken(found):
-            if (mean := _of(found, limit)["mean"]) is None:
-                return float("inf")
-            total += abs(mean - limit.bound) / (abs(limit.bound) or 1)
-        return total
+        Among many changes one could meet a limit by luck, so that test allows for their number.
+        """
+        found: dict[str, list[Standing]] = {name: [] for name in options}
+        for limit in self.limits:
+            margins = {name: _margin(limit, own, reference) for name, own in options.items()}
+            changes = {name: own for name, own in margins.items() if name != baseline}
+            seeds = {name: count_known(own["values"]) for name, own in changes.items()}
+            signs = clear_signs(changes, seeds) | {baseline: clear_sign(margins[baseline])}
+            unit = reference.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
+            for name, margin in margins.items():
+                standing = _standing(limit, margin, signs[name], unit)
+                if limit.relative and options[name] is reference:  # It binds only a change.
+                    standing |= {"state": "met", "room": 0.0, "is_safe": True}
+                found[name].append(standing)
+        return found
 
     def as_json(self) -> dict[str, object]:
-        limits = [{"metric": m, "relation": r, "bound": b} for m, r, b, _ in self.limits]
+        limits = [
+            {"metric": metric, "relation": relation, "bound": bound, "relative": relative}
+            for metric, relation, bound, relative, _ in self.limits
+        ]
         return {"metric": self.metric, "higher_is_better": self.higher_is_better, "limits": limits}
 
     def in_words(self) -> str:
@@ -105,8 +143,47 @@ class Goal:
 
     def limit_in_words(self, limit: Limit) -> str:
         bound = number(limit.bound, self.units[limit.metric])
+        if limit.relative:
+            bound = "baseline" if limit.bound == 1 else f"{limit.bound:g} × baseline"
         return f"{limit.metric} {limit.relation} {bound}"
 
 
-def _of(found: Measured, limit: Limit) -> Interval:
-    return found.get(limit.metric, NOTHING)
+def worst_state(standings: Iterable[Standing]) -> State:
+    """Return where a policy stands by all the limits together."""
+    states = {standing["state"] for standing in standings}
+    return "broken" if "broken" in states else "undecided" if "undecided" in states else "met"
+
+
+def _margin(limit: Limit, own: Measured, reference: Measured) -> Series:
+    """Return the metric less its bar. A relative bar is that of the same seed."""
+    level, base = own.get(limit.metric), reference.get(limit.metric)
+    if level is None or (limit.relative and base is None):
+        return series([])
+    if limit.relative and base:
+        pairs = zip(level["values"], base["values"], strict=True)
+        return series([None if a is None or b is None else a - limit.bound * b for a, b in pairs])
+    return Series(**_moved(level, 1, -limit.bound), values=level["values"])
+
+
+def _standing(limit: Limit, margin: Series, clear: int, unit: float | None) -> Standing:
+    """`clear` is the margin's clear sign, and `unit` is what the limit's bound is a multiple of."""
+    if (mean := margin["mean"]) is None:
+        return Standing(**NOTHING, state="broken", room=None, is_safe=False)
+    is_inside = limit._replace(bound=0).allows
+    state: State = "undecided"
+    if margin["low"] is not None and not (is_inside(margin["low"]) or is_inside(margin["high"])):
+        state = "broken"
+    elif clear == limit.side or margin["low"] == margin["high"] == 0:
+        state = "met"
+    return Standing(
+        **(_moved(margin, 1 / unit, limit.bound) if unit else NOTHING),
+        state=state,
+        room=limit.side * mean / (abs(limit.bound * (unit or 0)) or 1),
+        is_safe=is_inside(mean - _SAFE_ERRORS * limit.side * standard_error(margin["values"])),
+    )
+
+
+def _moved(found: Interval, scale: float, shift: float) -> Interval:
+    ends = found["mean"], found["low"], found["high"]
+    mean, low, high = (None if end is None else end * scale + shift for end in ends)
+    return Interval(mean=mean, low=low, high=high)

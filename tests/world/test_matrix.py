@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ USERS, ITEMS = 30, 80
 CELLS = np.random.default_rng(0).random((USERS, ITEMS)).round(3) ** 4
 CELLS[CELLS < 0.05] = 0
 RELEASED = {"items.initial": 20, "items.per_day": 10}
+REPEATS = {"feed.no_repeat_items": 0}
 TRAITS = {"matrix.items": "items.csv"}
 
 
@@ -71,7 +73,10 @@ class Lift(feedsim.Mechanism):
     "values",
     [
         {"feed.no_repeat_items": 60},
-        TRAITS | RELEASED | {"fatigue": {}, "items.half_life_days": 1, "items.ageing_spread": 1},
+        TRAITS
+        | RELEASED
+        | REPEATS
+        | {"fatigue": {}, "items.half_life_days": 1, "items.ageing_spread": 1},
         {"mechanisms.lift.kind": Lift},
     ],
 )
@@ -112,10 +117,33 @@ def test_the_warning_says_when_the_items_run_out(values):
 
 
 def test_there_is_a_warning_only_where_items_run_out_or_repeat(cli):
-    assert "again and again" in repr(feedsim.run(world(), jobs=1))
+    assert "again and again" in repr(feedsim.run(world(REPEATS), jobs=1))
+    assert "Warning" not in repr(feedsim.run(world(), jobs=1))
+    assert "runs through all 80 items" in repr(feedsim.run(world({"days": 30}), jobs=1))
     line = "sweep m.toml --set feed.no_repeat_items=80 --jobs 1 --no-plots --vary items.per_day=2"
     assert "Warning" not in cli(line).out
     assert "Warning: At items.per_day 60: The matrix has no more" in cli(f"{line},60").out
+
+
+@pytest.mark.parametrize(
+    ("values", "has_repeats"),
+    [
+        ({}, False),
+        ({"users.activity_spread": 1.5, "users.visits_per_day": 0.3, "feed.slots": 1}, False),
+        (
+            {"feed.slots": 1, "changes": [{"day": 1, "key": "users.visits_per_day", "value": 30}]},
+            False,
+        ),
+        (REPEATS, True),
+    ],
+)
+def test_a_user_meets_each_item_once_unless_repeats_are_asked_for(values, has_repeats):
+    feedsim.run(world(values), jobs=1, log="log.parquet").save("out")
+    log = pl.read_parquet("log.parquet")
+    assert log.select("policy", "seed", "user_id", "item_id").is_duplicated().any() == has_repeats
+    # The window is saved, so the results keep their meaning whatever the default becomes.
+    saved = tomllib.loads(Path("out/scenario.toml").read_text("utf-8"))
+    assert saved["feed"]["no_repeat_items"] == world(values).feed.no_repeat_items
 
 
 def test_everyone_plays_a_row_of_their_own_until_all_are_used():

@@ -13,7 +13,7 @@ from feedsim.studies.abtest.result import (
     TRUTH,
     AbResults,
 )
-from feedsim.studies.abtest.verdict import launch, verdict
+from feedsim.studies.abtest.verdict import verdict
 
 _DESIGNS = {
     TRUTH: "Two whole worlds with the same past and the same luck, one under each policy.",
@@ -30,16 +30,16 @@ def report(results: AbResults) -> Report:
     def pictures() -> list[Picture]:
         from feedsim.studies.abtest.figure import figure
 
-        return [Picture("abtest", figure(results, title, launch(results)))]
+        return [Picture("abtest", figure(results, title, lines[0]))]
 
-    summary = results.summary
+    summary, lines = results.summary, verdict(results)
     title = f"A/B tests of {summary['treatment']} against {summary['control']}"
     share = number(summary["treated_share"], "share")
     return Report(
         title,
         f"{summary['title']}. {wording.scope(results.scenario)} Each test treats {share}.",
         [table(results), *_gaps(results)],
-        verdict(results),
+        lines,
         pictures,
         details=[
             Heading("The designs"),

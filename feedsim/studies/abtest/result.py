@@ -1,13 +1,15 @@
 """The results of an A/B study: each design's estimate of a launch, and its bias."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple, TypedDict
 
 import polars as pl
 
 from feedsim.report.headline import metric_in
 from feedsim.results.result import Result
-from feedsim.statistics import Interval, PerSeed, Series, clear_signs, differences, interval, series
+from feedsim.statistics import PerSeed, Series, clear_signs, differences, series
+from feedsim.studies.decision import Contest, Decision, decide
 from feedsim.studies.goal import Goal
 
 LABELS = {"user": "By user", "creator": "By creator", "both": "By both"}
@@ -25,8 +27,8 @@ class Measure(NamedTuple):
 class Effect(Series):
     """Treatment minus control. Both are totals for the whole feed."""
 
-    control: Interval
-    treatment: Interval
+    control: Series
+    treatment: Series
 
 
 class Reading(TypedDict):
@@ -39,7 +41,17 @@ class Reading(TypedDict):
 
 def effect(control: PerSeed, treatment: PerSeed) -> Effect:
     gaps = series(differences(treatment, control))
-    return Effect(**gaps, control=interval(control), treatment=interval(treatment))
+    return Effect(**gaps, control=series(control), treatment=series(treatment))
+
+
+def _arms(launch: Effect) -> tuple[Series, Series]:
+    """Return the control and the treatment. Release 0.2.0 saved only their gaps seed by seed."""
+    control, treatment, gaps = launch["control"], launch["treatment"], launch["values"]
+    if "values" not in control:
+        level = control["mean"]
+        control = control | {"values": [level] * len(gaps)}
+        treatment = treatment | {"values": [None if g is None else g + level for g in gaps]}
+    return control, treatment
 
 
 def reading(estimate: Effect, truth: Effect) -> Reading:
@@ -63,9 +75,19 @@ class AbResults(Result):
         found: Reading = self.summary["designs"][design][metric]
         return found
 
-    @property
+    @cached_property
     def goal(self) -> Goal:
         return Goal.of(self.scenario)
+
+    @cached_property
+    def decision(self) -> Decision:
+        """Whether to launch the treatment, judged by its true effect."""
+        arms = {metric: _arms(launch) for metric, launch in self.truth.items()}
+        policies = {
+            policy: {metric: both[arm] for metric, both in arms.items()}
+            for arm, policy in enumerate(self.scenario.policies)
+        }
+        return decide(self.goal, Contest.of(self.scenario, policies))
 
     def measure(self, name: str) -> Measure:
         if name == "new_item_impressions":

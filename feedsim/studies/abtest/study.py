@@ -20,11 +20,9 @@ from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import estimates
 from feedsim.studies.abtest.limits import RATIOS, measured_in, too_concentrated, why_not
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.studies.abtest.task import arms_for, run_worlds
-from feedsim.studies.decision import decide
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
 
@@ -68,12 +66,7 @@ class AbTest(Study[AbResults]):
         )
         logs = _logs(on.log_folder, scenario.seed_list, seeds) if on.log_folder else {}
         results = AbResults.of(scenario, _findings(scenario, seeds, self.share), logs=logs)
-        launches = {
-            policy: [worlds[name]["summary"] for worlds in seeds]
-            for policy, name in zip(scenario.policies, _LAUNCHES, strict=True)
-        }
-        decision = decide(scenario, estimates(launches, scenario.baseline_name))
-        results.summary["decision"] = {**decision, "design": results.best_design()}
+        results.summary["decision"] = {**results.decision, "design": results.best_design()}
         return results
 
 

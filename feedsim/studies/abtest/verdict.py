@@ -3,50 +3,34 @@
 import math
 from collections.abc import Iterator
 
-from feedsim.report.numbers import change, number
-from feedsim.report.wording import in_a_sentence
+from feedsim.report.numbers import number
 from feedsim.statistics import Interval, clear_sign, clear_signs
 from feedsim.studies.abtest.result import LABELS, AbResults, Effect
+from feedsim.studies.verdict import Gain, gain_in_words, in_words
 
 
 def verdict(results: AbResults) -> list[str]:
-    lines = [launch(results), *_limits(results)]
-    if results.scenario.seeds == 1:
-        return [*lines, "One seed cannot tell a bias from luck. Try --seeds 10."]
-    return list(filter(None, [*lines, *_designs(results), results.summary["warning"]]))
+    """Return the common verdict on a launch, and then how well each design would measure it."""
+    designs = _designs(results) if results.scenario.seeds > 1 else ()
+    details = filter(None, [*_effect(results), *designs, results.summary["warning"]])
+    return in_words(results.decision, results.goal, details=details)
 
 
-def launch(results: AbResults) -> str:
-    metric, treatment = results.goal.metric, results.summary["treatment"]
-    truth, (label, _, unit) = results.truth[metric], results.measure(metric)
-    label = in_a_sentence(label)
-    if truth["mean"] is None:
-        return f"There is no value of {metric}, so a launch cannot be judged by it. Try more days."
-    if not any(truth["values"]):
-        return (
-            f"Launching {treatment} changes no {label}, so any effect that a test finds is false."
-        )
-    size = change(truth, unit, truth["control"]["mean"])
-    if results.scenario.seeds == 1:
-        return f"Launching {treatment} changes {label} by {size}."
-    if not clear_sign(truth):
-        return f"Launching {treatment} has no clear effect on {label}: {size} (95% interval)."
-    return f"Launching {treatment} changes {label} by {size} (95% interval)."
-
-
-def _limits(results: AbResults) -> Iterator[str]:
-    launched = {name: effect["treatment"] for name, effect in results.truth.items()}
-    broken, close = results.goal.broken(launched), results.goal.borderline(launched)
-    for limit in results.goal.limits:
-        level = number(launched[limit.metric]["mean"], results.measure(limit.metric).unit)
-        how = "breaks" if limit in broken else "meets"
-        noise = ", though not beyond noise" * (limit in close and results.scenario.seeds > 1)
-        yield f"It {how} the limit {results.goal.limit_in_words(limit)}, at {level}{noise}."
+def _effect(results: AbResults) -> Iterator[str]:
+    """Tell the true effect of a treatment outside a limit, since designs are judged by it."""
+    decision, goal, summary = results.decision, results.goal, results.summary
+    if summary["treatment"] in decision["outside_limits"]:
+        truth = results.truth[goal.metric]
+        gain = Gain(truth, truth["control"]["mean"])
+        size = gain_in_words(goal, goal.metric, gain, summary["control"])
+        yield f"Launching {summary['treatment']} gives {size}."
 
 
 def _designs(results: AbResults) -> Iterator[str]:
     metric = results.goal.metric
     truth, tested = results.truth[metric], results.trusted(metric)
+    if truth["mean"] is not None and not any(truth["values"]):
+        yield "So any effect that a test finds is false."
     if not tested:
         yield f"No design can be trusted to measure {metric}."
         return

@@ -9,12 +9,13 @@ less. Even halving can take over a tenth off a gain (docs/validation.md), so no 
 import math
 from dataclasses import replace
 
+from feedsim.feed.layout import LONGEST_WINDOW
 from feedsim.studies.calibrate.result import Calibration, Findings, Scale
 
 DAYS, SWITCH_DAY, SEEDS = 30, 10, 5
 # Below these, a slate is much of the catalogue and a few new items decide the result.
 FEWEST_SLATES_OF_ITEMS, FEWEST_NEW_PER_DAY = 10, 3
-MOST_USERS, LONGEST_WINDOW = 200_000, 10_000
+MOST_USERS = 200_000
 LARGEST_FACTOR = 1e9
 
 

@@ -89,10 +89,13 @@ def _caveat(calibration: Calibration) -> list[str]:
     if not (text := verdict.caveat(calibration)):
         return []
     wrapped = " \\\n".join(textwrap.wrap(text, WIDTH - 5, break_on_hyphens=False))
-    return [
+    lines = [
         "# Every report shows this. Delete it once the baseline behaves as your ranker does.",
         f'caveat = """\\\n{wrapped}"""',
     ]
+    if (baseline := calibration.baseline) and not baseline.matches:
+        lines.append("baseline_matches_log = false  # Until that is true, nothing is recommended.")
+    return lines
 
 
 def _check(calibration: Calibration) -> list[str]:

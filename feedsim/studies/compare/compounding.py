@@ -21,10 +21,10 @@ def main_policies(results: Results) -> list[str]:
 
 
 def _best_rival(results: Results) -> str | None:
-    """Return the leading contender but for the baseline, or else the rival with most clicks."""
+    """Return the change that the verdict speaks of, or else the rival with most clicks."""
     scenario = results.scenario
     by_clicks = sorted(scenario.rivals, key=lambda n: -(results.estimate(n, "clicks")["mean"] or 0))
-    ranked = [*results.decision["contenders"], *by_clicks]
+    ranked = filter(None, [results.decision["candidate"], *by_clicks])
     return next((name for name in ranked if name != scenario.baseline_name), None)
 
 

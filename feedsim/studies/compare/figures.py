@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.headline import metric_in, story
-from feedsim.report.style import Slide
+from feedsim.report.style import Slide, with_caveat
 from feedsim.studies.compare.charts import exposure, fates, over_time
 from feedsim.studies.compare.charts.bandit import bandit
 from feedsim.studies.compare.charts.bubble import bubble, has_a_user
@@ -25,7 +25,7 @@ _MOST_CLEAR_LINES = 6
 
 def figures(results: Results) -> dict[str, Slide]:
     """Matplotlib figures by name, "main" first. Each displays in a notebook, and has `savefig`."""
-    return dict(each_figure(results))
+    return {name: with_caveat(each, results.scenario.caveat) for name, each in each_figure(results)}
 
 
 def main_form(results: Results) -> str:

@@ -1,6 +1,6 @@
 """What else a comparison found, for the report. Every claim is computed from the numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -8,13 +8,14 @@ import polars as pl
 from feedsim.measures import MetricSpec
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, few, listed, more_clicks, starving
-from feedsim.statistics import clear_signs, leaders
+from feedsim.statistics import clear_signs
 from feedsim.studies.compare.compounding import audience_lost
 from feedsim.studies.compare.payback import dips, seeds_ever_behind, span
 from feedsim.studies.compare.rescues import clicks_lost, rescue_series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import headline_metrics, signs
 from feedsim.studies.compare.verdict import verdict
+from feedsim.studies.decision import Contest, may_be_best
 from feedsim.studies.goal import Goal
 
 _NOTABLE_STARVATION = 0.1
@@ -31,7 +32,7 @@ def findings(results: Results) -> list[str]:
 def gist(results: Results) -> str:
     """The verdict in a line or two, for the main figure."""
     scenario, first = results.scenario, headline_metrics(results)[0]
-    baseline, (best, *tied) = scenario.baseline_name, results.summary["leaders"]
+    baseline, decision = scenario.baseline_name, results.decision
     if len(scenario.rivals) == 1 or _same_clicks(results):
         return ""
     if results.goal != Goal():
@@ -40,7 +41,9 @@ def gist(results: Results) -> str:
         return " ".join([*audience_lost(results, cut), verdict(results)[0]])
     if first.name not in _TOLD_ELSEWHERE and (lead := _lead_on(results, first)):
         return lead
-    text = f"{best} gets " + ("the most clicks" if best == baseline else click_gain(results, best))
+    if (best := decision["recommended"]) is None or best == baseline:
+        return verdict(results)[0]
+    text = f"{best} gets {click_gain(results, best)}"
     moved = results.estimate(best, first.name)["vs_baseline"]["mean"]
     if moved and first.name not in ("clicks", "ctr", "regret"):
         before, after = (_value(results, name, first.name, first.unit) for name in (baseline, best))
@@ -49,7 +52,7 @@ def gist(results: Results) -> str:
             opening = f"{before} of new items starve"
         text = f"{opening} under {baseline}, and {after} under {best}, "
         text += f"which gets {click_gain(results, best).removesuffix(f' than {baseline}')}"
-    if tied and scenario.seeds > 1:
+    if tied := [name for name in decision["contenders"] if name != best]:
         return f"{text}. On clicks it cannot be told apart from {few(tied)}."
     return f"{text}."
 
@@ -71,10 +74,6 @@ def _same_clicks(results: Results) -> bool:
     return all(values == clicks[0] for values in clicks)
 
 
-def _leaders(results: Results, names: Sequence[str], metric: str, higher: bool = True) -> list[str]:
-    return leaders({name: results.estimate(name, metric)["values"] for name in names}, higher)
-
-
 def _headline_leads(results: Results) -> Iterator[str]:
     for metric in headline_metrics(results):
         if metric.name not in _TOLD_ELSEWHERE and (lead := _lead_on(results, metric)):
@@ -86,7 +85,8 @@ def _lead_on(results: Results, metric: MetricSpec) -> str | None:
     means = {name: results.estimate(name, metric.name)["mean"] for name in scenario.rivals}
     if metric.better is None or len(set(means.values()) - {None}) < 2:
         return None
-    best, *tied = _leaders(results, list(means), metric.name, metric.better == "higher")
+    contest = Contest(results.summary["policies"], scenario.baseline_name, scenario.rivals)
+    best, *tied = may_be_best(Goal(metric.name, metric.better == "higher"), contest)
     end = "highest" if metric.better == "higher" else "lowest"
     text = f"{metric.label}: {end} under {best}, at {number(means[best], metric.unit)}"
     if best != (baseline := scenario.baseline_name) and means[baseline] is not None:

@@ -15,8 +15,8 @@ from feedsim.results.damage import DamageError
 from feedsim.results.result import Result
 from feedsim.results.tables import item_table, labelled, read_csv, read_table, whole_counts
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, differences, estimates, interval, leaders
-from feedsim.studies.decision import Decision, decide
+from feedsim.statistics import Estimate, differences, estimates, interval
+from feedsim.studies.decision import Contest, Decision, decide, may_be_best
 from feedsim.studies.goal import Goal
 from feedsim.studies.registry import open_study
 
@@ -92,14 +92,19 @@ class Results(Result, Measurements):
         daily = {"daily.csv": self.tables["loop_cut.csv"]}
         return LoopCut(self.scenario.with_loop_cut(), control, daily)
 
-    @property
+    @cached_property
     def goal(self) -> Goal:
         return Goal.of(self.scenario)
 
     @cached_property
     def decision(self) -> Decision:
-        """Worked out here for results that were saved without one."""
-        return self.summary.get("decision") or decide(self.scenario, self.summary["policies"])
+        """The choice, worked out afresh, so that old results are judged by today's rule."""
+        return decide(self.goal, self.contest)
+
+    @cached_property
+    def contest(self) -> Contest:
+        """The options that the decision is made among."""
+        return Contest.of(self.scenario, self.summary["policies"])
 
     @classmethod
     def read_tables(
@@ -138,8 +143,8 @@ def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
         "seeds": list(scenario.seed_list),
         "from_day": scenario.switch_day,
         "policies": policies,
-        "leaders": leaders({name: policies[name]["clicks"]["values"] for name in scenario.rivals}),
-        "decision": decide(scenario, policies),
+        "leaders": may_be_best(Goal(), Contest(policies, scenario.baseline_name, scenario.rivals)),
+        "decision": decide(Goal.of(scenario), Contest.of(scenario, policies)),
         "funnels": _funnels(scenario, items),
     }
     topics = pl.concat([labelled(_topic_columns(r), r.policy, r.seed) for r in records])

@@ -7,6 +7,7 @@ from feedsim.report.headline import headline, metric_in
 from feedsim.report.numbers import change, number, plus_minus
 from feedsim.statistics import Interval, signs_against
 from feedsim.studies.compare.result import Measurements, Results
+from feedsim.studies.verdict import LIMIT_NOTES, limit_marks
 
 
 def measured(results: Results, metric: str) -> bool:
@@ -48,16 +49,17 @@ def comparison(results: Results) -> Table:
     names = dict.fromkeys([*goal.metrics, *(metric.name for metric in leading_metrics(results))])
     objective, *others = (metric_in(scenario, name) for name in names)
     gains = {metric: _gains(results, metric) for metric in (objective, *others)}
-    compared, rows = len(scenario.policies) > 1, list[Row]()
+    compared, rows, used = len(scenario.policies) > 1, list[Row](), set[str]()
     for name, label in _labels(results).items():
         found = results.summary["policies"][name]
-        broken = {limit.metric for limit in goal.broken(found)}
+        marks = limit_marks(goal, results.decision["limits"].get(name, []))
+        used |= set(marks.values())
         values = {
-            metric: "! " * (metric.name in broken) + number(found[metric.name]["mean"], metric.unit)
+            metric: marks.get(metric.name, "") + number(found[metric.name]["mean"], metric.unit)
             for metric in gains
         }
         gap = gain_text(results, goal.metric, found[goal.metric]["vs_baseline"], baseline)
-        leads = compared and name in results.decision["contenders"][:1]
+        leads = compared and name == results.decision["recommended"]
         rows.append(
             [
                 Text(label, "strong" if leads else ""),
@@ -69,8 +71,8 @@ def comparison(results: Results) -> Table:
     against = [f"{objective.label} against {baseline}"] * compared
     notes = [wording.scope(scenario)]
     notes += ["± is the 95% interval, paired by seed."] * (compared and scenario.seeds > 1)
-    outside = any(goal.broken(results.summary["policies"][name]) for name in scenario.policies)
-    notes += ["!\u00a0Outside a limit."] * outside + _reference_note(results)
+    notes += [note for mark, note in LIMIT_NOTES.items() if mark in used]
+    notes += _reference_note(results)
     headers = ["Policy", *against, *(metric.label for metric in gains)]
     return Table(headers, rows, note=" ".join(notes))
 

@@ -12,8 +12,9 @@ from feedsim.report.colours import BLUE, INK, MUTED, ORANGE, SKY
 from feedsim.report.numbers import number
 from feedsim.report.style import Slide, label_ticks, legend, slide, styled
 from feedsim.statistics import Interval
+from feedsim.studies.poso.decision import Summary
 from feedsim.studies.poso.result import BASELINE, QUESTIONS, SUMMED_UP
-from feedsim.studies.poso.tables import GAP_SCALES, USERS, Summary
+from feedsim.studies.poso.tables import GAP_SCALES, USERS
 
 _BEHAVIOURS = {
     "items_per_visit": ("Items in a visit", "count"),

@@ -6,7 +6,9 @@ from functools import partial
 from feedsim.report.blocks import Block, Heading, Picture, Table, Terms, Text
 from feedsim.report.report import Report
 from feedsim.studies.poso import strength_tables, tables
+from feedsim.studies.poso.decision import TASKS, Summary, choose_variant, clear_gaps, goal_of
 from feedsim.studies.poso.result import GROUPS, PosoResults
+from feedsim.studies.verdict import in_words
 
 _TERMS = {
     "New user": "One who had been shown under 100 items when the request was served",
@@ -19,16 +21,20 @@ _TERMS = {
 
 
 def report(results: PosoResults) -> Report:
-    summary = results.summary
-    answer: list[Text | Table] = [tables.overview(summary, group) for group in GROUPS]
-    answer += tables.control(summary)
-    verdict = tables.verdict(summary)
+    summary, signs = results.summary, clear_gaps(results.summary)
+    answer: list[Text | Table] = [tables.overview(summary, signs, group) for group in GROUPS]
+    answer += tables.control(summary, signs)
+    findings = tables.findings(summary, signs)
     details: list[Block] = []
     if found := summary.get("strengths"):
-        own_world = "The variants, in the scenario's own world:"
-        answer = [*strength_tables.tables(found), Text(own_world, "strong"), *answer]
-        verdict = [*strength_tables.verdict(found), own_world, *verdict]
+        own_world = Text("The variants, in the scenario's own world:", "strong")
+        answer = [*strength_tables.tables(found, signs), own_world, *answer]
+        findings += ["Along the strength:", *strength_tables.findings(found, signs)]
         details = [Heading("The networks along the strength"), strength_tables.method(found)]
+    if findings and len(summary["seeds"]) > 1:
+        findings.append("Findings and colours allow for all the gaps shown. The tables' ± do not.")
+    decision = choose_variant(results.scenario, summary)
+    verdict = in_words(decision, goal_of(results.scenario), details=findings)
     return Report(
         "What POSO does",
         tables.scope(summary),
@@ -40,7 +46,7 @@ def report(results: PosoResults) -> Report:
             Heading("The variants"),
             tables.networks(summary),
             Heading("Task by task"),
-            *(tables.by_task(summary, group, task) for group in GROUPS for task in tables.TASKS),
+            *(tables.by_task(summary, signs, group, task) for group in GROUPS for task in TASKS),
             Heading("Terms"),
             Terms(_TERMS),
         ],
@@ -49,7 +55,7 @@ def report(results: PosoResults) -> Report:
     )
 
 
-def _pictures(summary: tables.Summary) -> Iterator[Picture]:
+def _pictures(summary: Summary) -> Iterator[Picture]:
     from feedsim.studies.poso import figures
 
     if "strengths" in summary:

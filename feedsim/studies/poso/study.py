@@ -13,6 +13,7 @@ from feedsim.runner.memory import worker_bytes
 from feedsim.runner.task import Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import differences, estimate, interval
+from feedsim.studies.poso.decision import choose_variant
 from feedsim.studies.poso.plan import WARM_UP_DAYS, Plan, control_of
 from feedsim.studies.poso.result import BASELINE, IN_CONTROL, PosoResults
 from feedsim.studies.poso.strengths import along_strengths
@@ -63,6 +64,7 @@ class PosoStudy(Study[PosoResults]):
             findings["strengths"] = along_strengths(world, plan, strengths, on)
         elif plan.strengths is None:
             on.notify("No strengths were tried, since [content] is absent or has too few features.")
+        findings["decision"] = choose_variant(world, findings)
         logs = {"log.parquet": joined_log(on.log_folder, runs, seeds)} if on.log_folder else {}
         return PosoResults.of(world, findings, logs=logs)
 

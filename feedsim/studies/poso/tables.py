@@ -1,21 +1,16 @@
-"""The tables and the verdict of `feedsim poso`, from its summary."""
-
-from typing import Any
+"""The tables and the findings of `feedsim poso`, from its summary."""
 
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.numbers import MISSING, number, with_interval
 from feedsim.report.wording import counted, listed
-from feedsim.statistics import Interval, clear_signs, signs_against
+from feedsim.statistics import Interval
+from feedsim.studies.poso.decision import METRICS, TASKS, Signs, Summary
 from feedsim.studies.poso.result import BASELINE, REFERENCES, SUMMED_UP, VARIANTS
 
-Summary = dict[str, Any]
-
-TASKS = ("click", "finish", "like")
 USERS = {"new": "New users", "regular": "Regular users"}
 GAP_SCALES = {"gauc": 100, "log_loss": 1000}
 """A gap in GAUC is shown in points, and one in log loss in thousandths."""
 
-METRICS = {"gauc": "GAUC", "log_loss": "log loss"}
 BETTER = {"gauc": 1, "log_loss": -1}
 
 _RARE = 0.05
@@ -35,8 +30,8 @@ def scope(summary: Summary) -> str:
     )
 
 
-def overview(summary: Summary, group: str) -> Table:
-    cells = _with_gaps(summary, group, SUMMED_UP)
+def overview(summary: Summary, signs: Signs, group: str) -> Table:
+    cells = _with_gaps(summary, signs, group, SUMMED_UP)
     for name, groups in summary["variants"].items():
         cells[name].append(" ".join(_fixed(groups[group][t]["calibration"], 2) for t in TASKS))
     headers = ["Variant", "GAUC", "Δ", "Log loss", "Δ", "Calibration"]
@@ -47,15 +42,15 @@ def overview(summary: Summary, group: str) -> Table:
     return Table(headers, _rows(summary, cells), USERS[group], note if group == "regular" else "")
 
 
-def by_task(summary: Summary, group: str, task: str) -> Table:
-    cells = _with_gaps(summary, group, task)
+def by_task(summary: Summary, signs: Signs, group: str, task: str) -> Table:
+    cells = _with_gaps(summary, signs, group, task)
     for name, groups in summary["variants"].items():
         cells[name].append(with_interval(groups[group][task]["calibration"]))
     headers = ["Variant", "GAUC", "Δ", "Log loss", "Δ", "Predicted ÷ observed"]
     return Table(headers, _rows(summary, cells), f"{USERS[group]}: {task}")
 
 
-def control(summary: Summary) -> list[Table]:
+def control(summary: Summary, signs: Signs) -> list[Table]:
     rows: list[Row] = []
     shrinkage = summary["gain_over_control"]
     for name in shrinkage:
@@ -63,14 +58,13 @@ def control(summary: Summary) -> list[Table]:
             gaps = [
                 gap_cell(
                     summary[arm][name]["new"][SUMMED_UP][metric]["vs_baseline"],
-                    _signs(summary, "new", SUMMED_UP, metric, arm)[name],
+                    signs[arm, name, "new", SUMMED_UP, metric],
                     metric,
                 )
                 for arm in ("variants", "control")
             ]
-            changes = {each: tasks[SUMMED_UP][metric] for each, tasks in shrinkage.items()}
-            sign = clear_signs(changes, len(summary["seeds"]))[name]
-            rows.append([name, label, *gaps, gap_cell(changes[name], sign, metric)])
+            change, sign = shrinkage[name][SUMMED_UP][metric], signs["difference", name, metric]
+            rows.append([name, label, *gaps, gap_cell(change, sign, metric)])
     headers = ["Variant", "Metric", "Δ here", "Δ in the control", "Difference"]
     title = "New users, against a control in which they behave and are served like regulars"
     return [Table(headers, rows, title, text_columns=2)] if rows else []
@@ -95,26 +89,26 @@ def networks(summary: Summary) -> Table:
     return Table(headers, rows, "", note, text_columns=3)
 
 
-def verdict(summary: Summary) -> list[str]:
+def findings(summary: Summary, signs: Signs) -> list[str]:
+    """Return what the variants did, for each group of users and each metric."""
     lines = []
     if (share := summary["rows"]["new_share"]["mean"]) >= _RARE:
         lines.append(
             f"New users make {number(share, 'share')} of the training rows. POSO is meant for "
             "under 5%: lower users.signups_per_day."
         )
-    if len(summary["networks"]) < 2:
-        return [*lines, f"Only {BASELINE} was trained, so there is nothing to compare."]
-    if len(summary["seeds"]) < 2:
-        return [*lines, "One seed gives no intervals, and so no verdict. Raise --seeds."]
+    if len(summary["networks"]) < 2 or len(summary["seeds"]) < 2:
+        return lines
     for group, users in USERS.items():
         for metric, label in METRICS.items():
-            lines.append(f"{users}, {label}: {_standings(summary, group, metric)}")
-    return [*lines, "Verdicts and colours allow for the number of variants. Intervals do not."]
+            lines.append(f"{users}, {label}: {_standings(summary, signs, group, metric)}")
+    return lines
 
 
-def _standings(summary: Summary, group: str, metric: str) -> str:
+def _standings(summary: Summary, signs: Signs, group: str, metric: str) -> str:
     sides: dict[int, list[str]] = {1: [], 0: [], -1: []}
-    for name, sign in _signs(summary, group, SUMMED_UP, metric).items():
+    for name in summary["networks"]:
+        sign = signs.get(("variants", name, group, SUMMED_UP, metric), 0)
         sides[sign * BETTER[metric]].append(name)
     better = listed(sides[1]) or "no variant"
     worse = f"; {listed(sides[-1])} did worse" if sides[-1] else ""
@@ -126,23 +120,13 @@ def _rows(summary: Summary, cells: dict[str, Row]) -> list[Row]:
     return [*trained, [], *([name, *cells[name]] for name in REFERENCES)]
 
 
-def _signs(
-    summary: Summary, group: str, task: str, metric: str, arm: str = "variants"
-) -> dict[str, int]:
-    """Which networks clearly differ from the baseline. A reference is no rival, and has no sign."""
-    names = [name for name in summary["networks"] if name in summary[arm]]
-    return signs_against(
-        BASELINE, {name: summary[arm][name][group][task][metric] for name in names}
-    )
-
-
-def _with_gaps(summary: Summary, group: str, task: str) -> dict[str, Row]:
+def _with_gaps(summary: Summary, signs: Signs, group: str, task: str) -> dict[str, Row]:
     rows: dict[str, Row] = {name: [] for name in summary["variants"]}
     for metric in GAP_SCALES:
-        signs = _signs(summary, group, task, metric)
         for name, row in rows.items():
             found = summary["variants"][name][group][task][metric]
-            row += [_fixed(found, 4), gap_cell(found["vs_baseline"], signs.get(name, 0), metric)]
+            sign = signs.get(("variants", name, group, task, metric), 0)
+            row += [_fixed(found, 4), gap_cell(found["vs_baseline"], sign, metric)]
     return rows
 
 

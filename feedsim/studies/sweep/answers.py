@@ -1,138 +1,128 @@
-"""The best settings within the limits, and their trial on fresh seeds."""
+"""What to choose in each world. The grid picks a change, and fresh seeds judge it.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+The best of a large grid is flattered by luck, and seldom clear once that is allowed for. On seeds
+that had no say in the pick it needs only one test, and its gain is unbiased.
+"""
+
+from dataclasses import replace
 
 from feedsim.runner.execute import Execution
-from feedsim.statistics import Estimate, differences, estimate, estimates, interval, leaders
+from feedsim.statistics import estimate
+from feedsim.studies.decision import Contest, Decision, decide, with_fallback
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.grid import Cell, Grid
-from feedsim.studies.sweep.result import Answer, Candidate, CellResult, Confirmation
+from feedsim.studies.sweep.result import Answer, BaselineAsWritten, Candidate, Confirmation
 from feedsim.studies.sweep.runs import CellRuns
+from feedsim.studies.sweep.view import SweepView
+from feedsim.studies.sweep.worlds import Option, World
 
 
-@dataclass(frozen=True)
-class Option:
-    """A policy with its settings, in the first of the cells that share its runs."""
-
-    cell: Cell
-    policy: str
-    settings: dict[str, Any]
-    metrics: dict[str, Estimate]
-
-
-def find_answers(
-    grid: Grid, goal: Goal, results: Sequence[CellResult], on: Execution
-) -> list[Answer]:
-    """One answer for each world: each mix of the values that are not the user's to choose."""
-    worlds = defaultdict(list)
-    for cell, result in zip(grid.cells, results, strict=True):
+def baselines_as_written(grid: Grid, on: Execution) -> list[BaselineAsWritten]:
+    """Run the baseline as written wherever the grid changes it, since that is the one to beat."""
+    firsts: dict[tuple[int, ...], Cell] = {}
+    for cell in grid.cells:
         world = tuple(i for i, axis in zip(cell.place, grid.axes, strict=True) if not axis.chosen)
-        worlds[world].append((cell, result))
+        firsts.setdefault(world, cell)
+    wanted = []
+    for first in firsts.values():
+        cell, name = grid.as_written(first), first.scenario.baseline_name
+        if cell.run_ids.get(name, first.run_ids[name]) != first.run_ids[name]:
+            wanted.append((cell, [name]))
+    if not wanted:
+        return []
+    made = CellRuns(wanted, grid.scenario.seed_list, on, "Running the baseline as written")
+    return [
+        BaselineAsWritten(where=cell.settings, metrics=made.estimates(cell, name))
+        for cell, (name,) in wanted
+        if not made.failure(cell, [name])
+    ]
 
-    answers, finalists = [], []
-    for cells in worlds.values():
-        options = _options(grid, goal, cells)
-        ranked = [option for option in options if not goal.broken(option.metrics)]
-        values = {str(i): option.metrics[goal.metric]["values"] for i, option in enumerate(ranked)}
-        tied = [ranked[int(i)] for i in leaders(values, goal.higher_is_better)]
-        nearest = [] if ranked else sorted(options, key=lambda o: goal.shortfall(o.metrics))[:1]
-        settings = cells[0][0].settings
+
+def find_answers(grid: Grid, view: SweepView, on: Execution) -> list[Answer]:
+    """Return an answer for each world in which any cell ran."""
+    goal, worlds = view.goal, [world for world in view.worlds.values() if world.cells]
+    contests = [replace(world.contest(), most_seeds=grid.most_seeds) for world in worlds]
+    picks = [decide(goal, contest) for contest in contests]
+    finals = [_finalists(grid, world, pick) for world, pick in zip(worlds, picks, strict=True)]
+    seeds = grid.scenario.seed_list
+    wanted = [(cell, [policy]) for final in finals for cell, policy in final.values()]
+    fresh = range(seeds.stop, seeds.stop + len(seeds))
+    made = CellRuns(wanted, fresh, on, "Judging the best on fresh seeds")
+    answers = []
+    for world, contest, pick, final in zip(worlds, contests, picks, finals, strict=True):
+        decision, confirmation = _judge(goal, contest, pick, final, made) if final else (pick, None)
+        candidates = {name: _candidate(goal, world.options[name]) for name in pick["ranking"]}
+        qualified = [name for name in candidates if name not in pick["outside_limits"]]
         answers.append(
             Answer(
-                where={axis.name: settings[axis.name] for axis in grid.axes if not axis.chosen},
-                tried=len(options),
-                qualified=len(ranked),
-                best=[_candidate(goal, option) for option in tied],
-                nearest=_candidate(goal, nearest[0]) if nearest else None,
-                confirmation=None,
+                where=world.where,
+                tried=len(candidates),
+                qualified=len(qualified),
+                best=[candidates[name] for name in pick["contenders"]],
+                nearest=None if qualified else next(iter(candidates.values()), None),
+                confirmation=confirmation,
+                decision=decision,
+                recommended=candidates.get(decision["recommended"] or ""),
             )
         )
-        finalists.append(ranked[:2])
-
-    scenario = grid.scenario
-    fresh = range(scenario.seed_list.stop, scenario.seed_list.stop + scenario.seeds)
-    wanted = [(option.cell, [option.policy]) for pair in finalists for option in pair[1:]]
-    wanted[:0] = [(pair[0].cell, _with_baseline(pair[0])) for pair in finalists if pair]
-    made = CellRuns(wanted, fresh, on, "Confirming the best on fresh seeds")
-    for answer, pair in zip(answers, finalists, strict=True):
-        if pair:
-            answer["confirmation"] = _confirm(goal, pair, made)
     return answers
 
 
-def _options(grid: Grid, goal: Goal, cells: list[tuple[Cell, CellResult]]) -> list[Option]:
-    """The distinct options that have a value of the objective, best first."""
-    sharing = defaultdict(list)
-    for cell, result in cells:
-        for name in cell.rivals:
-            sharing[name, cell.run_ids[name]].append((cell, result))
-    options = []
-    for (name, _), same in sharing.items():
-        # A key is no part of an option whose runs are the same whatever its value.
-        settings = {
-            axis.name: same[0][0].settings[axis.name]
-            for number, axis in enumerate(grid.axes)
-            if axis.chosen and len({cell.place[number] for cell, _ in same}) == 1
-        }
-        baselines = {cell.run_ids[cell.scenario.baseline_name] for cell, _ in same}
-        for cell, result in same:
-            if (metrics := result["policies"].get(name)) is not None:
-                if len(baselines) > 1:  # No one of them is the baseline to compare with.
-                    metrics = {
-                        key: estimate(found["values"], [None] * len(found["values"]))
-                        for key, found in metrics.items()
-                    }
-                if goal.metric in metrics and metrics[goal.metric]["mean"] is not None:
-                    options.append(Option(cell, name, settings, metrics))
-                break
-    return sorted(
-        options, key=lambda o: o.metrics[goal.metric]["mean"] or 0, reverse=goal.higher_is_better
+def _finalists(grid: Grid, world: World, pick: Decision) -> dict[str, tuple[Cell, str]]:
+    """Return the baseline and the changes to run again, by name. A ruled-out change needs none."""
+    name = pick["candidate"]
+    if not name or name in pick["outside_limits"] or pick["outcome"] not in ("change", "unknown"):
+        return {}
+
+    def where(option: Option) -> tuple[Cell, str]:
+        cell = next(cell for cell in grid.cells if cell.settings == option.cell["settings"])
+        is_in_grid = option.metrics is option.cell["policies"][option.policy]
+        return cell if is_in_grid else grid.as_written(cell), option.policy
+
+    return {
+        each: where(world.options[each]) for each in (world.baseline, *with_fallback(pick, name))
+    }
+
+
+def _judge(
+    goal: Goal, contest: Contest, pick: Decision, final: dict[str, tuple[Cell, str]], made: CellRuns
+) -> tuple[Decision, Confirmation]:
+    errors = (made.failure(cell, [policy]) for cell, policy in final.values())
+    baseline, *changes = final
+    trial = Confirmation(
+        seeds=list(made.seeds),
+        error=next(filter(None, errors), None),
+        baseline=baseline,
+        metrics={},
     )
+    if trial["error"]:
+        return _left_open(pick, pick["seeds_needed"]), trial
+    options = {name: made.estimates(*run) for name, run in final.items()}
+    decision = decide(goal, replace(contest, options=options))
+    change = decision["candidate"] or changes[0]
+    trial["metrics"] = {
+        metric: estimate(options[change][metric]["values"], options[baseline][metric]["values"])
+        for metric in goal.metrics
+        if metric in options[change] and metric in options[baseline]
+    }
+    if decision["outcome"] in ("keep", "nothing"):
+        # That rules out the finalists, and the grid must rule out the rest.
+        others = decide(goal, replace(contest, rivals=set(contest.rivals or ()) - set(changes)))
+        if others["outcome"] in ("change", "unknown"):
+            doubled = min(2 * pick["seeds"], contest.most_seeds)
+            decision = _left_open(decision, doubled if doubled > pick["seeds"] else None)
+    return decision, trial
 
 
-def _of_interest(goal: Goal, metrics: dict[str, Estimate]) -> dict[str, Estimate]:
-    return {name: metrics[name] for name in goal.metrics if name in metrics}
+def _left_open(decision: Decision, seeds_needed: int | None) -> Decision:
+    return decision | {
+        "outcome": "unknown",
+        "recommended": None,
+        "settled": False,
+        "seeds_needed": seeds_needed,
+    }
 
 
 def _candidate(goal: Goal, option: Option) -> Candidate:
-    return Candidate(
-        policy=option.policy,
-        settings=option.settings,
-        metrics=_of_interest(goal, option.metrics),
-        borderline=[limit.metric for limit in goal.borderline(option.metrics)],
-    )
-
-
-def _with_baseline(option: Option) -> list[str]:
-    return list(dict.fromkeys([option.cell.scenario.baseline_name, option.policy]))
-
-
-def _confirm(goal: Goal, finalists: list[Option], made: CellRuns) -> Confirmation:
-    best, *second = finalists
-    names = _with_baseline(best)
-    errors = [made.failure(best.cell, names)]
-    errors += [made.failure(option.cell, [option.policy]) for option in second]
-    confirmation = Confirmation(
-        seeds=list(made.seeds),
-        error=next(filter(None, errors), None),
-        baseline=names[0],
-        metrics={},
-        within_limits=False,
-        borderline=[],
-        runner_up=_candidate(goal, second[0]) if second else None,
-        vs_runner_up=None,
-    )
-    if confirmation["error"]:
-        return confirmation
-    runs = {name: [run["summary"] for run in made.of(best.cell, name)] for name in names}
-    metrics = estimates(runs, names[0])[best.policy]
-    confirmation["metrics"] = _of_interest(goal, metrics)
-    confirmation["within_limits"] = not goal.broken(metrics)
-    confirmation["borderline"] = [limit.metric for limit in goal.borderline(metrics)]
-    for option in second:
-        rival = [run["summary"][goal.metric] for run in made.of(option.cell, option.policy)]
-        confirmation["vs_runner_up"] = interval(differences(metrics[goal.metric]["values"], rival))
-    return confirmation
+    metrics = {name: option.metrics[name] for name in goal.metrics if name in option.metrics}
+    return Candidate(policy=option.policy, settings=option.settings, metrics=metrics)

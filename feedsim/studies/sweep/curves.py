@@ -101,9 +101,9 @@ def _draw_lines(
             beside = x + 0.5 * ((place + 0.5) / len(view.policies) - 0.5)
             ax.vlines(beside, low, high, color=palette[name])
             key[name] = ax.plot(beside, mean, linestyle="", markersize=9, **style)[0]
-    for limit in view.limits:
-        if limit["metric"] == metric.name and not lifts:
-            key["limit"] = ax.axhline(limit["bound"], color=MUTED, ls=":", linewidth=1.8)
+    for limit in view.goal.limits:
+        if limit.metric == metric.name and not (lifts or limit.relative):
+            key["limit"] = ax.axhline(limit.bound, color=MUTED, ls=":", linewidth=1.8)
     for flip in view.summary["flips"]:
         here = (
             flip["axis"] == axis["name"] and flip["where"].items() <= cells[0]["settings"].items()

@@ -6,9 +6,11 @@ from typing import Any
 
 from feedsim.report.numbers import change, number
 from feedsim.report.wording import few, in_a_sentence, value_text
-from feedsim.statistics import Interval, clear_sign, differences, interval, leaders
+from feedsim.statistics import Interval, clear_sign, differences, interval
+from feedsim.studies.decision import decide, gain_of, may_be_best
 from feedsim.studies.sweep.result import CellResult, SweptAxis
 from feedsim.studies.sweep.view import SweepView, in_order
+from feedsim.studies.sweep.worlds import fingerprint
 
 
 def touched(view: SweepView, axis: SweptAxis) -> list[str]:
@@ -37,10 +39,10 @@ def effects(view: SweepView) -> Iterator[str]:
         for answer in view.summary["answers"]
         for best in answer["best"][:1]
     }
-    for world, cells in view.slices(chosen).items():
+    for where, world in view.worlds.items():
         for keys, names in groups.items():
-            if not any((world, name) in answered for name in names):
-                yield from _best_setting(view, world, cells, keys, names)
+            if world.cells and not any((where, name) in answered for name in names):
+                yield from _best_setting(view, where, keys, names)
     for axis in axes if not view.summary["answers"] else ():
         if not axis["chosen"] and touching[axis["name"]]:
             for where, line in view.slices([axis]).items():
@@ -49,7 +51,7 @@ def effects(view: SweepView) -> Iterator[str]:
 
 def _fingerprint(cell: CellResult, name: str) -> str | None:
     found = cell["policies"].get(name)
-    return (found and repr([own["values"] for own in found.values()])) or None
+    return fingerprint(found) if found else None
 
 
 def _values(view: SweepView, cell: CellResult, name: str) -> list[float | None]:
@@ -58,41 +60,37 @@ def _values(view: SweepView, cell: CellResult, name: str) -> list[float | None]:
 
 
 def _best_setting(
-    view: SweepView, world: str, cells: list[CellResult], keys: tuple[str, ...], names: list[str]
+    view: SweepView, where: str, keys: tuple[str, ...], names: list[str]
 ) -> Iterator[str]:
     """Of policies that the same keys touch, the one that does best speaks for all."""
-    goal, options = view.goal, dict[str, dict[str, CellResult]]()
-    for name in names:
-        for cell in cells:
-            found = cell["policies"].get(name)
-            if (
-                found
-                and view.level(cell, name, view.metric)["mean"] is not None
-                and not goal.broken(found)
-            ):
-                label = view.describe({key: cell["settings"][key] for key in keys})
-                options.setdefault(name, {}).setdefault(label, cell)
-    rivals = {name: own for name, own in options.items() if any(name in c["rivals"] for c in cells)}
-    if not (options := rivals or options):
+    goal, world = view.goal, view.worlds[where]
+    in_grid = {world.name(cell, name) for cell in world.cells for name in cell["policies"]}
+    options = {n: own for n, own in world.options.items() if own.policy in names and n in in_grid}
+    rivals = [name for name, own in options.items() if own.policy in own.cell["rivals"]]
+    if not (leading := may_be_best(goal, world.contest(rivals or options))):
         return
+    policy = options[leading[0]].policy
+    own = {name: option.cell for name, option in options.items() if option.policy == policy}
+    decision = decide(goal, world.contest(own))
+    best, *tied = decision["contenders"]
 
-    def score(name: str, cell: CellResult) -> float:
-        return goal.sign * (view.level(cell, name, view.metric)["mean"] or 0)
+    def settings(name: str) -> str:
+        return view.describe({key: own[name]["settings"][key] for key in keys})
 
-    name = max(options, key=lambda n: max(score(n, cell) for cell in options[n].values()))
-    own = options[name]
-    best, *tied = leaders(
-        {label: _values(view, c, name) for label, c in own.items()}, goal.sign > 0
-    )
-    within = " within the limits" * bool(goal.limits)
-    text = f"{_for(world)}{name} does best{within} with {best}."
-    if tied and len(view.summary["seeds"]) > 1:
-        text += f" That cannot be told apart from {few(tied)}."
-    if (worst := min(own, key=lambda label: score(name, own[label]))) not in (best, *tied):
-        text += (
-            f" The worst is {worst}, at {_shift(view, own[best], own[worst], name)[0]} from there."
-        )
-    yield f"{text} At its best it has {_outcome(view, own[best], name)}."
+    cell, has_seeds = own[best], len(view.summary["seeds"]) > 1
+    text, baseline = _for(where), cell["baseline"]
+    if has_seeds and policy != baseline and not view.signs(cell)[policy]:
+        text += f"At its best, {policy} cannot be told from the baseline, {baseline}. "
+    within = ", of the settings not outside a limit" if goal.limits else ""
+    text += f"{policy} does best with {settings(best)}{within}."
+    if tied and has_seeds:
+        text += f" That cannot be told apart from {few([settings(name) for name in tied])}."
+    in_reach = [name for name in decision["ranking"] if name not in decision["outside_limits"]]
+    worst = min(in_reach, key=lambda name: goal.sign * (decision["means"][name] or 0))
+    if worst not in decision["contenders"]:
+        shift, _ = _shift(view, cell, own[worst], policy)
+        text += f" The worst is {settings(worst)}, at {shift} from there."
+    yield f"{text} At its best it has {_outcome(view, cell, policy, len(tied) + 1)}."
 
 
 def _along(view: SweepView, axis: SweptAxis, where: str, line: list[CellResult]) -> Iterator[str]:
@@ -122,16 +120,16 @@ def _for(where: str) -> str:
     return f"For {where}: " if where else ""
 
 
-def _outcome(view: SweepView, cell: CellResult, name: str) -> str:
+def _outcome(view: SweepView, cell: CellResult, name: str, picked_from: int) -> str:
     label = in_a_sentence(view.metric.label)
     if name == cell["baseline"]:
         return f"{label} at {number(view.level(cell, name, view.metric)['mean'], view.metric.unit)}"
-    return f"{_gain(view, cell, name)} in {label} against {cell['baseline']}"
+    return f"{_gain(view, cell, name, picked_from)} in {label} against {cell['baseline']}"
 
 
-def _gain(view: SweepView, cell: CellResult, name: str) -> str:
-    base = view.level(cell, cell["baseline"], view.metric)["mean"]
-    return change(cell["policies"][name][view.metric.name]["vs_baseline"], view.metric.unit, base)
+def _gain(view: SweepView, cell: CellResult, name: str, picked_from: int = 1) -> str:
+    own, base = (cell["policies"][each][view.metric.name] for each in (name, cell["baseline"]))
+    return change(gain_of(own, base, picked_from), view.metric.unit, base["mean"])
 
 
 def _shift(view: SweepView, start: CellResult, end: CellResult, name: str) -> tuple[str, Interval]:

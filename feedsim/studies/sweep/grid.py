@@ -10,6 +10,7 @@ from feedsim.errors import InputError, suggest
 from feedsim.metrics.definitions import metrics_of
 from feedsim.scenario.keys import as_changes, split_key
 from feedsim.scenario.scenario import Scenario
+from feedsim.scenario.schema import MOST_SEEDS
 from feedsim.scenario.sweep import SweepSettings
 from feedsim.stamp import digest, plugin_sources, stamp_for
 from feedsim.studies.sweep.result import describe
@@ -18,7 +19,7 @@ MOST_CELLS = 2_500
 MOST_RUNS = 100_000
 _MISTAKES_SHOWN = 5
 _NOT_SIMULATED = {"title", "format", "lesson", "sliders", "sweep", "offline", "seeds", "seed"}
-_NOT_SIMULATED |= {"caveat", "objective", "tune"}
+_NOT_SIMULATED |= {"caveat", "baseline_matches_log", "objective", "tune"}
 _PLATFORMS_OWN = ("slots", "refresh_minutes", "refresh_requests", "no_repeat_items", "early_days")
 
 
@@ -56,6 +57,21 @@ class Grid:
     sweep: SweepSettings
     axes: list[Axis]
     cells: list[Cell]
+
+    @property
+    def most_seeds(self) -> int:
+        return min(MOST_RUNS // (len(self.cells) * len(self.scenario.policies)), MOST_SEEDS)
+
+    def as_written(self, cell: Cell) -> Cell:
+        """Return the cell's world, with the keys that are the user's to choose left as written."""
+        if not any(axis.chosen for axis in self.axes):
+            return cell
+        axes = [axis for axis in self.axes if not axis.chosen]
+        settings = {axis.name: cell.settings[axis.name] for axis in axes}
+        try:
+            return _cell(self.scenario.with_fixed_past(), axes, (), settings)
+        except InputError:  # This world is valid only with the grid's settings.
+            return cell
 
     def size(self) -> str:
         seeds = self.scenario.seeds

@@ -11,6 +11,8 @@ from feedsim.report.wording import value_text
 from feedsim.results.result import Result
 from feedsim.results.tables import whole_counts
 from feedsim.statistics import Estimate, Interval
+from feedsim.studies.decision import Decision
+from feedsim.studies.goal import Measured
 
 _INTERVAL = ("mean", "low", "high")
 _OWN_COLUMNS = {*METRICS, *_INTERVAL, "policy", "seed", "metric", "log"}
@@ -28,7 +30,7 @@ class Objective(TypedDict):
     metric: str
     higher_is_better: bool
     limits: list[dict[str, Any]]
-    """Each has a metric, a relation and a bound."""
+    """Each has a metric, a relation and a bound, which may be `relative` to the baseline."""
 
 
 class TradeOff(TypedDict):
@@ -66,33 +68,38 @@ class Flip(TypedDict):
 class Candidate(TypedDict):
     policy: str
     settings: dict[str, Any]
-    metrics: dict[str, Estimate]
-    borderline: list[str]
-    """The metrics whose mean meets its limit, but not the whole of their interval."""
+    metrics: Measured
 
 
 class Confirmation(TypedDict):
-    """The best setting, run again on seeds that had no say in choosing it."""
+    """The most promising change and the baseline, run again on seeds that did not pick it."""
 
     seeds: list[int]
     error: str | None
     baseline: str
     metrics: dict[str, Estimate]
-    within_limits: bool
-    borderline: list[str]
-    runner_up: Candidate | None
-    vs_runner_up: Interval | None
 
 
 class Answer(TypedDict):
     where: dict[str, Any]
     tried: int
     qualified: int
+    """The number of settings that are not outside a limit."""
     best: list[Candidate]
-    """The best within the limits, then those that it does not beat. Empty if none qualifies."""
+    """Those of them that may be the best, the leader first."""
     nearest: Candidate | None
     """If none qualifies, the one that misses the limits by least."""
     confirmation: Confirmation | None
+    decision: NotRequired[Decision]
+    """That of the confirmation, if there is one. Release 0.2.0 saved none."""
+    recommended: NotRequired[Candidate | None]
+
+
+class BaselineAsWritten(TypedDict):
+    """The baseline without the grid's changes, in a world where the grid changes it."""
+
+    where: dict[str, Any]
+    metrics: dict[str, Estimate]
 
 
 class SweepSummary(TypedDict):
@@ -106,6 +113,7 @@ class SweepSummary(TypedDict):
     objective: Objective
     flips: list[Flip]
     answers: list[Answer]
+    baselines_as_written: NotRequired[list[BaselineAsWritten]]
     cells: list[CellResult]
 
 
@@ -136,7 +144,7 @@ class Sweep(Result):
         errors = [(cell["settings"], cell["error"]) for cell in self.findings["cells"]]
         for answer in self.findings["answers"]:
             if trial := answer["confirmation"]:
-                errors.append((answer["where"] | answer["best"][0]["settings"], trial["error"]))
+                errors.append((answer["where"], trial["error"]))
         return [(settings, error) for settings, error in errors if error]
 
     def runs(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from feedsim.engine.branches import work_by_family
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.task import Run, Task, run_key
+from feedsim.statistics import Estimate, estimates
 from feedsim.studies.sweep.grid import Cell
 from feedsim.studies.sweep.task import run_briefly
 
@@ -40,6 +41,10 @@ class CellRuns:
                 if message := self._failures.get(run_key(cell.run_ids[name], seed)):
                     return f"{name}, seed {seed}: {message}"
         return None
+
+    def estimates(self, cell: Cell, name: str) -> dict[str, Estimate]:
+        """Return one policy's metrics over the seeds."""
+        return estimates({name: [run["summary"] for run in self.of(cell, name)]}, name)[name]
 
     def of(self, cell: Cell, name: str) -> list[Run]:
         return [self._runs[run_key(cell.run_ids[name], seed)] for seed in self.seeds]

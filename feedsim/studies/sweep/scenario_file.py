@@ -18,6 +18,8 @@ def swept_files(grid: Grid) -> tuple[str, dict[str, str]]:
     """Its text, and by name that of every cell's plug-in files."""
     tables = tomllib.loads(grid.scenario.to_toml())
     tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
+    if not grid.scenario.is_written(key := "feed.no_repeat_items") and grid.scenario.matrix:
+        tables = with_values(tables, {key: None})  # Each cell works out a default of its own.
     paths = {
         as_written: path
         for cell in grid.cells

@@ -16,16 +16,18 @@ from feedsim.runner.task import Run, run_key
 from feedsim.scenario.matrix import matrix_summary
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import TradeOffSettings
-from feedsim.statistics import estimates, interval, leaders
+from feedsim.statistics import estimates, interval
+from feedsim.studies.decision import Contest, may_be_best
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
-from feedsim.studies.sweep.answers import find_answers
+from feedsim.studies.sweep.answers import baselines_as_written, find_answers
 from feedsim.studies.sweep.flips import find_flips
 from feedsim.studies.sweep.goal import make_goal, seeks_best
 from feedsim.studies.sweep.grid import Cell, Grid, make_grid, refuse_overridden
 from feedsim.studies.sweep.result import CellResult, Sweep, SweptAxis, TradeOff, describe
 from feedsim.studies.sweep.runs import CellRuns
 from feedsim.studies.sweep.scenario_file import swept_files
+from feedsim.studies.sweep.view import SweepView
 
 
 class SweepStudy(Study[Sweep]):
@@ -77,7 +79,7 @@ class SweepStudy(Study[Sweep]):
         wanted = [(cell, cell.scenario.policies) for cell in grid.cells]
         runs = CellRuns(wanted, scenario.seed_list, on, "Sweeping")
         cells = [_cell_result(grid, goal, cell, runs) for cell in grid.cells]
-        findings = {
+        findings: Any = {
             "title": scenario.title or scenario.name,
             "baseline": scenario.baseline_name,
             "seeds": list(scenario.seed_list),
@@ -86,10 +88,14 @@ class SweepStudy(Study[Sweep]):
                 for a in grid.axes
             ],
             "objective": goal.as_json(),
-            "flips": find_flips(grid, cells),
-            "answers": find_answers(grid, goal, cells, on) if seeks_best(grid) else [],
+            "flips": [],
+            "answers": [],
+            "baselines_as_written": baselines_as_written(grid, on) if seeks_best(grid) else [],
             "cells": cells,
         }
+        view = SweepView(findings, scenario)
+        findings["flips"] = find_flips(grid, [view.allowing_for_world(cell) for cell in cells])
+        findings["answers"] = find_answers(grid, view, on) if seeks_best(grid) else []
         logs = [
             f"logs/{run_key(cell.run_ids[name], seed)}.parquet"
             for cell, result in zip(grid.cells, cells, strict=True)
@@ -133,9 +139,8 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, made: CellRuns) -> CellResu
     runs = {name: made.of(cell, name) for name in scenario.policies}
     policies = estimates({name: [run["summary"] for run in runs[name]] for name in runs}, baseline)
     result["policies"] = policies
-    if goal.metric in policies[baseline]:
-        values = {name: policies[name][goal.metric]["values"] for name in cell.rivals}
-        result["leaders"] = leaders(values, goal.higher_is_better)
+    contest = Contest(policies, baseline, cell.rivals)
+    result["leaders"] = may_be_best(replace(goal, limits=()), contest)
     if spans := grid.sweep.trade_off:
         result["trade_off"] = {
             name: _trade_off(runs[name], runs[baseline], scenario.switch_day, spans)

@@ -9,11 +9,11 @@ from feedsim.measures import MetricSpec
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
 from feedsim.report.wording import value_text
-from feedsim.scenario.objective import Limit
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import Estimate, Interval, clear_signs
 from feedsim.studies.sweep.result import CellResult
 from feedsim.studies.sweep.view import SweepView, over_seeds, span
+from feedsim.studies.verdict import LIMIT_NOTES, limit_marks
 
 _TERMS: Final = "short_term", "long_term"
 
@@ -60,20 +60,21 @@ def _policy_rows(
     compared, signs = len(view.policies) > 1, view.signs(cell)
     for name in cell["leaders"][:1] if winners_only else cell["policies"]:
         metrics, mark = cell["policies"][name], ""
+        marks = limit_marks(view.goal, view.world_of(cell).standings(cell, name))
         if cell["rivals"][1:] and name in cell["leaders"]:
             mark = " =" if cell["leaders"][1:] else " *"
         row: Row = [Text(name + mark, "strong" if mark == " *" else "")]
-        row.append(_value(view, view.metric, metrics, intervals=wide or not compared))
+        row.append(_value(view.metric, metrics, marks, intervals=wide or not compared))
         if compared:
             row.append("" if name == cell["baseline"] else _gain(view, metrics, signs.get(name, 0)))
-        yield row + [_value(view, other, metrics, intervals=False) for other in others]
+        yield row + [_value(other, metrics, marks, intervals=False) for other in others]
 
 
 def _note(view: SweepView, winners_only: bool, most_rows: int) -> str:
     notes = [f"{over_seeds(view, 'Means')}."]
     if len(view.policies) > 1:
         notes.append("Differences are paired. * wins its cell; = may be the best too.")
-    notes += ["! breaks a limit."] * bool(view.limits)
+    notes += LIMIT_NOTES.values() if view.limits else []
     if days := sorted({cell["from_day"] for cell in view.cells} - {0}):
         notes.append(f"From day {days[0]} on." if len(days) == 1 else "From each switch on.")
     if winners_only:
@@ -103,15 +104,13 @@ def trade_off_table(view: SweepView, spans: TradeOffSettings, most_rows: int) ->
 
 
 def _value(
-    view: SweepView, metric: MetricSpec, metrics: dict[str, Estimate], intervals: bool
+    metric: MetricSpec, metrics: dict[str, Estimate], marks: dict[str, str], intervals: bool
 ) -> Text:
     if (found := metrics.get(metric.name)) is None:
         return Text(MISSING)
     text = with_interval(found, metric.unit) if intervals else number(found["mean"], metric.unit)
-    limits = [Limit(**limit) for limit in view.limits if limit["metric"] == metric.name]
-    if all(limit.allows(found["mean"]) for limit in limits):
-        return Text(text)
-    return Text(f"! {text}", "bad")
+    mark = marks.get(metric.name, "")
+    return Text(mark + text, "bad" if mark == "! " else "")
 
 
 def _gain(view: SweepView, metrics: dict[str, Estimate], sign: int) -> Text:

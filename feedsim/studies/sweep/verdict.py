@@ -4,31 +4,30 @@ from collections import Counter
 from collections.abc import Iterator
 
 from feedsim.report.numbers import difference, with_interval
-from feedsim.report.wording import value_text
-from feedsim.statistics import NOTHING, clear_sign
+from feedsim.report.wording import few, value_text
+from feedsim.studies.decision import Decision, decide
 from feedsim.studies.sweep.effects import effects, touched
-from feedsim.studies.sweep.result import Answer, Candidate, Confirmation, Flip
+from feedsim.studies.sweep.result import Answer, Flip
 from feedsim.studies.sweep.view import SweepView
-
-_MOST_NAMED = 4
+from feedsim.studies.verdict import WITHHELD, in_words, more_seeds
 
 
 def verdict(view: SweepView, most: int | None = None) -> list[str]:
-    """Paragraphs, with at most so many flips and answers."""
+    """Return paragraphs, with at most so many flips and answers."""
     summary, lines = view.summary, []
     if failed := sum(bool(cell["error"]) for cell in view.cells):
         lines.append(f"{failed} of {len(view.cells)} cells failed, and are left out of all this.")
-    if len(summary["seeds"]) == 1:
+    if not view.goal.may_recommend:
+        return [*WITHHELD, *lines]
+    if len(summary["seeds"]) == 1 and not summary["answers"]:
         lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
+    answers = [(answer, _decision(view, answer)) for answer in summary["answers"]]
+    for answer, decision in answers[:most]:
+        lines += _answer(view, answer, decision) if decision else []
     found = list(effects(view))
-    answers = [
-        (bool(a["best"] and a["best"][0]["settings"]), _answer(view, a))
-        for a in summary["answers"][:most]
-    ]
-    lines += [text for is_swept, text in answers if is_swept] + found[:most]
+    lines += found[:most]
     if most and len(found) > most:
         lines.append(f"{len(found) - most} more such findings are further down in report.html.")
-    lines += [text for is_swept, text in answers if not is_swept]
     # Where each axis touches one policy alone, the winner is beside the point unless it changes.
     shared = any(len(touched(view, axis)) > 1 for axis in view.axes)
     if shared or any(flip["clear"] for flip in summary["flips"]):
@@ -37,6 +36,8 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
         lines.append(
             f"{len(summary['answers']) - most} more answers are further down in report.html."
         )
+    if needed := [own["seeds_needed"] for _, own in answers if own and not own["settled"]]:
+        lines.append(more_seeds(max(filter(None, needed), default=None)))
     return lines
 
 
@@ -82,72 +83,44 @@ def _flip(view: SweepView, flip: Flip) -> str:
     )
 
 
-def _name(view: SweepView, candidate: Candidate) -> str:
-    settings = view.describe(candidate["settings"])
-    return candidate["policy"] + (f" with {settings}" if settings else "")
+def _decision(view: SweepView, answer: Answer) -> Decision | None:
+    """Results that were saved without a decision are judged on their grid's seeds."""
+    world = view.worlds[view.describe(answer["where"])]
+    return answer.get("decision") or (decide(view.goal, world.contest()) if world.cells else None)
 
 
-def _answer(view: SweepView, answer: Answer) -> str:
-    where = f"For {view.describe(answer['where'])}: " if answer["where"] else ""
-    if not answer["tried"]:
-        return f"{where}No setting has a value of {view.metric.name}."
-    if nearest := answer["nearest"]:
-        for limit in view.limits:
-            if nearest["metrics"].get(limit["metric"], NOTHING)["mean"] is None:
-                return (
-                    f"{where}None of the {answer['tried']} settings meets the limits, since "
-                    f"{limit['metric']} has no value here. Drop that limit, or run more days."
-                )
-        facts = ", ".join(
-            f"{name} {with_interval(found, view.specs[name].unit)}"
-            for name, found in nearest["metrics"].items()
-        )
-        return (
-            f"{where}None of the {answer['tried']} settings meets the limits. The nearest is "
-            f"{_name(view, nearest)}: {facts}."
-        )
-    best, *tied = answer["best"]
-    unswept = ", which the grid does not change" * (
-        not best["settings"] and any(a["chosen"] for a in view.axes)
-    )
-    sentences = [f"{where}The best is {_name(view, best)}{unswept}."]
-    if view.limits:
-        sentences.append(f"Within the limits: {answer['qualified']} of {answer['tried']} settings.")
-    if tied:
-        names = [_name(view, candidate) for candidate in tied[:_MOST_NAMED]]
-        names += [f"{len(tied) - _MOST_NAMED} more"] * (len(tied) > _MOST_NAMED)
-        sentences.append(f"It cannot be told apart from: {'; '.join(names)}.")
-    elif answer["qualified"] > 1:
-        sentences.append("It beats every other" + (" of them." if view.limits else " setting."))
-    if answer["confirmation"]:
-        sentences += _confirmation(view, best, answer["confirmation"])
-    return " ".join(sentences)
+def _answer(view: SweepView, answer: Answer, decision: Decision) -> list[str]:
+    """Return the lines of a lone answer, or one paragraph for a world among several."""
+    trial = answer["confirmation"]
+    if trial and trial["error"]:
+        lines = [f"Not yet known: a run on fresh seeds failed, to judge {decision['candidate']}."]
+    else:
+        details = _confirmation(view, answer, decision) if trial else ()
+        # The next step is told once, for all the worlds.
+        lines = in_words(decision | {"settled": True}, view.goal, details=details)
+    if answer["where"]:
+        return [" ".join([f"For {view.describe(answer['where'])}:", *lines])]
+    return lines
 
 
-def _confirmation(view: SweepView, best: Candidate, trial: Confirmation) -> Iterator[str]:
-    if trial["error"]:
-        yield "It is NOT confirmed: a run on fresh seeds failed."
-        return
-    metric, higher = view.metric, view.summary["objective"]["higher_is_better"]
-    found = trial["metrics"][metric.name]
-    gain = f", {difference(found['vs_baseline'], metric.unit)} against {trial['baseline']}"
-    yield (
-        f"On fresh seeds: {metric.name} {with_interval(found, metric.unit)}"
-        f"{gain if best['policy'] != trial['baseline'] else ''}."
-    )
-    limited = ", ".join(
-        f"{name} {with_interval(trial['metrics'][name], view.specs[name].unit)}"
-        for name in dict.fromkeys(limit["metric"] for limit in view.limits)
-    )
-    if not trial["within_limits"]:
-        yield f"It is NOT confirmed: there it breaks a limit ({limited})."
-    elif trial["borderline"]:
-        yield f"Its mean meets the limits, but not beyond noise ({limited})."
-    elif limited:
-        yield f"It meets the limits again ({limited})."
-    if (second := trial["runner_up"]) and (gap := trial["vs_runner_up"]):
-        outcome = {1: "beats", 0: "cannot be told apart from", -1: "LOSES to"}
+def _confirmation(view: SweepView, answer: Answer, decision: Decision) -> Iterator[str]:
+    trial, metric = answer["confirmation"], view.metric
+    assert trial
+    if "decision" not in answer:
+        found, unit = trial["metrics"][metric.name], metric.unit
         yield (
-            f"There it {outcome[clear_sign(gap) * (1 if higher else -1)]} the runner-up, "
-            f"{_name(view, second)}: {difference(gap, metric.unit)}."
+            f"On fresh seeds, the grid's leader had {metric.name} {with_interval(found, unit)}, "
+            f"or {difference(found['vs_baseline'], unit)} against {trial['baseline']}."
         )
+        return
+    world, options = view.worlds[view.describe(answer["where"])], answer["tried"]
+    text = f"It was picked from {options} options, and then judged on fresh seeds."
+    names = [
+        name
+        for best in answer["best"]
+        for name, option in world.options.items()
+        if (option.policy, option.settings) == (best["policy"], best["settings"])
+    ]
+    if tied := [name for name in names if name not in (decision["candidate"], world.baseline)]:
+        text += f" The grid cannot rule out {few(tied)} as the best."
+    yield text

@@ -1,6 +1,7 @@
 """How a sweep's cells are named, and laid out along axes."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from feedsim.measures import MetricSpec
@@ -9,9 +10,10 @@ from feedsim.report.wording import value_text
 from feedsim.scenario.keys import split_key
 from feedsim.scenario.objective import Limit
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import NOTHING, Interval, relative, signs_against
+from feedsim.statistics import NOTHING, Interval, relative
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric
+from feedsim.studies.sweep.worlds import World
 
 
 class SweepView:
@@ -22,8 +24,9 @@ class SweepView:
         self.limits = summary["objective"]["limits"]
         higher = summary["objective"]["higher_is_better"]
         limits = tuple(Limit(**limit) for limit in self.limits)
-        units = {name: metric.unit for name, metric in self.specs.items()}
-        self.goal = Goal(self.metric.name, higher, limits, units)
+        self.goal = replace(
+            Goal.of(scenario), metric=self.metric.name, higher_is_better=higher, limits=limits
+        )
         self.policies = list({name: None for cell in self.cells for name in cell["policies"]})
         self.axes = sorted(
             summary["axes"],
@@ -31,6 +34,9 @@ class SweepView:
         )
         """In the order in which they suit a figure's horizontal axis."""
         self.short = _short_names(list(self.cells[0]["settings"]))
+        self.worlds = self._find_worlds()
+        """By the descriptions of their settings."""
+        self.cells = [self.allowing_for_world(cell) for cell in self.cells]
 
     def metrics(self, more: Iterable[str] = ()) -> list[MetricSpec]:
         """The objective's, the limits' and these, where any cell has a value."""
@@ -67,9 +73,31 @@ class SweepView:
 
     def signs(self, cell: CellResult) -> dict[str, int]:
         """For each policy, 1 or -1 if its objective is clearly above or below the baseline's."""
-        name = self.metric.name
-        found = {policy: own[name] for policy, own in cell["policies"].items() if name in own}
-        return signs_against(cell["baseline"], found) if found else {}
+        return self.world_of(cell).signs(cell)
+
+    def allowing_for_world(self, cell: CellResult) -> CellResult:
+        """Put the baseline back among the leaders if its loss is not clear among so many cells."""
+        leaders, baseline = cell["leaders"], cell["baseline"]
+        if not leaders or baseline in leaders or baseline not in cell["rivals"]:
+            return cell
+        is_beaten = self.goal.sign in map(self.signs(cell).get, cell["rivals"])
+        return cell if is_beaten else cell | {"leaders": [*leaders, baseline]}
+
+    def _find_worlds(self) -> dict[str, World]:
+        chosen = [axis for axis in self.summary["axes"] if axis["chosen"]]
+        names = [axis["name"] for axis in chosen]
+        written = {
+            self.describe(own["where"]): own["metrics"]
+            for own in self.summary.get("baselines_as_written", [])
+        }
+        return {
+            where: World(self.goal, cells, names, self.describe, written.get(where))
+            for where, cells in self.slices(chosen).items()
+        }
+
+    def world_of(self, cell: CellResult) -> World:
+        given = [axis["name"] for axis in self.summary["axes"] if not axis["chosen"]]
+        return self.worlds[self.describe({name: cell["settings"][name] for name in given})]
 
     def describe(self, settings: Mapping[str, Any]) -> str:
         """Such as "news, share 0.1": a bundle's name speaks for itself."""

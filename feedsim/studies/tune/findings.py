@@ -1,11 +1,10 @@
 """How much each setting mattered, measured on the fresh seeds by moving it alone."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from feedsim.statistics import NOTHING, Estimate, Interval, clear_signs, differences, interval
-from feedsim.studies.goal import Goal
+from feedsim.statistics import NOTHING, Interval, clear_signs, differences, interval
+from feedsim.studies.goal import Goal, Measured, worst_state
 from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TrialRecord
 from feedsim.studies.tune.search import Search, Trial
 from feedsim.studies.tune.space import Knob
@@ -24,7 +23,7 @@ class Probes:
 
     @classmethod
     def around(cls, search: Search) -> Self:
-        best, chosen = search.best.values, search.values_of(search.best)
+        best, chosen = search.chosen.values, search.values_of(search.chosen)
         moved = {
             knob.key: [
                 Trial(best | {knob.key: end}) for end in knob.ends if end != chosen[knob.key]
@@ -38,9 +37,9 @@ class Probes:
 
 
 def policy_tuning(
-    search: Search, probes: Probes, tuned: Mapping[str, Estimate], goal: Goal
+    search: Search, probes: Probes, tuned: Measured, reference: Measured, goal: Goal
 ) -> PolicyTuning:
-    """`tuned` are the chosen settings' metrics on the fresh seeds."""
+    """`tuned` and `reference` are the chosen settings' and the baseline's, on the fresh seeds."""
     own = tuned[goal.metric]["values"]
 
     def from_tuned(trial: Trial) -> Interval:
@@ -48,12 +47,13 @@ def policy_tuning(
             return NOTHING
         return interval(differences(trial.metrics[goal.metric]["values"], own))
 
-    chosen, settings = search.values_of(search.best), {}
+    chosen, settings = search.values_of(search.chosen), {}
     gaps = {id(trial): from_tuned(trial) for trial in probes.trials()}
     signs = clear_signs(gaps, len(own))
 
     def move(trial: Trial, value: object) -> Move:
-        within = not (trial.error or goal.broken(trial.metrics))
+        (standings,) = goal.standings({"": trial.metrics}, "", reference).values()
+        within = not trial.error and worst_state(standings) == "met"
         return Move(
             value=value, change=gaps[id(trial)], sign=signs[id(trial)], within_limits=within
         )
@@ -65,18 +65,21 @@ def policy_tuning(
             chosen=chosen[knob.key],
             range=knob.ends,
             scale="choice" if knob.choices else "log" if knob.logarithmic else "linear",
-            edge=_edge(knob, chosen[knob.key]),
+            edge=_edge(knob, chosen[knob.key]) if knob.key in search.chosen.values else None,
             moves=moves,
         )
+    within_limits = search.within_limits()
     return PolicyTuning(
+        final=search.final,
+        excludes_written=any(knob.excludes_written for knob in search.knobs),
         as_written=move(probes.written, None),
         settings=settings,
         trials=[
             TrialRecord(
                 values=search.values_of(trial),
                 means={m: trial.metrics.get(m, NOTHING)["mean"] for m in goal.metrics},
-                within_limits=not (trial.error or goal.broken(trial.metrics)),
-                chosen=trial is search.best,
+                within_limits=trial in within_limits,
+                chosen=trial is search.chosen,
                 error=trial.error,
             )
             for trial in search.trials

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
 from feedsim.report.report import Report
-from feedsim.report.wording import counted, listed, value_text
+from feedsim.report.wording import counted, few, listed, value_text
 from feedsim.scenario.keys import split_key
-from feedsim.statistics import clear_sign, estimate
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.tables import gain_text
-from feedsim.studies.compare.verdict import price, than_baseline, verdict
+from feedsim.studies.compare.verdict import difference, price, verdict
 from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TuneResults
+from feedsim.studies.verdict import in_words
 
 _MOST_EDGES = 3
 
@@ -37,45 +37,28 @@ def report(results: TuneResults) -> Report:
         plain,
         scope=scope,
         answer=[*plain.answer, _settings(results)],
-        verdict=[*_verdict(results), *_warnings(results)],
+        verdict=[*_verdict(results), *(_warnings(results) if results.goal.may_recommend else ())],
         pictures=pictures,
         details=[*_details(results), *plain.details],
     )
 
 
 def _verdict(results: TuneResults) -> list[str]:
-    """A comparison's. But the baseline that the reader knows is the one as written."""
-    lines, baseline = verdict(results), results.scenario.baseline_name
-    written, contenders = results.tuning["baseline_as_written"], results.decision["contenders"]
-    if not (written and contenders):
-        return lines
-    policies = {
-        name: {
-            m: estimate(own["values"], written.get(m) or [None] * len(own["values"]))
-            for m, own in metrics.items()
-        }
-        for name, metrics in results.summary["policies"].items()
-    }
-    best, before = contenders[0], f"{baseline} as written"
-    policies[before] = {m: estimate(values, values) for m, values in written.items()}
-    against = replace(results, summary=results.summary | {"policies": policies})
-    gain = than_baseline(against, best, results.goal.metric, before)
-    change = " ".join([f"{gain}.", *price(against, before)])
-    if best == baseline:
-        goal = results.goal
-        gains = clear_sign(policies[best][goal.metric]["vs_baseline"]) == goal.sign
-        if not (gains or goal.broken(policies[before])):
-            return [
-                f"Tuning did not clearly improve {baseline}: it has {change}",
-                lines[0].replace(f"Keep {best}", f"Keep {best}, tuned or not", 1),
-                *lines[1:],
-            ]
-        return [
-            f"Retune {baseline}, for {change}",
-            lines[0].replace(f"Keep {best}", f"Keep the tuned {best}"),
-            *lines[1:],
-        ]
-    return [lines[0], f"That is the tuned {baseline}. {best} has {change}", *lines[1:]]
+    """Return a comparison's verdict, but say which baseline it means: as written, or tuned."""
+    (answer, *rest), decision, goal = verdict(results), results.decision, results.goal
+    written, baseline = results.against_written, results.scenario.baseline_name
+    if written is None:
+        return [answer, *rest]
+    if decision["baseline"] != baseline:
+        return [answer, f"Tuning did not clearly improve {baseline}, the table's baseline.", *rest]
+    name, picked_from = baseline, 1
+    if decision["outcome"] == "change":
+        name, picked_from = str(decision["recommended"]), decision["picked_from"]
+    gain = difference(goal, written, name, goal.metric, picked_from)
+    change = " ".join([f"{gain} than {written.baseline}.", *price(results, written, name)])
+    if decision["outcome"] == "keep":
+        return [f"Retune {baseline}, for {change}", f"With that done: {answer}", *rest]
+    return [answer, f"That is the tuned {baseline}. {name} has {change}", *rest]
 
 
 def _settings(results: TuneResults) -> Table:
@@ -110,13 +93,22 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     policies, edges = results.tuning["policies"], list[tuple[str, str, SettingFindings]]()
     for name, policy in policies.items():
         edges += [(name, key, found) for key, found in policy["settings"].items() if found["edge"]]
+    within = " and within the limits" if results.goal.limits else ""
+    if kept := [name for name, policy in policies.items() if _is_as_written(policy)]:
+        yield f"Kept as written, since no trial was clearly better{within}: {few(kept, 'and')}."
     if edges:
         named = [f"{name}'s {key} ({found['edge']})" for name, key, found in edges[:_MOST_EDGES]]
         named += [f"{len(edges) - _MOST_EDGES} more"] * (len(edges) > _MOST_EDGES)
         yield f"On the edge of its range: {listed(named)}. A wider --range may do better."
-    beaten = [name for name, policy in policies.items() if _is_beaten(policy, results.goal.sign)]
-    if beaten:
-        yield f"On the fresh seeds, other settings did better for {listed(beaten)}. Add --trials."
+    for_better = results.goal.sign
+    if beaten := [name for name, policy in policies.items() if _is_beaten(policy, for_better)]:
+        yield (
+            f"On the fresh seeds, other settings did better for {listed(beaten)}. "
+            "Add --trials or --seeds."
+        )
+    for name, policy in policies.items():
+        if policy.get("excludes_written") and policy["as_written"]["sign"] == for_better:
+            yield f"{name} does clearly better as written, but its ranges leave that out."
     tuned = [["policies", n, *split_key(key)] for n in policies for key in policies[n]["settings"]]
     for change in results.scenario.changes:
         if split_key(change.key) in tuned:
@@ -126,9 +118,14 @@ def _warnings(results: TuneResults) -> Iterator[str]:
             yield f"{failed} of {name}'s trials failed. The report has the causes."
 
 
+def _is_as_written(policy: PolicyTuning) -> bool:
+    return all(found["chosen"] == found["written"] for found in policy["settings"].values())
+
+
 def _is_beaten(policy: PolicyTuning, better: int) -> bool:
     moves = [move for found in policy["settings"].values() for move in found["moves"]]
-    return any(m["within_limits"] and m["sign"] == better for m in [policy["as_written"], *moves])
+    moves += [] if policy.get("excludes_written") else [policy["as_written"]]
+    return any(move["within_limits"] and move["sign"] == better for move in moves)
 
 
 def _details(results: TuneResults) -> Iterator[Block]:
@@ -145,6 +142,9 @@ def _details(results: TuneResults) -> Iterator[Block]:
     note = "Each row moves one setting of the tuned policy, and is measured on the fresh seeds."
     yield Table(["Policy", "Setting", "Moved to", "Change"], rows, "", note, text_columns=3)
     for name, policy in policies.items():
+        if final := policy.get("final"):
+            outcome = in_words(final, results.goal)[0]
+            yield Text(f"For {name}, on {counted(final['seeds'], 'seed')} of their own: {outcome}")
         if (count := len(policy["trials"])) < results.tuning["trials"]:
             yield Text(f"The ranges of {name} hold only {count} different trials.")
         for number, trial in enumerate(policy["trials"], 1):

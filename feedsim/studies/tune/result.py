@@ -1,12 +1,15 @@
 """The results of tuning: a comparison's, and how its policies came by their settings."""
 
-from typing import Any, TypedDict
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NotRequired, TypedDict
 
 import polars as pl
 
 from feedsim.report.wording import value_text
-from feedsim.statistics import Interval
+from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
+from feedsim.studies.decision import Contest, Decision, decide
 
 TUNED = "tuned.toml"
 
@@ -41,6 +44,10 @@ class TrialRecord(TypedDict):
 
 
 class PolicyTuning(TypedDict):
+    final: NotRequired[Decision | None]
+    """The first trial against the most promising, on the final seeds. None if they are one."""
+    excludes_written: NotRequired[bool]
+    """Whether a range that was asked for leaves out the written value."""
     as_written: Move
     settings: dict[str, SettingFindings]
     trials: list[TrialRecord]
@@ -49,6 +56,7 @@ class PolicyTuning(TypedDict):
 class Tuning(TypedDict):
     trials: int
     seeds: list[int]
+    final_seeds: NotRequired[list[int]]
     policies: dict[str, PolicyTuning]
     baseline_as_written: dict[str, list[float | None]] | None
     """If tuning changed it, each metric's values on the fresh seeds."""
@@ -62,6 +70,27 @@ class TuneResults(Results):
     def tuning(self) -> Tuning:
         tuning: Tuning = self.summary["tuning"]
         return tuning
+
+    @cached_property
+    def against_written(self) -> Contest | None:
+        """If tuning changed the baseline, the contest in which it stays as written."""
+        if not (values := self.tuning["baseline_as_written"]):
+            return None
+        tuned = Contest.of(self.scenario, self.summary["policies"])
+        name, written = f"{tuned.baseline} as written", {m: series(v) for m, v in values.items()}
+        rivals = [name, *(tuned.rivals or ())]
+        return Contest({name: written, **tuned.options}, name, rivals, tuned.oracles)
+
+    @cached_property
+    def contest(self) -> Contest:
+        """The tuned baseline is the one to beat only if it is itself worth the change."""
+        tuned, written = Contest.of(self.scenario, self.summary["policies"]), self.against_written
+        if written is None:
+            return tuned
+        pair = {name: written.options[name] for name in (written.baseline, tuned.baseline)}
+        if decide(self.goal, Contest(pair, written.baseline))["outcome"] != "change":
+            return written
+        return replace(tuned, reference=pair[written.baseline])
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         """A row for each policy, trial and setting."""

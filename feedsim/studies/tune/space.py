@@ -34,6 +34,16 @@ class Knob:
     whole: bool = False
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """What the setting itself allows."""
+    is_asked_for: bool = False
+    """Whether the range is the user's own, which rules out a written value beyond it."""
+
+    @property
+    def excludes_written(self) -> bool:
+        if not self.is_asked_for:
+            return False
+        if self.choices:
+            return (OFF if self.written is None else self.written) not in self.choices
+        return self.written is None or not self.low <= first(self.written) <= self.high
 
     @property
     def logarithmic(self) -> bool:
@@ -142,7 +152,7 @@ def _asked_for(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
             written = written.as_table() if written.settings.model_fields_set else written.kind
         elif isinstance(written, Settings):
             written = written.model_dump(exclude_none=True)
-        knob = Knob(key, written, asked)
+        knob = Knob(key, written, asked, is_asked_for=True)
     else:
         low, high = parse_range(asked)
         # Set, it shows its type even where its table is absent. A whole number suits any type.
@@ -151,7 +161,7 @@ def _asked_for(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
         if field is None:
             raise InputError(f"{full_key} is no number. List the values to try instead.")
         whole = number_type(field) is int or type(first(written)) is int
-        knob = Knob(key, written, (), low, high, whole, bounds_of(field))
+        knob = Knob(key, written, (), low, high, whole, bounds_of(field), is_asked_for=True)
     for end in knob.ends:
         scenario.changed({full_key: None if end == OFF else end})
     return knob

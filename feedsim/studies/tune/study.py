@@ -10,16 +10,18 @@ from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.tune import TuneSettings
 from feedsim.studies.compare.study import Comparison
-from feedsim.studies.goal import Goal
+from feedsim.studies.goal import Goal, Measured
 from feedsim.studies.study import Study
 from feedsim.studies.tune.findings import Probes, policy_tuning
 from feedsim.studies.tune.result import TuneResults, Tuning
-from feedsim.studies.tune.search import ROUNDS, Search
+from feedsim.studies.tune.search import ROUNDS, Search, Trial
 from feedsim.studies.tune.space import knobs_of
 from feedsim.studies.tune.trials import run_trials, with_settings
 
 SEED_OFFSET = 1_000_000
 """Trials take seeds this far on, so that no `--seeds` of a later run can reach them."""
+_FEWEST_FINAL_SEEDS = 5
+"""With fewer, even a much better trial would seldom be clearly so."""
 
 
 class TuneStudy(Study[TuneResults]):
@@ -52,16 +54,17 @@ class TuneStudy(Study[TuneResults]):
         searches = {
             name: Search(knobs, settings.trials, self._goal) for name, knobs in self._knobs.items()
         }
+        final_seeds = range(
+            seeds.stop, seeds.stop + max(len(seeds), tuned.seeds, _FEWEST_FINAL_SEEDS)
+        )
         # The baseline goes first, since the others may take over the world that it leaves.
         baseline = tuned.baseline_name
-        for who, is_baseline in ("the baseline", True), ("its rivals", False):
+        for is_baseline in True, False:
             due = {name: own for name, own in searches.items() if (name == baseline) == is_baseline}
-            for round_ in range(len(ROUNDS)) if due else ():
-                trials = [(name, trial) for name in due for trial in due[name].propose(round_)]
-                caption = f"Tuning {who}, round {round_ + 1} of {len(ROUNDS)}"
-                run_trials(tuned, trials, seeds, unlogged, caption)
+            if due:
+                self._search(tuned, due, seeds, final_seeds, unlogged)
             for name, search in due.items():
-                tuned = tuned.changed(self._adopted(name, search.best.values))
+                tuned = tuned.changed(self._adopted(name, search.chosen.values))
 
         results = Comparison(tuned).answer(on)
         probes = {name: Probes.around(search) for name, search in searches.items()}
@@ -71,25 +74,56 @@ class TuneStudy(Study[TuneResults]):
         own = [pair for pair in trials if pair[0] == baseline]
         run_trials(base, own, tuned.seed_list, unlogged, "Measuring the baseline's settings")
         if baseline in searches:
-            base = base.changed(with_settings(baseline, searches[baseline].best.values))
+            base = base.changed(with_settings(baseline, searches[baseline].chosen.values))
         others = [pair for pair in trials if pair[0] != baseline]
         run_trials(base, others, tuned.seed_list, unlogged, "Measuring what each setting does")
 
-        retuned = baseline in searches and searches[baseline].best.values
+        retuned = baseline in searches and searches[baseline].chosen.values
         written = probes[baseline].written.metrics if retuned else {}
+        policies = results.summary["policies"]
         tuning = Tuning(
             baseline_as_written={name: own["values"] for name, own in written.items()} or None,
             trials=settings.trials,
             seeds=list(seeds),
+            final_seeds=list(final_seeds),
             policies={
                 name: policy_tuning(
-                    search, probes[name], results.summary["policies"][name], self._goal
+                    search, probes[name], policies[name], written or policies[baseline], self._goal
                 )
                 for name, search in searches.items()
             },
         )
         findings = results.summary | {"tuning": tuning}
-        return TuneResults.of(tuned, findings, tables=results.tables, logs=results.logs)
+        found = TuneResults.of(tuned, findings, tables=results.tables, logs=results.logs)
+        found.summary["decision"] = found.decision
+        return found
+
+    def _search(
+        self, base: Scenario, due: dict[str, Search], seeds: range, final: range, on: Execution
+    ) -> None:
+        """Run these policies' trials on `seeds`, and choose among them on the `final` seeds."""
+        who = "the baseline" if base.baseline_name in due else "its rivals"
+
+        def reference(seeds: range) -> Measured | None:
+            if base.baseline_name in due or not any(each.relative for each in self._goal.limits):
+                return None
+            trial, caption = Trial({}), "Measuring the baseline, for the limits"
+            run_trials(self._base, [(base.baseline_name, trial)], seeds, on, caption)
+            return trial.metrics
+
+        bars = reference(seeds)
+        for search in due.values():
+            search.reference = bars
+        for round_ in range(len(ROUNDS)):
+            trials = [(name, trial) for name in due for trial in due[name].propose(round_)]
+            run_trials(
+                base, trials, seeds, on, f"Tuning {who}, round {round_ + 1} of {len(ROUNDS)}"
+            )
+        if trials := [(name, trial) for name in due for trial in due[name].finalists()]:
+            run_trials(base, trials, final, on, f"Tuning {who}: checking the best on other seeds")
+            bars = reference(final)
+            for search in due.values():
+                search.settle(bars)
 
     def _adopted(self, name: str, values: dict[str, Any]) -> dict[str, Any]:
         """A reference that differs from the policy only in its start is tuned along with it."""

@@ -79,7 +79,7 @@ def test_no_bias_is_claimed_where_one_item_decides_a_creator_split(cli, scenario
 def test_one_seed_passes_no_judgement(cli, scenario):
     status, printed, _ = cli("abtest", scenario, "greedy", "random", "--seeds", "1", "--no-plots")
     assert status == 0
-    assert "One seed cannot tell a bias from luck" in printed and "*" not in printed
+    assert "one seed cannot rule out luck" in printed and "*" not in printed
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,8 @@ def test_the_headline_has_its_interval_and_names_the_design_to_use(cli):
     goal = "--maximize", "ctr", "--limit", "watch_hours>1000", "--limit", "exposure_gini<1"
     done = cli("abtest w.toml random oracle --jobs 1 --no-plots --out o", *goal)
     said, summary = " ".join(done.out.split()), json.loads(Path("o/summary.json").read_bytes())
-    assert re.search(r"changes CTR by \+[\d.]+ ±[\d.]+ pt \(95% interval\)", said)
-    assert "It breaks the limit watch_hours > 1,000 h" in said
+    assert re.search(r"Launching oracle gives CTR [\d.]+ ±[\d.]+ pt higher than random", said)
+    assert "No policy meets the limits. The nearest is random, whose watch_hours is" in said
     # Neither policy learns, so users' arms cannot affect each other.
     assert (summary["decision"]["design"], "Use a split by user" in said) == ("user", True)
     for metric in "ctr", "watch_hours":

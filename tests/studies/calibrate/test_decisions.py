@@ -70,6 +70,7 @@ def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(tmp_
     wrong = cli(line, "--baseline", '{kind="ucb",c=2,prior="none"}', "--out", "feed.toml")
     assert not json.loads(wrong.out)["baseline"]["matches"]
     assert "do not apply" in feedsim.load("feed.toml").caveat
+    assert "baseline_matches_log = false" in (tmp_path / "feed.toml").read_text("utf-8")
     for bad, told in ("gredy", "Did you mean greedy"), ("p.py:P", "built-in"), ("3", "built-in"):
         done = cli(line, "--baseline", bad)
         assert (done.status, told in done.err) == (2, True)

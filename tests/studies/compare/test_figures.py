@@ -18,6 +18,7 @@ from feedsim.studies.compare.charts import bandit, bubble, exposure, fates
 from feedsim.studies.compare.charts.animation import animation
 from feedsim.studies.compare.figures import each_figure, main_form
 from feedsim.studies.compare.series import band, by_whole_day, running_totals
+from feedsim.studies.registry import open_study
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -216,3 +217,36 @@ def test_no_bubble_is_drawn_where_every_followed_user_has_left_before_the_switch
     values = leaving | {"users.visits_per_day": 5, "users.signups_per_day": 20}
     results = feedsim.run(small(values, a={"kind": "greedy"}, b={"kind": "random"}), jobs=1)
     assert len(results.topics) and "bubble" not in feedsim.figures(results)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run w.toml",
+        "tune w.toml --trials 2",
+        "abtest w.toml greedy thompson",
+        "sweep w.toml --vary feed.slots=2,3",
+    ],
+)
+def test_every_figure_carries_the_scenarios_caveat(cli, tmp_path, monkeypatch, command):
+    policies = {kind: {"kind": kind} for kind in ("greedy", "thompson")}
+    scenario = small({"days": 2, "seeds": 2, "caveat": "Mind $this$."}, **policies)
+    (tmp_path / "w.toml").write_text(scenario.to_toml())
+    assert cli(f"{command} --jobs 1 --no-plots --out o").status == 0
+    told = []
+
+    def note_texts(figure, *_):
+        told.append("Warning: Mind $this$." in [text.get_text() for text in figure.texts])
+        return [{"png": b""}, None, None]
+
+    monkeypatch.setattr("feedsim.report.report._render", note_texts)
+    list(
+        open_study(tmp_path / "o").report()._draw(tmp_path, [], lambda calls: (c() for c in calls))
+    )
+    assert told and all(told)
+
+
+def test_figures_drawn_from_python_carry_the_caveat_too():
+    results = feedsim.run(small({"days": 2, "seeds": 2, "caveat": "Mind this."}), jobs=1)
+    for figure in feedsim.figures(results).values():
+        assert "Warning: Mind this." in [text.get_text() for text in figure.texts]

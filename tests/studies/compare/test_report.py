@@ -8,7 +8,7 @@ def test_the_report_holds_the_lesson_and_users_text_stays_text(invented):
     html = results.report().html([Image(b"png", f'">{tag}', tag)])
     assert "<script" not in html
     assert "://" not in html
-    assert "=汤普森 leads" in html
+    assert "=汤普森 has 100% more clicks" in html
     assert "Clicks ÷ impressions" in html
     for key in lesson:
         assert f"<dd>{key} &lt;script&gt;" in html

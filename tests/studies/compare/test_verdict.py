@@ -17,7 +17,7 @@ def said(results):
 
 def test_a_small_steady_gain_wins_because_seeds_are_paired(invented):
     text = said(invented({"old": BASE, "new": BASE + 10 + NOISE}))
-    assert text.startswith("Choose new, with 5.00% ±1.24 more clicks than old. It wins")
+    assert text.startswith("Choose new, with 5.00% ±1.24 more clicks than old. That gain is clear")
     assert "Never behind old: new." in text
 
 
@@ -26,21 +26,20 @@ def test_no_winner_is_named_among_policies_that_cannot_be_told_apart(invented):
     assert "But 3 seeds cannot tell it from b. Its difference from b is +0.40% ±3.99" in said(
         results
     )
-    assert f"about {results.decision['seeds_needed']} seeds would settle it" in said(results)
+    assert f"try --seeds {results.decision['seeds_needed']}." in said(results)
     assert "wins" not in said(results)
     assert "cannot be told apart from b" in gist(results)
 
 
 def test_one_seed_claims_no_winner(invented):
     text = said(invented({"old": BASE[:1], "new": 2 * BASE[:1]}))
-    assert "One seed" in text
+    assert "one seed cannot rule out luck" in text
     assert "wins" not in text
 
 
 def test_identical_and_lone_policies(invented):
-    assert verdict(invented({"a": BASE, "b": BASE})) == [
-        "No winner: a and b have exactly the same clicks."
-    ]
+    same = verdict(invented({"a": BASE, "b": BASE}))
+    assert same[0] == "Keep a. b has exactly the same clicks as a."
     assert "no rival" in said(invented({"a": BASE}))
 
 
@@ -217,13 +216,15 @@ def test_the_objective_and_its_limits_decide(invented):
 def test_where_none_meets_the_limits_none_is_chosen(invented):
     results = shallow(invented, limits=["watch_hours>200"])
     assert results.summary["decision"]["best"] == []
-    assert verdict(results)[0].endswith("The nearest is bold, whose watch_hours is 160 h.")
+    assert verdict(results)[0].endswith(
+        "The nearest is bold, whose watch_hours is 160 h [135, 185]."
+    )
 
 
 def test_a_gap_known_to_be_tiny_needs_no_more_seeds(invented):
     results = invented({"old": BASE, "a": BASE + 10_000 + NOISE, "b": BASE + 10_000 - NOISE})
     assert results.decision["seeds_needed"] is None
-    assert "too small to matter" in said(results)
+    assert "b may be as good, but not better by over 1%." in said(results)
 
 
 def test_an_exact_tie_goes_to_the_most_clicks(invented):
@@ -233,11 +234,12 @@ def test_an_exact_tie_goes_to_the_most_clicks(invented):
         clicks, values={"objective.minimize": "starved_share"}, starved_share=starved
     )
     assert results.decision["best"] == ["good", "poor"]
-    assert "It ties with poor" in said(results)
+    assert "It ties exactly with poor" in said(results)
 
 
 def test_nobody_is_said_to_beat_an_oracle_an_outsider_or_one_without_a_value(invented):
-    clicks, seer = {"old": BASE, "new": BASE + 90 + NOISE}, {"new": {"kind": "oracle"}}
+    steady = np.full((3, 6), 200) + NOISE
+    clicks, seer = {"old": steady, "new": steady + 90 + NOISE}, {"new": {"kind": "oracle"}}
     assert verdict(invented(clicks, tables=seer))[0] == "Keep old: it has no real rival."
     high = invented(clicks, tables=seer, values={"objective.limits": ["clicks>1500"]})
     assert verdict(high)[0].startswith("No real policy meets the limits")

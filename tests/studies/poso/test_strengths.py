@@ -15,6 +15,7 @@ from feedsim.neural.rows import AGE_COLUMN
 from feedsim.runner.task import Task
 from feedsim.studies.poso import strength_tables, strengths
 from feedsim.studies.poso.after_click import designs
+from feedsim.studies.poso.decision import clear_gaps
 from feedsim.studies.poso.log import simulate_log
 from feedsim.studies.poso.plan import Plan, control_of
 from feedsim.studies.poso.result import QUESTIONS, PosoResults
@@ -95,13 +96,15 @@ def made_up(gains):
         ({0: 0, 1: 0.001}, "POSO never clearly beat the plain count. "),
         ({0: 0, 1: 0.05}, "POSO clearly beat the plain count in GAUC at strength 1. "),
         ({0: -0.05, 1: 0}, "the plain count; it did worse in GAUC at strength 0. "),
-        # Alone this interval would exclude 0.
-        ({0: 0, 0.5: 0, 1: 0.003}, "POSO never clearly beat the plain count. "),
+        # With a p-value of 0.003, this would be clear among three gaps, but is not among 36.
+        ({0: 0, 0.5: 0, 1: 0.01}, "POSO never clearly beat the plain count. "),
         ({0: None}, "too few seeds or rows"),
     ],
 )
 def test_the_verdict_follows_from_the_numbers(gains, told):
-    assert told in strength_tables.verdict(made_up(gains))[0]
+    found = made_up(gains)
+    signs = clear_gaps({"networks": {}, "gain_over_control": {}, "strengths": found})
+    assert told in strength_tables.findings(found, signs)[0]
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 from worlds import small
 
 import feedsim
+from feedsim.statistics import clear_sign, estimate
 from feedsim.studies.options import GoalOptions
 from feedsim.studies.sweep.flips import changes
 from feedsim.studies.sweep.request import with_request
@@ -65,23 +67,70 @@ def test_the_best_meets_the_limit_and_is_confirmed_on_fresh_seeds(sweep):
     (answer,) = summary["answers"]
     assert (answer["tried"], answer["qualified"]) == (5, 4)  # `fixed` counts once.
     assert {best["settings"][SHARE] for best in answer["best"]} == {0.2, 0.201}
-    assert "cannot be told apart" in words
+    assert words.startswith("Choose own (random_traffic 0.2")
+    assert "The grid cannot rule out own (random_traffic 0.2" in words
 
     trial = answer["confirmation"]
     assert trial["seeds"] == [4, 5, 6, 7]
     fresh = feedsim.run(scenario.changed(answer["best"][0]["settings"] | {"seed": 4}), jobs=1)
     assert trial["metrics"]["clicks"] == fresh.estimate("own", "clicks")
-    assert trial["within_limits"]
+    assert answer["recommended"] == answer["best"][0]
+    assert answer["decision"]["gain"] == pytest.approx(trial["metrics"]["clicks"]["vs_baseline"])
 
 
-def test_a_best_that_met_its_limit_by_luck_is_not_confirmed(sweep):
+def test_a_best_that_met_its_limit_by_luck_is_not_recommended(sweep):
     own = small(GEM | {"seeds": 8}, own={"kind": "greedy"})
     ctr = feedsim.run(own, jobs=1).estimate("own", "ctr")["values"]
     first, fresh = sum(ctr[:4]) / 4, sum(ctr[4:]) / 4
     limit = f"ctr{'<' if first < fresh else '>'}{(first + fresh) / 2}"
     summary, words, _ = sweep(f"{SHARE}=0", limits=[limit])
-    assert summary["answers"][0]["best"][0]["borderline"] == ["ctr"]
-    assert "NOT confirmed" in words
+    assert summary["answers"][0]["recommended"] is None
+    assert words.startswith("Not yet known: whether own (random_traffic 0) meets the limits")
+
+
+def test_a_tie_with_the_baseline_is_told_first_and_by_name(sweep):
+    tie = "policies.own.epsilon=0.499,0.5,0.501,0.502,0.503,0.504"
+    values = {"users.initial": 60, "policies.own.kind": "epsilon_greedy"}
+    summary, words, _ = sweep(tie, values=values, maximize="clicks")
+    assert re.match(r"Not yet known: own \(.*?\) cannot be told from the baseline, fixed", words)
+    assert summary["answers"][0]["decision"]["recommended"] is None
+
+
+def test_without_an_objective_a_tie_with_the_baseline_is_told_first_too(sweep):
+    _, words, _ = sweep(f"{SHARE}=0.499,0.501,0.505", values={"users.initial": 60})
+    assert words.startswith("At its best, own cannot be told from the baseline, fixed.")
+
+
+@pytest.mark.parametrize(
+    ("shares", "choice"),
+    [("0.8,0.9", "fixed as written"), ("0.9,0.5", "fixed (random_traffic 0.5)"), ("0.9,0.1", None)],
+)
+def test_where_the_grid_changes_the_baseline_the_one_to_beat_is_as_written(sweep, shares, choice):
+    summary, words, _ = sweep(
+        f"policies.fixed.random_traffic={shares}", values={SHARE: 0.7}, maximize="clicks"
+    )
+    assert summary["answers"][0]["decision"]["recommended"] == (
+        choice or "fixed (random_traffic 0.1)"
+    )
+    assert words.startswith(f"Keep {choice}." if choice else "Choose fixed (random_traffic 0.1)")
+
+
+def test_a_relative_limit_binds_a_sweep(sweep):
+    summary, _, _ = sweep(f"{SHARE}=0,0.3,0.9", maximize="clicks", limits=["ctr<=1.35*baseline"])
+    assert summary["answers"][0]["recommended"]["settings"] == {SHARE: 0.3}
+
+
+def test_the_tables_marks_allow_for_every_setting_in_the_world(sweep):
+    summary, _, scenario = sweep(f"{SHARE}=0.1,0.2,0.3,0.4")
+    base = summary["cells"][0]["policies"]["fixed"]["clicks"]["values"]
+    for number, cell in enumerate(summary["cells"]):
+        # The first is clear alone, with a p-value of 0.03, and the rest are noise.
+        gaps = [4, 10, 14, 20] if number == 0 else [number, -number, 9, -9]
+        cell["policies"]["own"]["clicks"] = estimate(list(np.add(base, gaps)), base)
+    view = SweepView(summary, scenario)
+    assert clear_sign(view.cells[0]["policies"]["own"]["clicks"]["vs_baseline"]) == 1
+    assert view.signs(view.cells[0])["own"] == 0
+    assert "fixed" in view.cells[0]["leaders"]
 
 
 def test_it_says_when_none_qualifies(sweep):
@@ -89,7 +138,7 @@ def test_it_says_when_none_qualifies(sweep):
     (answer,) = summary["answers"]
     assert (answer["best"], answer["confirmation"]) == ([], None)
     assert answer["nearest"]["settings"] == {SHARE: 0.1}
-    assert "None of the 3 settings meets the limits" in words
+    assert words.startswith("No policy meets the limits. The nearest is own (random_traffic 0.1)")
 
 
 def test_a_metric_without_a_value_meets_no_limit(sweep):

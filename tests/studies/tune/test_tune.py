@@ -96,7 +96,7 @@ def test_a_trial_that_fails_is_told_and_the_rest_go_on(world, cli):
     done = cli(f"tune world.toml --trials 6 {ranges} {QUICK} --out o")
     assert (done.status, "1 of mine's trials failed" in done.out) == (0, True)
     page = Path("o/report.html").read_text("utf-8")
-    assert "unlucky" in page and "hold only 3 different trials" in page
+    assert "unlucky" in page and "hold only 2 different trials" in page
 
 
 @pytest.mark.parametrize(
@@ -105,6 +105,7 @@ def test_a_trial_that_fails_is_told_and_the_rest_go_on(world, cli):
         ("--range policies.noisy.epsilon=0..2", "must be at most 1"),
         ("--range policies.noisy.epsilon=2..1", "must be a range"),
         ("--range policies.noisy.epsilon=a..b", "must be a range"),
+        ("--range policies.noisy.epsilon=0.1...2", "three dots"),
         ("--range policies.noisy.epsilom=0..1", "Did you mean epsilon"),
         ("--range policies.nosy.epsilon=0..1", "Did you mean noisy"),
         ("--range feed.slots=1..3", "is no setting to tune"),
@@ -182,7 +183,7 @@ def test_a_retuned_baseline_is_not_told_to_stay_as_it_is(world):
     gain = results.estimate("noisy", "clicks")["mean"] / written - 1
     first, second, *_ = results.report().verdict
     assert first.startswith(f"Retune noisy, for {gain:.1%}") and "than noisy as written" in first
-    assert second.startswith("Keep the tuned noisy")
+    assert second.startswith("With that done: Keep noisy.")
     assert "Not tuned, being fixed or without settings: even" in results.report().scope
 
 
@@ -201,3 +202,60 @@ def test_a_change_that_overrides_a_tuned_setting_is_told(world):
 @pytest.mark.parametrize("name", bundled())
 def test_a_bundled_scenario_can_be_tuned_as_it_stands(name):
     assert TuneStudy(feedsim.load(name)).name == f"{name}_tuning"
+
+
+JITTER = """
+import feedsim
+
+
+class Jitter(feedsim.Ranker):
+    # The setting picks only the random numbers.
+
+    class Settings(feedsim.Settings):
+        idle: int = feedsim.setting(500, "", tune=(1, 1000))
+
+    default_prior = None
+
+    def score(self, requests, items):
+        return self.rng.random(len(items.id) + self.settings.idle)[-len(items.id) :]
+"""
+
+
+def test_a_setting_that_only_picks_the_random_numbers_stays_as_written():
+    Path("j.py").write_text(JITTER)
+    world, changed, checked = small(GEM, mine={"kind": "j.py:Jitter"}), 0, 0
+    for seed in range(0, 800, 100):
+        results = feedsim.tune(world.changed({"seed": seed, "users.initial": 100}), 8, jobs=1)
+        changed += results.scenario.policies["mine"].ranker.settings.idle != 500
+        checked += results.tuning["policies"]["mine"]["final"] is not None
+    # Each tuning errs one time in 40, so two of eight would come one time in 60.
+    assert changed <= 1 and checked >= 4
+    assert not set(results.tuning["final_seeds"]) & set(results.tuning["seeds"])
+
+
+@pytest.mark.parametrize(("asked", "allowed"), [("0.6..0.9", (0.6, 0.7)), ([0.9, 0.7], (0.7, 0.7))])
+def test_it_chooses_only_within_what_was_asked_for(world, asked, allowed):
+    tune = {"fixed": ["mine"], "ranges": {"policies.noisy.epsilon": asked}}
+    results = feedsim.tune(world.changed({"tune": tune}), 4, jobs=1)
+    assert allowed[0] <= results.scenario.policies["noisy"].ranker.settings.epsilon <= allowed[1]
+    assert "noisy does clearly better as written" in " ".join(results.report().verdict)
+
+
+def test_no_rival_wins_against_a_baseline_that_its_range_has_weakened():
+    policies = {
+        name: {"kind": "epsilon_greedy", "epsilon": epsilon, "prior": "none"}
+        for name, epsilon in {"live": 0.1, "rival": 0.4}.items()
+    }
+    tune = {"fixed": ["rival"], "ranges": {"policies.live.epsilon": "0.8..1"}}
+    results = feedsim.tune(small(GEM | {"tune": tune}, **policies), 3, jobs=1)
+    assert results.estimate("rival", "clicks")["vs_baseline"]["low"] > 0
+    assert results.summary["decision"]["recommended"] == "live as written"
+    assert results.report().verdict[0].startswith("Keep live as written.")
+
+
+def test_a_relative_limit_is_a_multiple_of_the_scenarios_baseline(world):
+    # The baseline's CTR is 0.3, so the bar is 0.75, which an epsilon of 0.25 just meets.
+    values = {"objective.limits": ["ctr<=2.5*baseline"], "tune.fixed": ["mine"], "seeds": 8}
+    values |= {"policies.noisy.epsilon": 0.9, "tune.ranges": {"policies.noisy.epsilon": "0..1"}}
+    results = feedsim.tune(world.changed(values), 12, jobs=1)
+    assert 0.25 < results.scenario.policies["noisy"].ranker.settings.epsilon < 0.55

@@ -11,7 +11,7 @@ from PIL import Image
 
 from feedsim.report import wording
 from feedsim.report.numbers import number
-from feedsim.report.style import styled, wrap
+from feedsim.report.style import styled, with_caveat, wrap
 from feedsim.studies.compare.charts.loop import loop, shows_loop
 from feedsim.studies.compare.charts.over_time import curves
 from feedsim.studies.compare.findings import gist
@@ -32,7 +32,7 @@ def animation(results: Results) -> bytes:
         figure = loop(results, *heading)
     else:
         figure = curves(results, headline_metrics(results), *heading)
-    figure.set_dpi(100)
+    with_caveat(figure, scenario.caveat).set_dpi(100)
     canvas = FigureCanvasAgg(figure)
     (caption := figure.texts[1]).set_animated(True)
     growing = [
@@ -84,10 +84,10 @@ def _curves_of(axes: Axes) -> list[Artist]:
 
 
 def _captions(results: Results) -> list[str]:
-    """For each day, the first headline metric under the baseline and the policy that leads."""
+    """For each day, the first headline metric under the baseline and its best rival."""
     scenario, metric = results.scenario, headline_metrics(results)[0]
     grids = by_whole_day(results, metric.name)
-    names = dict.fromkeys([scenario.baseline_name, results.summary["leaders"][0]])
+    names = dict.fromkeys(filter(None, [scenario.baseline_name, results.decision["candidate"]]))
     means = {name: band(grids[name]).mean for name in names}
     captions = []
     for day in range(len(means[scenario.baseline_name])):
