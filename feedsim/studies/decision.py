@@ -57,7 +57,7 @@ class Decision(TypedDict):
     """The options not outside a limit that may be the best, the leader first."""
     contenders: list[str]
     """The same without an oracle, which no platform can choose."""
-    bound: Interval | None
+    oracle_gain: Interval | None
     """If an oracle leads, its paired difference from the baseline."""
     lead: Interval | None
     """The first contender's paired difference from the second."""
@@ -82,7 +82,7 @@ class Contest:
     """The options that could be chosen. None is all of them."""
     oracles: Collection[str] = ()
     """Options that may be the best, but cannot be chosen."""
-    reference: Measured | None = None
+    limits_base: Measured | None = None
     """What relative limits are multiples of, if that is not the baseline."""
     signs: Mapping[str, int] | None = None
     """Each option's clear sign against the baseline, if it was tested in a wider family."""
@@ -111,7 +111,7 @@ def decide(goal: Goal, contest: Contest) -> Decision:
     The baseline is kept if every change is ruled out. Anything else is not yet known.
     """
     found = _Evidence(goal, contest)
-    candidate, states, contenders = found.candidate, found.states, found.contenders
+    candidate, contenders = found.candidate, found.contenders
     compared = [name for name in contest.options if name in {*found.rivals, *contest.oracles}]
     best = found.may_be_best(compared) if contest.oracles else contenders
     oracle_leads = bool(best) and best[0] in contest.oracles
@@ -131,11 +131,11 @@ def decide(goal: Goal, contest: Contest) -> Decision:
         ranking=found.ranking,
         best=best,
         contenders=contenders,
-        bound=interval(found.gaps(best[0], contest.baseline)) if oracle_leads else None,
+        oracle_gain=interval(found.gaps(best[0], contest.baseline)) if oracle_leads else None,
         lead=interval(found.gaps(*contenders[:2])) if contenders[1:] else None,
         limits=found.standings if goal.limits else {},
-        outside_limits=[name for name in compared if states[name] == "broken"],
-        undecided_limits=[name for name in compared if states[name] == "undecided"],
+        outside_limits=found.in_state("broken", compared),
+        undecided_limits=found.in_state("undecided", compared),
         settled=found.settled,
         seeds_needed=None if found.settled else _seeds_to_try(goal, contest, found.seeds),
     )
@@ -144,6 +144,33 @@ def decide(goal: Goal, contest: Contest) -> Decision:
 def may_be_best(goal: Goal, contest: Contest) -> list[str]:
     """Return the decision's `contenders` alone, for a finding that recommends nothing."""
     return _Evidence(goal, contest).contenders
+
+
+def with_fresh_seeds(goal: Goal, contest: Contest, fresh: Mapping[str, Measured]) -> Decision:
+    """Decide by the baseline and a few finalists, run again on seeds that did not pick them.
+
+    Only the fresh seeds can prove a change. The first seeds still speak for the other options.
+    """
+    final = decide(goal, replace(contest, options=fresh))
+    found = _Evidence(goal, contest)
+    others = [name for name in found.ranking if name not in fresh]
+    in_doubt = [name for name in found.contenders if name in others]
+    final |= {
+        "limits": (found.standings if goal.limits else {}) | final["limits"],
+        "ranking": final["ranking"] + others,
+        "outside_limits": final["outside_limits"] + found.in_state("broken", others),
+        "undecided_limits": final["undecided_limits"] + found.in_state("undecided", others),
+    }
+    if final["outcome"] == "change" and (chosen := final["recommended"]):
+        is_behind = chosen not in found.contenders
+        ranked = [*in_doubt, *final["contenders"]] if is_behind else final["contenders"] + in_doubt
+        final |= {"best": ranked, "contenders": ranked, "lead": None if in_doubt else final["lead"]}
+        is_open = found.may_beat(chosen, in_doubt)
+    elif is_open := any(map(found.is_open, others)):
+        final |= {"outcome": "unknown", "recommended": None}
+    if is_open and final["settled"]:
+        final |= {"settled": False, "seeds_needed": _seeds_to_try(goal, contest, found.seeds)}
+    return final
 
 
 def with_fallback(decision: Decision, change: str) -> list[str]:
@@ -188,7 +215,7 @@ class _Evidence:
         self.rivals = [n for n in contest.options if contest.rivals is None or n in contest.rivals]
         self.signs = contest.signs or signs_against(contest.baseline, self.objective)
         self.standings = goal.standings(
-            contest.options, contest.baseline, contest.reference or base
+            contest.options, contest.baseline, contest.limits_base or base
         )
         self.states: dict[str, State] = {n: worst_state(s) for n, s in self.standings.items()}
         self.contenders = self.may_be_best(self.rivals)
@@ -242,7 +269,7 @@ class _Evidence:
             is_in_reach = self.states[name] != "broken"
             return (
                 is_in_reach,
-                is_in_reach and (name == base or self._is_open(name)),
+                is_in_reach and (name == base or self.is_open(name)),
                 is_in_reach and (any_will_do or self._merit(name) >= self._merit(base)),
                 -self._shortfall(name),
                 all(own["is_safe"] for own in self.standings[name]),
@@ -256,7 +283,7 @@ class _Evidence:
         changes = [name for name in self.ranking if name != self._baseline]
         proven = max(filter(self._is_proven, changes), key=self._merit, default=None)
         in_reach = [name for name in changes if self.states[name] != "broken"]
-        if not in_reach or self._is_open(in_reach[0]):
+        if not in_reach or self.is_open(in_reach[0]):
             return proven or next(iter(changes), None)
         return max(in_reach, key=self._merit)
 
@@ -269,7 +296,7 @@ class _Evidence:
             return "change"
         if not (self._has_value(base) or self._baseline_must_go):
             return "nothing"
-        if candidate and self._is_open(candidate):
+        if candidate and self.is_open(candidate):
             return "unknown"
         if self._baseline_must_go or self.states[base] == "broken":
             return "nothing"
@@ -279,13 +306,16 @@ class _Evidence:
     def settled(self) -> bool:
         if self.outcome != "change" or not (chosen := self.candidate):
             return self.outcome != "unknown"
+        return not self.may_beat(chosen, self.contenders)
+
+    def may_beat(self, chosen: str, names: Collection[str]) -> bool:
+        """Tell whether any of these may be better than the chosen change, by a gap that matters."""
         means = {name: own["mean"] for name, own in self.objective.items()}
         margin = tie_margin(self._goal, means, chosen, self._baseline)
-        return all(
-            self._at_best(interval(self.gaps(name, chosen))) <= margin
-            for name in self.contenders
-            if name != chosen
-        )
+        return any(self._at_best(interval(self.gaps(name, chosen))) > margin for name in names)
+
+    def in_state(self, state: State, names: Collection[str]) -> list[str]:
+        return [name for name in names if self.states[name] == state]
 
     def _is_proven(self, name: str) -> bool:
         """Tell whether a change has earned a recommendation."""
@@ -296,7 +326,7 @@ class _Evidence:
             self.signs[name] == self._goal.sign and gain > self._margin
         )
 
-    def _is_open(self, name: str) -> bool:
+    def is_open(self, name: str) -> bool:
         """Tell whether more seeds could yet prove a change."""
         return self.states[name] != "broken" and (
             self._baseline_must_go or self._at_best(self.gain(name)) > self._margin
@@ -329,8 +359,8 @@ def _seeds_to_try(goal: Goal, contest: Contest, seeds: int) -> int | None:
 
     def settles(times: int) -> bool:
         options = {name: repeated(own, times) for name, own in contest.options.items()}
-        reference = contest.reference and repeated(contest.reference, times)
-        larger = replace(contest, options=options, reference=reference, signs=None)
+        limits_base = contest.limits_base and repeated(contest.limits_base, times)
+        larger = replace(contest, options=options, limits_base=limits_base, signs=None)
         return _Evidence(goal, larger).settled
 
     times = next(filter(settles, range(2, _LARGEST_STEP)), _LARGEST_STEP)

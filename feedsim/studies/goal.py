@@ -106,22 +106,24 @@ class Goal:
         return self
 
     def standings(
-        self, options: Mapping[str, Measured], baseline: str, reference: Measured
+        self, options: Mapping[str, Measured], baseline: str, limits_base: Measured
     ) -> dict[str, list[Standing]]:
-        """Judge each option by each limit. Relative limits are multiples of `reference`.
+        """Judge each option by each limit. Relative limits are multiples of `limits_base`.
 
         Among many changes one could meet a limit by luck, so that test allows for their number.
         """
         found: dict[str, list[Standing]] = {name: [] for name in options}
         for limit in self.limits:
-            margins = {name: _margin(limit, own, reference) for name, own in options.items()}
+            margins = {name: _margin(limit, own, limits_base) for name, own in options.items()}
             changes = {name: own for name, own in margins.items() if name != baseline}
             seeds = {name: count_known(own["values"]) for name, own in changes.items()}
             signs = clear_signs(changes, seeds) | {baseline: clear_sign(margins[baseline])}
-            unit = reference.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
+            unit = limits_base.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():
                 standing = _standing(limit, margin, signs[name], unit)
-                if limit.relative and options[name] is reference:  # It binds only a change.
+                is_measured = standing["room"] is not None
+                if limit.relative and options[name] is limits_base and is_measured:
+                    # A relative limit binds only a change.
                     standing |= {"state": "met", "room": 0.0, "is_safe": True}
                 found[name].append(standing)
         return found
@@ -154,9 +156,9 @@ def worst_state(standings: Iterable[Standing]) -> State:
     return "broken" if "broken" in states else "undecided" if "undecided" in states else "met"
 
 
-def _margin(limit: Limit, own: Measured, reference: Measured) -> Series:
+def _margin(limit: Limit, own: Measured, limits_base: Measured) -> Series:
     """Return the metric less its bar. A relative bar is that of the same seed."""
-    level, base = own.get(limit.metric), reference.get(limit.metric)
+    level, base = own.get(limit.metric), limits_base.get(limit.metric)
     if level is None or (limit.relative and base is None):
         return series([])
     if limit.relative and base:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from feedsim.report.numbers import change, number, with_interval
 from feedsim.report.wording import few, listed
 from feedsim.scenario.objective import Limit
-from feedsim.statistics import Interval, relative
+from feedsim.statistics import Interval, clear_sign, relative
 from feedsim.studies.decision import Decision, tie_margin
 from feedsim.studies.goal import Goal, Standing
 
@@ -45,7 +45,7 @@ def in_words(
     lines = [*opening[decision["outcome"]](decision, goal, direct), *_limits(decision, goal)]
     if decision["ranking"] and (missing := [n for n, m in decision["means"].items() if m is None]):
         lines.append(f"There is no value of {goal.metric} for {few(missing)}.")
-    if bound := decision["bound"]:
+    if bound := decision["oracle_gain"]:
         oracle, baseline = decision["best"][0], decision["baseline"]
         gain = gain_in_words(goal, goal.metric, Gain(bound, decision["means"][baseline]), baseline)
         size = "" if oracle == baseline else f": {gain}"
@@ -85,10 +85,10 @@ def limit_marks(goal: Goal, standings: Sequence[Standing]) -> dict[str, str]:
     }
 
 
-def _gain(decision: Decision, goal: Goal, direct: Gain | None, remark: str = "") -> str:
+def _gain(decision: Decision, goal: Goal, direct: Gain | None = None) -> str:
     """Return the end of a sentence on the candidate's gain, with the direct gain first."""
     whole = Gain(decision["gain"], decision["means"][baseline := decision["baseline"]])
-    text = f"{gain_in_words(goal, goal.metric, direct or whole, baseline)}{remark}."
+    text = f"{gain_in_words(goal, goal.metric, direct or whole, baseline)}."
     if direct:
         size = change(whole.gap, goal.units[goal.metric], whole.base)
         text += f" That is the direct gain. With the growth loop it is {size}."
@@ -102,8 +102,15 @@ def _picked(decision: Decision) -> Iterator[str]:
 
 def _change(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
     chosen, baseline, means = str(decision["recommended"]), decision["baseline"], decision["means"]
-    reason = ", which breaks a limit" if baseline in decision["outside_limits"] else ""
-    yield f"Choose {chosen}, with {_gain(decision, goal, direct, reason)}"
+    opening = f"Choose {chosen}, with"
+    if baseline in decision["outside_limits"]:
+        opening = f"Choose {chosen}, since {baseline} breaks a limit. It has"
+    if direct and clear_sign(direct.gap) != clear_sign(decision["gain"]):
+        cut = change(direct.gap, goal.units[goal.metric], direct.base)
+        reliance = f"That rests on the growth loop: with the loop cut it is {cut}."
+        yield f"{opening} {_gain(decision, goal)} {reliance}"
+    else:
+        yield f"{opening} {_gain(decision, goal, direct)}"
     leader, lead = decision["contenders"][0], decision["lead"]
     tied = [name for name in decision["contenders"] if name != chosen]
     if not tied:
@@ -114,22 +121,21 @@ def _change(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str
         elif beaten:
             yield f"It wins: it clearly beats every rival{within}, allowing for their number."
         return
-    if leader != chosen or not lead:
+    if leader != chosen:
         is_unsure = leader in decision["undecided_limits"]
         doubt = "it may break a limit" if is_unsure else "its own gain is not clear"
         certainty = f"{leader} may be better still, but {doubt}."
-    elif lead["low"] == lead["high"] == 0 and len(tied) == 1:
+    elif lead and lead["low"] == lead["high"] == 0 and len(tied) == 1:
         breaker = "" if goal.metric == "clicks" else " Clicks decide among exact ties."
         certainty = f"It ties exactly with {tied[0]}.{breaker}"
     elif decision["settled"]:
         small = _size(goal, tie_margin(goal, means, chosen, baseline))
         certainty = f"{few(tied, 'and')} may be as good, but not better by over {small}."
     else:
-        gap = change(lead, goal.units[goal.metric], means[tied[0]])
-        certainty = (
-            f"But {decision['seeds']:,} seeds cannot tell it from {few(tied)}. "
-            f"Its difference from {tied[0]} is {gap}."
-        )
+        certainty = f"But {decision['seeds']:,} seeds cannot tell it from {few(tied)}."
+        if lead:
+            gap = change(lead, goal.units[goal.metric], means[tied[0]])
+            certainty += f" Its difference from {tied[0]} is {gap}."
     yield " ".join([*_picked(decision), certainty])
 
 
@@ -144,9 +150,8 @@ def _keep(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
         is_alone = len(set(decision["ranking"]) - set(decision["outside_limits"])) == 2
         whose = candidate if is_alone else f"Its best rival, {candidate},"
         yield f"Keep {baseline}. {whose} has {_gain(decision, goal, direct)}"
-        certainty = (
-            f"No change{within} gains over {_least(decision, goal)}, the least that matters."
-        )
+        least = f"over {_least(decision, goal)}, the least that matters"
+        certainty = f"No change{within} gains {least if decision['means'][baseline] else 'at all'}."
         yield " ".join([*_picked(decision), certainty])
 
 
@@ -184,7 +189,7 @@ def _doubt(decision: Decision, goal: Goal) -> str:
 def _nothing(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
     ranking, baseline = decision["ranking"], decision["baseline"]
     if not ranking:
-        yield f"No policy has a value of {goal.metric}, so none can be chosen."
+        yield f"No real policy has a value of {goal.metric}, so none can be chosen."
     elif (nearest := ranking[0]) in decision["outside_limits"]:
         levels = [
             f"{limit.metric} {_level(goal, limit, standing)}"

@@ -10,11 +10,11 @@ from worlds import small
 
 import feedsim
 from feedsim.scenario.objective import Limit
-from feedsim.statistics import series, signs_against
+from feedsim.statistics import interval, series, signs_against
 from feedsim.studies.compare.tables import comparison
-from feedsim.studies.decision import Contest, decide
+from feedsim.studies.decision import Contest, decide, with_fresh_seeds
 from feedsim.studies.goal import Goal
-from feedsim.studies.verdict import in_words
+from feedsim.studies.verdict import Gain, in_words
 
 WORLDS = np.array([900.0, 1100, 1000, 950, 1050])
 NOISE = np.array([1.0, -1, 0, 2, -2])
@@ -80,7 +80,7 @@ def test_a_limit_that_is_straddled_is_undecided_whichever_side_the_mean_is_on(le
 
 @pytest.mark.parametrize(
     ("level", "recommended", "told"),
-    [(0.9, "new", "fewer clicks than old, which breaks a limit."), (0.81, None, "baseline, old,")],
+    [(0.9, "new", "since old breaks a limit."), (0.81, None, "baseline, old,")],
 )
 def test_a_loss_is_accepted_only_if_the_baseline_clearly_breaks_a_limit(level, recommended, told):
     gini = {"old": level + NOISE / 100, "new": 0.2 + NOISE / 100}
@@ -221,3 +221,29 @@ def test_no_study_recommends_where_no_baseline_matched_the_log(cli, tmp_path, ma
     assert "Nothing can be recommended" in printed and "Choose" not in printed
     mended = cli(f"{command} --jobs 1 --no-plots --set baseline_matches_log=true").out
     assert "Choose greedy" in mended
+
+
+def test_finalists_on_fresh_seeds_do_not_settle_what_the_other_options_leave_open():
+    goal, level = goal_with("exposure_gini<0.8"), NOISE / 100
+    clicks = {"old": WORLDS, "safe": WORLDS + 30 + NOISE, "bold": WORLDS + 300 + NOISE}
+    grid = contest(clicks, {"old": 0.2 + level, "safe": 0.2 + level, "bold": 0.8 + level})
+    fresh = {name: grid.options[name] for name in ("old", "safe")}
+    decision = with_fresh_seeds(goal, grid, fresh)
+    assert (decision["recommended"], decision["undecided_limits"]) == ("safe", ["bold"])
+    assert "bold may be better still, but it may break a limit." in in_words(decision, goal)
+    assert decision["seeds_needed"]
+
+    fresh["safe"] = fresh["safe"] | {"clicks": series(list(WORLDS - 30 + NOISE))}
+    assert with_fresh_seeds(goal, grid, fresh)["outcome"] == "unknown"
+
+
+def test_a_choice_that_only_the_growth_loop_bears_out_says_so():
+    decision, _ = judge({"new": 60 + NOISE})
+    first, *_ = in_words(decision, PLAIN, direct=Gain(interval(list(20 + 20 * NOISE)), 1000))
+    assert first.startswith("Choose new, with 6.00%") and "rests on the growth loop" in first
+
+
+def test_a_relative_limit_without_values_keeps_nothing():
+    gini = dict.fromkeys(["old", "new"], [None] * 5)
+    decision, words = judge({"new": 60 + NOISE}, "exposure_gini<=baseline", gini=gini)
+    assert decision["recommended"] is None and "has no value" in words

@@ -40,7 +40,7 @@ def _designs(results: AbResults) -> Iterator[str]:
     signs, biases = clear_signs(estimates, results.scenario.seeds), results.biases(metric)
     best = results.best_design()
     if best is None:
-        yield "Trust none of these designs: each is clearly biased here."
+        yield "Trust none of these designs: each that can be judged is clearly biased here."
     elif clear_sign(truth) and not signs[best]:
         yield f"A split {LABELS[best].lower()} misses least, but needs more users or days."
     elif any(truth["values"]) and _reach(tested[best]) > abs(truth["mean"] or 0):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from feedsim.runner.execute import Execution
 from feedsim.statistics import estimate
-from feedsim.studies.decision import Contest, Decision, decide, with_fallback
+from feedsim.studies.decision import Contest, Decision, decide, with_fallback, with_fresh_seeds
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.grid import Cell, Grid
 from feedsim.studies.sweep.result import Answer, BaselineAsWritten, Candidate, Confirmation
@@ -89,38 +89,19 @@ def _judge(
 ) -> tuple[Decision, Confirmation]:
     errors = (made.failure(cell, [policy]) for cell, policy in final.values())
     baseline, *changes = final
-    trial = Confirmation(
-        seeds=list(made.seeds),
-        error=next(filter(None, errors), None),
-        baseline=baseline,
-        metrics={},
-    )
-    if trial["error"]:
-        return _left_open(pick, pick["seeds_needed"]), trial
-    options = {name: made.estimates(*run) for name, run in final.items()}
-    decision = decide(goal, replace(contest, options=options))
-    change = decision["candidate"] or changes[0]
+    error = next(filter(None, errors), None)
+    trial = Confirmation(seeds=list(made.seeds), error=error, baseline=baseline, metrics={})
+    if error:
+        return pick | {"outcome": "unknown", "recommended": None}, trial
+    fresh = {name: made.estimates(*run) for name, run in final.items()}
+    decision = with_fresh_seeds(goal, contest, fresh)
+    own = fresh[decision["candidate"] or changes[0]]
     trial["metrics"] = {
-        metric: estimate(options[change][metric]["values"], options[baseline][metric]["values"])
+        metric: estimate(own[metric]["values"], fresh[baseline][metric]["values"])
         for metric in goal.metrics
-        if metric in options[change] and metric in options[baseline]
+        if metric in own and metric in fresh[baseline]
     }
-    if decision["outcome"] in ("keep", "nothing"):
-        # That rules out the finalists, and the grid must rule out the rest.
-        others = decide(goal, replace(contest, rivals=set(contest.rivals or ()) - set(changes)))
-        if others["outcome"] in ("change", "unknown"):
-            doubled = min(2 * pick["seeds"], contest.most_seeds)
-            decision = _left_open(decision, doubled if doubled > pick["seeds"] else None)
     return decision, trial
-
-
-def _left_open(decision: Decision, seeds_needed: int | None) -> Decision:
-    return decision | {
-        "outcome": "unknown",
-        "recommended": None,
-        "settled": False,
-        "seeds_needed": seeds_needed,
-    }
 
 
 def _candidate(goal: Goal, option: Option) -> Candidate:

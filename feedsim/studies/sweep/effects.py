@@ -27,7 +27,7 @@ def effects(view: SweepView) -> Iterator[str]:
     """The best of the settings that are the user's to choose, then what the others change."""
     axes = [axis for axis in view.axes if len(axis["values"]) > 1]
     touching = {axis["name"]: touched(view, axis) for axis in axes}
-    if not any(cell["error"] for cell in view.cells):
+    if len({tuple(cell["policies"]) for cell in view.cells}) == 1 and view.policies:
         yield from (f"{name} changes nothing." for name, whom in touching.items() if not whom)
     chosen = [axis for axis in view.axes if axis["chosen"]]
     groups = defaultdict(list)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from feedsim.report.numbers import difference, with_interval
-from feedsim.report.wording import few, value_text
+from feedsim.report.wording import value_text
 from feedsim.studies.decision import Decision, decide
 from feedsim.studies.sweep.effects import effects, touched
 from feedsim.studies.sweep.result import Answer, Flip
@@ -96,8 +96,9 @@ def _answer(view: SweepView, answer: Answer, decision: Decision) -> list[str]:
         lines = [f"Not yet known: a run on fresh seeds failed, to judge {decision['candidate']}."]
     else:
         details = _confirmation(view, answer, decision) if trial else ()
-        # The next step is told once, for all the worlds.
-        lines = in_words(decision | {"settled": True}, view.goal, details=details)
+        lines = in_words(decision, view.goal, details=details)
+        if not decision["settled"]:
+            lines.pop()  # The next step is told once, for all the worlds.
     if answer["where"]:
         return [" ".join([f"For {view.describe(answer['where'])}:", *lines])]
     return lines
@@ -113,14 +114,4 @@ def _confirmation(view: SweepView, answer: Answer, decision: Decision) -> Iterat
             f"or {difference(found['vs_baseline'], unit)} against {trial['baseline']}."
         )
         return
-    world, options = view.worlds[view.describe(answer["where"])], answer["tried"]
-    text = f"It was picked from {options} options, and then judged on fresh seeds."
-    names = [
-        name
-        for best in answer["best"]
-        for name, option in world.options.items()
-        if (option.policy, option.settings) == (best["policy"], best["settings"])
-    ]
-    if tied := [name for name in names if name not in (decision["candidate"], world.baseline)]:
-        text += f" The grid cannot rule out {few(tied)} as the best."
-    yield text
+    yield f"The grid picked finalists from {answer['tried']} options, and fresh seeds judged them."

@@ -7,11 +7,11 @@ from typing import Any
 from feedsim.measures import MetricSpec
 from feedsim.metrics.definitions import known_metrics
 from feedsim.report.wording import value_text
-from feedsim.scenario.keys import split_key
+from feedsim.scenario.keys import look_up, split_key
 from feedsim.scenario.objective import Limit
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import NOTHING, Interval, relative
-from feedsim.studies.goal import Goal
+from feedsim.studies.goal import Goal, Measured
 from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric
 from feedsim.studies.sweep.worlds import World
 
@@ -34,7 +34,7 @@ class SweepView:
         )
         """In the order in which they suit a figure's horizontal axis."""
         self.short = _short_names(list(self.cells[0]["settings"]))
-        self.worlds = self._find_worlds()
+        self.worlds = self._find_worlds(scenario)
         """By the descriptions of their settings."""
         self.cells = [self.allowing_for_world(cell) for cell in self.cells]
 
@@ -83,15 +83,24 @@ class SweepView:
         is_beaten = self.goal.sign in map(self.signs(cell).get, cell["rivals"])
         return cell if is_beaten else cell | {"leaders": [*leaders, baseline]}
 
-    def _find_worlds(self) -> dict[str, World]:
+    def _find_worlds(self, scenario: Scenario) -> dict[str, World]:
         chosen = [axis for axis in self.summary["axes"] if axis["chosen"]]
         names = [axis["name"] for axis in chosen]
         written = {
             self.describe(own["where"]): own["metrics"]
             for own in self.summary.get("baselines_as_written", [])
         }
+
+        def as_written(where: str, cells: list[CellResult]) -> Measured | None:
+            if "baselines_as_written" in self.summary:
+                return written.get(where)
+            # Release 0.2.0 ran only the grid, so the cell that is nearest the scenario must do.
+            values = {name: found[1] for name in names if (found := look_up(scenario, name))}
+            cell = max(cells, key=lambda c: sum(c["settings"][k] == v for k, v in values.items()))
+            return cell["policies"].get(cell["baseline"])
+
         return {
-            where: World(self.goal, cells, names, self.describe, written.get(where))
+            where: World(self.goal, cells, names, self.describe, as_written(where, cells))
             for where, cells in self.slices(chosen).items()
         }
 

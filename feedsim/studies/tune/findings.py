@@ -37,9 +37,9 @@ class Probes:
 
 
 def policy_tuning(
-    search: Search, probes: Probes, tuned: Measured, reference: Measured, goal: Goal
+    search: Search, probes: Probes, tuned: Measured, limits_base: Measured, goal: Goal
 ) -> PolicyTuning:
-    """`tuned` and `reference` are the chosen settings' and the baseline's, on the fresh seeds."""
+    """`tuned` and `limits_base` are the chosen settings' and the baseline's, on the fresh seeds."""
     own = tuned[goal.metric]["values"]
 
     def from_tuned(trial: Trial) -> Interval:
@@ -52,7 +52,7 @@ def policy_tuning(
     signs = clear_signs(gaps, len(own))
 
     def move(trial: Trial, value: object) -> Move:
-        (standings,) = goal.standings({"": trial.metrics}, "", reference).values()
+        (standings,) = goal.standings({"": trial.metrics}, "", limits_base).values()
         within = not trial.error and worst_state(standings) == "met"
         return Move(
             value=value, change=gaps[id(trial)], sign=signs[id(trial)], within_limits=within

@@ -46,19 +46,24 @@ def report(results: TuneResults) -> Report:
 def _verdict(results: TuneResults) -> list[str]:
     """Return a comparison's verdict, but say which baseline it means: as written, or tuned."""
     (answer, *rest), decision, goal = verdict(results), results.decision, results.goal
-    written, baseline = results.against_written, results.scenario.baseline_name
-    if written is None:
+    written, retuning = results.against_written, results.retuning
+    baseline = results.scenario.baseline_name
+    if not (written and retuning and goal.may_recommend):
         return [answer, *rest]
-    if decision["baseline"] != baseline:
-        return [answer, f"Tuning did not clearly improve {baseline}, the table's baseline.", *rest]
-    name, picked_from = baseline, 1
-    if decision["outcome"] == "change":
-        name, picked_from = str(decision["recommended"]), decision["picked_from"]
-    gain = difference(goal, written, name, goal.metric, picked_from)
-    change = " ".join([f"{gain} than {written.baseline}.", *price(results, written, name)])
-    if decision["outcome"] == "keep":
-        return [f"Retune {baseline}, for {change}", f"With that done: {answer}", *rest]
-    return [answer, f"That is the tuned {baseline}. {name} has {change}", *rest]
+    if retuning["outcome"] != "change":
+        return [answer, f"Plain {baseline} is the tuned one, and the table's baseline.", *rest]
+
+    def change(name: str, picked_from: int = 1) -> str:
+        gain = difference(goal, written, name, goal.metric, picked_from)
+        return " ".join([f"{gain} than {written.baseline}.", *price(results, written, name)])
+
+    if decision["outcome"] == "change" and (chosen := decision["recommended"]):
+        against = f"{chosen} has {change(chosen, decision['picked_from'])}"
+        return [answer, f"That is the tuned {baseline}. {against}", *rest]
+    reason = (
+        "since it breaks a limit as written. That gives" if retuning["outside_limits"] else "for"
+    )
+    return [f"Retune {baseline}, {reason} {change(baseline)}", f"With that done: {answer}", *rest]
 
 
 def _settings(results: TuneResults) -> Table:

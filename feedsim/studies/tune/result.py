@@ -45,7 +45,7 @@ class TrialRecord(TypedDict):
 
 class PolicyTuning(TypedDict):
     final: NotRequired[Decision | None]
-    """The first trial against the most promising, on the final seeds. None if they are one."""
+    """The first trial against the most promising, on the final seeds. None if it led itself."""
     excludes_written: NotRequired[bool]
     """Whether a range that was asked for leaves out the written value."""
     as_written: Move
@@ -56,6 +56,7 @@ class PolicyTuning(TypedDict):
 class Tuning(TypedDict):
     trials: int
     seeds: list[int]
+    retuning: NotRequired[Decision | None]
     final_seeds: NotRequired[list[int]]
     policies: dict[str, PolicyTuning]
     baseline_as_written: dict[str, list[float | None]] | None
@@ -82,15 +83,29 @@ class TuneResults(Results):
         return Contest({name: written, **tuned.options}, name, rivals, tuned.oracles)
 
     @cached_property
+    def retuning(self) -> Decision | None:
+        """If tuning changed the baseline, whether that change is itself worth making."""
+        if (written := self.against_written) is None:
+            return None
+        pair = {n: written.options[n] for n in (written.baseline, self.scenario.baseline_name)}
+        return decide(self.goal, Contest(pair, written.baseline))
+
+    @cached_property
     def contest(self) -> Contest:
-        """The tuned baseline is the one to beat only if it is itself worth the change."""
+        """The tuned baseline is the one to beat only if it is worth the change."""
         tuned, written = Contest.of(self.scenario, self.summary["policies"]), self.against_written
-        if written is None:
+        if not (written and self.retuning):
             return tuned
-        pair = {name: written.options[name] for name in (written.baseline, tuned.baseline)}
-        if decide(self.goal, Contest(pair, written.baseline))["outcome"] != "change":
+        if self.retuning["outcome"] != "change":
             return written
-        return replace(tuned, reference=pair[written.baseline])
+        return replace(tuned, limits_base=written.options[written.baseline])
+
+    @cached_property
+    def decision(self) -> Decision:
+        """Where the baseline should stay as written, none of the tuned policies is recommended."""
+        found = decide(self.goal, self.contest)
+        is_tuned = found["recommended"] in self.scenario.policies
+        return found if is_tuned else found | {"recommended": None}
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         """A row for each policy, trial and setting."""

@@ -39,7 +39,7 @@ class Search:
         self._sampler = qmc.LatinHypercube(len(knobs), seed=0)
         self.trials: list[Trial] = []
         self.chosen = Trial({k.key: k.at(k.place(k.written)) for k in knobs if k.excludes_written})
-        self.reference: Measured | None = None
+        self.limits_base: Measured | None = None
         """For a rival, the baseline's metrics on the trials' seeds, which relative limits need."""
         self.final: Decision | None = None
         """The first trial against the most promising, on seeds that had no say in picking it."""
@@ -81,13 +81,13 @@ class Search:
             self._run_again = {name: Trial(finished[name].values) for name in names}
         return list(self._run_again.values())
 
-    def settle(self, reference: Measured | None) -> None:
+    def settle(self, limits_base: Measured | None) -> None:
         """Choose a finalist if it is clearly better, now that they have been run again."""
         options = {name: own.metrics for name, own in self._run_again.items() if not own.error}
         if (first := _name(1)) not in options:
             return
         self.final = found = decide(
-            self._final_goal(), Contest(options, first, reference=reference)
+            self._final_goal(), Contest(options, first, limits_base=limits_base)
         )
         name, outside = found["candidate"], found["outside_limits"]
         # Where the first is outside a limit, a trial that may be within it is the better bet.
@@ -111,7 +111,7 @@ class Search:
     def _decide(self, goal: Goal) -> Decision | None:
         if not (options := {name: trial.metrics for name, trial in self._finished().items()}):
             return None
-        return decide(goal, Contest(options, next(iter(options)), reference=self.reference))
+        return decide(goal, Contest(options, next(iter(options)), limits_base=self.limits_base))
 
     def _finished(self) -> dict[str, Trial]:
         return {_name(n): trial for n, trial in enumerate(self.trials, 1) if not trial.error}

@@ -95,7 +95,7 @@ class TuneStudy(Study[TuneResults]):
         )
         findings = results.summary | {"tuning": tuning}
         found = TuneResults.of(tuned, findings, tables=results.tables, logs=results.logs)
-        found.summary["decision"] = found.decision
+        found.summary["decision"], tuning["retuning"] = found.decision, found.retuning
         return found
 
     def _search(
@@ -104,16 +104,16 @@ class TuneStudy(Study[TuneResults]):
         """Run these policies' trials on `seeds`, and choose among them on the `final` seeds."""
         who = "the baseline" if base.baseline_name in due else "its rivals"
 
-        def reference(seeds: range) -> Measured | None:
+        def limits_base(seeds: range) -> Measured | None:
             if base.baseline_name in due or not any(each.relative for each in self._goal.limits):
                 return None
             trial, caption = Trial({}), "Measuring the baseline, for the limits"
             run_trials(self._base, [(base.baseline_name, trial)], seeds, on, caption)
             return trial.metrics
 
-        bars = reference(seeds)
+        bars = limits_base(seeds)
         for search in due.values():
-            search.reference = bars
+            search.limits_base = bars
         for round_ in range(len(ROUNDS)):
             trials = [(name, trial) for name in due for trial in due[name].propose(round_)]
             run_trials(
@@ -121,7 +121,7 @@ class TuneStudy(Study[TuneResults]):
             )
         if trials := [(name, trial) for name in due for trial in due[name].finalists()]:
             run_trials(base, trials, final, on, f"Tuning {who}: checking the best on other seeds")
-            bars = reference(final)
+            bars = limits_base(final)
             for search in due.values():
                 search.settle(bars)
 

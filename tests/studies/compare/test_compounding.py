@@ -72,7 +72,7 @@ def test_the_verdict_gives_the_direct_gain_first(results):
 def test_it_is_still_the_baseline_that_is_said_to_break_a_limit(results):
     most = results.estimate("stale", "clicks")["high"]
     limited = results.scenario.changed({"objective.limits": [f"clicks>{most + 1}"]})
-    assert "than stale, which breaks a limit." in feedsim.run(limited, jobs=1).report().verdict[0]
+    assert "since stale breaks a limit." in feedsim.run(limited, jobs=1).report().verdict[0]
 
 
 def test_the_control_stays_cut_where_a_change_would_close_the_loop():

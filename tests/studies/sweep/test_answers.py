@@ -68,7 +68,7 @@ def test_the_best_meets_the_limit_and_is_confirmed_on_fresh_seeds(sweep):
     assert (answer["tried"], answer["qualified"]) == (5, 4)  # `fixed` counts once.
     assert {best["settings"][SHARE] for best in answer["best"]} == {0.2, 0.201}
     assert words.startswith("Choose own (random_traffic 0.2")
-    assert "The grid cannot rule out own (random_traffic 0.2" in words
+    assert "own (random_traffic 0.2" in words.partition("than fixed.")[2] and "wins" not in words
 
     trial = answer["confirmation"]
     assert trial["seeds"] == [4, 5, 6, 7]

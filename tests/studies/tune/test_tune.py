@@ -249,7 +249,8 @@ def test_no_rival_wins_against_a_baseline_that_its_range_has_weakened():
     tune = {"fixed": ["rival"], "ranges": {"policies.live.epsilon": "0.8..1"}}
     results = feedsim.tune(small(GEM | {"tune": tune}, **policies), 3, jobs=1)
     assert results.estimate("rival", "clicks")["vs_baseline"]["low"] > 0
-    assert results.summary["decision"]["recommended"] == "live as written"
+    decision = results.summary["decision"]
+    assert (decision["outcome"], decision["recommended"]) == ("keep", None)
     assert results.report().verdict[0].startswith("Keep live as written.")
 
 
@@ -259,3 +260,15 @@ def test_a_relative_limit_is_a_multiple_of_the_scenarios_baseline(world):
     values |= {"policies.noisy.epsilon": 0.9, "tune.ranges": {"policies.noisy.epsilon": "0..1"}}
     results = feedsim.tune(world.changed(values), 12, jobs=1)
     assert 0.25 < results.scenario.policies["noisy"].ranker.settings.epsilon < 0.55
+
+
+def test_a_clear_retuning_is_told_first_though_a_rival_is_undecided():
+    live = {"kind": "epsilon_greedy", "epsilon": 0.9, "prior": "none"}
+    tune = {"fixed": ["rival"], "ranges": {"policies.live.epsilon": [0.9, 0.3]}}
+    values = GEM | {"tune": tune, "users.initial": 60}
+    results = feedsim.tune(
+        small(values, live=live, rival={"kind": "greedy", "random_traffic": 0.3}), 2, jobs=1
+    )
+    first, second, *_ = results.report().verdict
+    assert first.startswith("Retune live, for") and "Not yet known" in second
+    assert results.summary["tuning"]["retuning"]["recommended"] == "live"
