@@ -6,6 +6,7 @@ The public names load on first use, so that `feedsim --help` stays instant.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from feedsim.agents.registration import register_environment as _register_environment
 from feedsim.version import __version__
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ __all__ = [
     "Requests", "Reranker", "Results", "Scenario", "Settings", "__version__", "figures",
     "from_tables", "load", "open_results", "run", "run_sweep", "setting", "tune",
 ]  # fmt: skip
+
+_register_environment()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,21 @@
 """Writing files so that a failure leaves nothing half-written and harms nothing older."""
 
+import errno
+import hashlib
 import json
+import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+HIDDEN_PARTS = ".", "_"
+"""Warehouses begin the names of their markers and checksums with these."""
+_PAUSES = 0.02, 0.1, 0.3, 1.0
 _DRAFT = re.compile(r"\.unfinished-[0-9a-f]{8}(\.\w+)?")
 
 
@@ -21,7 +28,21 @@ def whole_file(path: Path) -> Iterator[Path]:
     """Yields a draft's path, which replaces `path` once it is complete."""
     with _draft(path.parent, path.suffix) as draft:
         yield draft
-        draft.replace(path)
+        move(draft, path)
+
+
+def move(source: Path, target: Path) -> None:
+    """Put a file in another's place. Windows refuses that while any program has either one open."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)  # A virus scanner or an indexer soon lets go.
+    try:
+        source.replace(target)
+    except PermissionError:
+        cause = "It cannot be replaced. Close any program that has it open"
+        raise PermissionError(errno.EACCES, cause, str(target)) from None
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -35,6 +56,43 @@ def scratch(parent: Path) -> Iterator[Path]:
     with _draft(parent) as folder:
         folder.mkdir()
         yield folder
+
+
+def find_file(written: str, folder: Path) -> Path:
+    """Return where a scenario's path leads: from its folder, or else from the working folder."""
+    path = Path(written).expanduser()
+    return (path if path.exists() and not (folder / path).exists() else folder / path).resolve()
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """Return the way from a folder to a file, or the file's name if it is on another drive."""
+    try:
+        return Path(os.path.relpath(path, folder.resolve())).as_posix()
+    except ValueError:
+        return path.name
+
+
+def without_folders(message: str) -> str:
+    """Cut each whole path in a message down to its file's name, so that it can be passed on."""
+    message = re.sub(r"""(?<=["'])([A-Za-z]:)?[\\/][^"'\n]*[\\/]""", "", message)
+    return re.sub(r"(?<![^\s(])([A-Za-z]:)?([\\/][^\s\\/]+)+[\\/]", "", message)
+
+
+def content_digest(path: Path) -> str:
+    """Return the SHA-256 of a file, or one of a folder's parts and their names."""
+    if path.is_dir():
+        parts = [(p.relative_to(path).as_posix(), content_digest(p)) for p in parts_of(path)]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parts_of(path: Path) -> list[Path]:
+    """Return the file itself, or else the files of a table that is saved as a folder of parts."""
+    if not path.is_dir():
+        return [path]
+    found = (each for each in sorted(path.rglob("*")) if not each.name.startswith(HIDDEN_PARTS))
+    return [each for each in found if each.is_file() and each.stat().st_size]
 
 
 def is_draft(path: Path) -> bool:

@@ -9,6 +9,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from feedsim.agents.observation import ItemTable, Observation
+from feedsim.agents.registration import ENTRY_POINT, ENV_ID
 from feedsim.agents.rows import most_live
 from feedsim.agents.scoring import Scoring
 from feedsim.agents.steering import Ranges, Steering, policy_named_in
@@ -37,7 +38,10 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
         policy: str | None = None,
         settings: Ranges | None = None,
         max_items: int | None = None,
+        render_mode: None = None,
     ) -> None:
+        if render_mode is not None:
+            raise InputError(f"render_mode = {render_mode!r} must be None: a feed has no picture.")
         scenario = scenario.runnable() if isinstance(scenario, Scenario) else load(scenario)
         if settings is not None and not (isinstance(settings, dict) and settings):
             raise InputError("settings must be a dict of dotted keys, each with (low, high).")
@@ -57,9 +61,7 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
         self._control = steering or Scoring(self._table.rows)
         self.observation_space, self.action_space = self._table.space, self._control.space
         arguments = {"policy": policy, "settings": settings, "max_items": max_items}
-        self.spec = EnvSpec(
-            "feedsim/Feed-v0", "feedsim:FeedEnv", kwargs={"scenario": scenario, **arguments}
-        )
+        self.spec = EnvSpec(ENV_ID, ENTRY_POINT, kwargs={"scenario": scenario, **arguments})
         self._run: Simulation | None = None
         self._paid = 0.0
 

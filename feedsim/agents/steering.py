@@ -16,6 +16,8 @@ from feedsim.scenario.sliders import number_type
 from feedsim.settings import is_live
 
 Ranges = Mapping[str, tuple[float, float]]
+_ROUNDING = 1e-4
+"""A wrapper that rescales in float32 can land this far past a bound, if its range is narrow."""
 
 
 class Dial(NamedTuple):
@@ -28,22 +30,23 @@ class Dial(NamedTuple):
     high: float
 
     def at(self, position: float) -> float:
-        if not -1 <= position <= 1:
+        if not abs(position) <= 1 + _ROUNDING:
             raise InputError(
                 f"The action for {self.key} is {position}. It must be from -1, for {self.low:g}, "
                 f"to 1, for {self.high:g}. To give the value itself, pass a dict by key."
             )
-        value = min(self.low + (position + 1) / 2 * (self.high - self.low), self.high)
+        value = min(self.low + max(position + 1, 0) / 2 * (self.high - self.low), self.high)
         return self.checked(value if self.kind is float else round(value))
 
     def checked(self, value: Any) -> float:
-        if not (_is_number(value) and self.low <= value <= self.high):
+        slack = _ROUNDING * (self.high - self.low)
+        if not (_is_number(value) and self.low - slack <= value <= self.high + slack):
             raise InputError(
                 f"{self.key} = {value!r} is not a number from {self.low:g} to {self.high:g}."
             )
         if self.kind is not float and value != round(value):
             raise InputError(f"{self.key} = {value!r} must be a whole number.")
-        return self.kind(value)
+        return self.kind(min(max(float(value), self.low), self.high))
 
 
 class Steering:

@@ -1,6 +1,5 @@
 """`feedsim report`, `new` and `list`."""
 
-import shlex
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
@@ -37,12 +36,12 @@ def new(
     ] = None,
 ) -> None:
     """Write a commented scenario to edit."""
-    from feedsim.report.terminal import say_path
+    from feedsim.report.terminal import for_shell, say_path
     from feedsim.scenario.template import write_new
 
     path = write_new(name, like)
     say_path("Wrote", path)
-    say_path("Edit it, then: feedsim run", shlex.quote(str(path)))
+    say_path("Edit it, then: feedsim run", for_shell(path))
 
 
 def list_(

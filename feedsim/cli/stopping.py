@@ -6,7 +6,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
+_SIGNALS = [each for each in signal.Signals if each.name in _NAMES]
 GRACE_SECONDS = 5.0
 """How long tidying up may take before it is interrupted in its turn."""
 

@@ -24,6 +24,7 @@ from feedsim.metrics.record import Record
 from feedsim.metrics.recorder import Recorder
 from feedsim.policies.policy import Policy, is_personal
 from feedsim.randomness import KeyedRng
+from feedsim.scenario.limits import check_traffic
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_DAYS
 from feedsim.world.round import TrueChances
@@ -178,7 +179,8 @@ class Simulation:
             self._keep_records()
         if any(change.day == self.day for change in self.scenario.changes):
             self.change(self.scenario.on_day(self.day))
-        visits = self.world.begin_day(self.day, self._asks_topics)
+        check = partial(check_traffic, self.scenario, self.day)
+        visits = self.world.begin_day(self.day, self._asks_topics, check)
         self._schedule.add(visits)
         self.recorder.begin_day()
         if len(self._visit_counts) < len(self.world.users):

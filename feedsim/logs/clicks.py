@@ -2,17 +2,18 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from feedsim.errors import InputError, suggest
-from feedsim.logs.columns import plain
+from feedsim.logs.columns import ROLES, plain
 from feedsim.logs.reading import Hints
 from feedsim.logs.table import LoggedRun, LogTable, Propensities, list_runs, read_table
 
 CONTEXT = ("item", "impressions", "position", "user", "request", "time", "propensity", "source")
+_MAY_BE_MISSING = {role: replace(ROLES[role], may_be_empty=True) for role in ("user", "item")}
 LIFE = ("published", "listed", "retired")
 # Dates without a clock, or in another zone, can put an impression this far before publication.
 CLOCK_SLACK_DAYS = 1.0
@@ -33,7 +34,10 @@ class LogChoice:
 
 @dataclass
 class ClickLog(LogTable):
-    """Each row is one impression, unless the file has an `impressions` column."""
+    """Each row is one impression, unless the file has an `impressions` column.
+
+    Rows that name no user are marked `anonymous`, and each such visit has a user of its own.
+    """
 
     catalogue: pl.DataFrame | None = None
     """`item`, `published`, `listed`, `retired`. A null time is unknown, or never came."""
@@ -62,9 +66,12 @@ def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool =
         if not path.exists():
             raise InputError(f"{choice.path} has no log.parquet. Run the scenario with --log.")
     run, notes = _choose_run(path, choice, any_run=any_run)
-    optional = [role for role in (*CONTEXT, *LIFE) if role not in required]
-    table = read_table(path, ["clicks", *required], optional, choice.hints, run)
+    optional = [role for role in (*CONTEXT, *LIFE, "weight") if role not in required]
+    hints = replace(choice.hints, roles=_MAY_BE_MISSING)
+    table = read_table(path, ["clicks", *required], optional, hints, run)
     log = ClickLog(table.path, table.frame, table.headings, notes + table.notes)
+    _drop_missing_items(log)
+    _name_missing_users(log)
     _check_counts(log)
     _check_propensities(log)
 
@@ -82,7 +89,7 @@ def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool =
         _attach_catalogue(log, listing)
         log.catalogue_is_whole = True
     elif log.has("item", "published"):
-        _attach_catalogue(log, table)
+        _attach_catalogue(log, log)
     if log.catalogue is not None:
         log.frame = log.frame.drop(LIFE, strict=False)
     return log
@@ -116,6 +123,37 @@ def _choices(runs: list[LoggedRun]) -> str:
     policies = ", ".join(dict.fromkeys(run.policy for run in runs))
     seeds = [run.seed for run in runs]
     return f"Choose with --policy ({policies}) and --seed ({min(seeds)} to {max(seeds)})."
+
+
+def _drop_missing_items(log: ClickLog) -> None:
+    if not log.has("item") or not len(missing := log.frame.filter(pl.col("item").is_null())):
+        return
+    if len(missing) == len(log.frame):
+        log.refuse(missing, lambda _: "the item has no value.")
+    log.warnings.append(
+        f"Rows whose item has no value are left out: {len(missing):,} of {len(log.frame):,}, with "
+        f"{missing['clicks'].sum():,.0f} clicks, from row {missing['row'][0]} on."
+    )
+    log.frame = log.frame.drop_nulls("item")
+
+
+def _name_missing_users(log: ClickLog) -> None:
+    """Their impressions still count, but must not pass for those of one very keen user."""
+    if not log.has("user") or not (missing := log.frame["user"].null_count()):
+        return
+    if missing == len(log.frame):
+        log.notes.append("No row names a user, so that column is left out.")
+        log.frame = log.frame.drop("user")
+        return
+    is_missing = pl.col("user").is_null()
+    log.warnings.append(
+        f"Rows whose user has no value: {missing:,} of {len(log.frame):,}, from row "
+        f"{log.frame.filter(is_missing)['row'][0]} on. They count as impressions, but what is said "
+        "of users rests on the other rows."
+    )
+    visit = next(role for role in ("request", "time", "row") if log.has(role))
+    stand_in = pl.col(visit).hash(seed=1).reinterpret(signed=True)
+    log.frame = log.frame.with_columns(pl.col("user").fill_null(stand_in), anonymous=is_missing)
 
 
 def _check_counts(log: ClickLog) -> None:

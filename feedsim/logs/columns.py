@@ -10,6 +10,14 @@ from feedsim.errors import InputError, suggest
 Kind = Literal["name", "key", "count", "chance", "time"]
 
 
+class HeadingsError(InputError):
+    """The headings are not those that were looked for."""
+
+    def __init__(self, headings: Sequence[str], message: str) -> None:
+        super().__init__(message)
+        self.headings = headings
+
+
 @dataclass(frozen=True)
 class Role:
     kind: Kind
@@ -29,7 +37,17 @@ ROLES = {
     "clicks": Role(
         "count", "click clicks clicked is_click is_clicked 点击 点击量 点击数", "reward"
     ),
-    "impressions": Role("count", "impressions impression views shows 曝光 曝光量 曝光数 展示量"),
+    "impressions": Role(
+        "count",
+        "impressions impression views shows 曝光 曝光量 曝光数 展示量",
+        "imps impression_count num_impressions n_impressions exposures show_cnt is_exposed",
+    ),
+    "weight": Role(
+        "chance",
+        "sample_weight sampling_weight sample_rate sampling_rate",
+        "weight count cnt n frequency freq row_count",
+        may_be_empty=True,
+    ),
     "position": Role("count", "position pos slot 位置", "rank"),
     "user": Role("key", "user_id", "user uid visitor_id 用户"),
     "request": Role("key", "request_id", "request slate_id"),
@@ -102,6 +120,11 @@ def match(
 
 def has_role(heading: str, role: str) -> bool:
     return role in (_role_of(heading), _role_of(heading, usual=False))
+
+
+def is_free(heading: str, role: str) -> bool:
+    """Whether a column could be named for a role: its heading is not the usual one of another."""
+    return _role_of(heading) in (None, role)
 
 
 def only(role: str, hits: Sequence[int], headings: Sequence[str]) -> int:

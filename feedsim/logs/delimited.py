@@ -1,50 +1,85 @@
 """The rows of a CSV file as text, a block at a time, each with its line number."""
 
 import csv
-import gzip
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
 import polars as pl
+from xopen import xopen
 
 from feedsim.errors import InputError
-from feedsim.logs.columns import count_known
+from feedsim.logs.columns import HeadingsError, count_known
 from feedsim.logs.notations import TRUTHS
 from feedsim.text import encoding_of
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ",", ";", "\t", "|", "::"
 HEADER_WITHIN_LINES = 50
 SAMPLE_BYTES = 1 << 20
 BLOCK_CHARACTERS = 1 << 23
 TOTAL = r"(?i)^((grand )?totals?|sum|summe|gesamt|合计|总计)\s*:?$"
 # Stands between a row's cells on their way into a frame. In the file, it counts as a space.
 GAP = "\0"
+_TWO_COLONS = "\x1f"
+"""Stands for "::" on the way through the csv module, whose separator is one character."""
 FILLED = r"[^\s\x00]"
 # The default of 128 KB would refuse an article's text in a column that is not even used.
 csv.field_size_limit(1 << 24)
 
 
+class TextFile:
+    """A file of text in any common encoding. It may be packed with gzip, bz2, xz or zstd."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path = path.absolute()  # To xopen, "-" would be the standard input.
+        self._encoding = encoding or self._sample_encoding()
+
+    def open(self) -> TextIO:
+        # Escapes keep two ids distinct even if their bytes are not valid text.
+        return xopen(self.path, "rt", threads=0, encoding=self._encoding, errors="backslashreplace")
+
+    def _sample_encoding(self) -> str:
+        with xopen(self.path, "rb", threads=0) as file:
+            start = file.read(SAMPLE_BYTES)
+        if len(start) == SAMPLE_BYTES and b"\0" not in start:
+            # A sample that ends in mid-character is valid in no encoding.
+            start = b"".join(start.splitlines(keepends=True)[:-1])
+        if encoding := encoding_of(start):
+            return encoding
+        if b"\0" in start:
+            raise InputError("this is neither Parquet nor text. Save the table as CSV or Parquet.")
+        raise InputError(
+            "this is neither Parquet nor text in a common encoding. "
+            "Save it as CSV in UTF-8, or name its encoding with --encoding."
+        )
+
+
 class Delimited:
     """A CSV file whose header is the early line with the most known headings."""
 
-    def __init__(self, path: Path, mapping: Mapping[str, str], encoding: str | None) -> None:
-        self._path = path
-        self._open_bytes = gzip.open if path.suffix.lower() == ".gz" else open
-        self._encoding = encoding or self._sample_encoding()
+    def __init__(self, text: TextFile, mapping: Mapping[str, str]) -> None:
+        self._path, self._open = text.path, text.open
         self.notes: list[str] = []
         with self._open() as file:
             lines = [file.readline(1 << 17) for _ in range(HEADER_WITHIN_LINES)]
         if not "".join(lines).strip("\ufeff \t\n"):
             raise InputError("the file is empty.")
+
         # Libraries' sniffers go by a table's shape, which titles and lists in cells disturb.
-        ways = itertools.product(enumerate(lines, 1), SEPARATORS)
-        self._header_line, self.separator, self.headings = max(
-            ((number, mark, _cells(line, mark)) for (number, line), mark in ways),
-            key=lambda way: (count_known(way[2], mapping), len(way[2])),
-        )
+        def likeliest(marks: Sequence[str]) -> tuple[int, str, list[str]]:
+            ways = itertools.product(enumerate(lines, 1), marks)
+            return max(
+                ((number, mark, _cells(line, mark)) for (number, line), mark in ways),
+                key=lambda way: (count_known(way[2], mapping), len(way[2])),
+            )
+
+        way, spaced = likeliest(SEPARATORS), likeliest(" ")
+        # Any title has spaces between its words, so they are the last resort.
+        if not count_known(way[2], mapping) and (count_known(spaced[2], mapping) or not way[2][1:]):
+            way = spaced
+        self._header_line, self.separator, self.headings = way
         self._refuse_headless(lines[self._header_line :], mapping)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
@@ -61,25 +96,6 @@ class Delimited:
                 held = held[:-1]
             yield held
 
-    def _sample_encoding(self) -> str:
-        with self._open_bytes(self._path, "rb") as file:
-            start = file.read(SAMPLE_BYTES)
-        if len(start) == SAMPLE_BYTES and b"\0" not in start:
-            # A sample that ends in mid-character is valid in no encoding.
-            start = b"".join(start.splitlines(keepends=True)[:-1])
-        if encoding := encoding_of(start):
-            return encoding
-        raise InputError(
-            "this is neither Parquet nor text in a common encoding. "
-            "Save it as CSV in UTF-8, or name its encoding with --encoding."
-        )
-
-    def _open(self) -> TextIO:
-        # Escapes keep two ids distinct even if their bytes are not valid text.
-        return self._open_bytes(
-            self._path, "rt", encoding=self._encoding, errors="backslashreplace"
-        )
-
     def _refuse_headless(self, below: list[str], mapping: Mapping[str, str]) -> None:
         """A header has a word above at least one column of numbers."""
         top = self.headings
@@ -89,10 +105,11 @@ class Delimited:
         above_values = {heading for row in rows for heading, cell in row if _is_value(cell)} - {""}
         named = count_known(top, {}) > 1 or not all(map(_is_value, above_values))
         if any(map(_is_value, top)) and not named:
-            raise InputError(
+            raise HeadingsError(
+                top,
                 f"there is no header row: row {self._header_line} already holds values "
                 f"({', '.join(top)[:40]}). Add a first line that names the columns, such as "
-                f"{self.separator.join(['user_id', 'item_id', 'click'])!r}."
+                f"{self.separator.join(['user_id', 'item_id', 'click'])!r}.",
             )
 
     def _rows(self) -> Iterator[pl.DataFrame]:
@@ -105,6 +122,8 @@ class Delimited:
                 rows = pl.Series(lines)
                 if rows.str.contains_any(['"', GAP]).any():
                     rows = self._parse(lines, file, line)
+                elif self.separator == " ":
+                    rows = rows.str.strip_chars(" \n").str.replace_all(" +", GAP)
                 else:  # Without quotes there is nothing to parse, and splitting is far quicker.
                     rows = rows.str.strip_suffix("\n")
                     rows = rows.str.replace_all(self.separator, GAP, literal=True)
@@ -115,7 +134,7 @@ class Delimited:
     def _parse(self, lines: list[str], rest: TextIO, line: int) -> pl.Series:
         # A quoted field may hold line breaks, and so run on past the end of the block.
         source = (each.replace(GAP, " ") for each in itertools.chain(lines, rest))
-        reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True, strict=True)
+        reader = _split(source, self.separator, strict=True)
         rows: list[str] = []
         try:
             rows.extend(map(GAP.join, itertools.islice(reader, len(lines))))
@@ -140,9 +159,15 @@ class Delimited:
         return block.select("row", pl.col(names).str.strip_chars().replace("", None))
 
 
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    if separator != "::":
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    rows = _split((line.replace("::", _TWO_COLONS) for line in lines), _TWO_COLONS, strict)
+    return ([cell.replace(_TWO_COLONS, "::") for cell in row] for row in rows)
+
+
 def _cells(line: str, separator: str) -> list[str]:
-    reader = csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True)
-    cells = [cell.strip() for cell in next(reader)]
+    cells = [cell.strip() for cell in next(_split([line.lstrip("\ufeff")], separator))]
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -1,10 +1,13 @@
 """What each user had already been shown, and the no-repeat rule that a log betrays."""
 
+import numpy as np
 import polars as pl
 
 from feedsim.logs.clicks import CONCLUSIVE_COUNT, ClickLog
 
 SAMPLE_ROWS = 1_000_000
+_MOST_STRAYS = 0.001
+"""The share of rows that may break a rule, as when a request is logged twice."""
 
 
 def has_histories(log: ClickLog) -> bool:
@@ -34,18 +37,20 @@ def histories(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def repeat_window(log: ClickLog) -> int | None:
-    """How many of a user's last items are never repeated; None if the log cannot tell."""
+    """How many of a user's last items are hardly ever repeated; None if the log cannot tell."""
     every = -(-len(log.frame) // SAMPLE_ROWS)
     seen = histories(log.frame.filter(pl.col("user").hash() % every == 0))
     between = pl.col("start") - pl.col("turn").shift().over("user", "item") - 1
-    nearest, longest = seen.select(
-        nearest=between.filter(between >= 0).min(), longest=pl.col("start").max()
-    ).row(0)
-    window = longest if nearest is None else nearest
-    if not window:
-        return nearest  # type: ignore[no-any-return]
-    same_item = ((seen["item"].unique_counts() / len(seen)) ** 2).sum()
-    expected = float(seen["start"].clip(0, window).cast(pl.Float64).sum()) * float(same_item)
-    if expected >= CONCLUSIVE_COUNT:
-        return int(window)
-    return None if nearest is None else 0
+    gaps = np.sort(seen.select(between.filter(between >= 0)).to_series().to_numpy())
+    starts = np.sort(seen["start"].to_numpy()).astype(float)
+    # Each window that is tried has so many repeats within it. The last has no repeat beyond it.
+    strays = np.arange(min(int(_MOST_STRAYS * len(seen)) + 1, len(gaps)) + 1)
+    windows = np.append(gaps, starts[-1])[strays]
+    shorter = np.searchsorted(starts, windows)
+    barred = np.append(0, starts.cumsum())[shorter] + windows * (len(starts) - shorter)
+    by_chance = barred * float(((seen["item"].unique_counts() / len(seen)) ** 2).sum())
+    # A stray repeat is excused only by a conclusive number of others that chance would have made.
+    best = int(np.argmax(by_chance - CONCLUSIVE_COUNT * strays))
+    if by_chance[best] >= CONCLUSIVE_COUNT:
+        return int(windows[best])
+    return 0 if len(gaps) else None

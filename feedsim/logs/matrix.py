@@ -1,5 +1,6 @@
 """A user × item table of click chances, from a row for each cell."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import polars as pl
 from feedsim.arrays import Array, Ints, read_only
 from feedsim.errors import InputError
 from feedsim.kernels.cells import Cells
-from feedsim.logs.columns import ROLES, Role, has_role, plain
+from feedsim.logs.columns import ROLES, HeadingsError, Role, has_role, plain
 from feedsim.logs.reading import Hints
 from feedsim.logs.table import LogTable, read_table
 from feedsim.world.items import GivenItems
@@ -17,6 +18,8 @@ from feedsim.world.matrix import MOST_MATRIX_ROWS, ClickMatrix, MatrixSettings
 from feedsim.world.mechanisms.topics import MOST_TOPICS
 
 _TRAITS = ("topic", "creator")
+_OPTIONAL = ("clicks", "impressions", "weight", *_TRAITS)
+_MOST_LONG_COLUMNS = 50
 _ROLES: dict[str, Role] = {
     "user": replace(ROLES["user"], kind="name"),
     "clicks": replace(ROLES["clicks"], kind="chance", may_be_empty=True),
@@ -28,7 +31,10 @@ _LONGEST_ID = 200
 def read_matrix(settings: MatrixSettings, file: Path, item_file: Path | None) -> ClickMatrix:
     columns = {"clicks" if role == "click" else role: n for role, n in settings.columns.items()}
     hints = Hints(columns, settings.decimal, None, settings.encoding, _ROLES, MOST_MATRIX_ROWS)
-    table = read_table(file, ["user", "item"], ["clicks", *_TRAITS], hints, None)
+    try:
+        table = read_table(file, ["user", "item"], _OPTIONAL, hints, None)
+    except HeadingsError as error:
+        raise _maybe_wide(file, error) from None
     catalogue = read_table(item_file, ["item"], _TRAITS, hints, None) if item_file else None
     _check_columns(table, catalogue, columns)
 
@@ -61,9 +67,25 @@ def read_matrix(settings: MatrixSettings, file: Path, item_file: Path | None) ->
     return ClickMatrix(kept, _as_bytes(users), _as_bytes(items), GivenItems(ctr, topic, creator))
 
 
+def _maybe_wide(file: Path, error: HeadingsError) -> InputError:
+    """Nothing in a wide table says whether its rows are the users, so it is not guessed."""
+    headings = error.headings
+    reshape = (
+        "Reshape it to a row for each user and item. With Polars: table.unpivot(index="
+        '"user_id", variable_name="item_id", value_name="click")'
+    )
+    stems = {re.sub(r"[\d.]+", "", heading) for heading in headings[1:]}
+    if len(headings) > _MOST_LONG_COLUMNS or (len(headings) > 4 and len(stems) == 1):
+        return InputError(f"{file} is a wide table, with {len(headings):,} columns. {reshape}")
+    if len(headings) > 3:
+        return InputError(f"{error} Or is it a wide table, with a column for each item? {reshape}")
+    return error
+
+
 def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str, str]) -> None:
-    if named.get("clicks"):
-        table.require("clicks")
+    for role in "clicks", "impressions":
+        if named.get(role):
+            table.require(role)
     for role in _TRAITS:
         if named.get(role) and not table.has(role):
             (catalogue or table).require(role)
@@ -102,6 +124,8 @@ def _cells(table: LogTable, frame: pl.DataFrame) -> pl.DataFrame:
     """In order, each once. A row with no value is an absent cell."""
     if not table.has("clicks"):
         frame = frame.with_columns(clicks=1.0)
+    elif table.has("impressions"):
+        frame = _rates(table, frame.drop_nulls("clicks"))
     table.refuse(
         frame.filter(~pl.col("clicks").is_between(0, 1)),
         lambda row: (
@@ -121,6 +145,20 @@ def _cells(table: LogTable, frame: pl.DataFrame) -> pl.DataFrame:
         ),
     )
     return frame.filter(~again)
+
+
+def _rates(table: LogTable, frame: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each pair that was shown, whose `clicks` are its clicks ÷ impressions."""
+    clicks, shown = pl.col("clicks"), pl.col("impressions")
+    table.refuse(
+        frame.filter((clicks % 1 != 0) | ~clicks.is_between(0, shown)),
+        lambda row: (
+            f"{row['clicks']:g} is no count of clicks among {row['impressions']:,.0f} impressions. "
+            "If it is a chance already, add --column impressions="
+        ),
+    )
+    pairs = frame.filter(shown > 0).group_by("row_number", "column")
+    return pairs.agg(pl.col("row", "user", "item").first(), clicks=clicks.sum() / shown.sum())
 
 
 def _refuse_absent(file: Path, cells: pl.DataFrame, users: pl.Series, items: pl.Series) -> None:

@@ -80,7 +80,9 @@ def name(cells: pl.Series) -> pl.Series:
     if not text.str.contains(r"\d[.,]\d|\p{M}").any():
         return text
     text = text.str.normalize("NFC")  # macOS may write é as e and an accent.
-    return _only(text.str.replace(POINTED, "${1}"), ~text.str.contains(ROUNDED))
+    was_float = text.str.contains(POINTED) & (text.cast(pl.Float64, strict=False) >= 2**53)
+    is_rounded = text.str.contains(ROUNDED) | was_float.fill_null(value=False)
+    return _only(text.str.replace(POINTED, "${1}"), ~is_rounded)
 
 
 def key(cells: pl.Series) -> pl.Series:

@@ -13,15 +13,18 @@ from feedsim.logs.columns import ROLES, Kind, Role, plain
 from feedsim.logs.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
 MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", r"\N"]
+MISSING += ["", "Null", "(null)", "<NA>", "#N/A", "NaT", "undefined"]
+PADDING = r"^[\s\x00\u200b\ufeff]+|[\s\x00\u200b\ufeff]+$"
+EXACT_BELOW: dict[object, int] = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
+"""From here up, a type of float cannot tell a whole number from the next."""
 EXPECTED = {
-    "name": "an id: a spreadsheet has rounded it. Export the column as text",
-    "key": "an id: a spreadsheet has rounded it. Export the column as text",
+    "name": "an id: a spreadsheet has rounded it, or a float has. Export the column as text",
+    "key": "an id: a spreadsheet has rounded it, or a float has. Export the column as text",
     "count": "a whole number of 0 or more",
     "chance": "a number",
     "time": "a time. Write 2024-01-31 13:45:00 or Unix time, or end the heading in _days",
 }
 ONE_EACH = "A row is one impression: give each item of a slate a row of its own"
-NEEDED = "clicks", "impressions", "item", "propensity", "probability"
 TYPED = "a type for times"
 RULES_OUT = {"point": COMMA, "comma": POINT, "day-first": MONTH_FIRST, "month-first": DAY_FIRST}
 LIST = r"^(\[[^\[\]]*\]|\{[^{}]*\})$"
@@ -47,7 +50,8 @@ class ColumnReader:
         self.role, self.heading = role, heading
         meaning = hints.roles.get(role, ROLES[role])
         self._kind, self._may_be_empty = meaning.kind, meaning.may_be_empty
-        self._optional = role not in (*NEEDED, *hints.roles)
+        self.is_optional = False
+        """Whether an error may advise doing without the column."""
         self._notations = _candidates(self._kind, plain(heading), dtype, hints, separator)
         self._parts: dict[str, list[pl.Series]] = {name: [] for name in self._notations}
         self._disputes: dict[tuple[str, str], tuple[int, str]] = {}
@@ -59,6 +63,8 @@ class ColumnReader:
         return next(iter(self._parts)) if len(self._parts) == 1 else None
 
     def add(self, cells: pl.Series, rows: pl.Series) -> None:
+        if self._kind in ("name", "key", "time"):
+            self._refuse_rounded(cells, rows)
         cells = self._with_nulls(cells)
         if cells.dtype == pl.String and self._kind in ("name", "key"):
             self._check_ids(cells, rows)
@@ -108,6 +114,18 @@ class ColumnReader:
             self._refuse_two_spellings(values, rows)
         return values
 
+    def _refuse_rounded(self, cells: pl.Series, rows: pl.Series) -> None:
+        """Ids and Unix times that are too large for their type of float have been merged."""
+        if not cells.dtype.is_float() or (self._kind == "time" and cells.dtype == pl.Float64):
+            return
+        if (rounded := cells.fill_nan(None).abs() >= EXACT_BELOW[cells.dtype.base_type()]).any():
+            at = rounded.arg_true()[0]
+            raise self._error(
+                rows[at],
+                f"is {cells[at]:.0f}, too large for its type, {cells.dtype}, which has rounded "
+                "different values to one. Export the column as whole numbers or text",
+            )
+
     def _check_ids(self, cells: pl.Series, rows: pl.Series) -> None:
         if self.role == "item" and cells.head(1_000).str.contains(LIST).all():
             several = cells.str.contains(r"\w['\"]?(,|\s)\s*['\"]?\w")
@@ -131,15 +149,22 @@ class ColumnReader:
             )
 
     def _with_nulls(self, cells: pl.Series) -> pl.Series:
+        is_id = self._kind in ("name", "key")
         if cells.dtype.is_float():
-            return cells.fill_nan(None)
+            cells = cells.fill_nan(None)
+        if is_id and (cells.dtype.is_float() or cells.dtype.is_decimal()):
+            return cells.cast(pl.Int128) if (cells.floor() == cells).all() else cells
+        if cells.dtype.is_float():
+            return cells
         if cells.dtype.is_integer() or cells.dtype == pl.Boolean or TYPED in self._notations:
             return cells
         if cells.dtype == pl.Binary:  # Some writers store text as bytes, and others a UUID.
             text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
             cells = pl.Series(text, dtype=pl.String)
         cells = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
-        return cells if self._kind in ("name", "key") else cells.set(cells.is_in(MISSING), None)
+        if is_id and cells.str.contains(PADDING).any():
+            cells = cells.str.replace_all(PADDING, "")
+        return cells.set(cells.is_in(MISSING), None)
 
     def _unreadable(self, cells: pl.Series, rows: pl.Series, at: int) -> InputError:
         cell = cells[at : at + 1]
@@ -154,7 +179,7 @@ class ColumnReader:
         return self._error(rows[at], problem)
 
     def _error(self, row: int, problem: str) -> InputError:
-        way_out = f" To do without this column, add --column {self.role}=" * self._optional
+        way_out = f" To do without this column, add --column {self.role}=" * self.is_optional
         return InputError(f"row {row}: {self.heading} {problem}.{way_out}")
 
 

@@ -1,26 +1,25 @@
-"""A CSV or Parquet file as typed columns, named by their roles."""
+"""A user's table as typed columns, named by their roles."""
 
 import enum
 import itertools
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from feedsim.errors import InputError
-from feedsim.logs.columns import has_role, match, only
-from feedsim.logs.delimited import Delimited
+from feedsim.logs.columns import HeadingsError, has_role, is_free, match, only
+from feedsim.logs.formats import File, Parquet, opened
 from feedsim.logs.reading import ONE_EACH, ColumnReader, Hints
 
-BLOCK_ROWS = 500_000
 SAMPLE_ROWS, MOSTLY = 1_000, 0.8
 TIME_OF_DAY = r"^\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?$"
 # A day's times span 24 hours in any zone, and 25 across a change to summer time.
 LONGEST_DAY = 25 / 24
+_NEEDED = "clicks", "impressions", "item", "propensity", "probability"
+"""Where a file has these, doing without them is no way out of an error."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class LogTable:
     """A column for each role that the file has, and `row`, the place in the file."""
     headings: list[str]
     notes: list[str]
+    warnings: list[str] = field(default_factory=list)
 
     def has(self, *roles: str) -> bool:
         return all(role in self.frame.columns for role in roles)
@@ -62,11 +62,11 @@ def read_table(
     run: LoggedRun | None,
 ) -> LogTable:
     """Read the columns for these roles. Only blank rows, and other runs' rows, go unmentioned."""
-    with _opened(path, hints) as file:
+    with opened(path, hints.columns, hints.encoding) as file:
         found = match(file.headings, [*required, *optional], hints.columns)
         for role in required:
             if role not in found:
-                raise InputError(_no_column(role, file.headings))
+                raise HeadingsError(file.headings, _no_column(role, file.headings))
         _check_length(file.rows if isinstance(file, Parquet) else 0, hints)
         blocks = _blocks_of_run(file, run)
         if (first := next(blocks, None)) is None:
@@ -76,7 +76,8 @@ def read_table(
         for role, indices in chosen.items():
             heading = " and ".join(file.headings[at] for at in indices)
             dtype = _cells(first, indices).dtype
-            readers.append(ColumnReader(role, heading, dtype, hints, file.separator))
+            readers.append(reader := ColumnReader(role, heading, dtype, hints, file.separator))
+            reader.is_optional = role not in (*required, *_NEEDED)
         parts = []
         for block in itertools.chain([first], blocks):
             parts.append(block["row"])
@@ -85,7 +86,22 @@ def read_table(
                 reader.add(_cells(block, chosen[reader.role]), block["row"])
         settled, rows = {reader.settled_on for reader in readers}, pl.concat(parts)
         values = [reader.finish(settled, rows) for reader in readers]
-    return LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
+    table = LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
+    if table.has("weight"):
+        _refuse_weights(table, file.headings[chosen["weight"][0]])
+    return table
+
+
+def _refuse_weights(table: LogTable, heading: str) -> None:
+    """A row that stands for many, as in a sample of the unclicked, would be counted as one."""
+    table.refuse(
+        table.frame.filter(pl.col("weight") != 1),
+        lambda row: (
+            f"{heading} is {row['weight']:g}, but every row would count once. Give counts in "
+            "columns of impressions and clicks. If it means something else, add --column weight="
+        ),
+    )
+    table.frame = table.frame.drop("weight")
 
 
 def _check_length(rows: int, hints: Hints) -> None:
@@ -103,7 +119,7 @@ class Propensities(enum.IntEnum):
 
 def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, Propensities]:
     """The runs in a file from `feedsim run`."""
-    with _opened(path, hints) as file:
+    with opened(path, hints.columns, hints.encoding) as file:
         if not _holds_runs(file):
             return {}
         policy, seed = _run_columns(file)
@@ -120,43 +136,6 @@ def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, Propensities]:
                 run = LoggedRun(name, number)
                 runs[run] = Propensities(max(found, runs.get(run, 0)))
     return runs
-
-
-class Parquet:
-    separator = None
-
-    def __init__(self, path: Path) -> None:
-        self._scan = pl.scan_parquet(path.absolute(), glob=False)
-        self.headings = self._scan.collect_schema().names()
-        self.rows: int = self._scan.select(pl.len()).collect().item()
-        self.notes: list[str] = []
-
-    def blocks(self) -> Iterator[pl.DataFrame]:
-        """Frames of `row` and the columns "0", "1", …, as from a CSV file."""
-        numbered = self._scan.rename({name: str(at) for at, name in enumerate(self.headings)})
-        for start in range(0, self.rows, BLOCK_ROWS):
-            yield numbered.slice(start, BLOCK_ROWS).collect().with_row_index("row", start + 1)
-
-
-File = Delimited | Parquet
-
-
-@contextmanager
-def _opened(path: Path, hints: Hints) -> Iterator[File]:
-    """The file, which any error from reading it will name."""
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError("this is not a file. Name a CSV or Parquet file.")
-        with path.open("rb") as file:
-            magic = file.read(4)
-        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise InputError("this is a workbook or a zip archive. Save the table as CSV.")
-        yield Parquet(path) if magic == b"PAR1" else Delimited(path, hints.columns, hints.encoding)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (OSError, EOFError, UnicodeError, zlib.error, pl.exceptions.PolarsError) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"{path} cannot be read: {cause}.") from None
 
 
 def _choose_columns(
@@ -263,7 +242,9 @@ def _run_columns(file: File) -> tuple[pl.Expr, pl.Expr]:
 
 def _no_column(role: str, headings: list[str], why: str = "") -> str:
     shown = ", ".join(heading[:30] for heading in headings[:12]) + ", …" * (len(headings) > 12)
-    return (
-        f"there is no {role} column{why}. The headings are: {shown}. "
-        f"Name the right one with --column {role}=NAME."
-    )
+    fix = f"Name the right one with --column {role}=NAME."
+    if not any(is_free(heading, role) for heading in headings):
+        fix = "Export the table with one."
+    elif len(headings) == 1:
+        fix = "Separate the columns by commas, semicolons, tabs, |, :: or spaces."
+    return f"there is no {role} column{why}. The headings are: {shown}. {fix}"

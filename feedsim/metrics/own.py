@@ -8,11 +8,15 @@ import numpy as np
 
 from feedsim.errors import PluginError
 from feedsim.measures import Better, Tally, Unit
+from feedsim.plugins.guarded import check_range
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.randomness import KeyedRng
 from feedsim.world.round import Impressions
 from feedsim.world.views import TruthView
 from feedsim.world.world import World
+
+_LARGEST = 1e100
+"""The squares that an interval needs must not overflow."""
 
 
 class Metric(Pluggable):
@@ -49,18 +53,21 @@ class Metric(Pluggable):
         if taken.keys() != self.sums.keys():
             raise PluginError(f"self.sums must hold its tallies, {self.tallies}, and no others.")
         for name, value in taken.items():
-            if np.ndim(value) or not math.isfinite(value):
+            if np.ndim(value):
                 raise PluginError(f"its sum {name!r} must be one finite number, not {value}.")
+            check_range(value, f"its sum {name!r} is", -_LARGEST, _LARGEST)
         return {name: float(value) for name, value in taken.items()}
 
     def value(self, sums: Mapping[str, float]) -> float | None:
+        divisions: list[str] = []
         try:
-            with np.errstate(divide="ignore", invalid="ignore"):
+            with np.errstate(divide="call", invalid="call", call=lambda e, _: divisions.append(e)):
                 value = self.measure(sums)
         except ZeroDivisionError:
             return None
-        if value is None or not math.isfinite(value):
+        if value is None or (divisions and not math.isfinite(value)):
             return None
+        check_range(value, "measure returned", -_LARGEST, _LARGEST)
         if self.unit == "share" and not 0 <= value <= 1:
             raise PluginError(f'a share lies from 0 to 1, but it is {value:g}. Try unit = "index".')
         return float(value)

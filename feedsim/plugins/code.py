@@ -15,6 +15,8 @@ from typing import Any, Self
 import cloudpickle
 
 from feedsim.errors import InputError
+from feedsim.files import find_file
+from feedsim.plugins.inputs import watching
 from feedsim.plugins.untrusted import UntrustedPlugins
 
 _RECURSIVE_FRAMES = 10
@@ -50,15 +52,15 @@ class PluginCode:
     def module(self, path: str) -> types.ModuleType:
         if path not in self.sources:
             try:
-                with tokenize.open(self.folder / path) as file:
+                with tokenize.open(find_file(path, self.folder)) as file:
                     source = file.read()
             except (OSError, SyntaxError, UnicodeError) as error:
                 raise ValueError(
                     f"cannot be read: {error}. Put the file beside the scenario, saved as UTF-8."
                 ) from None
-            # Saved results hold the files side by side. One file under two paths is no clash.
-            saved_as = {file_name(other): text for other, text in self.sources.items()}
-            if saved_as.get(file_name(path), source) != source:
+            # Saved results hold the files side by side, and Windows and macOS ignore case.
+            saved_as = {file_name(other).casefold(): text for other, text in self.sources.items()}
+            if saved_as.get(file_name(path).casefold(), source) != source:
                 raise ValueError("shares its file name with another plug-in. Rename one.")
             self.sources[path] = source
         return _execute(file_name(path), self.sources[path])
@@ -100,7 +102,8 @@ def _execute(name: str, source: str) -> types.ModuleType:
     if module_name not in sys.modules:
         sys.modules[module_name] = module = types.ModuleType(module_name)
         try:
-            with redirect_stdout(sys.stderr):  # Standard output may be kept for JSON.
+            # Standard output may be kept for JSON.
+            with redirect_stdout(sys.stderr), watching([module_name]):
                 exec(compile(source, name, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[module_name]

@@ -12,6 +12,7 @@ from typing import Any
 
 from feedsim.errors import missing_extra, suggest
 from feedsim.plugins.code import PluginCode, own_traceback
+from feedsim.plugins.inputs import watching
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.plugins.registry import BASES, BUILT_IN
 from feedsim.plugins.untrusted import StandIn, UnloadedPlugin, plugin_path
@@ -76,7 +77,7 @@ def _named(family: str, kind: str, code: PluginCode) -> Any:
 
 def _loaded(load: Callable[..., Any], *arguments: str) -> Any:
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), watching(arguments):
             return load(*arguments)
     except (Exception, SystemExit) as error:
         raise ValueError(f"failed to load:\n{own_traceback(error)}") from None

@@ -4,9 +4,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from feedsim.errors import PluginError
 from feedsim.plugins.choice import Choice
 from feedsim.plugins.code import own_traceback
+
+HUGE = 1e12
+"""No factor of a plug-in's may pass this. Products of larger ones would soon overflow."""
+
+
+def check_range(values: ArrayLike, what: str, low: float, high: float) -> None:
+    """Refuse NaN, and numbers outside the range. `what` begins the error, as "it returned"."""
+    numbers = np.asarray(values, float)
+    if numbers.size and not low <= numbers.min() <= numbers.max() <= high:
+        value = numbers[~((numbers >= low) & (numbers <= high))].flat[0]
+        raise PluginError(f"{what} {value:g}, which is not a number from {low:g} to {high:g}.")
 
 
 class Guarded:

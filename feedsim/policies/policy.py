@@ -16,6 +16,7 @@ from feedsim.feed.messages import Feedback, Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.kernels.top_k import Ranking, top_listed
 from feedsim.plugins.choice import Choice, choices_in
+from feedsim.plugins.guarded import HUGE, check_range
 from feedsim.policies.blame import Blame, attributed_error
 from feedsim.policies.boost import rank_boosted
 from feedsim.policies.contract import check_slates
@@ -174,6 +175,8 @@ class Policy:
         estimate = self.ranker.estimate(self.items)
         if estimate is not None and np.shape(estimate) not in ((), self.items.id.shape):
             raise PluginError("estimate must return one CTR for each item, or None.")
+        if estimate is not None and self.settings.ranker.is_plugin:
+            check_range(estimate, "estimate returned", -HUGE, HUGE)
         return estimate
 
     def allowed(self, requests: Requests) -> Bools:
@@ -271,6 +274,8 @@ class Policy:
         if self._has_plugins:  # The kernels below trust their input.
             with _RANKER if self._reranker is None else _DIVERSITY:
                 check_slates(ranked, requests, items.id, self._slots)
+            if share := self.ranker.random_slot_share:
+                _RANKER.call(check_range, share, "random_slot_share is", 0, 1)
         slates = Slates.of(ranked, self.ranked_source)
         if random_shares is not None or self.ranker.random_slot_share:
             chance = self.ranker.random_slot_share if random_shares is None else random_shares

@@ -5,6 +5,7 @@ import numpy as np
 from feedsim.arrays import Floats
 from feedsim.errors import PluginError
 from feedsim.feed.items import BetaParameters, Items
+from feedsim.plugins.guarded import check_range
 from feedsim.policies.part import Part
 from feedsim.settings import Settings as BaseSettings, setting
 
@@ -37,10 +38,11 @@ class Prior(Part):
         if predicted is None:
             return population(items, self.settings.strength)
         predicted = np.asarray(predicted, float)
-        if predicted.shape != (len(items),) or not ((predicted >= 0) & (predicted <= 1)).all():
+        if predicted.shape != (len(items),):
             raise PluginError(
                 f"{type(self).__name__}.predict must return one CTR from 0 to 1 for each item."
             )
+        check_range(predicted, f"{type(self).__name__}.predict returned", 0, 1)
         # A parameter of 0 would be a certainty that no evidence could move.
         mean = np.clip(predicted, _EDGE, 1 - _EDGE)
         return mean * self.settings.strength, (1 - mean) * self.settings.strength

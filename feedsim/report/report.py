@@ -14,6 +14,7 @@ from feedsim.report import page, terminal
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
 from feedsim.report.describing import describe_policy, describe_world
 from feedsim.scenario.matrix import matrix_warnings
+from feedsim.scenario.paths import by_name
 from feedsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ class Report:
             yield Terms({"The question": lesson.question, "Predict first": lesson.predict})
             yield Terms({"What to notice": lesson.notice, "What to try": lesson.try_next})
         yield Heading("The scenario")
-        yield Code("scenario.toml, with every default filled in", scenario.to_toml())
+        yield Code("scenario.toml, with every default filled in", scenario.to_toml(by_name))
         yield from (Code(*file) for file in scenario.plugin_files.items())
 
 

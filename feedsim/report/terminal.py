@@ -1,7 +1,11 @@
 """Tables and prose in at most 80 columns. Text is never read as markup or as control codes."""
 
 import re
+import shlex
+import sys
 from collections.abc import Iterable
+from pathlib import Path
+from subprocess import list2cmdline
 from typing import Any, TextIO
 
 import rich.box
@@ -35,6 +39,11 @@ def console(*, stderr: bool = False, into: TextIO | None = None) -> Console:
 def say(text: str = "", tone: Tone = "", *, stderr: bool = False) -> None:
     """Print a paragraph, wrapped."""
     show(Text(text, tone), console(stderr=stderr))
+
+
+def for_shell(path: Path) -> str:
+    """Quote a path as this system's shell needs it. Windows' own knows no single quotes."""
+    return list2cmdline([path]) if sys.platform == "win32" else shlex.quote(str(path))
 
 
 def say_path(label: str, path: object = "", *, stderr: bool = False) -> None:

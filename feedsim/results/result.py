@@ -4,12 +4,13 @@ import pkgutil
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from feedsim.files import scratch, to_json
+from feedsim.files import move, relative_path, scratch, to_json
 from feedsim.report.report import Report
 from feedsim.results import format_1
 from feedsim.results.damage import refusing, whole
@@ -19,6 +20,7 @@ from feedsim.results.opening import read_scenario, read_summary
 from feedsim.results.tables import check_copy, read_table, save_table
 from feedsim.scenario.matrix import matrix_summary
 from feedsim.scenario.migration import FORMAT
+from feedsim.scenario.paths import Locate
 from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
 
@@ -87,11 +89,11 @@ class Result:
         """By file name, the summary's numbers laid out for a spreadsheet."""
         return {}
 
-    def scenario_files(self) -> tuple[str, dict[str, str]]:
+    def scenario_files(self, locate: Locate) -> tuple[str, dict[str, str]]:
         """The text of scenario.toml, and by name that of each plug-in file."""
-        return self.scenario.to_toml(), self.scenario.plugin_files
+        return self.scenario.to_toml(locate), self.scenario.plugin_files
 
-    def other_files(self) -> dict[str, str]:
+    def other_files(self, locate: Locate) -> dict[str, str]:
         """By name, texts for the user that nothing reads back."""
         return {}
 
@@ -107,7 +109,8 @@ class Result:
 
     def write_numbers(self, folder: Path) -> None:
         """All that `open` reads. The summary comes last, since it marks a finished study."""
-        settings, plugins = self.scenario_files()
+        locate = partial(relative_path, folder=folder)
+        settings, plugins = self.scenario_files(locate)
         manifest = Manifest.of(self.scenario, tomllib.loads(settings), plugins, self.summary)
         if self.manifest:
             manifest.code = self.manifest.code
@@ -120,7 +123,7 @@ class Result:
             manifest.add_files(self.tables, [draft / name for name in self.logs])
             texts = {
                 **plugins,
-                **self.other_files(),
+                **self.other_files(locate),
                 "scenario.toml": settings,
                 MANIFEST: manifest.text(),
             }
@@ -135,4 +138,4 @@ class Result:
 
 def _move_files(source: Path, target: Path) -> None:
     for path in sorted(source.iterdir(), key=lambda path: path.name == "summary.json"):
-        path.replace(target / path.name)
+        move(path, target / path.name)

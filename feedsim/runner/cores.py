@@ -10,7 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -20,8 +20,10 @@ from threadpoolctl import ThreadpoolController
 
 from feedsim.engine.rehearsal import rehearse
 from feedsim.errors import FeedsimError
+from feedsim.files import without_folders
+from feedsim.plugins.inputs import forget_changed, inputs_of, watching
 from feedsim.runner.signals import signals_held
-from feedsim.runner.task import Failure, Run, Task
+from feedsim.runner.task import INPUTS, Failure, Run, Task
 from feedsim.streams import Forgiving
 
 T = TypeVar("T")
@@ -37,18 +39,23 @@ WORKER_DIED = Failure(
 
 def perform(task: Task, catch: bool, rehearsing: bool = False) -> Mapping[str, Run] | Failure:
     """What a worker does, here or on a cluster."""
+    plugins = {choice.part.__module__ for choice in task.scenario.choices() if choice.is_plugin}
+    forget_changed(plugins)
     try:
         with quietly():
             if rehearsing:
                 rehearse(task.scenario)
-            return task.function(task)
+            with watching(plugins):
+                runs = task.function(task)
+        inputs = {str(path): digest for path, digest in inputs_of(plugins).items()}
+        return {name: run | {INPUTS: inputs} for name, run in runs.items()} if inputs else runs
     except (Exception, SystemExit) as error:
         if not catch or isinstance(error, OSError):  # A full disk is no fault of this task's.
             raise
         if isinstance(error, FeedsimError):
-            return Failure(str(error))
+            return Failure(without_folders(str(error)))
         notes = getattr(error, "__notes__", ())
-        return Failure("\n".join([*notes, f"{type(error).__name__}: {error}"]))
+        return Failure(without_folders("\n".join([*notes, f"{type(error).__name__}: {error}"])))
 
 
 @contextmanager
@@ -116,11 +123,16 @@ def follow(owner: int) -> None:
     sys.stderr = sys.stderr and Forgiving(sys.stderr)  # Plug-ins print there.
     gc.set_threshold(20_000)  # Importing and compiling make millions of lasting objects.
     atexit.register(gc.freeze)  # Collecting on the way out would only keep the user waiting.
-    parent = owner if os.name == "posix" else os.getppid()  # Windows may put a launcher between.
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        if sys.platform == "win32":  # There a process keeps its parent's id after that has ended.
+            import psutil
+
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(owner).wait()
+        else:
+            while os.getppid() == owner:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -10,11 +10,11 @@ from feedsim.errors import FeedsimError, InputError
 from feedsim.kernels.first_run import is_first_run
 from feedsim.runner.cluster import run_on_cluster
 from feedsim.runner.cores import WORKER_DIED, perform, run_on_cores
-from feedsim.runner.memory import default_jobs, worker_bytes
+from feedsim.runner.memory import check_fits, default_jobs, worker_bytes
 from feedsim.runner.meter import OnProgress, metered
-from feedsim.runner.repeating import same_run, to_repeat
+from feedsim.runner.repeating import changed_input, same_run, to_repeat
 from feedsim.runner.saved import SavedRuns
-from feedsim.runner.task import Failure, Run, Task
+from feedsim.runner.task import INPUTS, Failure, Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_for
 
@@ -75,6 +75,7 @@ def _complete(
                             run["log"]["bytes"] = _log_sizes(run, on.log_folder)
                         if on.saved is not None:
                             on.saved.put(task.key(name), run)
+                        run.pop(INPUTS, None)
                 elif len(task.names) > 1:  # One run takes its whole task down.
                     alone += [task.only([name]) for name in task.names]
                 else:
@@ -98,12 +99,12 @@ def _take_up(tasks: Sequence[Task], on: Execution, keep_going: bool) -> dict[str
             if store is on.reused:
                 on.notify(f"{len(usable):,} of {len(keys):,} runs are taken from {store.folder}")
                 for key, run in usable.items():
-                    on.saved.put(key, run)
+                    on.saved.put(key, run, read_from=store.folder)
         elif store is on.reused:
             on.notify(f"{doubt} No run is taken from there.")
         else:
             raise InputError(f"{doubt} Undo that change, or name a new --out.")
-    return runs
+    return {key: {k: v for k, v in run.items() if k != INPUTS} for key, run in runs.items()}
 
 
 def _has_log(run: Run, folder: Path | None) -> bool:
@@ -121,6 +122,8 @@ def _not_repeated(
     tasks: Sequence[Task], found: dict[str, Run], store: SavedRuns, on: Execution, keep_going: bool
 ) -> str | None:
     """Why the runs that were found cannot be trusted, if they cannot."""
+    if name := changed_input(found.values(), store.folder):
+        return f"{name} has changed since a plug-in read it for the runs in {store.folder}."
     saved = (task.only(name for name in task.names if task.key(name) in found) for task in tasks)
     repeated = set(store.repeated)
     again = list(to_repeat((task for task in saved if task.names), repeated))
@@ -158,7 +161,8 @@ def _outcomes(
             for task, meter in zip(tasks, own, strict=True)
         ]
         if on.cluster is None:
-            jobs = on.jobs or default_jobs(max(map(on.memory, scenarios)))
+            check_fits(bytes_each := max(map(on.memory, scenarios)))
+            jobs = on.jobs or default_jobs(bytes_each)
             if compiling and jobs > 1 and len(calls) > 1:
                 calls[1] = partial(calls[1], rehearsing=True)
             may_crash = any(choice.is_plugin for each in scenarios for choice in each.choices())

@@ -1,29 +1,27 @@
 """How many runs fit in this machine's memory."""
 
-from contextlib import suppress
-from pathlib import Path
-
 import joblib
-import psutil
 
+from feedsim.errors import InputError
+from feedsim.machine import free_bytes, total_bytes
 from feedsim.scenario.limits import memory_needed
 from feedsim.scenario.scenario import Scenario
 
 _PYTHON_BYTES = 250e6
 """A worker with its libraries, before it simulates."""
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def worker_bytes(scenario: Scenario, always_forks: bool = False) -> float:
     return _PYTHON_BYTES + sum(memory_needed(scenario, always_forks).values())
 
 
-def free_bytes() -> float:
-    free = float(psutil.virtual_memory().available)
-    for path in _CONTAINER_LIMITS:  # psutil sees the host's memory.
-        with suppress(OSError, ValueError):
-            free = min(free, float(Path(path).read_text()))
-    return free
+def check_fits(bytes_each: float) -> None:
+    """Refuse a run that would only be killed, without a word, once it had taken the memory."""
+    if bytes_each > (total := total_bytes()):
+        raise InputError(
+            f"A run needs about {bytes_each / 1e9:.1f} GB of memory, and this machine or its "
+            f"container allows {total / 1e9:.1f} GB. Use fewer users or items, or more memory."
+        )
 
 
 def default_jobs(bytes_each: float) -> int:

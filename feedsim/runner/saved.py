@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from feedsim.errors import InputError, PluginError
-from feedsim.files import remove, to_json, write_whole
-from feedsim.runner.task import Run
+from feedsim.files import relative_path, remove, to_json, write_whole
+from feedsim.runner.task import INPUTS, Run
 from feedsim.stamp import stamp_difference
 
 SAVED = "saved"
@@ -42,7 +42,11 @@ class SavedRuns:
             return None
         return run
 
-    def put(self, key: str, run: Run) -> None:
+    def put(self, key: str, run: Run, read_from: Path = Path()) -> None:
+        """Save a run. The paths of its inputs start from `read_from`, unless they are whole."""
+        if inputs := run.get(INPUTS):
+            whole = {(read_from.resolve() / path).resolve(): own for path, own in inputs.items()}
+            run = run | {INPUTS: {relative_path(p, self.folder): own for p, own in whole.items()}}
         arrays: dict[str, Any] = {}
 
         def set_aside(value: Any) -> Any:
@@ -64,12 +68,17 @@ class SavedRuns:
 
 @contextmanager
 def resumable(
-    path: Path, plan: dict[str, Any], notify: Callable[[str], None], *, keep: bool
+    path: Path,
+    plan: dict[str, Any],
+    notify: Callable[[str], None],
+    *,
+    keep: bool,
+    out: Path | None = None,
 ) -> Iterator[SavedRuns]:
     """Begin a study, or take up the one whose plan at `path` is the same.
 
     The plan names all that the numbers depend on. Unless `keep` is set, it and the runs go once
-    the study has ended well.
+    the study has ended well. `out` is what the command's --out names, if that is not the folder.
     """
     folder, saved = path.parent, SavedRuns(path.parent)
     failed = folder / SAVED / _PLUGIN_FAILED
@@ -92,7 +101,7 @@ def resumable(
         finished = True
     except BaseException as error:
         if saved.holds_any():
-            notify(f"Finished runs are saved. To resume, repeat with --out {folder}")
+            notify(f"Finished runs are saved. To resume, repeat with --out {out or folder}")
             if isinstance(error, PluginError):
                 failed.touch()
         raise

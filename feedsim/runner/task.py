@@ -14,6 +14,8 @@ Run = dict[str, Any]
 
 All that only `--log` adds stands under "log", with the names of its "files" in the log folder.
 """
+INPUTS = "inputs"
+"""The key under which the runner keeps the digests of the files that a run's plug-ins read."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,11 @@ class Task:
     """This and the meter are set by the runner."""
     meter: Meter | None = None
 
+    def run_id(self, name: str) -> str:
+        return self.ids.get(name) or digest(name)
+
     def key(self, name: str) -> str:
-        return run_key(self.ids.get(name) or digest(name), self.seed)
+        return run_key(self.run_id(name), self.seed)
 
     def only(self, names: Iterable[str]) -> Self:
         kept = tuple(names)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
+from feedsim.machine import total_bytes
 from feedsim.policies.part import PeakLoad
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.schema import MOST_DAYS, RunSettings, ScenarioSchema
@@ -12,6 +14,8 @@ MOST_BYTES = 8e9
 """For one worker's runs; also for the tables that all runs leave."""
 MOST_IMPRESSIONS = 1e11
 _LIMIT = f"and the limit is {MOST_BYTES / 1e9:g} GB"
+_FEWEST_TO_STOP, _RUNAWAY = 1e6, 100
+"""A day with this many requests has run away if they are so many times the plan, or do not fit."""
 _SPARE_ROWS = 1.5
 """A table that grows keeps room to."""
 
@@ -21,6 +25,14 @@ def requests_per_day(settings: RunSettings, days: float) -> float:
     visits = (users.initial + users.signups_per_day * days) * users.visits_per_day
     requests_per_visit = settings.sessions.requests if settings.sessions else 1
     return (visits + users.signups_per_day) * requests_per_visit
+
+
+def most_requests_per_day(settings: RunSettings) -> float:
+    """Return the requests of the last day, if every sign-up that could come does, and stays."""
+    days = expected_days(settings) - settings.first_day
+    return requests_per_day(settings, days) * (
+        settings.arrival_ceiling if settings.compounds else 1
+    )
 
 
 def expected_days(settings: RunSettings) -> float:
@@ -45,8 +57,13 @@ def _item_rows(settings: RunSettings, days: float) -> float:
     return settings.items.starting + per_day * days
 
 
-def memory_needed(scenario: ScenarioSchema, always_forks: bool = False) -> dict[str, float]:
-    """Roughly the bytes that one worker's runs take at their peak, by the keys that decide them."""
+def memory_needed(
+    scenario: ScenarioSchema, always_forks: bool = False, daily: float | None = None
+) -> dict[str, float]:
+    """Return roughly the bytes that a worker takes at its peak, by the keys that decide them.
+
+    `daily` is a number of requests a day, in place of the most that the scenario plans.
+    """
     days, feed, layout = (
         expected_days(scenario) - scenario.first_day,
         scenario.feed,
@@ -55,9 +72,7 @@ def memory_needed(scenario: ScenarioSchema, always_forks: bool = False) -> dict[
     signed_up = scenario.users.signups_per_day * scenario.arrival_ceiling * days
     users = (scenario.users.initial + signed_up) * (_SPARE_ROWS if signed_up else 1)
     items = _item_rows(scenario, days) * (_SPARE_ROWS if scenario.takes_new_items else 1)
-    daily = requests_per_day(scenario, days) * (
-        scenario.arrival_ceiling if scenario.compounds else 1
-    )
+    daily = daily or most_requests_per_day(scenario)
     waiting_days = ((feed.refresh_minutes or 0) + feed.click_delay_minutes) / MINUTES_PER_DAY
     waiting = daily * min(waiting_days, days) + min(feed.refresh_requests or 0, daily * days)
     waiting = min(waiting, scenario.requests or waiting)
@@ -108,6 +123,28 @@ def memory_problems(scenario: ScenarioSchema, always_forks: bool = False) -> Ite
         yield Problem(
             "", f"A run needs about {total / 1e9:,.1f} GB of memory, {_LIMIT}. Lower {keys}."
         )
+
+
+def check_traffic(scenario: ScenarioSchema, day: int, visits: float) -> None:
+    """Stop a run whose visits have run away from its scenario's, before a day's are drawn."""
+    requests = visits * (scenario.sessions.requests if scenario.sessions else 1)
+    if requests < _FEWEST_TO_STOP or requests < 2 * (planned := most_requests_per_day(scenario)):
+        return
+    needed, most = (
+        sum(memory_needed(scenario, daily=requests).values()),
+        min(MOST_BYTES, total_bytes()),
+    )
+    if requests < _RUNAWAY * planned and needed < most:
+        return
+    text = (
+        f"The world has run away: day {day} would have {requests:,.0f} requests, "
+        f"{requests / planned:,.0f} times the most that the scenario plans."
+    )
+    if needed > most:
+        text += f" They would need about {needed / 1e9:,.1f} GB, and the limit is {most / 1e9:.1f}."
+    if own := [f"{name} ({each.kind})" for name, each in (scenario.mechanisms or {}).items()]:
+        raise PluginError(f"{text} See what {' or '.join(own)} does to users' habit and activity.")
+    raise FeedsimError(f"{text} Lower users.activity_spread, or whatever raises users' habit.")
 
 
 def limit_problems(scenario: ScenarioSchema) -> Iterator[Problem]:

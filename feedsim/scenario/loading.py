@@ -70,7 +70,9 @@ def load(
     for kind in kinds:
         if kind in BUILT_IN["ranker"] and isinstance(data.setdefault("policies", {}), dict):
             data["policies"].setdefault(kind, {"kind": kind})
-    code = PluginCode(path.parent.resolve())
+    # Nothing of the user's lies beside a bundled scenario.
+    folder = path.parent.resolve()
+    code = PluginCode(Path.cwd() if folder == BUNDLED.resolve() else folder)
     data = with_values(data, as_data(values or {}, code.kind_for))
     source = f"{scenario} (with the values set over it)" if values else str(scenario)
     return build(Origin(data, source, path.stem, code))

@@ -1,6 +1,5 @@
 """Reading the files of a `[matrix]` table, and the settings that follow from them."""
 
-import hashlib
 import math
 import re
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from typing import Any
 
 from feedsim.errors import InputError
 from feedsim.feed.layout import LONGEST_WINDOW
+from feedsim.files import content_digest, find_file, parts_of
+from feedsim.plugins.code import file_name
 from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.problems import Problem, value_at
 from feedsim.scenario.schema import RunSettings
@@ -25,45 +26,48 @@ class LoadedMatrix:
 
     as_written: MatrixSettings
     settings: MatrixSettings
-    """With whole paths, and the facts."""
+    """With the facts, and with only the names of its files, so that no result tells their place."""
+    paths: dict[str, Path]
+    """Where the files are, by their keys: `file`, and perhaps `items`."""
     matrix: ClickMatrix
-
-    @property
-    def paths(self) -> dict[str, str]:
-        pairs = zip(
-            *((each.file, each.items) for each in (self.as_written, self.settings)), strict=True
-        )
-        return {written: whole for written, whole in pairs if written and whole}
 
 
 def load_matrix(settings: MatrixSettings, folder: Path) -> LoadedMatrix:
-    paths = {"file": settings.file} | ({"items": settings.items} if settings.items else {})
-    paths = {key: str((folder / Path(path).expanduser()).resolve()) for key, path in paths.items()}
-    sha256 = {path: _digest(Path(path)) for path in paths.values()}
-    for path, then in settings.recorded.sha256.items() if settings.recorded else ():
-        if sha256.get(path, then) != then:
+    written = {"file": settings.file} | ({"items": settings.items} if settings.items else {})
+    recorded = settings.recorded.sha256 if settings.recorded else {}
+    paths = {key: find_file(text, folder) for key, text in written.items()}
+    for key, text in written.items():
+        # Results may have been moved away from their data. The digest vouches for a namesake.
+        if text in recorded and not paths[key].exists() and Path(file_name(text)).exists():
+            paths[key] = Path(file_name(text)).resolve()
+    digests = {key: _digest(path) for key, path in paths.items()}
+    for key, text in written.items():
+        if recorded.get(text, digests[key]) != digests[key]:
             raise InputError(
-                f"{path} has changed since these results were made. Restore it, or to run on it as "
-                "it is now, remove matrix.recorded."
+                f"{paths[key]} has changed since these results were made. Restore it, or to run on "
+                "it as it is now, remove matrix.recorded."
             )
-    located = settings.model_copy(update=paths | {"recorded": None})
-    matrix = _read(located.model_dump_json(), *sha256.values())
+    located = {key: str(path) for key, path in paths.items()} | {"recorded": None}
+    matrix = _read(settings.model_copy(update=located).model_dump_json(), *digests.values())
+    names = {key: path.name for key, path in paths.items()}
+    if names.get("items") == names["file"]:
+        names["items"] = f"items/{names['items']}"
+    facts = matrix.facts({names[key]: digest for key, digest in digests.items()})
     return LoadedMatrix(
-        settings, located.model_copy(update={"recorded": matrix.facts(sha256)}), matrix
+        settings, settings.model_copy(update={**names, "recorded": facts}), paths, matrix
     )
 
 
 def _digest(path: Path) -> str:
     try:
-        if not path.is_file():
+        if not (path.is_file() or path.is_dir()):
             raise InputError(f"{path} is no file. A path starts from the scenario's folder.")
-        if path.stat().st_size > MOST_MATRIX_BYTES:
+        if sum(part.stat().st_size for part in parts_of(path)) > MOST_MATRIX_BYTES:
             raise InputError(
                 f"{path} is over the limit of {MOST_MATRIX_BYTES / 1e9:g} GB. Keep only the "
                 "columns that are needed, or a sample of the users."
             )
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return content_digest(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
@@ -87,7 +91,8 @@ def _read(located: str, *digests: str) -> ClickMatrix:
 
 def _in_keys(message: str) -> str:
     """The common reader names its remedies as options of the commands that read logs."""
-    message = re.sub(r"--column (\w+?)s?=(NAME)?", r'matrix.columns.\1 = "\2"', message)
+    message = message.replace("--column clicks=", "--column click=")
+    message = re.sub(r"--column (\w+)=(NAME)?", r'matrix.columns.\1 = "\2"', message)
     return re.sub(r"--(column|decimal|encoding)", r"matrix.\1", message).replace(
         "matrix.column ", "matrix.columns "
     )

@@ -21,6 +21,7 @@ from feedsim.scenario.matrix import implied_values, repeats_barred
 from feedsim.scenario.migration import migrated
 from feedsim.scenario.origin import Origin, with_matrix
 from feedsim.scenario.own_metrics import OwnMetric, split_metrics
+from feedsim.scenario.paths import Locate, relocated
 from feedsim.scenario.problems import Problem, problems_in, refuse, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import LOOP_SWITCH, RunSettings, ScenarioSchema
@@ -68,11 +69,6 @@ class Scenario(ScenarioSchema):
     @property
     def click_matrix(self) -> ClickMatrix | None:
         return self._origin.matrix.matrix if self._origin.matrix else None
-
-    @property
-    def matrix_paths(self) -> dict[str, str]:
-        """The whole paths of its matrix's files, by those that it was given."""
-        return self._origin.matrix.paths if self._origin.matrix else {}
 
     def is_written(self, key: str) -> bool:
         """Whether a dotted key was given, and not left to its default."""
@@ -232,10 +228,18 @@ class Scenario(ScenarioSchema):
         policies = data["policies"] | {name: dict(theirs["policies"][policy])}
         return build(self._origin.holding(data | {"policies": policies, "changes": changes}))
 
-    def to_toml(self) -> str:
-        """Every setting, defaults included, so that a later change of default changes nothing."""
-        if self._origin.code.only_to_read:  # Today's defaults are not what an older run had.
-            return tomli_w.dumps(self._origin.data)
+    def to_toml(self, locate: Locate = str) -> str:
+        """Return every setting, defaults included, so that a change of default changes nothing.
+
+        `locate` names the data files. By default they get whole paths, which hold from anywhere.
+        """
+        origin = self._origin
+        # Today's defaults are not what an older run had.
+        tables = origin.data if origin.code.only_to_read else self._tables()
+        found = origin.matrix.paths if origin.matrix else {}
+        return tomli_w.dumps(relocated(tables, origin.code.folder, found, locate))
+
+    def _tables(self) -> dict[str, Any]:
         tables = self.model_copy(update={"baseline": self.baseline_name}).model_dump(
             exclude_none=True
         )
@@ -247,7 +251,7 @@ class Scenario(ScenarioSchema):
             tables.get(table, {}).pop(name, None)
             if table not in self._origin.data and table in ("topics", "creators"):
                 tables.pop(table, None)
-        return tomli_w.dumps({key: value for key, value in tables.items() if value != []})
+        return {key: value for key, value in tables.items() if value != []}
 
 
 def build(origin: Origin) -> Scenario:

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 class LogOptions:
     path: Annotated[
         Path,
-        typer.Argument(metavar="LOG", help="A CSV or Parquet file, or a run's results folder."),
+        typer.Argument(
+            metavar="LOG",
+            help="CSV, JSON lines, Parquet or a folder of it, or a run's results.",
+        ),
     ]
     items: Annotated[
         Path | None,

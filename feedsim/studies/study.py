@@ -9,9 +9,12 @@ from feedsim.results.folders import claimed
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
 from feedsim.runner.saved import PLUGINS, SAVED, resumable
+from feedsim.scenario.paths import by_name
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 
+MOST_RUNS = 100_000
+"""A sweep or a tuning with more is refused at once."""
 R = TypeVar("R", bound=Result)
 
 
@@ -65,7 +68,7 @@ class Study(ABC, Generic[R]):
         parts = self.choices() | {
             PLUGINS: list(map(plugin_sources, self.scenarios())),
             "the list of seeds": list(self.scenario.seed_list),
-            "the scenario": self.scenario.to_toml(),
+            "the scenario": self.scenario.to_toml(by_name),
         }
         digests = {what: digest(value) for what, value in parts.items()}
         return digests | {"code": stamp_for(self.scenarios())}

@@ -13,6 +13,7 @@ from feedsim.world.items import GivenItems
 
 MOST_MATRIX_ROWS = 20_000_000
 MOST_MATRIX_BYTES = 1e9
+_Column = Literal["user", "item", "click", "impressions", "weight", "topic", "creator"]
 _TASTE_STRENGTH = 2.0
 """Clicks' worth of belief that a user likes a topic as the average user does."""
 
@@ -35,11 +36,11 @@ class MatrixSettings(Settings):
     """Clicks come from a user × item table, in place of `items.ctr` and of tastes."""
 
     file: str = setting(
-        ..., "CSV or Parquet, with user_id, item_id and, optionally, click, topic and creator"
+        ..., "A table of user_id, item_id and, optionally, click, impressions, topic and creator"
     )
     missing: Literal["refuse", "no_click"] = setting("refuse", "What an absent cell means")
     items: str | None = setting(None, "A second file, with item_id and topic, creator or both")
-    columns: dict[Literal["user", "item", "click", "topic", "creator"], str] = setting(
+    columns: dict[_Column, str] = setting(
         {}, 'Other headings, such as { click = "liked" }. "" does without a column'
     )
     decimal: Literal["point", "comma"] | None = setting(None, "The decimal mark, if ambiguous")

@@ -8,10 +8,13 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.errors import PluginError
 from feedsim.plugins.choice import Choice
-from feedsim.plugins.guarded import Guarded
+from feedsim.plugins.guarded import HUGE, Guarded, check_range
 from feedsim.randomness import KeyedRng
 from feedsim.world.mechanism import Mechanism, Surroundings
+from feedsim.world.round import Round
 from feedsim.world.views import TruthView
+
+_WRITABLE = "habit", "activity"
 
 
 def own_mechanism(
@@ -21,7 +24,7 @@ def own_mechanism(
     own_rng = KeyedRng(keyed_rng.seed, f"mechanism {name}/")
     views: dict[str, Any] = {
         "items": TruthView(shared.items),
-        "users": TruthView(shared.users, ("habit", "activity")),
+        "users": TruthView(shared.users, _WRITABLE),
     }
     shared = replace(shared, **views)
     guarded = _GuardedMechanism("Mechanism", name, choice, shared, own_rng)
@@ -29,6 +32,28 @@ def own_mechanism(
 
 
 class _GuardedMechanism(Guarded):
+    """What it may have written to the users is checked after each hook."""
+
+    def begin_day(self, day: int) -> None:
+        self._call_and_check("begin_day", day)
+
+    def admit_users(self, ids: Ints) -> None:
+        self._call_and_check("admit_users", ids)
+
+    def end_day(self, day: int) -> None:
+        self._call_and_check("end_day", day)
+
+    def after_round(self, round: Round) -> None:
+        # To look at everyone after each round would be slow. The night finds any others.
+        if self.own.has_hook("after_round"):
+            self._call_and_check("after_round", round, round.visits.user)
+
+    def _call_and_check(self, hook: str, argument: Any, users: Ints | slice = slice(None)) -> None:
+        self.call(getattr(self.own, hook), argument)
+        for trait in _WRITABLE:
+            values = getattr(self.own.users, trait)[users]
+            self.call(check_range, values, f"it set a user's {trait} to", 0, HUGE)
+
     def appeal(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
         lift: Floats = self.call(self._checked_appeal, users, items, time_days)
         return lift
@@ -43,6 +68,5 @@ class _GuardedMechanism(Guarded):
                 f"appeal returned shape {lift.shape}. It must be one number, or have two axes "
                 f"that broadcast to {shape}, as its arguments do."
             )
-        if not 0 <= lift.min() <= lift.max() < np.inf:
-            raise PluginError("appeal must return finite numbers of 0 or more.")
+        check_range(lift, "appeal returned", 0, HUGE)
         return lift

@@ -90,10 +90,10 @@ class Users(GrowingColumns):
         """Return each user's expected visits a day."""
         return self.settings.visits_per_day * self.activity * self.habit * self.members
 
-    def visits(self, day: int, newcomers: Ints) -> Visits:
+    def visits(self, day: int, rates: Floats, newcomers: Ints) -> Visits:
         """The first request of each visit that begins on this day, unsorted."""
         everyone = self._keyed_rng.keys("visits", np.arange(len(self)), day)
-        users, fractions, keys = arrivals(everyone, self.visit_rates())
+        users, fractions, keys = arrivals(everyone, rates)
         times = day + self._time_of_day(fractions)
         if len(newcomers):
             signed_up = times > self.signup_day[users]

@@ -71,8 +71,13 @@ class World:
         for mechanism in self.mechanisms.values():
             mechanism.day = day
 
-    def begin_day(self, day: int, asked: Callable[[Ints], Bools]) -> Visits:
-        """Plan the day's items, sign-ups and visits. `asked` says who must pick topics."""
+    def begin_day(
+        self, day: int, asked: Callable[[Ints], Bools], check: Callable[[float], None]
+    ) -> Visits:
+        """Plan the day's items, sign-ups and visits. `asked` says who must pick topics.
+
+        `check` is told the expected visits before they are drawn, and may raise.
+        """
         self._set_day(day)
         for mechanism in self._hooked:
             mechanism.begin_day(day)
@@ -80,7 +85,8 @@ class World:
         if len(newcomers := self.users.sign_up(day)):
             self.users.asked_topics[newcomers] = asked(newcomers)
             self._admit(newcomers, veteran=False)
-        visits = self.users.visits(day, newcomers[self.users.members[newcomers]])
+        check(float((rates := self.users.visit_rates()).sum()))
+        visits = self.users.visits(day, rates, newcomers[self.users.members[newcomers]])
         for mechanism in self._hooked:
             visits = mechanism.plan_visits(day, visits)
         visits.policy_key = children(visits.world_key, np.array([Draw.POLICY.value]))

@@ -219,8 +219,8 @@ def test_blocks_change_neither_values_nor_row_numbers(read, monkeypatch):
 
 
 def test_ids_stay_distinct(read):
-    log = read("item,user,click\n007,007,0\n7,7,0\n8.0,8.0,0\nNA,NA,0\n")
-    assert log.frame["item"].to_list() == ["007", "7", "8", "NA"]
+    log = read("item,user,click\n007,007,0\n7,7,0\n8.0,8.0,0\nNan,Nan,0\n")
+    assert log.frame["item"].to_list() == ["007", "7", "8", "Nan"]
     assert log.frame["user"].n_unique() == 4
 
 

@@ -102,8 +102,9 @@ def test_an_interrupted_study_makes_only_what_is_missing_and_ends_the_same(cli, 
 
     assert cli(*command, "--out", "o").out == whole.out
     assert set(made) - set(saved) == set(every) - set(saved) != set()
-    # In an A/B test only all the worlds of a seed are sure to try its plug-in.
-    assert len(set(made) & set(saved)) == (5 if study == "abtest" else 1)
+    # One seed is repeated of each run with a plug-in. In an A/B test, that is all five worlds.
+    repeated = {"abtest": 5, "sweep": 2, "tune": 4}.get(study, 1)
+    assert len(set(made) & set(saved)) == repeated
     assert contents("o") == contents("whole")
     assert cli("report o --no-plots --json").out == whole.out
 
@@ -156,7 +157,7 @@ def test_a_changed_data_file_cannot_mix_old_numbers_with_new(cli, made, reader, 
     Path("sign.txt").write_text("-1")
     for log in [], ["--log"]:
         refused = cli(*command, *log, "--out", "o")
-        assert (refused.status, "now gives other numbers" in refused.err) == (2, True)
+        assert (refused.status, "sign.txt has changed" in refused.err) == (2, True)
         assert [path for path in sorted(Path("o").rglob("*")) if path.name != "logs"] == before
     Path("sign.txt").write_text("1")
     assert cli(*command, "--out", "o").out == whole.out

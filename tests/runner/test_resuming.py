@@ -17,8 +17,8 @@ from feedsim.plugins.registry import BUILT_IN
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
-REPEATED = 1
-"""The saved run that is made again, to see that it still holds."""
+REPEATED = 3
+"""Of each saved setting of the plug-in, one seed is run again, to see that it still holds."""
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, 
     (home / "hold").unlink()
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "o").out == whole.out
-    assert len(simulated) == all_runs - 6 + REPEATED
+    assert len(simulated) == all_runs - 6 + 2  # Two of its settings had a run saved.
     assert (home / "o/runs.csv").read_bytes() == (home / "whole/runs.csv").read_bytes()
     assert not list(home.glob("o/**/.*"))
 
@@ -175,7 +175,7 @@ def test_reuse_takes_only_the_runs_that_still_hold(sweep_cli, home, simulated):
     wider = "--vary", "policies.moody.noise=0,0.1,0.3", "--json"
     simulated.clear()
     reused = sweep_cli(*wider, "--reuse", "old")
-    assert simulated == ["moody"] * (2 + REPEATED)
+    assert simulated == ["moody"] * (2 + 2)  # The new setting's seeds, and one of each old.
     assert reused.out == sweep_cli(*wider).out
 
     (home / "moody.py").write_text((home / "moody.py").read_text().replace("mean +", "mean -"))

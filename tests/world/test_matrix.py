@@ -206,7 +206,7 @@ def test_results_record_the_digest_and_open_without_the_file(cli, line):
     digest = hashlib.sha256(Path("m.csv").read_bytes()).hexdigest()
     line += " --set matrix.items=items.csv --jobs 1 --json"
     summary = json.loads(cli(f"{line} --out out").out)
-    assert summary["matrix"]["sha256"][str(Path("m.csv").resolve())] == digest
+    assert summary["matrix"]["sha256"]["m.csv"] == digest
     command, _, *options = line.replace("--set matrix.items=items.csv", "").split()
     if command != "tune":
         assert json.loads(cli(command, "out", *options, "--no-plots").out) == summary

@@ -47,7 +47,7 @@ def test_finishing_depends_on_length_and_watch_time_on_finishing(clicks):
 def test_the_first_items_weigh_most_on_a_newcomers_satisfaction():
     values = {"items.ctr.mean": 0.5, "users": {"initial": 0, "signups_per_day": 20}}
     world = world_of(small(values | {"retention": {}}))
-    world.begin_day(0, lambda users: np.zeros(len(users), bool))
+    world.begin_day(0, lambda users: np.zeros(len(users), bool), lambda _: None)
     for enjoys in [True, False], [False, True]:  # Each enjoys 20 items of 40.
         show(world, np.tile(np.arange(20), (2, 1)), np.repeat([enjoys], 20, axis=0).T)
         world.users.impressions += 20

@@ -134,8 +134,8 @@ def broken(base, **members):
 @pytest.mark.parametrize(
     ("key", "own", "message"),
     [
-        ("mechanisms", broken(Rule, appeal=lambda *_: -1), "0 or more"),
-        ("mechanisms", broken(Rule, appeal=lambda *_: np.nan), "finite"),
+        ("mechanisms", broken(Rule, appeal=lambda *_: -1), "returned -1"),
+        ("mechanisms", broken(Rule, appeal=lambda *_: np.nan), "returned nan"),
         ("mechanisms", broken(Rule, appeal=lambda *_: None), "return missing"),
         ("mechanisms", broken(Rule, appeal=lambda _, u, i, t: u[:, 0]), "two axes"),
         ("mechanisms", broken(Rule, end_day=lambda *_: 1 / 0), "ZeroDivisionError"),

@@ -32,7 +32,7 @@ def test_picks_are_the_favourites_until_noise_hides_them():
         values = {"users": {"initial": 0, "signups_per_day": 20_000}, "topics.count": 4}
         values["onboarding"] = {"picks": 1, "noise": noise}
         world = world_of(small(values, p={"kind": "personal_greedy"}))
-        world.begin_day(0, lambda users: np.ones(len(users), bool))
+        world.begin_day(0, lambda users: np.ones(len(users), bool), lambda _: None)
         topics = world.mechanisms["topics"]
         picks = topics.audience.picked
         assert (picks.sum(axis=1) == 1).all()

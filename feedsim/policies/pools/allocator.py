@@ -12,6 +12,7 @@ from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.kernels.marks import empty_marks
 from feedsim.kernels.pool import SLOT_UNIT, Bids, Lanes, Quota, pool_slots
 from feedsim.kernels.slots import overlay_room
+from feedsim.plugins.guarded import check_range
 from feedsim.policies.blame import Blame
 from feedsim.policies.pools.matching import BARS, KeenestRequests
 from feedsim.policies.pools.pool import AUDIENCE_SHARE, Pool, Queue
@@ -165,6 +166,13 @@ class SlotAllocator(GrowingColumns):
             ids = np.array(queue.id, np.int64)
             trusted = type(self.pool).__module__.startswith(f"{__package__}.")
             if trusted or (_all_live(ids, items) and np.shape(queue.goal) in ((), ids.shape)):
+                if not trusted:
+                    check_range(
+                        queue.goal,
+                        f"{type(self.pool).__name__}.queue has a goal of",
+                        -(2**62),
+                        2**62,
+                    )
                 return ids, np.zeros(len(ids), np.int64) + np.asarray(queue.goal, np.int64)
         raise PluginError(
             f"{type(self.pool).__name__}.queue must return a feedsim.Queue of different ids from "

@@ -1,7 +1,8 @@
 """`feedsim calibrate`."""
 
-import shlex
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from feedsim.studies.log_options import LogOptions
 from feedsim.studies.options import Json, NoPlots, WorkerOptions, tell
 
 if TYPE_CHECKING:
+    from feedsim.runner.execute import Execution
     from feedsim.studies.calibrate.result import Calibration
 
 
@@ -58,7 +60,7 @@ def calibrate(
 ) -> None:
     """Fit a scenario to your own impressions and clicks."""
     from feedsim.report.progress import progress_bar
-    from feedsim.report.terminal import say_path
+    from feedsim.report.terminal import for_shell, say_path
     from feedsim.scenario.keys import parse_assignment, parse_value
     from feedsim.studies.calibrate import report, study
     from feedsim.studies.calibrate.scaling import LARGEST_FACTOR
@@ -74,12 +76,14 @@ def calibrate(
     picture = out.with_suffix(".png") if out and not no_plots else None
     _refuse_taken(out, picture)
     given = None if baseline is None else parse_value(baseline)
-    calibration = study.calibrate(log.choice(), scale, known, workers.execution(), effort, given)
-    if not (calibration.findings.panels or (calibration.baseline and calibration.baseline.checks)):
-        picture = None
+    with _resuming(out, workers.execution()) as on:
+        calibration = study.calibrate(log.choice(), scale, known, on, effort, given)
+        checks = calibration.baseline and calibration.baseline.checks
+        picture = picture if calibration.findings.panels or checks else None
+        if out:
+            _save(calibration, out, picture)
     timing = None
     if out:
-        _save(calibration, out, picture)
         with progress_bar("Timing"):
             timing = time_run(calibration)
     data = report.as_json(calibration, timing)
@@ -89,7 +93,27 @@ def calibrate(
     if picture:
         say_path("Your data against the fit:", picture)
     if out:
-        say_path("Read the scenario's comments, then: feedsim run", shlex.quote(str(out)))
+        say_path("Read the scenario's comments, then: feedsim run", for_shell(out))
+
+
+@contextmanager
+def _resuming(out: Path | None, on: "Execution") -> Iterator["Execution"]:
+    """Keep the runs in a folder beside the scenario until that is written, to resume from."""
+    from feedsim.results.folders import claimed
+    from feedsim.runner.saved import resumable
+    from feedsim.stamp import code_stamp
+
+    if out is None:
+        yield on
+        return
+    plan = "calibrate.json"
+    with (
+        claimed("", out.with_suffix(".unfinished"), resumable_by=plan) as folder,
+        resumable(folder / plan, {"code": code_stamp()}, on.notify, keep=False, out=out) as saved,
+    ):
+        yield replace(on, saved=saved)
+    with suppress(OSError):  # An earlier try made it, so it was not removed with its lock.
+        folder.rmdir()
 
 
 def _refuse_taken(*paths: Path | None) -> None:

@@ -1,5 +1,6 @@
 """The stretch of time that a log covers."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,6 +9,7 @@ from feedsim.logs.clicks import ClickLog
 from feedsim.studies.calibrate.result import Findings
 
 SHORTEST_DAYS = 1 / 24
+_NEARLY_ALL = 0.995
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,17 @@ def find_period(log: ClickLog, found: Findings) -> Period | None:
         return None
     time = pl.col("time")
     start, end, dates_only = log.frame.select(
-        start=time.min(), end=time.max(), dates_only=((time - time.min()) % 1 == 0).all()
+        start=time.min(),
+        end=time.max(),
+        dates_only=((time - time.quantile(0.5)) % 1 == 0).mean() > _NEARLY_ALL,
     ).row(0)
     if end - start < SHORTEST_DAYS:
         found.notes.append("The log's times span under an hour, too little to fit anything to.")
         return None
-    period = Period(start, end + dates_only, has_clock=not dates_only)
+    if dates_only:  # A stray row with a time of day belongs to its date.
+        usual = log.frame.select(time.quantile(0.5)).item()
+        start, end = (usual + math.floor(each - usual) for each in (start, end + 1))
+    period = Period(start, end, has_clock=not dates_only)
     if period.days < 0.99:
         found.warnings.append(
             f"The log spans {period.days * 24:.1f} hours, so its daily rates are extrapolated."

@@ -28,6 +28,7 @@ from feedsim.studies.calibrate.scaling import (
 )
 from feedsim.studies.calibrate.scenario_file import scenario_of
 from feedsim.studies.calibrate.serving import study_serving
+from feedsim.studies.calibrate.strays import drop_strays
 from feedsim.studies.calibrate.supply import fit_supply
 from feedsim.studies.calibrate.traffic import fit_traffic
 
@@ -60,12 +61,13 @@ def fit_world(
 def _at_full_size(choice: LogChoice, known: Mapping[str, Any]) -> Calibration:
     log = read_log(choice, any_run=True)
     log.check_mapping(choice.hints)
-    found = Findings(notes=log.notes)
+    found = Findings(notes=log.notes, warnings=log.warnings)
     if log.has("impressions"):
         _dates_as_publication(log)
         _drop_unshown(log)
     else:
         log.require("item", ", and no impressions column that would make each row an item")
+    drop_strays(log)
     period = find_period(log, found)
     window = repeat_window(log) if has_histories(log) else None
     frame = _for_click_model(log)

@@ -39,10 +39,11 @@ def fit_traffic(log: ClickLog, period: Period | None, window: int | None, found:
     found.assume("users.activity_spread", TYPICAL_ACTIVITY_SPREAD, "as in MovieLens 100k")
     if log.has("user"):
         visits = None
+        named = requests.filter(~pl.col("anonymous")) if log.has("anonymous") else requests
         if period and period.has_clock and (requests["requests"] == 1).all():
-            visits = count_visits(requests, period.days, found)
+            visits = count_visits(named, period.days, found)
         if visits is None:
-            visits = requests.group_by("user").agg(pl.col("requests").sum())["requests"].to_numpy()
+            visits = named.group_by("user").agg(pl.col("requests").sum())["requests"].to_numpy()
         else:
             length = found.number("sessions.requests")
             found.assume("users.visits_per_day", each / length, "a guess that keeps the traffic")
@@ -53,13 +54,17 @@ def fit_traffic(log: ClickLog, period: Period | None, window: int | None, found:
     if window is None:
         found.assume("feed.no_repeat_items", 0, "the log cannot show whether items repeat")
     else:
-        found.fit("feed.no_repeat_items", window, "the shortest gap before a user's repeat")
+        found.fit(
+            "feed.no_repeat_items",
+            window,
+            "the shortest gap before a user's repeat, but for strays",
+        )
     found.assume("feed.refresh_minutes", 60, "how often your ranker learns")
 
 
 def _requests(log: ClickLog, has_clock: bool, found: Findings) -> tuple[pl.DataFrame, float]:
     """Settles the slots. Returns rows that stand for so many `requests`, and slates in each."""
-    frame, kept = log.frame, [role for role in ("time", "user") if log.has(role)]
+    frame, kept = log.frame, [role for role in ("time", "user", "anonymous") if log.has(role)]
     impressions = pl.col("impressions") if log.has("impressions") else pl.lit(1.0)
     every_row = frame.with_columns(requests=impressions)
     total = float(every_row["requests"].sum())

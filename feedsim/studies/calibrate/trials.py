@@ -11,6 +11,7 @@ from feedsim.arrays import Floats
 from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
+from feedsim.stamp import digest
 from feedsim.studies.calibrate.candidates import Policy
 from feedsim.studies.calibrate.footprint import Window, as_logs
 from feedsim.studies.calibrate.task import run_candidate
@@ -26,7 +27,7 @@ def for_trials(scenario: Scenario, window: Window) -> Scenario:
 
 class Trials:
     def __init__(self, world: Scenario, window: Window, names: list[str], on: Execution) -> None:
-        self.world, self.names = world, names
+        self.world, self.names, self._window = world, names, window
         self._function, self._on = partial(run_candidate, window), on
         self._runs: dict[tuple[str, int], Run] = {}
 
@@ -39,7 +40,9 @@ class Trials:
         for label, policy in dict(zip(labels, policies, strict=True)).items():
             if missing := [seed for seed in seeds if (label, seed) not in self._runs]:
                 scenario = self.world.changed({"policies.candidate": policy})
-                tasks += [Task(self._function, scenario, seed, (label,)) for seed in missing]
+                # The id holds all that a run depends on, so a saved run is never stale.
+                ids = {label: digest([scenario.to_toml(), self._window])}
+                tasks += [Task(self._function, scenario, s, (label,), ids=ids) for s in missing]
         for task, runs in zip(tasks, execute(tasks, self._on, caption), strict=True):
             self._runs[task.names[0], task.seed] = runs[task.names[0]]
         return np.array(

@@ -74,7 +74,7 @@ def evaluate(
         estimates=estimates,
         logged_ctr=float(clicks.mean()),
         clustered_by=cluster or "impression",
-        warnings=_warnings(estimates, target),
+        warnings=log.warnings + _warnings(estimates, target),
         notes=log.notes + target.notes,
     )
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from feedsim.errors import InputError
 from feedsim.logs.clicks import ClickLog
+from feedsim.logs.columns import has_role
 from feedsim.logs.parts import in_parts
 from feedsim.logs.reading import Hints
 from feedsim.logs.table import LogTable, read_table
@@ -17,6 +18,12 @@ ROUNDING = 0.01
 def read_target(path: Path, hints: Hints, log: ClickLog) -> LogTable:
     """The rows of the target that have a chance above 0. Gives both tables a `position`."""
     target = read_table(path, ["item"], ["position", "probability", "request"], hints, None)
+    by_user = [heading for heading in target.headings if has_role(heading, "user")]
+    if by_user and not target.has("request") and hints.columns.get("user") != "":
+        raise InputError(
+            f"{path} has a column {by_user[0]}, but a target that differs by user needs rows "
+            "for each of their requests. Join it to the log, to give it a request_id column."
+        )
     if target.has("request"):
         log.require("request", f", which {path} refers to")
     if not target.has("probability"):

@@ -13,10 +13,10 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
 from feedsim.scenario.sweep import SweepSettings
 from feedsim.stamp import digest, plugin_sources, stamp_for
+from feedsim.studies.study import MOST_RUNS
 from feedsim.studies.sweep.result import describe
 
 MOST_CELLS = 2_500
-MOST_RUNS = 100_000
 _MISTAKES_SHOWN = 5
 _NOT_SIMULATED = {"title", "format", "lesson", "sliders", "sweep", "offline", "seeds", "seed"}
 _NOT_SIMULATED |= {"caveat", "baseline_matches_log", "objective", "tune"}

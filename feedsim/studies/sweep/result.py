@@ -1,6 +1,6 @@
 """The results of a sweep: the shape of its `summary.json`, and its tidy tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -10,6 +10,7 @@ from feedsim.metrics.definitions import METRICS
 from feedsim.report.wording import value_text
 from feedsim.results.result import Result
 from feedsim.results.tables import whole_counts
+from feedsim.scenario.paths import Locate
 from feedsim.statistics import Estimate, Interval
 from feedsim.studies.decision import Decision
 from feedsim.studies.goal import Measured
@@ -122,7 +123,7 @@ class Sweep(Result):
     study = "sweep"
     told_by = "feedsim.studies.sweep.report:report"
 
-    swept_files: tuple[str, dict[str, str]] | None = None
+    swept_files: Callable[[Locate], tuple[str, dict[str, str]]] | None = None
     """In place of the scenario's own, which lack what only its cells name."""
     run_logs: Sequence[str] = ()
     """Each run's log file, in the order of the table of runs."""
@@ -131,8 +132,8 @@ class Sweep(Result):
     def findings(self) -> SweepSummary:
         return cast(SweepSummary, self.summary)
 
-    def scenario_files(self) -> tuple[str, dict[str, str]]:
-        return self.swept_files or super().scenario_files()
+    def scenario_files(self, locate: Locate) -> tuple[str, dict[str, str]]:
+        return (self.swept_files or super().scenario_files)(locate)
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         logs = {"log": pl.Series(self.run_logs)} if self.run_logs else {}

@@ -3,29 +3,25 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from feedsim.errors import InputError
 from feedsim.plugins.choice import Choice
-from feedsim.plugins.code import file_name
+from feedsim.plugins.untrusted import texts_in
 from feedsim.scenario.keys import join_key, look_up, with_values
+from feedsim.scenario.paths import Locate
 from feedsim.studies.sweep.grid import Grid
 
 
-def swept_files(grid: Grid) -> tuple[str, dict[str, str]]:
+def swept_files(grid: Grid, locate: Locate) -> tuple[str, dict[str, str]]:
     """Its text, and by name that of every cell's plug-in files."""
-    tables = tomllib.loads(grid.scenario.to_toml())
+    tables = tomllib.loads(grid.scenario.to_toml(locate))
     tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
     if not grid.scenario.is_written(key := "feed.no_repeat_items") and grid.scenario.matrix:
         tables = with_values(tables, {key: None})  # Each cell works out a default of its own.
-    paths = {
-        as_written: path
-        for cell in grid.cells
-        for as_written, path in cell.scenario.matrix_paths.items()
-    }
-    tables["sweep"] = _as_seen_from_the_folder(tables["sweep"], paths)
     return tomli_w.dumps(tables), _plugin_files(grid)
 
 
@@ -52,11 +48,21 @@ def _defaults_of_varied_kinds(grid: Grid) -> Iterator[str]:
                 yield join_key([*table, name])
 
 
-def _as_seen_from_the_folder(value: Any, paths: dict[str, str]) -> Any:
-    """Plug-in files are copied into it. A matrix's files stay where they are."""
-    if isinstance(value, dict):
-        return {key: _as_seen_from_the_folder(inner, paths) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_as_seen_from_the_folder(inner, paths) for inner in value]
-    is_plugin = isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value)
-    return file_name(value) if is_plugin else paths.get(value, value)
+def without_places(findings: Any, grid: Grid) -> Any:
+    """Return the findings with the grid's whole paths cut down to what tells their files apart."""
+    values = texts_in([[axis.values, axis.bundles] for axis in grid.axes])
+    if not (paths := [Path(text) for text in values if Path(text).is_absolute()]):
+        return findings
+    above = (each for each in paths[0].parents if all(p.is_relative_to(each) for p in paths))
+    if not (shared := next(above, Path())).name:
+        return findings
+    prefix = re.compile(r"[\\/]".join(map(re.escape, f"{shared.as_posix()}/".split("/"))))
+
+    def shortened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {shortened(key): shortened(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(shortened, value))
+        return prefix.sub("", value) if isinstance(value, str) else value
+
+    return shortened(findings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from feedsim.runner.repeating import same
 from feedsim.runner.saved import SavedRuns
 from feedsim.runner.task import Run, run_key
 from feedsim.scenario.matrix import matrix_summary
+from feedsim.scenario.paths import by_name
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sweep import TradeOffSettings
 from feedsim.statistics import estimates, interval
@@ -26,7 +28,7 @@ from feedsim.studies.sweep.goal import make_goal, seeks_best
 from feedsim.studies.sweep.grid import Cell, Grid, make_grid, refuse_overridden
 from feedsim.studies.sweep.result import CellResult, Sweep, SweptAxis, TradeOff, describe
 from feedsim.studies.sweep.runs import CellRuns
-from feedsim.studies.sweep.scenario_file import swept_files
+from feedsim.studies.sweep.scenario_file import swept_files, without_places
 from feedsim.studies.sweep.view import SweepView
 
 
@@ -47,7 +49,8 @@ class SweepStudy(Study[Sweep]):
         self.scenario, self._reuse = scenario.runnable(), reuse
         self._grid = make_grid(self.scenario)
         refuse_overridden(self._grid, fixed)
-        self._goal, self._files = make_goal(self._grid), swept_files(self._grid)
+        self._goal, self._files = make_goal(self._grid), partial(swept_files, self._grid)
+        self._files(by_name)  # Two plug-in files of one name are refused before anything runs.
 
     def choices(self) -> dict[str, Any]:
         return {
@@ -103,7 +106,9 @@ class SweepStudy(Study[Sweep]):
             for seed in scenario.seed_list
         ]
         logs *= on.saved is not None and all((on.saved.folder / log).is_file() for log in logs)
-        return Sweep.of(scenario, findings, swept_files=self._files, run_logs=logs)
+        return Sweep.of(
+            scenario, without_places(findings, grid), swept_files=self._files, run_logs=logs
+        )
 
 
 def run_sweep(

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 import polars as pl
 
 from feedsim.report.wording import value_text
+from feedsim.scenario.paths import Locate
 from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.decision import Contest, Decision, decide
@@ -119,5 +120,5 @@ class TuneResults(Results):
         ]
         return {"trials.csv": pl.DataFrame(rows, infer_schema_length=None)}
 
-    def other_files(self) -> dict[str, str]:
-        return {TUNED: self.scenario.to_toml()}
+    def other_files(self, locate: Locate) -> dict[str, str]:
+        return {TUNED: self.scenario.to_toml(locate)}

@@ -11,7 +11,7 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.tune import TuneSettings
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.goal import Goal, Measured
-from feedsim.studies.study import Study
+from feedsim.studies.study import MOST_RUNS, Study
 from feedsim.studies.tune.findings import Probes, policy_tuning
 from feedsim.studies.tune.result import TuneResults, Tuning
 from feedsim.studies.tune.search import ROUNDS, Search, Trial
@@ -41,6 +41,16 @@ class TuneStudy(Study[TuneResults]):
             raise InputError(
                 "No policy has a setting to tune. Give one a range, such as "
                 "--range policies.NAME.freshness_days=1..30."
+            )
+        trials, seeds = self._settings.trials, self._settings.seeds or scenario.seeds
+        probes = sum(len(knob.ends) for knobs in self._knobs.values() for knob in knobs)
+        runs = (
+            len(self._knobs) * trials * seeds + (probes + len(scenario.policies)) * scenario.seeds
+        )
+        if runs > MOST_RUNS:
+            raise InputError(
+                f"This tuning needs about {runs:,} runs, and the limit is {MOST_RUNS:,}. Try fewer "
+                "--trials or --seeds, or leave some policies --fixed."
             )
 
     @property
