@@ -25,6 +25,8 @@ class Finished(NamedTuple):
 
 
 def _words(line, arguments):
+    if sys.platform == "win32":  # There a backslash is part of a path.
+        line = line.replace("\\", "\\\\")
     return [*shlex.split(line), *map(str, arguments)]
 
 

@@ -48,11 +48,15 @@ class JsonLines:
         self._text = text
         self.notes: list[str] = []
         # A key may be left out of the lines in which it has no value, so all must be looked at.
-        schemas = (
-            pl.scan_ndjson(content, infer_schema_length=None).collect_schema()
-            for _, content in self._pieces()
-        )
-        self.headings = list({name: None for schema in schemas for name in schema})
+        keys: dict[str, object] = {}
+        for rows, content in self._pieces():
+            try:
+                keys |= pl.scan_ndjson(content, infer_schema_length=None).collect_schema()
+            except pl.exceptions.ComputeError as error:
+                raise InputError(
+                    f"one of the rows {rows[0]} to {rows[-1]} is not valid JSON ({error})."
+                ) from None
+        self.headings = list(keys)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         for rows, content in self._pieces():
@@ -74,7 +78,9 @@ class JsonLines:
                         "lines, with an object for each row, or as CSV."
                     )
                 if len(block):
-                    yield block["row"], "\n".join(block["text"]).encode()
+                    # Python writes NaN for a missing number, though JSON has no such thing.
+                    text = block["text"].str.replace_all(r'(":\s*)NaN(\s*[,}])', "${1}null${2}")
+                    yield block["row"], "\n".join(text).encode()
 
 
 File = Delimited | JsonLines | Parquet
@@ -111,7 +117,7 @@ def _open(path: Path, mapping: Mapping[str, str], encoding: str | None) -> File:
     if start.startswith(b"PAR1"):
         return Parquet(path)
     with (text := TextFile(path, encoding)).open() as file:
-        is_json = re.match(r'[\ufeff\s\[]*\{\s*"', file.read(1_000))
+        is_json = re.search(r'\A[\ufeff\s\[]*\{\s*"|^\{".*\}$', file.read(1_000), re.MULTILINE)
     return JsonLines(text) if is_json else Delimited(text, mapping)
 
 

@@ -133,7 +133,8 @@ def _cells(table: LogTable, frame: pl.DataFrame) -> pl.DataFrame:
             "ratings or watch ratios into one first."
         ),
     )
-    frame = frame.drop_nulls("clicks")
+    if not len(frame := frame.drop_nulls("clicks")):
+        raise InputError(f"{table.path}: no row has a value in the column of clicks.")
     cell = frame["row_number"].to_numpy().astype(np.int64) << 32 | frame["column"].to_numpy()
     frame = frame.select(pl.all().gather(cell.argsort(kind="stable")))
     again = pl.all_horizontal(pl.col("row_number", "column").diff() == 0).fill_null(value=False)

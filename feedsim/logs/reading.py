@@ -41,6 +41,8 @@ class Hints:
     roles: Mapping[str, Role] = field(default_factory=dict)
     """Those that this kind of file reads otherwise than a log does."""
     most_rows: int | None = None
+    needed: Collection[str] = "clicks", "impressions", "item", "propensity", "probability"
+    """Where a file has these roles, doing without them is no way out of an error."""
 
 
 class ColumnReader:

@@ -18,8 +18,6 @@ SAMPLE_ROWS, MOSTLY = 1_000, 0.8
 TIME_OF_DAY = r"^\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?$"
 # A day's times span 24 hours in any zone, and 25 across a change to summer time.
 LONGEST_DAY = 25 / 24
-_NEEDED = "clicks", "impressions", "item", "propensity", "probability"
-"""Where a file has these, doing without them is no way out of an error."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def read_table(
             heading = " and ".join(file.headings[at] for at in indices)
             dtype = _cells(first, indices).dtype
             readers.append(reader := ColumnReader(role, heading, dtype, hints, file.separator))
-            reader.is_optional = role not in (*required, *_NEEDED)
+            reader.is_optional = role not in (*required, *hints.needed)
         parts = []
         for block in itertools.chain([first], blocks):
             parts.append(block["row"])

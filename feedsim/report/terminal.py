@@ -41,7 +41,7 @@ def say(text: str = "", tone: Tone = "", *, stderr: bool = False) -> None:
     show(Text(text, tone), console(stderr=stderr))
 
 
-def for_shell(path: Path) -> str:
+def for_shell(path: Path | str) -> str:
     """Quote a path as this system's shell needs it. Windows' own knows no single quotes."""
     return list2cmdline([path]) if sys.platform == "win32" else shlex.quote(str(path))
 

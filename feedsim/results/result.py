@@ -128,7 +128,7 @@ class Result:
                 MANIFEST: manifest.text(),
             }
             for name, text in (texts | {"summary.json": to_json(self.summary) + "\n"}).items():
-                (draft / name).write_text(text, encoding="utf-8")
+                (draft / name).write_text(text, encoding="utf-8", newline="\n")
             try:
                 _move_files(draft, folder)
             except KeyboardInterrupt:

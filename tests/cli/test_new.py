@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from feedsim.scenario.loading import bundled
 
 
 def test_the_new_scenario_runs(cli):
-    assert "feedsim run '我的 $feed.toml'" in cli("new '我的 $feed'").out
+    quote = '"' if sys.platform == "win32" else "'"
+    assert f"feedsim run {quote}我的 $feed.toml{quote}" in cli("new '我的 $feed'").out
     done = cli("run '我的 $feed.toml' --seeds 1 --set days=3 --jobs 1 --no-plots --json")
     summary = json.loads(done.out)
     assert summary["title"] == "我的 $feed"

@@ -121,7 +121,11 @@ def test_a_folders_partitions_are_columns():
 
 
 def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
-    lines = ['{"item_id": 7, "click": true}', "", '{"item_id": "7", "click": 0, "pscore": 0.5}']
+    lines = [
+        '{"item_id": 7, "click": true, "x": NaN}',
+        "",
+        '{"item_id": "7", "click": 0, "pscore": 0.5}',
+    ]
     Path("t.jsonl").write_text("\n".join(lines))
     assert read("t.jsonl").frame.rows() == [(1, 1, "7", None), (3, 0, "7", 0.5)]
 
@@ -136,12 +140,13 @@ def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
         (b"\x28\xb5\x2f\xfd" + b"x" * 99, "cannot be read"),
         (b'[{"item": 1, "click": 0}]', "row 1 is not a whole JSON object"),
         (b'{"item": 1, "click": 0}\n{"item": 1, "cl', "row 2 is not a whole JSON object"),
+        (b'{"item": 1, "click": 0,}\n', "rows 1 to 1 is not valid JSON"),
         (b"ARROW1\x00\x00", "Arrow"),
         (bytes(range(256)) * 9, "neither Parquet nor text"),
         (b"item_id~click\n1~0\n", "Separate the columns"),
         (b"item_id,user_id\n1,0\n", "no clicks column.*Export the table with one"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_cannot_be_read_is_refused_without_advice_that_cannot_help(content, told):
     Path("t").write_bytes(content)
@@ -212,6 +217,12 @@ def test_ids_that_a_double_has_rounded_are_refused(write):
     write(LOG.with_columns(pl.col("user_id") + 9.5e15), "t")
     with pytest.raises(InputError, match="rounded"):
         read("t")
+
+
+def test_a_matrix_whose_clicks_are_all_empty_is_no_world():
+    CELLS.with_columns(click=None).write_csv("m.csv")
+    with pytest.raises(InputError, match="no row has a value"):
+        matrix("m.csv", missing="no_click")
 
 
 def test_a_matrix_divides_clicks_by_impressions():

@@ -202,7 +202,9 @@ def test_a_summary_that_lost_a_part_or_changed_its_winner_is_refused(cli, copy_o
 
 
 def as_on_windows(path):
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(
+        b"\xef\xbb\xbf" + path.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    )
 
 
 def test_files_that_were_only_saved_again_give_the_same_results(copy_of):

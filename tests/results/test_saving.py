@@ -1,7 +1,9 @@
 """Results come back whole, and a failure leaves nothing behind."""
 
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -76,6 +78,7 @@ def test_only_feedsims_own_leavings_are_cleared(tmp_path):
         pass
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
 def test_a_link_to_nowhere_is_refused_before_the_work():
     Path("o").symlink_to("absent")
     with pytest.raises(feedsim.InputError), claimed("s", Path("o")):
@@ -103,7 +106,7 @@ def test_an_interrupt_among_the_last_moves_leaves_all_the_files(results, tmp_pat
     assert feedsim.open_results(tmp_path).summary == results.summary
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 @pytest.mark.parametrize("name", ["full.csv", "full.parquet"])
 def test_a_full_disk_is_told_in_words(results, name):
     Path(name).symlink_to("/dev/full")

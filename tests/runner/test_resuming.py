@@ -84,7 +84,7 @@ def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, 
 
 def test_a_damaged_run_is_made_again(sweep_cli, home, simulated):
     first = sweep_cli(*GRID, "--out", "o")
-    cut, altered, *_ = sorted(home.glob("o/saved/*"))
+    cut, altered, *_ = sorted(home.glob("o/saved/*-0.npz"))  # Their other seed is left to repeat.
     cut.write_bytes(cut.read_bytes()[:50])
     altered.write_bytes(altered.read_bytes().replace(b'"clicks": ', b'"clicks":1'))
     simulated.clear()

@@ -11,13 +11,13 @@ def run(
     scenario: ScenarioName, goal: GoalOptions, options: StudyOptions, animate: Animate = False
 ) -> None:
     """Run every policy in a scenario, and compare them."""
-    from feedsim.report.terminal import say_path
+    from feedsim.report.terminal import for_shell, say_path
     from feedsim.studies.compare.study import Comparison
 
     loaded = goal.set_on(options.load(scenario))
     options.conduct(Comparison(loaded.titled()), animate)
     if loaded.sweep and loaded.sweep.vary and not options.as_json:
-        say_path("This scenario also has a grid to run: feedsim sweep", scenario)
+        say_path("This scenario also has a grid to run: feedsim sweep", for_shell(scenario))
 
 
 def compare(

@@ -1,5 +1,6 @@
 """The policy to evaluate: a table of its chances to put each item in each position."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +18,8 @@ ROUNDING = 0.01
 
 def read_target(path: Path, hints: Hints, log: ClickLog) -> LogTable:
     """The rows of the target that have a chance above 0. Gives both tables a `position`."""
-    target = read_table(path, ["item"], ["position", "probability", "request"], hints, None)
+    optional = "position", "probability", "request"
+    target = read_table(path, ["item"], optional, replace(hints, needed=optional), None)
     by_user = [heading for heading in target.headings if has_role(heading, "user")]
     if by_user and not target.has("request") and hints.columns.get("user") != "":
         raise InputError(
