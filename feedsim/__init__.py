@@ -6,7 +6,7 @@ The public names load on first use, so that `feedsim --help` stays instant.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from feedsim.agents.registration import register_environment as _register_environment
+from feedsim.gym_registration import register_environment as _register_environment
 from feedsim.version import __version__
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from feedsim.agents.observation import ItemTable, Observation
-from feedsim.agents.registration import ENTRY_POINT, ENV_ID
 from feedsim.agents.rows import most_live
 from feedsim.agents.scoring import Scoring
 from feedsim.agents.steering import Ranges, Steering, policy_named_in
 from feedsim.engine.branches import arms_of, branch
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError, suggest
+from feedsim.gym_registration import ENTRY_POINT, ENV_ID
 from feedsim.scenario.loading import load
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.goal import Goal

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from command_line import NEURAL_EXTRA, FeedsimProcess
 from worlds import small
 
 import feedsim
@@ -294,6 +295,13 @@ def test_gymnasium_makes_the_environment_whichever_is_imported_first(imports):
     code = f"import {imports}; print(type({made}.unwrapped).__name__)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert (done.stdout.strip(), done.stderr) == ("FeedEnv", "")
+
+
+def test_the_command_needs_none_of_the_extras():
+    Path("w.toml").write_text(small({"days": 1, "seeds": 2}).to_toml())
+    extras = "gymnasium", "bokeh", "dask", *NEURAL_EXTRA
+    status, _, said = FeedsimProcess(f"run w.toml {QUICK}", without=extras).finish()
+    assert status == 0, said
 
 
 def test_an_action_that_rounding_took_past_its_bound_is_the_bound():
