@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-HIDDEN_PARTS = ".", "_"
-"""Warehouses begin the names of their markers and checksums with these."""
+_HIDDEN = ".", "_"
+"""Warehouses begin the names of their markers, checksums and unfinished work with these."""
 _PAUSES = 0.02, 0.1, 0.3, 1.0
 _DRAFT = re.compile(r"\.unfinished-[0-9a-f]{8}(\.\w+)?")
 
@@ -75,7 +75,7 @@ def relative_path(path: Path, folder: Path) -> str:
 def without_folders(message: str) -> str:
     """Cut each whole path in a message down to its file's name, so that it can be passed on."""
     message = re.sub(r"""(?<=["'])([A-Za-z]:)?[\\/][^"'\n]*[\\/]""", "", message)
-    return re.sub(r"(?<![^\s(])([A-Za-z]:)?([\\/][^\s\\/]+)+[\\/]", "", message)
+    return re.sub(r"(?<![^\s(=:,\[])([A-Za-z]:)?([\\/][^\s\\/]+)+[\\/]", "", message)
 
 
 def content_digest(path: Path) -> str:
@@ -91,8 +91,13 @@ def parts_of(path: Path) -> list[Path]:
     """Return the file itself, or else the files of a table that is saved as a folder of parts."""
     if not path.is_dir():
         return [path]
-    found = (each for each in sorted(path.rglob("*")) if not each.name.startswith(HIDDEN_PARTS))
-    return [each for each in found if each.is_file() and each.stat().st_size]
+    return [
+        each
+        for each in sorted(path.rglob("*"))
+        if not any(name.startswith(_HIDDEN) for name in each.relative_to(path).parts)
+        and each.is_file()
+        and each.stat().st_size
+    ]
 
 
 def is_draft(path: Path) -> bool:

@@ -47,6 +47,15 @@ class ClickLog(LogTable):
     """The platform's rule, if the log comes from a run."""
     item_headings: list[str] = field(default_factory=list)
 
+    def anonymise(self, rows: pl.Expr) -> None:
+        """Mark these rows as nobody's, and give each of their visits a user of its own."""
+        visit = next(role for role in ("request", "time", "row") if self.has(role))
+        stand_in = pl.col(visit).hash(seed=1).reinterpret(signed=True)
+        self.frame = self.frame.with_columns(
+            user=pl.when(rows).then(stand_in).otherwise("user"),
+            anonymous=rows | pl.col("anonymous") if self.has("anonymous") else rows,
+        )
+
     def check_mapping(self, hints: Hints, *others: LogTable) -> None:
         """A name given with --column may belong to any of the files, but must belong to one."""
         headings = self.headings + self.item_headings + [h for t in others for h in t.headings]
@@ -151,9 +160,7 @@ def _name_missing_users(log: ClickLog) -> None:
         f"{log.frame.filter(is_missing)['row'][0]} on. They count as impressions, but what is said "
         "of users rests on the other rows."
     )
-    visit = next(role for role in ("request", "time", "row") if log.has(role))
-    stand_in = pl.col(visit).hash(seed=1).reinterpret(signed=True)
-    log.frame = log.frame.with_columns(pl.col("user").fill_null(stand_in), anonymous=is_missing)
+    log.anonymise(is_missing)
 
 
 def _check_counts(log: ClickLog) -> None:

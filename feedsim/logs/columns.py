@@ -37,17 +37,8 @@ ROLES = {
     "clicks": Role(
         "count", "click clicks clicked is_click is_clicked 点击 点击量 点击数", "reward"
     ),
-    "impressions": Role(
-        "count",
-        "impressions impression views shows 曝光 曝光量 曝光数 展示量",
-        "imps impression_count num_impressions n_impressions exposures show_cnt is_exposed",
-    ),
-    "weight": Role(
-        "chance",
-        "sample_weight sampling_weight sample_rate sampling_rate",
-        "weight count cnt n frequency freq row_count",
-        may_be_empty=True,
-    ),
+    "impressions": Role("count", "impressions impression views shows 曝光 曝光量 曝光数 展示量"),
+    "weight": Role("chance", ""),
     "position": Role("count", "position pos slot 位置", "rank"),
     "user": Role("key", "user_id", "user uid visitor_id 用户"),
     "request": Role("key", "request_id", "request slate_id"),
@@ -65,6 +56,15 @@ ROLES = {
     "topic": Role("name", "topic topic_id"),
     "creator": Role("name", "creator creator_id", "author author_id"),
 }
+
+
+_SHOWN = "(impression|imp|view|show|shown|exposure)s?"
+_SAMPLED = "(down)?sampl(e|ing)(weights?|rate|ratio)"
+_ALIKE = {
+    "impressions": f"(n|num|total|times){_SHOWN}|{_SHOWN}(count|cnt)|imps|exposures|isexposed",
+    "weight": f"{_SAMPLED}|(row|event)?(weights?|count|cnt)|n|freq(uency)?",
+}
+"""Headings that also serve when the file has no usual one. To ignore them would change a result."""
 
 
 def plain(heading: str) -> str:
@@ -122,6 +122,10 @@ def has_role(heading: str, role: str) -> bool:
     return role in (_role_of(heading), _role_of(heading, usual=False))
 
 
+def is_usual(heading: str) -> bool:
+    return _role_of(heading) is not None
+
+
 def is_free(heading: str, role: str) -> bool:
     """Whether a column could be named for a role: its heading is not the usual one of another."""
     return _role_of(heading) in (None, role)
@@ -136,7 +140,10 @@ def only(role: str, hits: Sequence[int], headings: Sequence[str]) -> int:
 
 
 def _role_of(heading: str, *, usual: bool = True) -> str | None:
-    return (_USUAL if usual else _OTHERWISE).get(plain(heading))
+    if usual:
+        return _USUAL.get(plain(heading))
+    alike = (role for role, pattern in _ALIKE.items() if re.fullmatch(pattern, plain(heading)))
+    return _OTHERWISE.get(plain(heading)) or next(alike, None)
 
 
 _USUAL = {plain(name): key for key, role in ROLES.items() for name in role.names.split()}

@@ -4,8 +4,9 @@ import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Self, TextIO
 
 import polars as pl
 from xopen import xopen
@@ -29,31 +30,39 @@ FILLED = r"[^\s\x00]"
 csv.field_size_limit(1 << 24)
 
 
+@dataclass(frozen=True)
 class TextFile:
     """A file of text in any common encoding. It may be packed with gzip, bz2, xz or zstd."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path = path.absolute()  # To xopen, "-" would be the standard input.
-        self._encoding = encoding or self._sample_encoding()
+    path: Path
+    encoding: str
+
+    @classmethod
+    def of(cls, path: Path, encoding: str | None) -> Self:
+        path = path.absolute()  # To xopen, "-" would be the standard input.
+        return cls(path, encoding or _sample_encoding(path))
 
     def open(self) -> TextIO:
         # Escapes keep two ids distinct even if their bytes are not valid text.
-        return xopen(self.path, "rt", threads=0, encoding=self._encoding, errors="backslashreplace")
+        return xopen(self.path, "rt", threads=0, encoding=self.encoding, errors="backslashreplace")
 
-    def _sample_encoding(self) -> str:
-        with xopen(self.path, "rb", threads=0) as file:
-            start = file.read(SAMPLE_BYTES)
-        if len(start) == SAMPLE_BYTES and b"\0" not in start:
-            # A sample that ends in mid-character is valid in no encoding.
-            start = b"".join(start.splitlines(keepends=True)[:-1])
-        if encoding := encoding_of(start):
-            return encoding
-        if b"\0" in start:
-            raise InputError("this is neither Parquet nor text. Save the table as CSV or Parquet.")
-        raise InputError(
-            "this is neither Parquet nor text in a common encoding. "
-            "Save it as CSV in UTF-8, or name its encoding with --encoding."
-        )
+
+def _sample_encoding(path: Path) -> str:
+    with xopen(path, "rb", threads=0) as file:
+        start = file.read(SAMPLE_BYTES)
+    if start[257:262] == b"ustar":
+        raise InputError("this is a tar archive. Unpack it, and name the table.")
+    if len(start) == SAMPLE_BYTES and b"\0" not in start:
+        # A sample that ends in mid-character is valid in no encoding.
+        start = b"".join(start.splitlines(keepends=True)[:-1])
+    if encoding := encoding_of(start):
+        return encoding
+    if b"\0" in start:
+        raise InputError("this is neither Parquet nor text. Save the table as CSV or Parquet.")
+    raise InputError(
+        "this is neither Parquet nor text in a common encoding. "
+        "Save it as CSV in UTF-8, or name its encoding with --encoding."
+    )
 
 
 class Delimited:
@@ -155,6 +164,11 @@ class Delimited:
             raise InputError(
                 f"row {long['row'][0]} has more fields than the {len(names)} headings in "
                 f"row {self._header_line}. Quote any value that holds a {self.separator!r}."
+            )
+        if self.separator == " " and len(short := block.filter(pl.col(names[-1]).is_null())):
+            raise InputError(
+                f"row {short['row'][0]} has fewer fields than headings, and spaces cannot show "
+                "which is missing. Write NA in empty cells."
             )
         return block.select("row", pl.col(names).str.strip_chars().replace("", None))
 

@@ -6,12 +6,14 @@ Each has `headings`, and gives `blocks`: frames of `row` and the columns "0", "1
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from feedsim.errors import InputError
-from feedsim.files import HIDDEN_PARTS, parts_of
+from feedsim.files import parts_of
 from feedsim.logs.delimited import BLOCK_CHARACTERS, Delimited, TextFile
 
 BLOCK_ROWS = 500_000
@@ -28,59 +30,95 @@ class Parquet:
     separator = None
 
     def __init__(self, path: Path) -> None:
-        self._scan = pl.scan_parquet(path.absolute(), glob=False, hidden_file_prefix=HIDDEN_PARTS)
-        self.headings = self._scan.collect_schema().names()
-        self.rows: int = self._scan.select(pl.len()).collect().item()
+        self._parts = [_with_partitions(part, path) for part in parts_of(path)]
+        # A column may have been added, or its type widened, since the first part was written.
+        self._none = pl.concat(
+            [part.clear() for part in self._parts], how="diagonal_relaxed"
+        ).collect()
+        self._lengths: list[int] = [part.select(pl.len()).collect().item() for part in self._parts]
+        self.headings, self.rows = self._none.columns, sum(self._lengths)
         self.notes: list[str] = []
 
     def blocks(self) -> Iterator[pl.DataFrame]:
-        numbered = self._scan.rename({name: str(at) for at, name in enumerate(self.headings)})
-        for start in range(0, self.rows, BLOCK_ROWS):
-            yield numbered.slice(start, BLOCK_ROWS).collect().with_row_index("row", start + 1)
+        first = 1
+        for part, length in zip(self._parts, self._lengths, strict=True):
+            for start in range(0, length, BLOCK_ROWS):
+                rows = part.slice(start, BLOCK_ROWS).collect()
+                block = pl.concat([self._none, rows], how="diagonal_relaxed")
+                block.columns = [str(at) for at in range(block.width)]
+                yield block.with_row_index("row", first + start)
+            first += length
+
+
+def _with_partitions(part: Path, folder: Path) -> pl.LazyFrame:
+    """A partition's value is kept as text, since Polars would take the id 007 for 7."""
+    scan = pl.scan_parquet(part.absolute(), glob=False, hive_partitioning=False)
+    pairs = (unquote(name).partition("=") for name in part.relative_to(folder).parent.parts)
+    inside = scan.collect_schema().names()
+    return scan.with_columns(
+        pl.lit(value).alias(key) for key, equals, value in pairs if equals and key not in inside
+    )
 
 
 class JsonLines:
-    """An object on each line. Its values are taken as text, and so mean what they would in CSV."""
+    """An object on each line. Its values, but for floats, are taken as text, as in a CSV file."""
 
     separator = ","
 
     def __init__(self, text: TextFile) -> None:
-        self._text = text
+        self._text, state = text, text.path.stat()
+        self._types = _json_types(text, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+        self.headings = list(self._types)
         self.notes: list[str] = []
-        # A key may be left out of the lines in which it has no value, so all must be looked at.
-        keys: dict[str, object] = {}
-        for rows, content in self._pieces():
-            try:
-                keys |= pl.scan_ndjson(content, infer_schema_length=None).collect_schema()
-            except pl.exceptions.ComputeError as error:
-                raise InputError(
-                    f"one of the rows {rows[0]} to {rows[-1]} is not valid JSON ({error})."
-                ) from None
-        self.headings = list(keys)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
-        for rows, content in self._pieces():
-            cells = pl.read_ndjson(content, schema=dict.fromkeys(self.headings, pl.String))
+        for rows, content in _json_pieces(self._text):
+            cells = pl.read_ndjson(content, schema=self._types)
             cells.columns = [str(at) for at in range(cells.width)]
-            yield cells.select(pl.all().str.strip_chars().replace("", None), row=rows)
+            yield cells.with_columns(
+                pl.col(pl.String).str.strip_chars().replace("", None), row=rows
+            )
 
-    def _pieces(self) -> Iterator[tuple[pl.Series, bytes]]:
-        """Yield the numbers and the bytes of the lines that are not blank, a block at a time."""
-        with self._text.open() as file:
-            first = 1
-            while lines := file.readlines(BLOCK_CHARACTERS):
-                block = pl.DataFrame({"text": lines}).with_row_index("row", first)
-                block = block.with_columns(pl.col("text").str.strip_chars("\ufeff \t\n"))
-                block, first = block.filter(pl.col("text") != ""), first + len(lines)
-                if len(odd := block.filter(~pl.col("text").str.contains(r"^\{.*\}$"))):
-                    raise InputError(
-                        f"row {odd['row'][0]} is not a whole JSON object. Save the table as JSON "
-                        "lines, with an object for each row, or as CSV."
-                    )
-                if len(block):
-                    # Python writes NaN for a missing number, though JSON has no such thing.
-                    text = block["text"].str.replace_all(r'(":\s*)NaN(\s*[,}])', "${1}null${2}")
-                    yield block["row"], "\n".join(text).encode()
+
+@lru_cache(maxsize=1)
+def _json_types(text: TextFile, *state: int) -> dict[str, type[pl.DataType]]:
+    """A key may be left out of the lines in which it has no value, so all must be looked at."""
+    types: dict[str, set[pl.DataType]] = {}
+    for rows, content in _json_pieces(text):
+        try:
+            schema = pl.scan_ndjson(content, infer_schema_length=None).collect_schema()
+        except pl.exceptions.ComputeError as error:
+            raise InputError(
+                f"one of the rows {rows[0]} to {rows[-1]} is not valid JSON, or they give "
+                f"one key both plain values and objects ({error})."
+            ) from None
+        for key, found in schema.items():
+            types.setdefault(key, set()).add(found)
+    # As text, a float would no longer show that it has rounded an id.
+    return {
+        key: pl.Float64 if pl.Float64() in found and pl.String() not in found else pl.String
+        for key, found in types.items()
+    }
+
+
+def _json_pieces(text: TextFile) -> Iterator[tuple[pl.Series, bytes]]:
+    """Yield the numbers and the bytes of the lines that are not blank, a block at a time."""
+    line, first = pl.col("line"), 1
+    with text.open() as file:
+        while lines := file.readlines(BLOCK_CHARACTERS):
+            block = pl.DataFrame({"line": lines}).with_row_index("row", first)
+            block = block.with_columns(line.str.strip_chars("\ufeff \t\n")).filter(line != "")
+            first += len(lines)
+            if len(odd := block.filter(~(line.str.starts_with("{") & line.str.ends_with("}")))):
+                raise InputError(
+                    f"row {odd['row'][0]} is not a whole JSON object. Save the table as JSON "
+                    "lines, with an object for each row, or as CSV."
+                )
+            if content := block["line"].str.join("\n").cast(pl.Binary).item():
+                # Python writes these, though JSON has no such numbers.
+                if b"NaN" in content or b"Infinity" in content:
+                    content = re.sub(rb'(":\s*)(NaN|-?Infinity)(?=\s*[,}])', rb"\1null", content)
+                yield block["row"], content
 
 
 File = Delimited | JsonLines | Parquet
@@ -116,7 +154,7 @@ def _open(path: Path, mapping: Mapping[str, str], encoding: str | None) -> File:
             raise InputError(f"this is {kind}. Save the table as CSV or Parquet.")
     if start.startswith(b"PAR1"):
         return Parquet(path)
-    with (text := TextFile(path, encoding)).open() as file:
+    with (text := TextFile.of(path, encoding)).open() as file:
         is_json = re.search(r'\A[\ufeff\s\[]*\{\s*"|^\{".*\}$', file.read(1_000), re.MULTILINE)
     return JsonLines(text) if is_json else Delimited(text, mapping)
 

@@ -10,7 +10,7 @@ import polars as pl
 from feedsim.arrays import Array, Ints, read_only
 from feedsim.errors import InputError
 from feedsim.kernels.cells import Cells
-from feedsim.logs.columns import ROLES, HeadingsError, Role, has_role, plain
+from feedsim.logs.columns import ROLES, HeadingsError, Role, has_role, is_usual, plain
 from feedsim.logs.reading import Hints
 from feedsim.logs.table import LogTable, read_table
 from feedsim.world.items import GivenItems
@@ -89,6 +89,12 @@ def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str,
     for role in _TRAITS:
         if named.get(role) and not table.has(role):
             (catalogue or table).require(role)
+    counts = [heading for heading in table.headings if has_role(heading, "impressions")]
+    if table.has("impressions") and "impressions" not in named and not any(map(is_usual, counts)):
+        raise InputError(
+            f"{table.path} has a column {counts[0]!r}. If a row's clicks are out of so many, say "
+            "so with --column impressions=NAME. If not, add --column impressions="
+        )
     if not table.has("clicks") and "clicks" not in named:
         # Taking every row of a table of ratings for a click would give a plausible wrong world.
         for heading in table.headings:

@@ -22,7 +22,7 @@ DATES = {
     MONTH_FIRST: ("%m_%d_%Y",),
     "a month's name": ("%d_%B_%Y", "%B %d, %Y"),
 }
-POINTED, ROUNDED = r"^(\d+)[.,]0$", r"^\d[.,]\d+[eE]\+\d+$"
+POINTED, ROUNDED = r"^(-?\d+)[.,]00?$", r"^\d[.,]\d+[eE]\+?\d+$"
 TRUTHS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
 
 

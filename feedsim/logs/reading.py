@@ -12,9 +12,22 @@ from feedsim.logs import notations
 from feedsim.logs.columns import ROLES, Kind, Role, plain
 from feedsim.logs.notations import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Notation
 
-MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", r"\N"]
-MISSING += ["", "Null", "(null)", "<NA>", "#N/A", "NaT", "undefined"]
-PADDING = r"^[\s\x00\u200b\ufeff]+|[\s\x00\u200b\ufeff]+$"
+_NO_VALUE = [
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "NaT",
+    "Null",
+    "(null)",
+    "None",
+    "nil",
+    "undefined",
+]
+MISSING = [spell(word) for word in _NO_VALUE for spell in (str, str.lower, str.upper)]
+MISSING += ["", r"\N", "(not set)", "__HIVE_DEFAULT_PARTITION__"]
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 EXACT_BELOW: dict[object, int] = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
 """From here up, a type of float cannot tell a whole number from the next."""
 EXPECTED = {
@@ -164,8 +177,8 @@ class ColumnReader:
             text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
             cells = pl.Series(text, dtype=pl.String)
         cells = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
-        if is_id and cells.str.contains(PADDING).any():
-            cells = cells.str.replace_all(PADDING, "")
+        if is_id and cells.str.contains_any(list(PADDING)).any():
+            cells = cells.str.strip_chars(PADDING)
         return cells.set(cells.is_in(MISSING), None)
 
     def _unreadable(self, cells: pl.Series, rows: pl.Series, at: int) -> InputError:

@@ -62,6 +62,7 @@ def read_table(
     """Read the columns for these roles. Only blank rows, and other runs' rows, go unmentioned."""
     with opened(path, hints.columns, hints.encoding) as file:
         found = match(file.headings, [*required, *optional], hints.columns)
+        weights = found.pop("weight", [])
         for role in required:
             if role not in found:
                 raise HeadingsError(file.headings, _no_column(role, file.headings))
@@ -80,26 +81,25 @@ def read_table(
         for block in itertools.chain([first], blocks):
             parts.append(block["row"])
             _check_length(sum(map(len, parts)), hints)
+            for index in weights:
+                _refuse_weights(block, index, file.headings[index])
             for reader in readers:
                 reader.add(_cells(block, chosen[reader.role]), block["row"])
         settled, rows = {reader.settled_on for reader in readers}, pl.concat(parts)
         values = [reader.finish(settled, rows) for reader in readers]
-    table = LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
-    if table.has("weight"):
-        _refuse_weights(table, file.headings[chosen["weight"][0]])
-    return table
+    return LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
 
 
-def _refuse_weights(table: LogTable, heading: str) -> None:
+def _refuse_weights(block: pl.DataFrame, index: int, heading: str) -> None:
     """A row that stands for many, as in a sample of the unclicked, would be counted as one."""
-    table.refuse(
-        table.frame.filter(pl.col("weight") != 1),
-        lambda row: (
-            f"{heading} is {row['weight']:g}, but every row would count once. Give counts in "
-            "columns of impressions and clicks. If it means something else, add --column weight="
-        ),
-    )
-    table.frame = table.frame.drop("weight")
+    if (cells := block[str(index)]).dtype == pl.String:
+        cells = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if cells.dtype.is_numeric() and len(odd := (cells != 1).arg_true()):
+        raise InputError(
+            f"row {block['row'][odd[0]]}: {heading} is {cells[odd[0]]:g}, but every row would "
+            "count once. Give counts in columns of impressions and clicks. If it means something "
+            "else, add --column weight="
+        )
 
 
 def _check_length(rows: int, hints: Hints) -> None:

@@ -270,7 +270,10 @@ class Policy:
         else:
             listed = self._rank(requests, self._reranker.settings.depth)
             with _DIVERSITY:
-                ranked = np.array(self._reranker.rerank(requests, items, *listed), np.int64)
+                ids = np.asarray(self._reranker.rerank(requests, items, *listed))
+                if ids.dtype.kind == "f":
+                    check_range(ids, "rerank returned", -1, 2**53)
+                ranked = ids.astype(np.int64)
         if self._has_plugins:  # The kernels below trust their input.
             with _RANKER if self._reranker is None else _DIVERSITY:
                 check_slates(ranked, requests, items.id, self._slots)

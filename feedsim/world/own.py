@@ -10,8 +10,9 @@ from feedsim.errors import PluginError
 from feedsim.plugins.choice import Choice
 from feedsim.plugins.guarded import HUGE, Guarded, check_range
 from feedsim.randomness import KeyedRng
-from feedsim.world.mechanism import Mechanism, Surroundings
+from feedsim.world.mechanism import Mechanism, PublishChances, Surroundings
 from feedsim.world.round import Round
+from feedsim.world.users import Visits
 from feedsim.world.views import TruthView
 
 _WRITABLE = "habit", "activity"
@@ -47,6 +48,22 @@ class _GuardedMechanism(Guarded):
         # To look at everyone after each round would be slow. The night finds any others.
         if self.own.has_hook("after_round"):
             self._call_and_check("after_round", round, round.visits.user)
+
+    def taste(self, users: Ints, affinity: Floats | None) -> Floats | None:
+        found: Floats | None = self.call(self.own.taste, users, affinity)
+        if found is not None and found is not affinity:
+            self.call(check_range, found, "taste returned", 0, HUGE)
+        return found
+
+    def plan_visits(self, day: int, visits: Visits) -> Visits:
+        found: Visits = self.call(self.own.plan_visits, day, visits)
+        self.call(check_range, found.time_days, "plan_visits gave a time of", day, HUGE)
+        return found
+
+    def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
+        found: PublishChances = self.call(self.own.plan_items, day, chances)
+        self.call(check_range, found.time_days, "plan_items gave a time of", -HUGE, HUGE)
+        return found
 
     def _call_and_check(self, hook: str, argument: Any, users: Ints | slice = slice(None)) -> None:
         self.call(getattr(self.own, hook), argument)

@@ -51,6 +51,8 @@ def in_parts(table, path):
     path.mkdir()
     (path / "_SUCCESS").touch()
     (path / ".part-0.parquet.crc").write_bytes(b"crc")
+    (path / "_temporary").mkdir()
+    table.write_parquet(path / "_temporary" / "part-0.parquet")
     for number, part in enumerate(table.iter_slices(len(table) // 3 + 1)):
         part.write_parquet(path / f"part-{number}.snappy.parquet")
 
@@ -120,6 +122,13 @@ def test_a_folders_partitions_are_columns():
     assert read("whole").frame["clicks"].sum() == LOG["click"].sum()
 
 
+def test_parts_may_differ_in_their_columns_and_keep_the_text_of_their_partitions():
+    for item, more in ("007", {}), ("7", {"pscore": 0.5}):
+        Path(f"t/item_id={item}").mkdir(parents=True)
+        pl.DataFrame({"click": [1], **more}).write_parquet(f"t/item_id={item}/part.parquet")
+    assert read("t").frame.rows() == [(1, 1, "007", None), (2, 1, "7", 0.5)]
+
+
 def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
     lines = [
         '{"item_id": 7, "click": true, "x": NaN}',
@@ -141,12 +150,14 @@ def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
         (b'[{"item": 1, "click": 0}]', "row 1 is not a whole JSON object"),
         (b'{"item": 1, "click": 0}\n{"item": 1, "cl', "row 2 is not a whole JSON object"),
         (b'{"item": 1, "click": 0,}\n', "rows 1 to 1 is not valid JSON"),
+        (b"a.csv".ljust(257, b"\0") + b"ustar\0item,click\n1,0\n", "tar archive"),
+        (b"user item click\n1 2 0\n 3 1\n", "row 3 has fewer fields"),
         (b"ARROW1\x00\x00", "Arrow"),
         (bytes(range(256)) * 9, "neither Parquet nor text"),
         (b"item_id~click\n1~0\n", "Separate the columns"),
         (b"item_id,user_id\n1,0\n", "no clicks column.*Export the table with one"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_refused_without_advice_that_cannot_help(content, told):
     Path("t").write_bytes(content)
@@ -163,7 +174,7 @@ def test_a_folder_with_more_than_parts_is_refused(name, told):
         read("parts")
 
 
-@pytest.mark.parametrize("missing", ["", r"\N", "NULL", "NA", "<NA>", " null\u00a0"])
+@pytest.mark.parametrize("missing", ["", r"\N", "NULL", "NA", "<NA>", "none", " null\u00a0"])
 @pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
 def test_a_missing_id_is_no_user_and_no_item(missing, write):
     def without(column, some):
@@ -212,7 +223,9 @@ def test_values_too_large_for_their_type_of_float_are_refused(column):
         read("large")
 
 
-@pytest.mark.parametrize("write", [pl.DataFrame.write_parquet, pl.DataFrame.write_csv])
+@pytest.mark.parametrize(
+    "write", [pl.DataFrame.write_parquet, pl.DataFrame.write_csv, pl.DataFrame.write_ndjson]
+)
 def test_ids_that_a_double_has_rounded_are_refused(write):
     write(LOG.with_columns(pl.col("user_id") + 9.5e15), "t")
     with pytest.raises(InputError, match="rounded"):
@@ -230,6 +243,10 @@ def test_a_matrix_divides_clicks_by_impressions():
     pl.concat([days, days.with_columns(click=pl.col("click") * 0)]).write_csv("m.csv")
     assert matrix("m.csv")["mean_ctr"] == pytest.approx(days["click"].mean() / 8)
 
+    days.rename({"impressions": "view_count"}).write_csv("m.csv")
+    with pytest.raises(InputError, match="has a column 'view_count'"):
+        matrix("m.csv")
+
     CELLS.with_columns(impressions=4).write_csv("m.csv")
     with pytest.raises(InputError, match=r'no count of clicks.*matrix.columns.impressions = ""'):
         matrix("m.csv")
@@ -237,10 +254,10 @@ def test_a_matrix_divides_clicks_by_impressions():
     assert mean == pytest.approx(CELLS["click"].mean())
 
 
-@pytest.mark.parametrize("heading", ["sample_weight", "count"])
+@pytest.mark.parametrize("heading", ["sample_weights", "count", "Event Count"])
 def test_a_column_of_weights_is_not_ignored(heading):
     weights = (10 - 9 * pl.col("click")).alias(heading)
-    LOG.with_columns(weights).write_csv("t.csv")
+    LOG.with_columns(weights, n=1, frequency=pl.lit("daily")).write_csv("t.csv")
     with pytest.raises(InputError, match=f"{heading} is 10.*--column weight="):
         read("t.csv")
     assert len(read("t.csv", columns={"weight": ""}).frame) == len(LOG)
@@ -270,7 +287,12 @@ def test_a_wide_matrix_is_refused_with_how_to_reshape_it(header):
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("timestamp", 1_750_000_000), ("timestamp", 1_699_000_000), ("position", 0)],
+    [
+        ("timestamp", 1_750_000_000),
+        ("timestamp", 1_699_000_000),
+        ("timestamp", 1_699_980_000),
+        ("position", 0),
+    ],
 )
 def test_one_stray_row_decides_no_setting(column, value):
     stray = LOG.clone()
@@ -278,6 +300,26 @@ def test_one_stray_row_decides_no_setting(column, value):
     (found, warnings), (clean, _) = fitted(stray), fitted(LOG)
     assert found == pytest.approx(clean, rel=0.02, abs=0.01)
     assert "Stray rows" in warnings and "row 902" in warnings
+
+
+@pytest.mark.parametrize("day", [-1, 5])
+def test_one_stray_date_adds_no_day(day):
+    dated = LOG.with_columns(day=(pl.col("timestamp") - 1_700_000_000) // 86_400).drop("timestamp")
+    stray = dated.clone()
+    stray[900, "day"] = day
+    assert fitted(stray)[0] == pytest.approx(fitted(dated)[0], rel=0.02, abs=0.01)
+
+
+def test_a_top_slot_that_is_seldom_logged_is_no_stray():
+    assert (
+        "Stray" not in fitted(LOG.filter((pl.col("position") > 1) | (pl.col("request_id") < 9)))[1]
+    )
+
+
+def test_a_placeholder_for_users_who_are_not_signed_in_is_no_keen_user():
+    user = pl.when(pl.col("request_id") % 4 > 0).then("user_id").otherwise(-1)
+    found, warnings = fitted(LOG.with_columns(user_id=user))
+    assert found["users.activity_spread"] < 0.25 and "placeholder" in warnings
 
 
 def test_one_wrong_date_does_not_hide_ageing():

@@ -52,6 +52,13 @@ class Lift(feedsim.Mechanism):
         return float(self.settings.value)
 
 
+class Taste(feedsim.Mechanism):
+    Settings = Odd
+
+    def taste(self, users, affinity):
+        return np.full((len(users), 1), float(self.settings.value))
+
+
 class Count(feedsim.Metric):
     Settings, tallies = Odd, ("n",)
 
@@ -103,6 +110,7 @@ PLACES = {
     "Keen": lambda table: {"mechanisms.own": table},
     "Hooked": lambda table: {"mechanisms.own": table},
     "Lift": lambda table: {"mechanisms.own": table},
+    "Taste": lambda table: {"mechanisms.own": table},
     "Count": lambda table: {"metrics.own": table},
     "Guess": lambda table: {"policies.greedy": table},
     "Belief": lambda table: {"policies.greedy.prior": table},

@@ -171,8 +171,10 @@ class TieredPool(Pool):
             or verdict.dtype == bool
             or not ((verdict == PROMOTE) | (verdict == WAIT) | (verdict == DROP)).all()
         ):
+            odd = [each for each in verdict.flat if each not in (PROMOTE, WAIT, DROP)]
             raise PluginError(
                 f"{type(self._gate).__name__}.judge must give each item PROMOTE, WAIT or DROP."
+                + (f" It gave {odd[0]}." if odd else "")
             )
         return verdict
 
