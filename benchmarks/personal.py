@@ -16,6 +16,8 @@ import feedsim
 from feedsim.report.numbers import change, number
 
 FRESH_SEEDS = {"seed": 50_000, "seeds": 16}
+ANY_GAIN = {"objective.negligible": 0.001}
+"""The gains here are small, so a rival must not be left untuned for gaining under 1%."""
 
 
 def lesson(**policies: dict) -> feedsim.Scenario:
@@ -132,7 +134,7 @@ def baselines() -> None:
     ranges = {f"policies.{name}.prior.strength": "30..10000" for name in rivals}
     rivals["untuned"] = {"kind": "greedy", "personal": True}
     scenario = lesson(**rivals).changed(
-        {"tune.fixed": ["greedy", "untuned"], "tune.ranges": ranges}
+        {"tune.fixed": ["greedy", "untuned"], "tune.ranges": ranges} | ANY_GAIN
     )
     results = feedsim.tune(scenario)
     gains(results, [(name, "greedy") for name in rivals], "clicks")
@@ -147,7 +149,7 @@ def baselines() -> None:
 def sparse() -> None:
     """Tune every policy of the lesson again, where its map shows no gain."""
     catalogue = {"items.per_day": 30, "items.initial": 1_200, "policies.greedy.prior.strength": 60}
-    results = feedsim.tune(feedsim.load("personal_feed", FRESH_SEEDS | catalogue))
+    results = feedsim.tune(feedsim.load("personal_feed", FRESH_SEEDS | catalogue | ANY_GAIN))
     gains(results, [(name, "greedy") for name in results.scenario.rivals[1:]], "clicks")
 
 

@@ -47,7 +47,9 @@ def personal_remedies() -> dict:
     lesson = tomllib.loads(feedsim.load("personal_feed").to_toml())
     ranges = {key: own for key, own in lesson["tune"]["ranges"].items() if "personal" not in key}
     ranges |= {key: "3..3000" for key in ranges if key.endswith("prior.strength")}
-    return {"policies": lesson["policies"], "tune.ranges": ranges, "tune.trials": 48}
+    # The gains here are small, so a policy must not be left untuned for gaining under 1%.
+    tuning = {"tune.ranges": ranges, "tune.trials": 48, "objective.negligible": 0.001}
+    return {"policies": lesson["policies"], **tuning}
 
 
 def main(file: str, items: str | None = None) -> None:
