@@ -84,10 +84,12 @@ class Delimited:
                 key=lambda way: (count_known(way[2], mapping), len(way[2])),
             )
 
-        way, spaced = likeliest(SEPARATORS), likeliest(" ")
+        way = likeliest(SEPARATORS)
         # Any title has spaces between its words, so they are the last resort.
-        if not count_known(way[2], mapping) and (count_known(spaced[2], mapping) or not way[2][1:]):
-            way = spaced
+        if not count_known(way[2], mapping):
+            spaced = likeliest(" ")
+            if count_known(spaced[2], mapping) or not way[2][1:]:
+                way = spaced
         self._header_line, self.separator, self.headings = way
         self._refuse_headless(lines[self._header_line :], mapping)
 

@@ -92,15 +92,10 @@ class Contest:
 
     @classmethod
     def of(cls, scenario: Scenario, policies: Mapping[str, Measured]) -> "Contest":
-        """Return the contest among a scenario's policies."""
-        real = real_rivals(scenario)
+        """Return the contest among a scenario's policies. Oracles compete only if all are such."""
+        real = [name for name in scenario.rivals if not scenario.is_oracle(name)] or scenario.rivals
         oracles = [name for name in scenario.rivals if name not in real]
         return cls(policies, scenario.baseline_name, real, oracles)
-
-
-def real_rivals(scenario: Scenario) -> list[str]:
-    """Return the rivals without the oracles, unless there is nothing else."""
-    return [name for name in scenario.rivals if not scenario.is_oracle(name)] or scenario.rivals
 
 
 def decide(goal: Goal, contest: Contest) -> Decision:
@@ -112,7 +107,8 @@ def decide(goal: Goal, contest: Contest) -> Decision:
     """
     found = _Evidence(goal, contest)
     candidate, contenders = found.candidate, found.contenders
-    compared = [name for name in contest.options if name in {*found.rivals, *contest.oracles}]
+    entrants = {*found.rivals, *contest.oracles}
+    compared = [name for name in contest.options if name in entrants]
     best = found.may_be_best(compared) if contest.oracles else contenders
     oracle_leads = bool(best) and best[0] in contest.oracles
     recommended = {"change": candidate, "keep": contest.baseline}.get(found.outcome)
@@ -220,7 +216,7 @@ class _Evidence:
         self.states: dict[str, State] = {n: worst_state(s) for n, s in self.standings.items()}
         self.contenders = self.may_be_best(self.rivals)
         self._family_size = contest.family_size or len(contest.options) - 1
-        self._margin = goal.negligible * abs(self.objective[contest.baseline]["mean"] or 0)
+        self._margin = goal.least_gain(self.objective[contest.baseline]["mean"])
         # A limit that the baseline has no value for is no reason to accept a loss.
         self._baseline_must_go = contest.baseline not in self.rivals or any(
             own["state"] == "broken" and own["room"] is not None
@@ -312,7 +308,7 @@ class _Evidence:
         """Tell whether any of these may be better than the chosen change, by a gap that matters."""
         means = {name: own["mean"] for name, own in self.objective.items()}
         margin = tie_margin(self._goal, means, chosen, self._baseline)
-        return any(self._at_best(interval(self.gaps(name, chosen))) > margin for name in names)
+        return any(self._goal.at_best(interval(self.gaps(name, chosen))) > margin for name in names)
 
     def in_state(self, state: State, names: Collection[str]) -> list[str]:
         return [name for name in names if self.states[name] == state]
@@ -329,13 +325,8 @@ class _Evidence:
     def is_open(self, name: str) -> bool:
         """Tell whether more seeds could yet prove a change."""
         return self.states[name] != "broken" and (
-            self._baseline_must_go or self._at_best(self.gain(name)) > self._margin
+            self._baseline_must_go or self._goal.at_best(self.gain(name)) > self._margin
         )
-
-    def _at_best(self, gap: Interval) -> float:
-        """Return the largest improvement that a difference's interval allows."""
-        end = gap["high" if self._goal.higher_is_better else "low"]
-        return float("inf") if end is None else self._goal.sign * end
 
     def _has_value(self, name: str) -> bool:
         return self.objective[name]["mean"] is not None

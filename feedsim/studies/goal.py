@@ -76,6 +76,15 @@ class Goal:
     def metrics(self) -> list[str]:
         return list(dict.fromkeys([self.metric, *(limit.metric for limit in self.limits)]))
 
+    def least_gain(self, base: float | None) -> float:
+        """Return what a gain must exceed to matter, given the baseline's mean."""
+        return self.negligible * abs(base or 0)
+
+    def at_best(self, gap: Interval) -> float:
+        """Return the largest improvement that a difference's interval allows."""
+        end = gap["high" if self.higher_is_better else "low"]
+        return float("inf") if end is None else self.sign * end
+
     def checked(self, scenarios: Iterable[Scenario], diverging: Iterable[str] = ()) -> Self:
         """Refused if it cannot be measured. `diverging` are more reasons for worlds to differ."""
         known, causes = dict[str, None](), list[str]()

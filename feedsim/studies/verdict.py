@@ -169,9 +169,8 @@ def _doubt(decision: Decision, goal: Goal) -> str:
     """Return the main reason why nothing is recommended yet."""
     baseline, candidate, gain = decision["baseline"], decision["candidate"], decision["gain"]
     outside, undecided = decision["outside_limits"], decision["undecided_limits"]
-    margin = goal.negligible * abs(decision["means"][baseline] or 0)
-    at_best = gain["high" if goal.higher_is_better else "low"]
-    may_gain = baseline in outside or at_best is None or goal.sign * at_best > margin
+    margin = goal.least_gain(decision["means"][baseline])
+    may_gain = baseline in outside or goal.at_best(gain) > margin
     has_gain = decision["gain_is_clear"] and goal.sign * (gain["mean"] or 0) > margin
     if decision["seeds"] == 1:
         return "one seed cannot rule out luck"
@@ -233,7 +232,7 @@ def _level(goal: Goal, limit: Limit, standing: Standing) -> str:
 
 
 def _least(decision: Decision, goal: Goal) -> str:
-    return _size(goal, goal.negligible * abs(decision["means"][decision["baseline"]] or 0))
+    return _size(goal, goal.least_gain(decision["means"][decision["baseline"]]))
 
 
 def _size(goal: Goal, margin: float) -> str:

@@ -28,16 +28,16 @@ def find_period(log: ClickLog, found: Findings) -> Period | None:
     if not log.has("time"):
         return None
     time = pl.col("time")
-    start, end, dates_only = log.frame.select(
+    start, end, usual, dates_only = log.frame.select(
         start=time.min(),
         end=time.max(),
+        usual=time.quantile(0.5),
         dates_only=((time - time.quantile(0.5)) % 1 == 0).mean() > _NEARLY_ALL,
     ).row(0)
     if end - start < SHORTEST_DAYS:
         found.notes.append("The log's times span under an hour, too little to fit anything to.")
         return None
     if dates_only:  # A stray row with a time of day belongs to its date.
-        usual = log.frame.select(time.quantile(0.5)).item()
         start, end = (usual + math.floor(each - usual) for each in (start, end + 1))
     period = Period(start, end, has_clock=not dates_only)
     if period.days < 0.99:

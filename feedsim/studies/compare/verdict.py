@@ -19,10 +19,10 @@ _MOST_LOSSES = 2
 
 def verdict(results: Results) -> list[str]:
     """Return the answer in about five lines."""
-    decision, details = results.decision, list[str]()
-    candidate = decision["candidate"]
+    decision = results.decision
+    candidate, details = decision["candidate"], []
     if candidate in decision["contenders"] and decision["outcome"] in ("change", "unknown"):
-        details += [*_early_cost(results, candidate), *price(results, results.contest, candidate)]
+        details = [*_early_cost(results, candidate), *price(results, results.contest, candidate)]
     return in_words(
         decision,
         results.goal,

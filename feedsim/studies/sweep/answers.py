@@ -28,8 +28,6 @@ def baselines_as_written(grid: Grid, on: Execution) -> list[BaselineAsWritten]:
         cell, name = grid.as_written(first), first.scenario.baseline_name
         if cell.run_ids.get(name, first.run_ids[name]) != first.run_ids[name]:
             wanted.append((cell, [name]))
-    if not wanted:
-        return []
     made = CellRuns(wanted, grid.scenario.seed_list, on, "Running the baseline as written")
     return [
         BaselineAsWritten(where=cell.settings, metrics=made.estimates(cell, name))

@@ -44,7 +44,9 @@ def report(sweep: Sweep) -> Report:
     return Report(
         view.summary["title"],
         _question(view),
-        cells_tables(view, beside[: 2 if len(view.limits) > 1 else 1], _BRIEF_ROWS, wide=False),
+        cells_tables(
+            view, beside[: 2 if len(view.goal.limits) > 1 else 1], _BRIEF_ROWS, wide=False
+        ),
         brief + failures,
         pictures,
         details=details,

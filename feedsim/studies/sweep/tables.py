@@ -74,7 +74,7 @@ def _note(view: SweepView, winners_only: bool, most_rows: int) -> str:
     notes = [f"{over_seeds(view, 'Means')}."]
     if len(view.policies) > 1:
         notes.append("Differences are paired. * wins its cell; = may be the best too.")
-    notes += LIMIT_NOTES.values() if view.limits else []
+    notes += LIMIT_NOTES.values() if view.goal.limits else []
     if days := sorted({cell["from_day"] for cell in view.cells} - {0}):
         notes.append(f"From day {days[0]} on." if len(days) == 1 else "From each switch on.")
     if winners_only:

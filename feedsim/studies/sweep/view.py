@@ -21,9 +21,8 @@ class SweepView:
         self.summary, self.specs = summary, known_metrics(scenario)
         self.cells = _worlds_first(summary)
         self.metric = self.specs[summary["objective"]["metric"]]
-        self.limits = summary["objective"]["limits"]
         higher = summary["objective"]["higher_is_better"]
-        limits = tuple(Limit(**limit) for limit in self.limits)
+        limits = tuple(Limit(**limit) for limit in summary["objective"]["limits"])
         self.goal = replace(
             Goal.of(scenario), metric=self.metric.name, higher_is_better=higher, limits=limits
         )
@@ -40,7 +39,7 @@ class SweepView:
 
     def metrics(self, more: Iterable[str] = ()) -> list[MetricSpec]:
         """The objective's, the limits' and these, where any cell has a value."""
-        names = [self.metric.name, *(limit["metric"] for limit in self.limits), *more]
+        names = [self.metric.name, *(limit.metric for limit in self.goal.limits), *more]
         return [
             self.specs[name]
             for name in dict.fromkeys(names)

@@ -26,6 +26,8 @@ class Option:
 
 
 class World:
+    """The options of one world, by name, and the baseline that they are tested against."""
+
     def __init__(
         self,
         goal: Goal,
