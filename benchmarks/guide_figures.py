@@ -15,7 +15,7 @@ from log_accuracy import RANKERS, logged_run, write_exports
 from spiral_robustness import mean_by_seed
 
 import feedsim
-from feedsim.policies.pools import gates
+from feedsim.policies.pools import tiered
 from feedsim.statistics import interval
 
 
@@ -147,15 +147,15 @@ def gate_errors(_: Studies, count: int = 400_000) -> None:
     a, b, rng = 2.29, 166, np.random.default_rng(0)
     ctr, bar = rng.beta(a, b, count), a / (a + b)
     good, poor = ctr > np.quantile(ctr, 0.8), ctr < np.median(ctr)
-    for gate in gates.Raw, gates.LowerBound, gates.ThreeWay:
-        verdict, clicks = np.full(count, gates.WAIT), np.zeros(count)
+    for gate in tiered.Raw, tiered.LowerBound, tiered.ThreeWay:
+        verdict, clicks = np.full(count, tiered.WAIT), np.zeros(count)
         for trials in 500, 1_000, 1_500:
             clicks += rng.binomial(500, ctr)
             smoothed = (clicks + a) / (trials + a + b)
-            evidence = gates.Evidence(clicks, np.full(count, trials), smoothed, bar)
+            evidence = tiered.Evidence(clicks, np.full(count, trials), smoothed, bar)
             latest = gate(gate.Settings(), None, None).judge(evidence)
-            verdict = np.where(verdict == gates.WAIT, latest, verdict)
-        passed = np.where(verdict == gates.WAIT, smoothed >= bar, verdict == gates.PROMOTE)
+            verdict = np.where(verdict == tiered.WAIT, latest, verdict)
+        passed = np.where(verdict == tiered.WAIT, smoothed >= bar, verdict == tiered.PROMOTE)
         killed, promoted = 1 - passed[good].mean(), passed[poor].mean()
         print(
             f"{gate.__name__}: {killed:.1%} of good items killed, {promoted:.1%} of poor promoted"

@@ -18,17 +18,17 @@ import numpy as np
 import polars as pl
 
 import feedsim
+from feedsim.data.calibrate.candidates import describe
+from feedsim.data.calibrate.rivals import rivals
+from feedsim.data.calibrate.scaling import DAYS, SWITCH_DAY
+from feedsim.data.calibrate.scenario_file import scenario_of
+from feedsim.data.calibrate.study import calibrate, fit_world, shrink
+from feedsim.data.evaluate.study import evaluate
+from feedsim.data.readers.clicks import LogChoice
 from feedsim.engine.log import impression_columns, impression_table
 from feedsim.engine.simulation import Simulation
-from feedsim.logs.clicks import LogChoice
 from feedsim.runner.execute import Execution
 from feedsim.scenario.keys import with_values
-from feedsim.studies.calibrate.candidates import describe
-from feedsim.studies.calibrate.rivals import rivals
-from feedsim.studies.calibrate.scaling import DAYS, SWITCH_DAY
-from feedsim.studies.calibrate.scenario_file import scenario_of
-from feedsim.studies.calibrate.study import calibrate, fit_world, shrink
-from feedsim.studies.evaluate.study import evaluate
 
 TRUTH = {
     "items.ctr.mean": 0.05,

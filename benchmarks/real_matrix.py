@@ -57,7 +57,7 @@ def main(file: str, items: str | None = None) -> None:
     matrix |= {"items": str(Path(items).resolve())} if items else {}
     remedies = personal_remedies() if items else {}
     real = feedsim.load(WORLD, {"matrix": matrix} | remedies)
-    ctr = real.click_matrix.items.ctr
+    ctr = real.dataset_content.items.ctr
     beta = {"mean": ctr.mean(), "spread": ctr.std() / ctr.mean()}
     print(f"Mean {beta['mean']:.5f}, spread {beta['spread']:.3f}")
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import feedsim
-from feedsim.scenario.objective import Limit, ObjectiveSettings
+from feedsim.scenario.study_tables import Limit, ObjectiveSettings
 from feedsim.statistics import series
 from feedsim.studies.decision import Contest, decide
 from feedsim.studies.goal import Goal

@@ -1,27 +1,27 @@
 """A discrete-event simulator of a recommendation feed.
 
-The public names load on first use, so that `feedsim --help` stays instant.
+This is the only module that knows both the core and the add-ons. The public names load on first
+use, so that `feedsim --help` stays instant.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from feedsim.gym_registration import register_environment as _register_environment
+from feedsim import agents, classroom, data, neural  # noqa: F401  Each registers what it adds.
 from feedsim.version import __version__
 
 if TYPE_CHECKING:
     # Not in __all__, since `from feedsim import *` must work without the gym extra.
     from feedsim.agents.env import FeedEnv as FeedEnv
     from feedsim.errors import FeedsimError, InputError, PluginError
-    from feedsim.feed.items import Items
-    from feedsim.feed.messages import Feedback, Requests
+    from feedsim.feed.items import Feedback, Items
+    from feedsim.feed.messages import Requests
     from feedsim.metrics.own import Metric
-    from feedsim.policies.diversity import Reranker
-    from feedsim.policies.eligibility import Eligibility
-    from feedsim.policies.pools.gates import DROP, PROMOTE, WAIT, Evidence, Gate
     from feedsim.policies.pools.pool import Pool, Queue
+    from feedsim.policies.pools.tiered import DROP, PROMOTE, WAIT, Evidence, Gate
     from feedsim.policies.priors import Prior
     from feedsim.policies.ranker import Ranker
+    from feedsim.policies.stages import Eligibility, Reranker
     from feedsim.scenario.loading import from_tables, load
     from feedsim.scenario.scenario import Scenario
     from feedsim.settings import Settings, setting
@@ -35,24 +35,23 @@ if TYPE_CHECKING:
 _HOMES = {
     "agents.env": "FeedEnv",
     "errors": "FeedsimError InputError PluginError",
-    "feed.items": "Items",
-    "feed.messages": "Feedback Requests",
+    "feed.items": "Feedback Items",
+    "feed.messages": "Requests",
     "metrics.own": "Metric",
-    "world.mechanism": "Mechanism",
-    "policies.eligibility": "Eligibility",
-    "policies.diversity": "Reranker",
-    "policies.pools.gates": "DROP PROMOTE WAIT Evidence Gate",
     "policies.pools.pool": "Pool Queue",
+    "policies.pools.tiered": "DROP PROMOTE WAIT Evidence Gate",
     "policies.priors": "Prior",
     "policies.ranker": "Ranker",
-    "studies.compare.result": "Results open_results",
+    "policies.stages": "Eligibility Reranker",
     "scenario.loading": "from_tables load",
     "scenario.scenario": "Scenario",
     "settings": "Settings setting",
+    "studies.compare.figures": "figures",
+    "studies.compare.result": "Results open_results",
     "studies.compare.study": "run",
     "studies.sweep.study": "run_sweep",
     "studies.tune.study": "tune",
-    "studies.compare.figures": "figures",
+    "world.mechanism": "Mechanism",
 }
 
 __all__ = [
@@ -61,8 +60,6 @@ __all__ = [
     "Requests", "Reranker", "Results", "Scenario", "Settings", "__version__", "figures",
     "from_tables", "load", "open_results", "run", "run_sweep", "setting", "tune",
 ]  # fmt: skip
-
-_register_environment()
 
 
 def __getattr__(name: str) -> Any:

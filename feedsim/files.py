@@ -1,4 +1,4 @@
-"""Writing files so that a failure leaves nothing half-written and harms nothing older."""
+"""Finding and decoding users' files, and writing files so that a failure harms nothing."""
 
 import errno
 import hashlib
@@ -8,10 +8,12 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 _HIDDEN = ".", "_"
 """Warehouses begin the names of their markers, checksums and unfinished work with these."""
@@ -125,3 +127,22 @@ def _draft(parent: Path, suffix: str = "") -> Iterator[Path]:
         yield path
     finally:
         remove(path)
+
+
+# Tables and settings have too little prose to tell a hundred code pages apart.
+_NARROW = ["utf_8", "gb18030", "cp1252"]
+# Almost any bytes are valid UTF-16, but real text has zero bytes in its digits and line ends.
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# On the library's scale, ids and symbols reach about 2, and UTF-16 taken for UTF-8 scores 4.
+_MOST_MESS = 3
+
+
+def encoding_of(raw: bytes, prefer: Sequence[str] = ("utf_8",)) -> str | None:
+    """The first of `prefer` that fits, or else the likeliest. None if this is not text.
+
+    The library ranks readings as prose, and alone would take a √ or → in UTF-8 for cp1252.
+    """
+    likely = _NARROW + _WIDE if b"\0" in raw else _NARROW
+    matches = from_bytes(raw, cp_isolation=likely, threshold=_MOST_MESS)
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    return next((name for name in (*prefer, *fitting) if name in fitting), None)

@@ -7,15 +7,16 @@ import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from feedsim.registry import EXTRAS, KINDS
 from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
 
 _PACKAGE = Path(__file__).parent
-_ONLY_SHOWING = ("cli", "classroom", "report", "bundled")
-_IMPORTS_JAX = re.compile(r"^\s*(import|from)\s.*\b(jax|equinox|optax|feedsim\.neural)\b", re.M)
+_ONLY_SHOWING = ("cli", "report", "bundled")
 
 
 def digest(data: Any) -> str:
@@ -41,15 +42,19 @@ def code_stamp() -> dict[str, str]:
 
 
 @cache
-def jax_stamp() -> dict[str, str]:
-    """What a run with a network also depends on. Other runs need not even have it installed."""
-    return _versions("jax", "jaxlib", "equinox", "optax")
+def extras_stamp() -> dict[str, str]:
+    """Return the versions of the extras' packages, which matter only to runs that use them."""
+    return _versions(*chain(*EXTRAS.values()))
 
 
-def uses_jax(scenario: Scenario) -> bool:
-    """Whether a plug-in file, or the module of any other part, imports JAX or what builds on it."""
-    files = filter(None, {_file_of(choice.part.__module__) for choice in scenario.choices()})
-    return any(map(_imports_jax, [*scenario.plugin_files.values(), *map(_text, files)]))
+def _uses_extra(scenario: Scenario) -> bool:
+    """Return whether any of its parts needs an extra's packages, or imports them."""
+    needing = {kind.path for kinds in KINDS.values() for kind in kinds.values() if kind.extra}
+    parts = [choice.part for choice in scenario.choices()]
+    if any(f"{cls.__module__}:{cls.__name__}" in needing for part in parts for cls in part.__mro__):
+        return True
+    files = filter(None, {_file_of(part.__module__) for part in parts})
+    return any(map(_imports_extra, [*scenario.plugin_files.values(), *map(_text, files)]))
 
 
 def plugin_sources(scenario: Scenario) -> dict[str, str]:
@@ -69,7 +74,7 @@ def _file_of(module: str) -> str | None:
 
 
 def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
-    return code_stamp() | (jax_stamp() if any(map(uses_jax, scenarios)) else {})
+    return code_stamp() | (extras_stamp() if any(map(_uses_extra, scenarios)) else {})
 
 
 def stamp_difference(other: Mapping[str, str], own: Mapping[str, str]) -> str | None:
@@ -93,5 +98,6 @@ def _text(file: str) -> str:
 
 
 @cache
-def _imports_jax(source: str) -> bool:
-    return bool(_IMPORTS_JAX.search(source))
+def _imports_extra(source: str) -> bool:
+    packages = "|".join(chain(*EXTRAS.values()))
+    return bool(re.search(rf"^\s*(import|from)\s.*\b({packages})\b", source, re.MULTILINE))

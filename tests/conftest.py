@@ -11,7 +11,7 @@ from guides import write_files
 from threadpoolctl import threadpool_limits
 from worlds import MOODY_PLUGIN, MOODY_WORLD, small
 
-from feedsim.metrics.record import Record
+from feedsim.metrics.recorder import Record
 from feedsim.studies.compare.result import collect
 
 # Idle BLAS threads spin, and more than one can round sums differently from a worker's.

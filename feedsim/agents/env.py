@@ -5,20 +5,21 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from feedsim.agents import ENTRY_POINT, ENV_ID
+from feedsim.api import InputError, missing_extra, suggest
+from feedsim.api.simulation import Scenario, Simulation, arms_of, branch, load
+from feedsim.api.studies import Goal
 
-from feedsim.agents.observation import ItemTable, Observation
-from feedsim.agents.rows import most_live
-from feedsim.agents.scoring import Scoring
-from feedsim.agents.steering import Ranges, Steering, policy_named_in
-from feedsim.engine.branches import arms_of, branch
-from feedsim.engine.simulation import Simulation
-from feedsim.errors import InputError, suggest
-from feedsim.gym_registration import ENTRY_POINT, ENV_ID
-from feedsim.scenario.loading import load
-from feedsim.scenario.scenario import Scenario
-from feedsim.studies.goal import Goal
+try:
+    import gymnasium
+    from gymnasium.envs.registration import EnvSpec
+
+    from feedsim.agents.controls import Ranges, Scoring, Steering, policy_named_in
+    from feedsim.agents.observation import ItemTable, Observation, most_live
+except ModuleNotFoundError as error:
+    if not str(error.name).startswith("gymnasium"):
+        raise
+    raise InputError(f"feedsim.FeedEnv {missing_extra('gym')}") from None
 
 _SEEDS = 2**62
 
@@ -76,7 +77,6 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
         self._run, self._paid = None, 0.0
         arms = arms_of(self.scenario, [self.policy])
         run = branch(self.scenario, seed, arms, lambda _, run: run)[self.policy]
-        run.open_day()
         self._control.take_over(run)
         observation = self._table.of(run.serving.preview())
         self._run = run
@@ -87,7 +87,7 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         info = self._control.apply(run, action)
         self._run = None  # A step that fails from here on leaves no world to go on in.
-        run.advance_to_refresh()
+        run.advance()
         observation, metric = self._table.of(run.serving.preview()), self._goal.metric
         if run.finished:
             record = run.record()

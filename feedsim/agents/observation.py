@@ -1,14 +1,14 @@
-"""What the agent sees: a policy's view of the live items, padded to a fixed number of rows."""
+"""What an agent sees: a policy's view of the live items, padded to a fixed number of rows."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from feedsim.arrays import EMPTY, Array
-from feedsim.errors import InputError
-from feedsim.feed.items import Items
-from feedsim.feed.layout import Layout
+from feedsim.api import InputError
+from feedsim.api.simulation import EMPTY, Array, Items, Layout, Scenario, expected_days
 
 Observation = dict[str, Array]
 
@@ -67,3 +67,38 @@ class ItemTable:
         seen["now_days"] = np.array([items.now_days], float)
         seen["total_trials"] = np.array([items.total_trials], float)
         return seen
+
+
+def most_live(scenario: Scenario, variants: Sequence[Scenario]) -> int:
+    """A bound that chance passes about once in a billion. `variants` have other live values."""
+    items = scenario.items
+    # A run that ends by requests lasts longer if users leave.
+    days = (scenario.days or 2 * expected_days(scenario)) - scenario.first_day
+    per_day = _most_per_day(variants, days)
+    if not per_day:
+        return max(items.starting, 1)
+    lifetime = items.lifetime_days or math.inf
+    # The count peaks just before the starting items begin to retire, or once they all have.
+    all_stay = min(lifetime - items.initial_age_days, days)
+    most = items.starting + _ceiling(per_day * all_stay)
+    if all_stay < days:
+        most = _ceiling(max(items.starting + per_day * all_stay, per_day * lifetime))
+    return min(most, items.capacity or most)
+
+
+def _most_per_day(variants: Sequence[Scenario], days: float) -> float:
+    per_day = max(variant.items.per_day for variant in variants)
+    creators = [variant.creators for variant in variants if variant.creators]
+    if not (joining := max((each.joining_per_day for each in creators), default=0)):
+        return per_day
+    joining *= variants[0].arrival_ceiling
+    # Every creator has the same chances to publish, and they tend to arrivals ÷ turnover.
+    initial, turnover = creators[0].initial, min(each.turnover_per_day for each in creators)
+    settled = max(initial, joining / turnover) + joining if turnover else math.inf
+    most = min(initial + _ceiling(joining * days), _ceiling(min(settled, initial + joining * days)))
+    return per_day * most / initial + joining
+
+
+def _ceiling(mean: float) -> int:
+    """Six standard deviations above a Poisson mean, with room for a small one's skew."""
+    return math.ceil(mean + 6 * math.sqrt(mean) + 10)

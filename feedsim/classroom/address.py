@@ -11,13 +11,10 @@ from urllib.parse import parse_qsl
 
 from pydantic import ValidationError
 
+from feedsim.api import InputError, __version__
+from feedsim.api.simulation import MOST_DAYS, Scenario, Settings, setting
 from feedsim.classroom.commands import MOST_SEED
 from feedsim.classroom.lanes import MOST_LANES
-from feedsim.errors import InputError
-from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.schema import MOST_DAYS
-from feedsim.settings import Settings, setting
-from feedsim.version import __version__
 
 MOST_MOVES = 500
 MOST_PULLS = 10_000

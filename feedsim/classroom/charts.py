@@ -18,8 +18,8 @@ from bokeh.models import (
     VSpan,
 )
 
-from feedsim.arrays import Floats
-from feedsim.report.colours import FAINT, MUTED
+from feedsim.api.reports import FAINT, MUTED
+from feedsim.api.simulation import Floats
 
 _TICKS = """
     if (unit == "share") return `${+(100 * tick).toPrecision(4)}%`

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from feedsim.engine.simulation import Simulation
-from feedsim.kernels.tally import CLICKED, RANKED
-from feedsim.metrics.record import Values
+from feedsim.api.simulation import CLICKED, RANKED, Simulation, Values
 
 BEST_ITEMS = 50
 """They last for weeks, so their count is steady. A week's count of gems found swings by a half."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
-from feedsim.errors import InputError
-from feedsim.settings import Settings, setting
+from feedsim.api import InputError
+from feedsim.api.simulation import Settings, setting
 
 T = TypeVar("T")
 

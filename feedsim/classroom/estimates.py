@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from feedsim.api.reports import number
+from feedsim.api.simulation import NOTHING, Scenario
+from feedsim.api.studies import LogEstimates
 from feedsim.classroom.lanes import Lane
 from feedsim.classroom.presenter import State
-from feedsim.report.numbers import number
-from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import NOTHING
-from feedsim.studies.random_traffic.result import LogEstimates
 
 METHODS = {"item_rates": "By the log's item rates", "ips": "By the random slice"}
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import tomli_w
 
+from feedsim.api.simulation import Scenario, join_key, split_key
 from feedsim.classroom.lanes import Lane
 from feedsim.classroom.sliders import policy_of
-from feedsim.scenario.keys import join_key, split_key
-from feedsim.scenario.scenario import Scenario
 
 _HEADING = """\
 # Saved from the live page. `feedsim run THIS_FILE` gives the page's numbers for every day.

@@ -7,20 +7,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedsim.arrays import Bools, Floats, Ints
+from feedsim.api import InputError
+from feedsim.api.simulation import (
+    Bools,
+    Floats,
+    Ints,
+    KeyedRng,
+    Policy,
+    Requests,
+    Router,
+    Scenario,
+    ServedRound,
+    Simulation,
+    SinglePolicy,
+    Slates,
+    Source,
+)
 from feedsim.classroom.address import MOST_PULLS, Address, Move, World
 from feedsim.classroom.commands import chosen
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
 from feedsim.classroom.lesson import is_plain_bandit, opening_rivals
 from feedsim.classroom.sliders import PageSlider, page_sliders
-from feedsim.engine.hooks import Router, ServedRound, SinglePolicy
-from feedsim.engine.simulation import Simulation
-from feedsim.errors import InputError
-from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.policies.policy import Policy
-from feedsim.randomness import KeyedRng
-from feedsim.scenario.scenario import Scenario
 
 _PULLS_IF_UNSAID = 1_000
 

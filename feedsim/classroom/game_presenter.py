@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from feedsim.arrays import Floats
+from feedsim.api import InputError
+from feedsim.api.reports import (
+    INK,
+    describe_settings,
+    listed,
+    number,
+    policy_colours,
+    unlike_colours,
+)
+from feedsim.api.simulation import Floats, PolicySettings, Scenario
 from feedsim.classroom.address import Address
 from feedsim.classroom.charts import Chart, Curves, round_up
 from feedsim.classroom.commands import Command, chosen
 from feedsim.classroom.game import Game, Pulls
 from feedsim.classroom.posteriors import Posteriors
 from feedsim.classroom.presenter import Presenter, State
-from feedsim.errors import InputError
-from feedsim.policies.settings import PolicySettings
-from feedsim.report.colours import INK, policy_colours, unlike_colours
-from feedsim.report.describing import describe_settings
-from feedsim.report.numbers import number
-from feedsim.report.wording import listed
-from feedsim.scenario.scenario import Scenario
 
 CLASS = "The class"
 _RULES = {

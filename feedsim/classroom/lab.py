@@ -8,17 +8,14 @@ can repeat it, and why an address can bring it back.
 import itertools
 from collections.abc import Mapping, Sequence
 
+from feedsim.api import InputError
+from feedsim.api.simulation import Part, Scenario, choices_in, metrics_of
 from feedsim.classroom.address import MOST_MOVES, NEXT_RUN, Address, Move, World
 from feedsim.classroom.commands import chosen
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lanes import MOST_LANES, Lane
 from feedsim.classroom.lesson import healthy_policy, opening_policies
 from feedsim.classroom.sliders import PageSlider, page_sliders
-from feedsim.errors import InputError
-from feedsim.metrics.definitions import metrics_of
-from feedsim.plugins.choice import choices_in
-from feedsim.policies.part import Part
-from feedsim.scenario.scenario import Scenario
 
 Moves = Mapping[tuple[PageSlider, int | None], float]
 """Sliders' values, with the day from which each counts. None is for the warm-up too."""

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from feedsim.api.reports import describe_policy, number, policy_colours, unlike_colours
+from feedsim.api.simulation import MetricSpec, Scenario, Values, expected_days
 from feedsim.classroom.address import Address
 from feedsim.classroom.charts import Chart, Curves
 from feedsim.classroom.commands import MAY_RESTART, Command, chosen
@@ -21,13 +23,6 @@ from feedsim.classroom.loop import NODES, loop_state
 from feedsim.classroom.presenter import Presenter, State
 from feedsim.classroom.topics import Topics
 from feedsim.classroom.wall import Wall, snapshot_of
-from feedsim.measures import MetricSpec
-from feedsim.metrics.record import Values
-from feedsim.report.colours import policy_colours, unlike_colours
-from feedsim.report.describing import describe_policy
-from feedsim.report.numbers import number
-from feedsim.scenario.limits import expected_days
-from feedsim.scenario.scenario import Scenario
 
 _NEEDS_THE_TRUTH = READ_AS_TOTALS | {"gems_found_share", "estimate_error"}
 

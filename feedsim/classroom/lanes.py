@@ -3,13 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from feedsim.arrays import Floats
+from feedsim.api.simulation import Floats, Scenario, Simulation, Values, run_until
+from feedsim.api.studies import Shadow
 from feedsim.classroom.cohorts import cohort_counts
-from feedsim.engine.branches import run_until
-from feedsim.engine.simulation import Simulation
-from feedsim.metrics.record import Values
-from feedsim.scenario.scenario import Scenario
-from feedsim.studies.random_traffic.shadow import Shadow
 
 MOST_LANES = 5
 

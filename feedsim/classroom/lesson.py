@@ -1,13 +1,10 @@
 """What a scenario's page opens with: its worlds, its measures and their period."""
 
+from feedsim.api import suggest
+from feedsim.api.reports import headline, metric_in
+from feedsim.api.simulation import Lesson, MetricSpec, Scenario, metrics_of
 from feedsim.classroom.lanes import MOST_LANES
 from feedsim.classroom.sliders import page_sliders
-from feedsim.errors import suggest
-from feedsim.measures import MetricSpec
-from feedsim.metrics.definitions import metrics_of
-from feedsim.report.headline import headline, metric_in
-from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.schema import Lesson
 
 MOST_MACHINES = 9
 """One for each digit key."""

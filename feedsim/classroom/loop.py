@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
+from feedsim.api.reports import MISSING, counted
+from feedsim.api.simulation import PolicySettings, Scenario, Values
 from feedsim.classroom.cohorts import BEST_ITEMS
 from feedsim.classroom.lanes import Lane
 from feedsim.classroom.lesson import healthy_policy
 from feedsim.classroom.presenter import State
-from feedsim.metrics.record import Values
-from feedsim.policies.settings import PolicySettings
-from feedsim.report.numbers import MISSING
-from feedsim.report.wording import counted
-from feedsim.scenario.scenario import Scenario
 
 WINDOW_DAYS = 7
 """A day has too few new items for a steady number."""

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from feedsim.api import InputError
+from feedsim.api.simulation import Scenario, as_changes, bundled, load
 from feedsim.classroom.lesson import is_plain_bandit
-from feedsim.errors import InputError
-from feedsim.scenario.keys import as_changes
-from feedsim.scenario.loading import bundled, load
-from feedsim.scenario.scenario import Scenario
 
 
 @dataclass(frozen=True)

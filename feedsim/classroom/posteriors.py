@@ -7,11 +7,10 @@ from bokeh.models import FixedTicker
 from bokeh.models.glyphs import Patches, Segment
 from scipy.special import xlog1py, xlogy
 
-from feedsim.arrays import Floats
+from feedsim.api.reports import INK, number
+from feedsim.api.simulation import Floats
 from feedsim.classroom.charts import Columns, label_at, refill, round_up
 from feedsim.classroom.game import Game, Pulls
-from feedsim.report.colours import INK
-from feedsim.report.numbers import number
 
 _POINTS = 201
 _ROW_HEIGHT = 0.88

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
+from feedsim.api import InputError
+from feedsim.api.simulation import Scenario
 from feedsim.classroom.address import Address, checksum
 from feedsim.classroom.charts import Chart
 from feedsim.classroom.commands import Command, chosen
 from feedsim.classroom.game import Game
 from feedsim.classroom.lab import Lab
-from feedsim.errors import InputError
-from feedsim.scenario.scenario import Scenario
 
 State = dict[str, Any]
 """Plain data, which the page's script writes into the page as text."""

@@ -22,11 +22,10 @@ from tornado.ioloop import IOLoop
 from tornado.netutil import bind_sockets
 from tornado.web import ErrorHandler, OutputTransform
 
+from feedsim.api import InputError
+from feedsim.api.simulation import Scenario, Simulation
 from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.tab import Tab
-from feedsim.engine.simulation import Simulation
-from feedsim.errors import InputError
-from feedsim.scenario.scenario import Scenario
 
 MOST_TABS = 60
 _LOAD_MILLISECONDS = 90_000

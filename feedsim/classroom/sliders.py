@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from feedsim.errors import InputError
-from feedsim.scenario.keys import look_up, split_key
-from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.sliders import number_type
-from feedsim.settings import is_live
+from feedsim.api import InputError
+from feedsim.api.simulation import Scenario, is_live, look_up, number_type, split_key
 
 
 @dataclass(frozen=True)

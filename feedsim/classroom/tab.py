@@ -21,12 +21,12 @@ from bokeh.model import DataModel
 from bokeh.models import CustomJS
 from pydantic import ValidationError
 
+from feedsim.api import FeedsimError
 from feedsim.classroom.commands import MOST_SEED, UNDOABLE, Command
 from feedsim.classroom.game_presenter import GamePresenter
 from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.menu import MenuEntry
 from feedsim.classroom.presenter import State
-from feedsim.errors import FeedsimError
 
 WORK_SECONDS = 0.25
 """After simulating for this long the tab answers, so that a control never waits for a long job."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from bokeh.models import Quad
 
-from feedsim.arrays import Floats
+from feedsim.api.simulation import Floats
 from feedsim.classroom.charts import Columns
 
 WINDOW_DAYS = 7

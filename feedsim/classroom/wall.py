@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 from bokeh.models import ColumnDataSource, Scatter
 
-from feedsim.arrays import Array, Bools, Floats, Ints
+from feedsim.api.simulation import (
+    CLICKS,
+    RANKED,
+    SHOWN,
+    TRIALS,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    KeyedRng,
+    Scenario,
+    Simulation,
+    requests_per_day,
+)
 from feedsim.classroom.charts import Columns
-from feedsim.engine.simulation import Simulation
-from feedsim.kernels.counts import CLICKS, TRIALS
-from feedsim.kernels.tally import RANKED, SHOWN
-from feedsim.randomness import KeyedRng
-from feedsim.scenario.limits import requests_per_day
-from feedsim.scenario.scenario import Scenario
 
 MOST_DOTS = 1_500
 """In one world. Beyond it an even sample is drawn, the same in every world."""

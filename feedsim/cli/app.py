@@ -5,6 +5,7 @@ import errno
 import gc
 import io
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +14,11 @@ from typing import Annotated
 import typer
 
 from feedsim.cli import commands
-from feedsim.cli.option_groups import with_groups_spread
-from feedsim.cli.serve import serve
+from feedsim.cli.options import with_groups_spread
 from feedsim.cli.stopping import stoppable
 from feedsim.errors import FeedsimError, InputError, printable
+from feedsim.registry import COMMANDS
 from feedsim.streams import Forgiving
-from feedsim.studies.registry import STUDIES, resolve
 from feedsim.version import __version__
 
 app = typer.Typer(
@@ -47,8 +47,7 @@ def _root(
     """Simulate a recommendation feed, and compare policies. Try: feedsim run death_spiral"""
 
 
-_OTHERS = commands.report, commands.new, commands.list_, serve
-for _command in *(resolve(study.command) for study in STUDIES), *_OTHERS:
+for _command in *map(pkgutil.resolve_name, COMMANDS), commands.report, commands.new, commands.list_:
     app.command(_command.__name__.removesuffix("_"))(with_groups_spread(_command))
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from feedsim.studies.options import Animate, Json, OutputOptions, tell
-from feedsim.studies.registry import open_study
+from feedsim.cli.options import Animate, Json, OutputOptions, tell
 
 
 def report(
@@ -18,7 +17,8 @@ def report(
     animate: Animate = False,
 ) -> None:
     """Redraw the table, the figures and report.html from saved results."""
-    from feedsim.results.damage import refusing, whole
+    from feedsim.results.result import open_study
+    from feedsim.results.tables import refusing, whole
 
     options.check(animate)
     result = open_study(folder)
@@ -37,7 +37,7 @@ def new(
 ) -> None:
     """Write a commented scenario to edit."""
     from feedsim.report.terminal import for_shell, say_path
-    from feedsim.scenario.template import write_new
+    from feedsim.scenario.loading import write_new
 
     path = write_new(name, like)
     say_path("Wrote", path)

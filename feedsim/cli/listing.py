@@ -1,31 +1,23 @@
 """What feedsim offers, in the terminal and as JSON."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from feedsim.metrics.definitions import METRICS
-from feedsim.report.blocks import Row, Table, Text
-from feedsim.report.report import Report
-from feedsim.scenario.loading import bundled, read_tables
-from feedsim.scenario.reference import (
+from feedsim.cli.reference import (
     FAMILY_KEYS,
     Section,
-    Setting,
+    default_text,
     kinds,
     policy_tables,
     world_tables,
 )
+from feedsim.metrics.definitions import METRICS
+from feedsim.report.blocks import Row, Table, Text
+from feedsim.report.report import Report
+from feedsim.scenario.loading import bundled, read_tables
 
 _LIVE_NOTE = "* can change in mid-run, by [[changes]]."
-
-
-def default_text(setting: Setting) -> str:
-    """The default as TOML."""
-    if setting.default is None:
-        return "required" if setting.required else "absent"
-    return json.dumps(setting.default, ensure_ascii=False, default=str)
 
 
 def _scenarios() -> dict[str, Any]:

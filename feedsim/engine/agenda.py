@@ -1,9 +1,18 @@
-"""SimPy processes whose wake times are plain data, so that a run can be paused and forked."""
+"""What is still to happen in a run: each process's next event, requests, and late clicks.
 
+All of it is plain data, so that a run can be paused and forked.
+"""
+
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import simpy
+
+from feedsim.feed.messages import Served
+from feedsim.kernels.ordering import stable_order
+from feedsim.world.users import Visits
 
 TICKS_PER_DAY = 86_400_000
 """Events fall on whole milliseconds, so that a refresh at midnight is exactly at midnight."""
@@ -11,8 +20,8 @@ _TURNS = 16
 """SimPy's clock has so many turns to a tick, one for each process. Timeouts at one and the same
 time would fire in the order they were made, which a fork could not reproduce."""
 
-Step = Callable[[int], int | None]
-"""Given the tick, does a process's work. Returns when it next wakes, or None to stop the run."""
+Step = Callable[[int], int]
+"""Takes the current tick, does one process's work, and returns the tick at which it next wakes."""
 
 
 class Agenda:
@@ -24,7 +33,7 @@ class Agenda:
         self._paused: simpy.Environment | None = None
         """Kept between runs, since starting processes costs more than a short interval does."""
         self._steps: Mapping[str, Step] = {}
-        self._pause, self._stopped = 0, False
+        self._pause, self.stopped = 0, False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_paused": None}  # A copy starts its processes anew, from `wakes`.
@@ -33,13 +42,13 @@ class Agenda:
         """Run a process for each step, and stop at `until`, once `after` has had its turn.
 
         At one tick, steps take turns in the order given, which must be the same each time. A step
-        first wakes at its entry in `wakes`. One that stopped the run goes first in the next.
+        first wakes at its entry in `wakes`.
         """
         env, self._paused = self._paused or self._start(steps), None
         self._pause = until * _TURNS + list(steps).index(after)
-        self._steps, self._stopped, error = steps, False, None
+        self._steps, self.stopped, error = steps, False, None
         try:
-            while not self._stopped and env.peek() <= self._pause:
+            while not self.stopped and env.peek() <= self._pause:
                 env.step()
         except Exception as copy:
             # SimPy raises a copy of a step's error, without its notes and its traceback.
@@ -47,7 +56,11 @@ class Agenda:
         self._steps = {}  # The processes linger in cycles, and must not keep a world alive.
         if error is not None:
             raise error  # In the handler it would chain to its copy, a cycle that Dask cannot send.
-        self.now, self._paused = int(env.now) // _TURNS if self._stopped else until, env
+        self.now, self._paused = int(env.now) // _TURNS if self.stopped else until, env
+
+    def stop(self) -> None:
+        """End `run` as soon as the step that is under way has returned."""
+        self.stopped = True
 
     def _start(self, names: Iterable[str]) -> simpy.Environment:
         env = simpy.Environment(self.now * _TURNS)
@@ -56,11 +69,68 @@ class Agenda:
             while True:
                 yield env.timeout(self.wakes[name] * _TURNS + turn - env.now)
                 self.next_event = int(min(env.peek(), self._pause)) // _TURNS
-                if (wake := self._steps[name](self.wakes[name])) is None:
-                    self._stopped = True
-                else:
-                    self.wakes[name] = wake
+                self.wakes[name] = self._steps[name](self.wakes[name])
 
         for turn, name in enumerate(names):
             env.process(process(name, turn))
         return env
+
+
+class Schedule:
+    """The requests that are still to come, in time order."""
+
+    def __init__(self) -> None:
+        self._visits: Visits | None = None
+        self._next = 0
+        self.next_id = 0
+
+    def add(self, visits: Visits) -> None:
+        """Add a day's requests to those of sessions that ran past midnight."""
+        if self._visits is not None:
+            visits = Visits.join([self._visits[self._next :], visits])
+        self._visits, self._next = visits[stable_order(visits.time_days)], 0
+        self._visits.id = self.next_id + np.arange(len(visits))
+
+    def due_before(self, time_days: float) -> int:
+        assert self._visits is not None
+        return int(self._visits.time_days.searchsorted(time_days)) - self._next
+
+    def upcoming(self, count: int) -> Visits:
+        assert self._visits is not None
+        return self._visits[self._next : self._next + count]
+
+    def take(self, count: int) -> Visits:
+        visits = self.upcoming(count)
+        self.skip(count)
+        return visits
+
+    def skip(self, count: int) -> None:
+        self._next += count
+        self.next_id += count
+
+
+class LateClicks:
+    """Impressions that the platform may not count yet."""
+
+    def __init__(self, delay_days: float) -> None:
+        self._delay_days = delay_days
+        self._waiting: deque[Served] = deque()
+
+    def add(self, served: Served) -> None:
+        """Requests must come in time order."""
+        self._waiting.append(served)
+
+    def release(self, now: float) -> list[Served]:
+        """Those whose click window has closed."""
+        waiting, closed = self._waiting, []
+        while waiting:
+            if self._delay_days:
+                times = waiting[0].requests.time_days
+                count = int(times.searchsorted(now - self._delay_days, side="right"))
+                if count < len(times):
+                    if count:
+                        closed.append(waiting[0][:count])
+                        waiting[0] = waiting[0][count:]
+                    break
+            closed.append(waiting.popleft())
+        return closed

@@ -95,3 +95,10 @@ class Observer(Protocol):
     """
 
     def observe(self, round_: ServedRound) -> None: ...
+
+
+class Driver(Protocol):
+    """Takes a run one refresh at a time, as an agent does. See `Simulation.hand_to`."""
+
+    def adjust(self, scenario: Scenario) -> Scenario:
+        """Return the scenario with any live settings that the driver holds at its own values."""

@@ -41,7 +41,7 @@ def impression_columns(round_: ServedRound) -> dict[str, Array]:
 
 
 def _inputs(round_: ServedRound, users: Ints, items: Ints) -> dict[str, Array]:
-    """What a model could be trained on, and the ids that a matrix's file gave."""
+    """What a model could be trained on, and the ids that a dataset's files gave."""
     columns: dict[str, Array] = {}
     if round_.scenario.profiles:
         profiles = round_.platform.audience.profile[users].T
@@ -50,7 +50,8 @@ def _inputs(round_: ServedRound, users: Ints, items: Ints) -> dict[str, Array]:
         features = round_.platform.catalogue.features[items].T
         columns |= {f"feature_{number}": each for number, each in enumerate(features, 1)}
     if cast := round_.world.cast:
-        columns |= {"matrix_user": cast.user_names(users), "matrix_item": cast.item_names(items)}
+        columns[f"{cast.dataset}_user"] = cast.user_names(users)
+        columns[f"{cast.dataset}_item"] = cast.item_names(items)
     return columns
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from feedsim.arrays import read_only
-from feedsim.feed.catalogue import Listing
-from feedsim.feed.platform import Platform
+from feedsim.feed.platform import Listing, Platform
 from feedsim.plugins.choice import choices_in
 from feedsim.policies.policy import Policy, is_personal
 from feedsim.randomness import KeyedRng

@@ -1,7 +1,7 @@
 """One world, one platform, and the policies that serve and learn in it."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Self
@@ -9,19 +9,17 @@ from typing import Self
 import numpy as np
 
 from feedsim.arrays import Bools, Ints
-from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, Step
-from feedsim.engine.hooks import Observer, Router, ServedRound, SinglePolicy
+from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, LateClicks, Schedule, Step
+from feedsim.engine.hooks import Driver, Observer, Router, ServedRound, SinglePolicy
 from feedsim.engine.log import LogWriter
-from feedsim.engine.overrides import Place, overridden
 from feedsim.engine.plain import is_plain, plain_slates
-from feedsim.engine.queues import LateClicks, Schedule
 from feedsim.errors import FeedsimError, PluginError
+from feedsim.feed.items import Feedback
 from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
-from feedsim.feed.messages import Feedback, Requests, Served, Slates
+from feedsim.feed.messages import Requests, Served, Slates
 from feedsim.feed.platform import Platform
 from feedsim.kernels.tally import in_rounds
-from feedsim.metrics.record import Record
-from feedsim.metrics.recorder import Recorder
+from feedsim.metrics.recorder import Record, Recorder
 from feedsim.policies.policy import Policy, is_personal
 from feedsim.randomness import KeyedRng
 from feedsim.scenario.limits import check_traffic
@@ -71,10 +69,9 @@ class Simulation:
         self._agenda = Agenda(start := first_day * TICKS_PER_DAY)
         self._agenda.wakes = dict.fromkeys(self._steps(), start)
         self._agenda.wakes["evening"] += TICKS_PER_DAY
-        self._overrides: Mapping[Place, float] = {}
-        self._pausing = False
-        self._held: Visits | None = None
-        """The requests that set off a refresh, while the run is paused after it."""
+        self._driver: Driver | None = None
+        self._refreshed = False
+        """Whether the refresh that the next request sets off has been made already."""
 
     @property
     def day(self) -> int:
@@ -96,7 +93,7 @@ class Simulation:
         return self.day / (self.scenario.days or 1)
 
     def advance(self, days: int = 2 * MOST_DAYS) -> Self:
-        """Run so many more days, or to the end."""
+        """Run so many more days, or to the end. A run that has a driver stops at each refresh."""
         last = min(self.day + days, self.scenario.days or MOST_DAYS)
         if not self.finished and last > self.day:
             self._agenda.run(self._steps(), last * TICKS_PER_DAY, after="evening")
@@ -105,24 +102,15 @@ class Simulation:
             self._give_up(f"{MOST_DAYS:,} days have passed")
         return self
 
-    def open_day(self) -> None:
-        """From a midnight, run until the platform knows what it will at the next request."""
-        timed = "refresh" in self._agenda.wakes
+    def hand_to(self, driver: Driver) -> None:
+        """Let a driver take the run on from a midnight. `advance` then stops after each refresh.
+
+        This call runs until the platform knows all that it will know at the next request.
+        """
+        self._driver, timed = driver, "refresh" in self._agenda.wakes
         self._agenda.run(self._steps(), self._agenda.now, after="refresh" if timed else "morning")
         if not timed and self._served % (self.scenario.feed.refresh_requests or 1) == 0:
-            self.advance_to_refresh()
-
-    def advance_to_refresh(self) -> None:
-        """Run until just after the next refresh, or to the end."""
-        agenda, end = self._agenda, (self.scenario.days or MOST_DAYS) * TICKS_PER_DAY
-        if self.finished:
-            return
-        if (tick := agenda.wakes.get("refresh", end)) < end:
-            agenda.run(self._steps(), tick, after="refresh")
-            return
-        self._pausing = True
-        self.advance()
-        self._pausing = False
+            self.advance()
 
     def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
         """A copy in which another of the policies takes over. This one can run on, undisturbed."""
@@ -151,17 +139,10 @@ class Simulation:
 
     def change(self, scenario: Scenario) -> None:
         """Go on under a scenario that differs only in live settings, or in its future changes."""
-        self.scenario = scenario = overridden(scenario, self._overrides)
+        self.scenario = scenario = self._driver.adjust(scenario) if self._driver else scenario
         self.world.change(scenario)
         for name, policy in self.policies.items():
             policy.change(scenario.policies[name])
-
-    def override(self, values: Mapping[Place, float]) -> None:
-        """Hold live settings at values that are known to be valid, from the next request on."""
-        self._overrides = values
-        self.change(self.scenario)
-        for policy in self.policies.values():
-            policy.refresh(None)  # Or priors and tilts would wait for the next refresh.
 
     def record(self) -> Record:
         return self.recorder.record(self.serving, self.seed)
@@ -206,39 +187,39 @@ class Simulation:
         minutes = self.scenario.feed.refresh_minutes or 0
         return now + round(minutes * TICKS_PER_DAY / MINUTES_PER_DAY)
 
-    def _traffic(self, now: int) -> int | None:
+    def _traffic(self, now: int) -> int:
         """Serve all requests before the next event, since nothing that policies know changes."""
         until, schedule, feed = self._agenda.next_event, self._schedule, self.scenario.feed
         every = None if feed.refresh_minutes else feed.refresh_requests or 1
         due = schedule.due_before(until / TICKS_PER_DAY)
         last = self.scenario.requests if self.day >= 0 else None
         block, plain = self._most_at_once(), every and self._is_plain()
-        while due or self._held is not None:
+        while due:
             count = min(due, block, last - self._served if last else due)
-            since_refresh = self._served % every if every else None
-            if self._held is not None:
-                visits, self._held = self._held, None
-                self._served += self._serve(visits)
-            elif plain and every and since_refresh == 0:
+            refresh_is_due = every and not (self._served % every or self._refreshed)
+            if plain and every and refresh_is_due:
                 visits = self._serve_plainly(count, every)
                 due, self._served = due - len(visits), self._served + len(visits)
             else:
-                if every and since_refresh is not None:
-                    count = min(count, every - since_refresh)
-                visits, due = self.world.still_coming(schedule.take(count)), due - count
+                count = min(count, every - self._served % every) if every else count
+                visits = self.world.still_coming(schedule.upcoming(count))
+                if refresh_is_due and len(visits.id):
+                    self._refresh(float(visits.time_days[0]))
+                    self._refreshed = True
+                    if self._agenda.stopped:
+                        return now
+                schedule.skip(count)
+                due -= count
                 if not len(visits.id):
                     continue
-                if since_refresh == 0:
-                    self._refresh(float(visits.time_days[0]))
-                    if self._pausing:
-                        self._held = visits
-                        return None
                 self._served += self._serve(visits)
+                self._refreshed = False
             if self._served == last:
                 end = float(np.nextafter(visits.time_days[-1], np.inf))
                 self.recorder.close_day(end, self.serving)
                 self.finished = True
-                return None
+                self._agenda.stop()
+                break
         return until
 
     def _is_plain(self) -> bool:
@@ -248,7 +229,7 @@ class Simulation:
         """
         slots = self.serving.ranker.random_slot_share
         watched = any(slots or not isinstance(each, LogWriter) for each in self.observers)
-        alone = type(self.router) is SinglePolicy and not (watched or self._pausing)
+        alone = type(self.router) is SinglePolicy and not (watched or self._driver)
         records = self.platform.personal or self.platform.learning
         return alone and not records and is_plain(self.scenario, self.serving)
 
@@ -287,6 +268,8 @@ class Simulation:
             feedback = Feedback.of(Served.join(closed), self.platform.layout.attention)
         for policy in policies:
             policy.refresh(feedback)
+        if self._driver:
+            self._agenda.stop()
 
     def _serve(self, visits: Visits) -> int:
         """A user's second request waits for a later round, so that their history is current.

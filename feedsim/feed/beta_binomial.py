@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from feedsim.arrays import Floats
+from feedsim.kernels.counts import ENOUGH_ITEMS, needs_refit
 from feedsim.kernels.likelihood import log_rising
-from feedsim.kernels.scores import ENOUGH_ITEMS, needs_refit
 
 LATEST_ITEMS = 5_000
 """A fit reads no more than these."""

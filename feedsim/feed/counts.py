@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feedsim.arrays import Array, Floats, GrowingColumns, Ints
-from feedsim.feed.ageing import Ageing
 from feedsim.feed.beta_binomial import RunningFit
-from feedsim.feed.layout import Layout
+from feedsim.feed.layout import Ageing, Layout
 from feedsim.feed.messages import Served
 from feedsim.kernels.counts import (
     CLICKS,

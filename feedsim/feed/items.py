@@ -1,15 +1,21 @@
-"""A policy's read-only view of some items."""
+"""A policy's read-only view of items, as they are now or as they were when shown.
 
+By the time feedback arrives, the platform's counts include it. A model that was trained on those
+counts would read each label off its own inputs, so `Feedback.as_shown` offers the earlier ones.
+"""
+
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from feedsim.arrays import A, Bools, Floats, Ints, read_only
-from feedsim.feed.catalogue import Catalogue
+from feedsim.arrays import EMPTY, A, Batch, Bools, Floats, Ints, read_only
 from feedsim.feed.counts import ItemCounts
-from feedsim.feed.messages import Feedback, Requests
+from feedsim.feed.messages import Requests, Served
+from feedsim.feed.platform import Catalogue
 from feedsim.kernels.counts import (
     CLICKS,
     EARLY_CLICKS,
@@ -20,8 +26,9 @@ from feedsim.kernels.counts import (
     LOOKS,
     TRIALS,
     WATCHED,
+    beta_mean,
+    misses,
 )
-from feedsim.kernels.scores import beta_mean, misses
 
 BetaParameters = tuple[Floats | float, Floats | float]
 KnownPrior = Callable[[], BetaParameters]
@@ -54,6 +61,51 @@ def _column(name: str) -> _Lazy[Any]:
 
 def _count(column: int) -> _Lazy[Floats]:
     return _Lazy(lambda items: items._read_count(column))
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Impressions whose click window has closed. The arrays have one entry for each."""
+
+    requests: Requests
+    """The requests as they were when served. `request` indexes them."""
+    request: Ints
+    item: Ints
+    position: Ints
+    """From 0, the top slot."""
+    attention: Floats
+    """The chance that the position is looked at."""
+    click: Bools
+    finish: Bools
+    like: Bools
+    watch_seconds: Floats
+    shown_items: "Items | None" = None
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @property
+    def as_shown(self) -> "Items":
+        """Each impression's item as it stood then, without that click or any later one."""
+        assert self.shown_items is not None, "Only a part that `reads_as_shown` is given them."
+        return self.shown_items
+
+    @classmethod
+    def of(cls, served: Served, attention: Floats) -> Self:
+        shown = served.slates.item != EMPTY
+        request, position = np.nonzero(shown)
+        did, never = served.reactions, np.zeros(len(request), bool)
+        return cls(
+            requests=served.requests,
+            request=request,
+            item=served.slates.item[shown],
+            position=position,
+            attention=attention[position],
+            click=did.click[shown],
+            finish=never if did.finish is None else did.finish[shown],
+            like=never if did.like is None else did.like[shown],
+            watch_seconds=never * 0.0 if did.watch_seconds is None else did.watch_seconds[shown],
+        )
 
 
 class CatalogueView(NamedTuple):
@@ -294,3 +346,82 @@ class Items:
     def predicted(self) -> Floats:
         """The prior's mean CTR: what would be expected without the item's own clicks."""
         return np.asarray(self.ageing * beta_mean(*self.prior()))
+
+
+BYTES_PER_IMPRESSION = 3 * 130
+"""A snapshot has 16 numbers, and is copied when it is handed over."""
+
+
+@dataclass
+class Snapshot(Batch):
+    """All that can change about an item, with a row for each impression."""
+
+    id: Ints
+    now_days: Floats
+    counts: Floats
+    prior_a: Floats
+    prior_b: Floats
+    impressions: Ints
+    search_impressions: Floats
+    search_clicks: Floats
+
+
+class ItemsAsShown(Items):
+    """A view with an entry for each impression. Its `now_days` has one for each too."""
+
+    def __init__(self, view: CatalogueView, snapshot: Snapshot) -> None:
+        super().__init__(view, snapshot.id)
+        self.now_days, self._snapshot = snapshot.now_days, snapshot  # type: ignore[assignment]
+
+    def __getitem__(self, index: Ints | Bools) -> Items:
+        return ItemsAsShown(self._view, self._snapshot[index])
+
+    def prior(self) -> BetaParameters:
+        return self._snapshot.prior_a, self._snapshot.prior_b
+
+    def _read_column(self, name: str) -> Any:
+        saved = getattr(self._snapshot, name, None)
+        return super()._read_column(name) if saved is None else saved
+
+    def _read_count(self, column: int) -> Floats:
+        return self._snapshot.counts[:, column]
+
+    def _seen_through(self, view: CatalogueView) -> Items:
+        return ItemsAsShown(view, self._snapshot)
+
+
+class ShownItems:
+    """Keeps each impression's snapshot until its feedback comes, which is in the same order."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Snapshot] = deque()
+
+    def add(self, view: CatalogueView, live: Items, ids: Ints) -> None:
+        """Note the items of the latest impressions, as the policy sees them now."""
+        catalogue = view.catalogue
+        a, b = (
+            np.broadcast_to(each, ids.shape) for each in live.prior_of(live.id.searchsorted(ids))
+        )
+        self._waiting.append(
+            Snapshot(
+                ids,
+                np.full(len(ids), catalogue.now, float),
+                view.counts.read_rows(ids),
+                a,
+                b,
+                catalogue.impressions[ids],
+                catalogue.search_impressions[ids],
+                catalogue.search_clicks[ids],
+            )
+        )
+
+    def release(self, view: CatalogueView, impressions: int) -> Items:
+        """Hand over the earliest so many impressions."""
+        parts = []
+        while impressions:
+            first = self._waiting.popleft()
+            if len(first) > impressions:
+                self._waiting.appendleft(first[impressions:])
+            parts.append(first[:impressions])
+            impressions -= len(parts[-1])
+        return ItemsAsShown(view, Snapshot.join(parts))

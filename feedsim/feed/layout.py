@@ -1,14 +1,40 @@
-"""The feed's own settings, and the shapes that a policy may size its arrays by."""
+"""The feed's own settings, and the facts about a world that a policy may be built on."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from feedsim.arrays import Floats, read_only
-from feedsim.feed.ageing import Ageing
+from feedsim.kernels.counts import left_at_each
 from feedsim.settings import Settings, setting
+
+_ALIKE = 1e-4
+
+
+class Ageing(NamedTuple):
+    """An item's appeal goes as exp(-rate × age), with a rate from Gamma(shape, scale).
+
+    The average item's then goes as (1 + scale × age)^-shape. A shape of 0 stands for items that
+    all have the rate `scale`.
+    """
+
+    scale: float
+    shape: float
+
+    @classmethod
+    def halving_in(cls, days: float, spread: float) -> Self:
+        """`spread` is the rates' standard deviation ÷ their mean."""
+        if spread < _ALIKE:
+            return cls(math.log(2) / days, 0.0)
+        return cls(math.expm1(math.log(2) * spread**2) / days, spread**-2)
+
+    def left(self, age_days: Floats) -> Floats:
+        """The share of its first appeal that the average item has at each age."""
+        return left_at_each(age_days, self.scale, self.shape)
+
 
 MINUTES_PER_DAY = 1440
 LONGEST_WINDOW = 10_000
@@ -73,3 +99,15 @@ class Layout:
     """The numbers of regions, devices and age bands."""
     mechanisms: frozenset[str]
     """The optional tables that the scenario has, such as "signals" and "search"."""
+
+
+class PeakLoad(NamedTuple):
+    """The largest sizes that a run is expected to reach, from which its memory is estimated."""
+
+    users: float
+    items: float
+    creators: float
+    feedback: float
+    """The requests that are learned from at one refresh."""
+    batch: float
+    """The requests that are served at once."""

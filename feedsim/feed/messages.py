@@ -2,16 +2,13 @@
 
 import enum
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints, Keys
 from feedsim.kernels.barred import barred_ids
 from feedsim.randomness import rekey
-
-if TYPE_CHECKING:
-    from feedsim.feed.items import Items
 
 TASTE_STRENGTH = 2.0
 """Unless a policy says otherwise, a user is believed to be average with the weight of 2 clicks."""
@@ -151,48 +148,3 @@ class Served(Batch):
     reactions: Reactions
     expected: Floats | None = None
     """The clicks that the platform expected of each slot at the time, in personal runs."""
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """Impressions whose click window has closed. The arrays have one entry for each."""
-
-    requests: Requests
-    """The requests as they were when served. `request` indexes them."""
-    request: Ints
-    item: Ints
-    position: Ints
-    """From 0, the top slot."""
-    attention: Floats
-    """The chance that the position is looked at."""
-    click: Bools
-    finish: Bools
-    like: Bools
-    watch_seconds: Floats
-    shown_items: "Items | None" = None
-
-    def __len__(self) -> int:
-        return len(self.item)
-
-    @property
-    def as_shown(self) -> "Items":
-        """Each impression's item as it stood then, without that click or any later one."""
-        assert self.shown_items is not None, "Only a part that `reads_as_shown` is given them."
-        return self.shown_items
-
-    @classmethod
-    def of(cls, served: Served, attention: Floats) -> Self:
-        shown = served.slates.item != EMPTY
-        request, position = np.nonzero(shown)
-        did, never = served.reactions, np.zeros(len(request), bool)
-        return cls(
-            requests=served.requests,
-            request=request,
-            item=served.slates.item[shown],
-            position=position,
-            attention=attention[position],
-            click=did.click[shown],
-            finish=never if did.finish is None else did.finish[shown],
-            like=never if did.like is None else did.like[shown],
-            watch_seconds=never * 0.0 if did.watch_seconds is None else did.watch_seconds[shown],
-        )

@@ -5,21 +5,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints, Keys
-from feedsim.kernels.beta_tail import draw_row
+from feedsim.kernels.barred import empty_marks
 from feedsim.kernels.clicks import chance_in_slot, click_row
 from feedsim.kernels.compiler import helper, kernel
-from feedsim.kernels.counts import CLICKS, EARLY_TRIALS, LOOKS, TRIALS, Tallies, count_clicks
-from feedsim.kernels.marks import empty_marks
-from feedsim.kernels.ordering import Ordered
-from feedsim.kernels.scores import (
+from feedsim.kernels.counts import (
+    CLICKS,
+    EARLY_TRIALS,
+    LOOKS,
+    TRIALS,
+    Tallies,
     beta_mean,
     clicks_today,
     confidence_reach,
+    count_clicks,
     misses,
     needs_refit,
     upper_bound,
 )
+from feedsim.kernels.ordering import Ordered
 from feedsim.kernels.slots import random_row, random_scratch
+from feedsim.kernels.thompson import draw_row
 from feedsim.kernels.top_k import all_tied, dense_row, shared_row
 
 FIXED, MEAN, POPULAR, UCB, UCB_WITH_PRIOR, THOMPSON = range(6)

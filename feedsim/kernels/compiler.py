@@ -1,17 +1,92 @@
-"""The decorators that compile kernels.
+"""The decorators that compile kernels, and the cache that keeps their machine code on disk.
 
 Compiled code makes no arrays: its Python caller does. So it needs no reference counts, which makes
 it quicker both to compile and to call.
+
+Numba's own cache is not used. It watches only the file that defines a function, though the machine
+code also holds the helpers and constants of other files, and it trusts whatever it reads.
 """
 
+import hashlib
+import pickle
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import CompileResultCacheImpl
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from feedsim.kernels.cache import KernelCache
+_PACKAGE = Path(__file__).parents[1]
+_SEAL_BYTES = hashlib.sha256().digest_size
+
+
+def _sources() -> bytes:
+    """Return a digest of the kernels and of the top-level modules, which they may import.
+
+    An add-on keeps its compiled code in a file named kernels.py, so that it counts too.
+    """
+    found = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
+    patterns = "[!.]*.py", "kernels/[!.]*.py", "*/*/kernels.py"
+    for path in sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern)):
+        found.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return found.digest()
+
+
+_AT_IMPORT = _sources()
+
+
+class KernelCache:
+    """What a Numba dispatcher asks of its cache. Each signature has one file, and no index."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """Raises RuntimeError if none of Numba's cache folders can be written to."""
+        self._numba: Any = CompileResultCacheImpl(function)  # type: ignore[no-untyped-call]
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self.cache_path = Path(self._numba.locator.get_cache_path())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            code = _unsealed(self._path(signature, context.codegen()))
+            if code and _sources() == _AT_IMPORT:
+                return self._numba.rebuild(context, pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        path = self._path(signature, compiled.codegen)
+        with suppress(OSError):
+            # After an edit or an upgrade under a live process, its modules may be of either age.
+            if _sources() == _AT_IMPORT and self._numba.check_cachable(compiled):
+                code = dumps(self._numba.reduce(compiled))  # type: ignore[no-untyped-call]
+                path.unlink(missing_ok=True)  # It may be another user's, or half-way written.
+                path.write_bytes(_seal(path, code) + code)
+
+    def holds_any(self) -> bool:
+        """Whether any signature was compiled from the source as it now stands."""
+        return any(map(_unsealed, self.cache_path.glob(f"{self._name}-*.nbc")))
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        machine = sys.implementation.cache_tag, codegen.magic_tuple()
+        variant = hashlib.sha256(f"{signature} {machine}".encode()).hexdigest()[:16]
+        return self.cache_path / f"{self._name}-{variant}.nbc"
+
+
+def _seal(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(_AT_IMPORT + path.name.encode() + code).digest()
+
+
+def _unsealed(path: Path) -> bytes | None:
+    """The file's code, if it can be read and its seal holds."""
+    with suppress(OSError):
+        saved = path.read_bytes()
+        if saved[:_SEAL_BYTES] == _seal(path, code := saved[_SEAL_BYTES:]):
+            return code
+    return None
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints
+from feedsim.kernels.barred import is_marked, mark
 from feedsim.kernels.compiler import helper, kernel
-from feedsim.kernels.marks import is_marked, mark
 from feedsim.kernels.slots import overlay
 
 SLOT_UNIT = 10**9

@@ -7,9 +7,9 @@ An item that scores minus infinity is left out.
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
+from feedsim.kernels.barred import empty_marks, is_marked, mark
 from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, uniform
-from feedsim.kernels.marks import empty_marks, is_marked, mark
 from feedsim.kernels.ordering import Ordered
 
 NO_AGEING = np.empty(0)

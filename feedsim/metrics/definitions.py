@@ -6,8 +6,7 @@ import numpy as np
 
 from feedsim.errors import suggest
 from feedsim.measures import MetricSpec, Ratio, mean
-from feedsim.metrics.ledgers import RETURN_DAYS
-from feedsim.metrics.period import RunPeriod
+from feedsim.metrics.period import RETURN_DAYS, RunPeriod
 from feedsim.policies.pools.guarantee import Guarantee
 from feedsim.scenario.problems import Problem, refuse
 from feedsim.scenario.scenario import Scenario

@@ -11,8 +11,8 @@ from feedsim.measures import Better, Tally, Unit
 from feedsim.plugins.guarded import check_range
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.randomness import KeyedRng
+from feedsim.world.guards import TruthView
 from feedsim.world.round import Impressions
-from feedsim.world.views import TruthView
 from feedsim.world.world import World
 
 _LARGEST = 1e100

@@ -1,6 +1,17 @@
-"""A setting that picks a part: `"explore"`, or `{ kind = "explore", share = 0.2 }`."""
+"""A setting that picks a class: `"explore"`, or `{ kind = "explore", share = 0.2 }`.
 
+The class may be built in, installed, or in a user's file or module.
+"""
+
+import difflib
+import importlib
+import pkgutil
+import sys
+import types
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib import metadata, util
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,12 +25,121 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, InitErrorDetails, core_schema
 
-from feedsim.errors import PluginError
+from feedsim.errors import PluginError, missing_extra, suggest
 from feedsim.feed.layout import Layout
-from feedsim.plugins.code import PluginCode, file_name, own_traceback
-from feedsim.plugins.finding import find
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.plugins.code import (
+    PluginCode,
+    StandIn,
+    UnloadedPlugin,
+    file_name,
+    own_traceback,
+    plugin_path,
+)
+from feedsim.plugins.inputs import watching
+from feedsim.plugins.pluggable import Pluggable
+from feedsim.registry import BASES, EXTRAS, KINDS
 from feedsim.settings import Settings
+
+_OPTIONAL_HOOKS = "setup appeal admit_items admit_users after_round end_day observe"
+
+
+def installed(family: str) -> dict[str, metadata.EntryPoint]:
+    group = "feedsim." + (f"{family[:-1]}ies" if family.endswith("y") else f"{family}s")
+    return {point.name: point for point in metadata.entry_points(group=group)}
+
+
+def find(family: str, kind: str, code: PluginCode) -> type[Pluggable]:
+    """The class for a kind. A ValueError ends the sentence "kind = ..." with what is wrong."""
+    if code.untrusted and code.untrusted.covers(family, kind):
+        return UnloadedPlugin
+    if code.only_to_read and kind in KINDS[family] and KINDS[family][kind].extra:
+        return StandIn
+    base, found = pkgutil.resolve_name(BASES[family]), _named(family, kind, code)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"must be a subclass of feedsim.{base.__name__}.")
+    _check_settings(found)
+    _check_spelling(found, base)
+    return found
+
+
+def _named(family: str, kind: str, code: PluginCode) -> Any:
+    place, _, name = kind.rpartition(":")
+    if built_in := KINDS[family].get(kind):
+        try:
+            return pkgutil.resolve_name(built_in.path)
+        except ModuleNotFoundError as error:
+            if built_in.extra and error.name in EXTRAS[built_in.extra]:
+                raise ValueError(missing_extra(built_in.extra)) from None
+            raise
+    if kind in code.classes:
+        return code.classes[kind]
+    if plugin_path(kind) is not None:
+        return _member(code.module(place), place, name)
+    if kind in (points := installed(family)):
+        return _loaded(points[kind].load)
+    if all(part.isidentifier() for part in place.split(".")):
+        if (package := place.partition(".")[0]) not in sys.modules and not util.find_spec(package):
+            raise ValueError(
+                f'names no module that can be imported. For a file, write "{place}.py:{name}".'
+            )
+        if place == "__main__" and not hasattr(sys.modules[place], name):
+            raise ValueError(
+                "was defined in a notebook or a script, and is not defined here. Put the class in "
+                f'a file, and write "file.py:{name}".'
+            )
+        if isinstance(found := _member(_loaded(importlib.import_module, place), place, name), type):
+            code.classes[kind] = found
+        return found
+    if kind.endswith(".py"):
+        raise ValueError(f'names no class. Write "{kind}:ClassName".')
+    known = [*KINDS[family], *points]
+    hint = suggest(kind, known) if known else 'Write "file.py:Class".'
+    raise ValueError(f"is not a known {family}. {hint}")
+
+
+def _loaded(load: Callable[..., Any], *arguments: str) -> Any:
+    try:
+        with redirect_stdout(sys.stderr), watching(arguments):
+            return load(*arguments)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
+
+
+def _member(module: types.ModuleType, place: str, name: str) -> Any:
+    if name not in (members := vars(module)):
+        own = [
+            key
+            for key, value in members.items()
+            if isinstance(value, type) and value.__module__ == module.__name__
+        ]
+        hint = suggest(name, own) if own else "It defines none."
+        raise ValueError(f"names no class in {place}. {hint}")
+    return members[name]
+
+
+def _check_settings(part: type[Pluggable]) -> None:
+    """A plug-in keeps the settings of the class that it extends, whose code reads them."""
+    parent = next(cls for cls in part.__mro__ if cls.__module__.startswith("feedsim."))
+    assert issubclass(parent, Pluggable)
+    kept = getattr(part.Settings, "model_fields", {})
+    if lost := [key for key in parent.Settings.model_fields if key not in kept]:
+        raise ValueError(
+            f"has Settings without {', '.join(lost)}. Write: "
+            f"class Settings({parent.__name__}.Settings)."
+        )
+
+
+def _check_spelling(own: type, base: type) -> None:
+    """A misspelt hook of a mechanism or a metric would simply never be called."""
+    hooks = [name for name in _OPTIONAL_HOOKS.split() if hasattr(base, name)]
+    unwritten = [name for name in hooks if getattr(own, name) is getattr(base, name)]
+    for name, member in vars(own).items() if "end_day" in hooks else ():
+        if callable(member) and not name.startswith("_") and not hasattr(base, name):
+            for meant in difflib.get_close_matches(name, unwritten, n=1, cutoff=0.82):
+                raise ValueError(
+                    f"has a method {name}. Did you mean {meant}? If not, begin it with _."
+                )
+
 
 _SIBLING_KEYS = object()
 """Under this key a table lists the keys that stood beside it, as suggestions for a misspelt one."""
@@ -87,10 +207,10 @@ class OneOf:
         try:
             if not isinstance(kind, str):
                 where = "`feedsim list` has them."
-                where = where if BUILT_IN[self.family] else 'Write "file.py:Class".'
+                where = where if KINDS[self.family] else 'Write "file.py:Class".'
                 raise ValueError(f"must name the {self.family}, in quotes. {where}")
             # The oracle, say, must be known for what it is under any name.
-            kind = next((k for k, path in BUILT_IN[self.family].items() if path == kind), kind)
+            kind = next((k for k, own in KINDS[self.family].items() if own.path == kind), kind)
             part = find(self.family, kind, code)
         except ValueError as error:
             if isinstance(value, str):

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 
 from feedsim.arrays import Floats
-from feedsim.feed.audience import Audience
 from feedsim.feed.items import Items
 from feedsim.feed.layout import Layout
 from feedsim.feed.messages import Requests, Slates, Source
+from feedsim.feed.platform import Audience
 from feedsim.policies.part import needs
 from feedsim.policies.ranker import fill_random_slots, rank_by_niche
 from feedsim.settings import ON_OR_OFF, Settings, setting

@@ -1,23 +1,12 @@
 """What every stage of a policy has in common, built in or plugged in."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from feedsim.feed.items import Items
-from feedsim.feed.layout import Layout
-from feedsim.feed.messages import Feedback
+from feedsim.feed.items import Feedback, Items
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.plugins.pluggable import Pluggable
-
-
-class PeakLoad(NamedTuple):
-    """The most that a run puts on its parts."""
-
-    items: float
-    feedback: float
-    """Requests that are learned from at one refresh."""
-    batch: float
-    """Requests that are served at once."""
 
 
 class Part(Pluggable):

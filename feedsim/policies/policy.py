@@ -10,18 +10,13 @@ import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats
 from feedsim.errors import PluginError
-from feedsim.feed.as_shown import ShownItems
-from feedsim.feed.items import CatalogueView, Items
-from feedsim.feed.messages import Feedback, Requests, Slates, Source
+from feedsim.feed.items import CatalogueView, Feedback, Items, ShownItems
+from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.kernels.top_k import Ranking, top_listed
 from feedsim.plugins.choice import Choice, choices_in
 from feedsim.plugins.guarded import HUGE, check_range
-from feedsim.policies.blame import Blame, attributed_error
-from feedsim.policies.boost import rank_boosted
-from feedsim.policies.contract import check_slates
-from feedsim.policies.diversity import Reranker
-from feedsim.policies.eligibility import Eligibility
+from feedsim.policies.guards import Blame, attributed_error, check_slates
 from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool
@@ -30,8 +25,14 @@ from feedsim.policies.propensity import propensities
 from feedsim.policies.ranker import Ranker, fill_random_slots, personalised, shuffle, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
-from feedsim.policies.retrieval import Retrieval, score_only_candidates
 from feedsim.policies.settings import PolicySettings
+from feedsim.policies.stages import (
+    Eligibility,
+    Reranker,
+    Retrieval,
+    rank_boosted,
+    score_only_candidates,
+)
 from feedsim.randomness import KeyedRng, uniforms
 
 T = TypeVar("T")

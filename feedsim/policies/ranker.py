@@ -10,7 +10,7 @@ from feedsim.arrays import Floats, Ints
 from feedsim.errors import PluginError
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.kernels.marks import empty_marks
+from feedsim.kernels.barred import empty_marks
 from feedsim.kernels.ordering import Ordered
 from feedsim.kernels.slots import random_scratch, random_slots
 from feedsim.kernels.top_k import (

@@ -10,15 +10,14 @@ from pydantic import (
     field_validator,
 )
 
-from feedsim.feed.as_shown import BYTES_PER_IMPRESSION
 from feedsim.feed.counts import Counting
-from feedsim.feed.layout import Layout
+from feedsim.feed.items import BYTES_PER_IMPRESSION
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.feed.messages import TASTE_STRENGTH
 from feedsim.plugins.choice import Choice, OneOf, TableWithChoice, choices_in
-from feedsim.policies.boost import BoostSettings
 from feedsim.policies.newcomers import NewcomerSettings
-from feedsim.policies.part import Part, PeakLoad, needs
-from feedsim.policies.score_weights import ScoreWeights
+from feedsim.policies.part import Part, needs
+from feedsim.policies.stages import BoostSettings, ScoreWeights
 from feedsim.settings import ON_OR_OFF, Settings, setting
 
 

@@ -3,78 +3,20 @@
 from collections.abc import Iterator
 
 from feedsim.plugins.choice import Choice
-from feedsim.plugins.code import file_name
 from feedsim.policies.pools.pool import AUDIENCE_SHARE
 from feedsim.policies.settings import PolicySettings
+from feedsim.registry import KINDS
 from feedsim.report.numbers import number
 from feedsim.report.wording import counted, listed, period, value_text
 from feedsim.scenario.keys import flattened, split_key
 from feedsim.scenario.scenario import Scenario
 
-_RANKERS = {
-    "random": "at random",
-    "oracle": "by their true click rate, which no real platform knows",
-    "popular": "by their total clicks",
-    "greedy": "by their click rate so far",
-    "epsilon_greedy": "by their click rate so far",
-    "ucb": "by their click rate so far, plus a bonus for doubt (UCB, c = {c})",
-    "bayes_ucb": "by their click rate so far, plus {z} times its standard deviation",
-    "thompson": "by a random draw from what their click rate may be (Thompson sampling)",
-    "personal_greedy": "by their click rate so far and the user's taste for their topic",
-    "linucb": "by a linear model of {context}, plus a bonus for doubt (LinUCB)",
-    "linear_thompson": "by a random draw from a linear model of {context}",
-    "two_tower": "by a two-tower network that knows an item by {item_tower}",
-    "neural_bandit": "by a network, with a random draw for its doubt about each item",
-    "multitask": "by a network that predicts clicks, finishes and likes",
-    "poso": "by a network that predicts clicks, finishes and likes, with POSO's gates on {gate}",
-}
-_PRIORS = {
-    "fitted": "takes an item for average until it has had about {strength} impressions",
-    "fixed": "starts each item from a record of clicks to misses of {a} to {b}",
-    "none": "makes no guess about an untried item",
-    "content": "guesses a new item's click rate from its content",
-    "creator": "guesses a new item's click rate from its creator's record",
-    "search": "guesses a new item's click rate from its clicks in search",
-    "combined": "guesses a new item's click rate from its content, creator and search together",
-}
-_POOLS = {
-    "explore": "for items with under {graduate_at} impressions",
-    "tiered": "to try new items in tiers of {tiers} impressions, promoting {gate}",
-    "guarantee": "to give each new item {impressions} impressions in {within_hours} hours",
-}
-_WORDS = {
-    ("context", "all"): "the user's profile and clicks",
-    ("context", "history"): "the user's clicks",
-    ("context", "profile"): "the user's profile",
-    ("context", "constant"): "the item alone",
-    ("item_tower", "id"): "its ID",
-    ("item_tower", "content"): "its content",
-    ("item_tower", "sum"): "its ID and content",
-    ("gate", "three_way"): "those that clearly pass, and trying again if in doubt",
-    ("gate", "raw"): "by their raw rate",
-    ("gate", "lower_bound"): "only those that clearly pass",
-    ("gate", "smoothed"): "by their smoothed rate",
-    ("gate", "flag"): "whether the user is new",
-    ("gate", "impressions"): "the user's impressions so far",
-    ("gate", "item_age"): "the item's age",
-}
 _STEPS = {
     "curated": "proven items",
     "similar_profiles": "what similar profiles like",
     "picked_topics": "the topics that they picked",
     "topic_thompson": "a search for their tastes",
     "shorter_items": "shorter items",
-}
-_MECHANISMS = {
-    "topics": "users have tastes",
-    "scrolling": "users may stop scrolling after a click",
-    "fatigue": "users tire of a topic",
-    "drift": "tastes follow the feed",
-    "signals": "a click may lead to a finish or a like",
-    "novelty": "newcomers behave unlike regulars",
-    "newcomer_likes": "newcomers like other items than regulars do",
-    "young_item_likes": "young items are liked for other reasons than old ones",
-    "retention": "users come less if they enjoy less",
 }
 
 
@@ -83,17 +25,16 @@ def describe_world(scenario: Scenario) -> str:
     joining = f" and {number(users.signups_per_day)} more a day" * bool(users.signups_per_day)
     new = f" and {number(items.per_day)} new a day" * bool(items.per_day)
     length = counted(scenario.days, "day") if scenario.days else period(scenario)
-    switched_on = scenario.switched_on() - ({"topics"} if scenario.matrix else set())
-    rules = ["items lose their appeal with age"] * bool(items.half_life_days)
-    rules += ["ignored creators publish less"] * bool(scenario.creators and scenario.creators.react)
-    rules += [text for table, text in _MECHANISMS.items() if table in switched_on]
-    rules += ["arrivals follow the feed's health"] * scenario.compounds
+    rules = ["items lose their appeal with age"] if items.half_life_days else []
+    for mechanism, settings in scenario.built_in_mechanisms().values():
+        rules += filter(None, [mechanism.describe(settings)])
     text = (
         "A feed of "
         f"{counted(scenario.feed.slots, 'slot')} over {length}, with "
         f"{counted(users.initial, 'user')}{joining}. It has {counted(items.starting, 'item')}{new}."
     )
-    text += _matrix(scenario)
+    if scenario.dataset and scenario.dataset.recorded:
+        text += f" {scenario.dataset.describe()}"
     if rules:
         text += f" The model assumes that {listed(rules)}."
     for name, own in (scenario.mechanisms or {}).items():
@@ -109,16 +50,6 @@ def describe_world(scenario: Scenario) -> str:
             "policy takes over its own copy of that world."
         )
     return text
-
-
-def _matrix(scenario: Scenario) -> str:
-    if not (scenario.matrix and (facts := scenario.matrix.recorded)):
-        return ""
-    return (
-        f" Clicks come from {file_name(scenario.matrix.file)}, a table of "
-        f"{counted(facts.users, 'user')} by {counted(facts.items, 'item')} with a mean of "
-        f"{number(facts.mean_ctr, 'share')}."
-    )
 
 
 def describe_policy(scenario: Scenario, name: str) -> str:
@@ -167,7 +98,7 @@ def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
     if candidates := policy.candidates:
         yield f"sees only {candidates.count} candidates, picked {_ranking(candidates.ranker)}"
     if (prior := policy.prior) and (prior.kind != "fitted" or prior.settings.strength):
-        yield _phrase(_PRIORS, prior) or f"guesses at new items with {_plugin(prior)}"
+        yield _phrase("prior", prior) or f"guesses at new items with {_plugin(prior)}"
     if ageing and policy.counts == "lifetime":
         yield "takes no account of an item's ageing"
     if policy.memory_days:
@@ -180,18 +111,13 @@ def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
     if boost := policy.boost:
         yield f"multiplies scores by {boost.factor:g} up to {counted(boost.age_days, 'day')} of age"
     if diversity := policy.diversity:
-        known = diversity.kind == "mmr"
-        yield (
-            f"puts a weight of {diversity.settings.weight:g} on variety"
-            if known
-            else f"re-ranks with {_plugin(diversity)}"
-        )
+        yield _phrase("reranker", diversity) or f"re-ranks with {_plugin(diversity)}"
     random_slots = policy.ranker.kind in ("epsilon_greedy", "personal_greedy")
     if random_slots and (epsilon := policy.ranker.settings.epsilon):
         yield f"fills {number(epsilon, 'share')} of slots at random"
     if pool := policy.pool:
         share = number(pool.as_table().get("share"), "share")
-        yield f"keeps up to {share} of slots {_phrase(_POOLS, pool) or f'for {_plugin(pool)}'}"
+        yield f"keeps up to {share} of slots {_phrase('pool', pool) or f'for {_plugin(pool)}'}"
         yield from _pool_rules(policy, pool)
     if ladder := policy.newcomers:
         steps = [_STEPS[step] for step in ladder.steps()]
@@ -217,24 +143,25 @@ def _pool_rules(policy: PolicySettings, pool: Choice) -> Iterator[str]:
 
 
 def _ranking(ranker: Choice) -> str:
-    return _phrase(_RANKERS, ranker) or f"by {_plugin(ranker)}"
+    return _phrase("ranker", ranker) or f"by {_plugin(ranker)}"
 
 
-def _phrase(phrases: dict[str, str], choice: Choice) -> str:
-    words = {key: _in_words(key, value) for key, value in choice.as_table().items()}
-    return phrases.get(choice.kind, "").format_map(words)
+def _phrase(family: str, choice: Choice) -> str:
+    """Return the registry's phrase with the settings filled in, or nothing for a plug-in."""
+    if (kind := KINDS[family].get(choice.kind)) is None:
+        return ""
 
+    def in_words(key: str, value: object) -> str:
+        if isinstance(value, list):
+            return listed([in_words(key, entry) for entry in value])
+        if isinstance(value, dict) and key == "gate":
+            gate = KINDS["gate"].get(value["kind"])
+            return gate.phrase if gate else f"by the plug-in {value['kind']}"
+        if isinstance(value, int | float):
+            return f"{value:,g}"
+        return kind.words.get(str(value), str(value))
 
-def _in_words(key: str, value: object) -> str:
-    if isinstance(value, list):
-        return listed([_in_words(key, entry) for entry in value])
-    if isinstance(value, dict) and key == "gate":
-        return _WORDS.get((key, value["kind"])) or f"by the plug-in {value['kind']}"
-    return (
-        f"{value:,g}"
-        if isinstance(value, int | float)
-        else _WORDS.get((key, str(value)), str(value))
-    )
+    return kind.phrase.format_map({k: in_words(k, v) for k, v in choice.as_table().items()})
 
 
 def _plugin(choice: Choice) -> str:

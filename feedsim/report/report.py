@@ -13,8 +13,7 @@ from feedsim.files import write_whole
 from feedsim.report import page, terminal
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
 from feedsim.report.describing import describe_policy, describe_world
-from feedsim.scenario.matrix import matrix_warnings
-from feedsim.scenario.paths import by_name
+from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ class Report:
     departures: str = ""
     """How what was simulated differs from the scenario."""
     warnings: Sequence[str] | None = None
-    """About what was simulated. None is those about the scenario's matrix."""
+    """About what was simulated. None is those about the scenario's dataset."""
 
     def show(self) -> None:
         self._print(terminal.console())
@@ -90,7 +89,9 @@ class Report:
     def _warnings(self) -> list[str]:
         if self.scenario is None:
             return []
-        own = matrix_warnings(self.scenario) if self.warnings is None else self.warnings
+        own, dataset = self.warnings, self.scenario.dataset
+        if own is None:
+            own = dataset.warnings(self.scenario) if dataset else []
         return [*[self.scenario.caveat] * bool(self.scenario.caveat), *own]
 
     def save(
@@ -169,7 +170,7 @@ class Report:
 
 def _render(figure: "Slide", kinds: Sequence[str], for_phone: bool) -> Rendered:
     from feedsim.report import style
-    from feedsim.report.narrow import restack
+    from feedsim.report.style import restack
 
     files, advice = {kind: style.render(figure, kind) for kind in kinds}, style.font_advice(figure)
     return files, style.render(figure) if for_phone and restack(figure) else None, advice

@@ -12,8 +12,14 @@ from typing import Any
 
 import polars as pl
 
-from feedsim.results.damage import DamageError, check_setting, check_settings, whole
-from feedsim.results.tables import check_rows, count_rows
+from feedsim.results.tables import (
+    DamageError,
+    check_rows,
+    check_setting,
+    check_settings,
+    count_rows,
+    whole,
+)
 from feedsim.scenario.keys import join_key, with_values
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import estimate, interval

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from feedsim.results.damage import DamageError, check_settings
-from feedsim.results.tables import check_rows, count_rows
+from feedsim.results.tables import DamageError, check_rows, check_settings, count_rows
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, stamp_for
 

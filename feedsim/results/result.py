@@ -1,8 +1,11 @@
-"""What every study returns."""
+"""`Result` is what every study returns. It saves itself to a folder, and opens from one."""
 
+import json
 import pkgutil
+import tokenize
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,19 +13,67 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from feedsim.errors import InputError
 from feedsim.files import move, relative_path, scratch, to_json
+from feedsim.plugins.code import file_name
+from feedsim.registry import RESULTS
 from feedsim.report.report import Report
 from feedsim.results import format_1
-from feedsim.results.damage import refusing, whole
 from feedsim.results.folders import claimed
 from feedsim.results.manifest import MANIFEST, Manifest
-from feedsim.results.opening import read_scenario, read_summary
-from feedsim.results.tables import check_copy, read_table, save_table
-from feedsim.scenario.matrix import matrix_summary
-from feedsim.scenario.migration import FORMAT
-from feedsim.scenario.paths import Locate
+from feedsim.results.tables import DamageError, check_copy, read_table, refusing, save_table, whole
+from feedsim.runner.saved import SAVED
+from feedsim.scenario.loading import as_saved, read_tables
+from feedsim.scenario.origin import Locate
 from feedsim.scenario.scenario import Scenario
+from feedsim.scenario.schema import FORMAT
 from feedsim.version import __version__
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """summary.json, unchecked."""
+    try:
+        summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
+        newer = summary["format"] > FORMAT
+    except (FileNotFoundError, NotADirectoryError):
+        fix = "Name a folder such as outputs/death_spiral/001."
+        if (folder / SAVED).is_dir():
+            fix = f"To finish its study, repeat that command with --out {folder}."
+        elif (folder / "scenario.toml").exists():
+            fix = "Restore it, or run the scenario again."
+        raise InputError(f"{folder} holds no summary.json. {fix}") from None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{folder / 'summary.json'} is damaged ({error}). Run it again.") from None
+    if newer:
+        raise InputError(
+            f"{folder} was saved by feedsim {summary.get('version')}. Upgrade to open it."
+        )
+    return summary
+
+
+def read_scenario(folder: Path, summary: dict[str, Any]) -> tuple[Scenario, Manifest | None]:
+    """scenario.toml, found to agree with the summary and with the manifest, if there is one."""
+    if not (path := folder / "scenario.toml").is_file():
+        raise DamageError("scenario.toml is missing")
+    settings, manifest = read_tables(path), None
+    if summary["format"] != 1 or (folder / MANIFEST).exists():
+        manifest = Manifest.read(folder)
+        manifest.check(folder, settings, summary)
+    scenario = as_saved(path, settings, lambda name: _plugin_text(folder, name, manifest))
+    if manifest is None:
+        format_1.check(folder, settings, scenario, summary)
+    return scenario, manifest
+
+
+def _plugin_text(folder: Path, name: str, manifest: Manifest | None) -> str | None:
+    """For the report to show. It must be what ran, and no file from elsewhere on this computer."""
+    path = folder / file_name(name)
+    with suppress(OSError, SyntaxError, ValueError):
+        if path.is_file() and not path.is_symlink():
+            with tokenize.open(path) as file:
+                source = file.read()
+            return source if manifest is None or manifest.is_intact(path.name, source) else None
+    return None
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,9 +102,7 @@ class Result:
         """With what every summary begins with put before the findings."""
         named = {"study": cls.study} if cls.study else {}
         summary = {"format": FORMAT, "version": __version__, **named, **findings}
-        if scenario.matrix:
-            summary["matrix"] = matrix_summary(scenario)
-        return cls(scenario, summary, **rest)
+        return cls(scenario, summary | scenario.dataset_summary(), **rest)
 
     def __repr__(self) -> str:
         return self.report().text()
@@ -139,3 +188,12 @@ class Result:
 def _move_files(source: Path, target: Path) -> None:
     for path in sorted(source.iterdir(), key=lambda path: path.name == "summary.json"):
         move(path, target / path.name)
+
+
+def open_study(folder: Path) -> Result:
+    """Open a results folder with the class of whichever study saved it."""
+    study = read_summary(folder).get("study")
+    if not isinstance(study, str | None) or study not in RESULTS:
+        raise InputError(f"{folder} holds a study ({study}) that this feedsim cannot redraw.")
+    result: Result = pkgutil.resolve_name(RESULTS[study]).open(folder)
+    return result

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from feedsim.errors import FeedsimError, InputError, missing_extra
 from feedsim.runner.cancelling import call_while
-from feedsim.stamp import code_stamp, jax_stamp, stamp_difference
+from feedsim.stamp import code_stamp, extras_stamp, stamp_difference
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -108,7 +108,7 @@ def _connected(address: str, stamp: dict[str, str], shared_folder: Path | None) 
 
 
 def _check_workers(client: Any, stamp: dict[str, str], shared_folder: Path | None) -> None:
-    for part in code_stamp, jax_stamp:  # In turn, since another feedsim may lack the second.
+    for part in code_stamp, extras_stamp:  # In turn, since another feedsim may lack the second.
         own = {name: stamp[name] for name in part() if name in stamp}
         for worker, found in client.run(part, on_error="return").items():
             if isinstance(found, ImportError):
@@ -130,7 +130,7 @@ def _call(pickled: bytes, stamp: dict[str, str]) -> Any:
 
     worker: Any = distributed.get_worker()
     # A worker may have joined since the first check.
-    if difference := stamp_difference(code_stamp() | jax_stamp(), stamp):
+    if difference := stamp_difference(code_stamp() | extras_stamp(), stamp):
         raise InputError(f"The worker at {worker.address} has {difference}. {_MEND}")
     # Dask only marks a running task that nobody waits for, and lets it run to its end.
     task = worker.state.tasks[worker.get_current_task()]

@@ -7,14 +7,19 @@ from functools import partial
 from pathlib import Path
 
 from feedsim.errors import FeedsimError, InputError
-from feedsim.kernels.first_run import is_first_run
+from feedsim.kernels.compiler import is_compiled
+from feedsim.kernels.tally import count_shown
 from feedsim.runner.cluster import run_on_cluster
-from feedsim.runner.cores import WORKER_DIED, perform, run_on_cores
-from feedsim.runner.memory import check_fits, default_jobs, worker_bytes
-from feedsim.runner.meter import OnProgress, metered
-from feedsim.runner.repeating import changed_input, same_run, to_repeat
-from feedsim.runner.saved import SavedRuns
-from feedsim.runner.task import INPUTS, Failure, Run, Task
+from feedsim.runner.cores import (
+    WORKER_DIED,
+    check_fits,
+    default_jobs,
+    perform,
+    run_on_cores,
+    worker_bytes,
+)
+from feedsim.runner.saved import SavedRuns, changed_input, same_run, to_repeat
+from feedsim.runner.task import INPUTS, Failure, OnProgress, Run, Task, metered
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_for
 
@@ -177,3 +182,8 @@ def _outcomes(
                 if meters:
                     meters[number].add(works[number])
                 yield tasks[number], outcome
+
+
+def is_first_run() -> bool:
+    """Return whether the kernels have yet to be compiled, judging by one that every run needs."""
+    return not is_compiled(count_shown)

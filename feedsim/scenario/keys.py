@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from feedsim.errors import InputError
 from feedsim.plugins.choice import Choice
+from feedsim.registry import DATASETS
 from feedsim.settings import Settings
 
 OFF = "off"
@@ -68,7 +69,7 @@ def with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
             if isinstance(inner, bool):
                 inner = table[part] = {}
             elif isinstance(inner, str) and (
-                part in _NAMED_BY_KIND or (":" in inner and path[0] != "matrix")
+                part in _NAMED_BY_KIND or (":" in inner and path[0] not in DATASETS)
             ):
                 inner = table[part] = {"kind": inner}
             if not isinstance(inner, dict):

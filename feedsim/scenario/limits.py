@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 
 from feedsim.errors import FeedsimError, PluginError
-from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY
+from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, PeakLoad
 from feedsim.machine import total_bytes
-from feedsim.policies.part import PeakLoad
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.schema import MOST_DAYS, RunSettings, ScenarioSchema
+from feedsim.world.mechanism import Mechanism
 
 MOST_BYTES = 8e9
 """For one worker's runs; also for the tables that all runs leave."""
@@ -17,7 +17,7 @@ _LIMIT = f"and the limit is {MOST_BYTES / 1e9:g} GB"
 _FEWEST_TO_STOP, _RUNAWAY = 1e6, 100
 """A day with this many requests has run away if they are so many times the plan, or do not fit."""
 _SPARE_ROWS = 1.5
-"""A table that grows keeps room to."""
+"""Growing arrays reserve spare rows, so their memory estimate is multiplied by this."""
 
 
 def requests_per_day(settings: RunSettings, days: float) -> float:
@@ -76,8 +76,11 @@ def memory_needed(
     waiting_days = ((feed.refresh_minutes or 0) + feed.click_delay_minutes) / MINUTES_PER_DAY
     waiting = daily * min(waiting_days, days) + min(feed.refresh_requests or 0, daily * days)
     waiting = min(waiting, scenario.requests or waiting)
-    load = PeakLoad(items, waiting, min(max(waiting, 1), BLOCK))
-
+    creators, joining = 0.0, ""
+    if table := scenario.creators:
+        creators = table.initial + table.joining_per_day * scenario.arrival_ceiling * days
+        joining = ", creators.joining_per_day" if table.joining_per_day else ""
+    load = PeakLoad(users, items, creators, waiting, min(max(waiting, 1), BLOCK))
     own_days = [policy.switch_day for policy in scenario.policies.values()]
     forks = always_forks or any(
         [scenario.switch_day, scenario.first_day, scenario.offline, *own_days]
@@ -88,28 +91,27 @@ def memory_needed(
         name: policy.bytes_needed(layout, load) for name, policy in scenario.policies.items()
     }
     largest = max(policies, key=lambda name: policies[name], default="")
-    search, creators = scenario.search, scenario.creators
-    creators_per_day = creators.joining_per_day * scenario.arrival_ceiling if creators else 0
-    joining = ", creators.joining_per_day" if creators_per_day else ""
-    return {
-        "users.initial, users.signups_per_day and feed.no_repeat_items": worlds
-        * users
-        * (120 + 4 * feed.no_repeat_items + 60 * layout.niches)
-        + 12 * load.batch * feed.no_repeat_items,
-        f"items.initial{joining} and items.per_day": worlds
-        * items
-        * (600 + 24 * layout.content_features),
+    needed = {
+        "users.initial, users.signups_per_day and feed.no_repeat_items": (
+            worlds * users * (104 + 4 * feed.no_repeat_items + 52 * layout.niches)
+            + 12 * load.batch * feed.no_repeat_items
+        ),
+        f"items.initial{joining} and items.per_day": worlds * items * 576,
         "users.initial and users.visits_per_day": daily * (110 + 40 * worlds),
-        "the refresh interval and feed.click_delay_minutes": waiting
-        * (100 + 80 * feed.slots + 32 * layout.niches),
-        "the size of matrix.file": matrix.bytes_needed()
-        if (matrix := scenario.click_matrix)
-        else 0,
-        "search.impressions_per_day": items * 6 * search.impressions_per_day if search else 0,
-        "creators.joining_per_day": worlds * 100 * days * creators_per_day,
-        f"what policy {largest} keeps for each item, such as topics.count": policies.get(largest, 0)
-        + forks * sum(policies.values()),
+        "the refresh interval and feed.click_delay_minutes": (
+            waiting * (100 + 80 * feed.slots + 32 * layout.niches)
+        ),
+        "the size of the dataset": scenario.dataset_bytes,
+        f"what policy {largest} keeps for each item, such as topics.count": (
+            policies.get(largest, 0) + forks * sum(policies.values())
+        ),
     }
+    own = [(each.part, each.settings) for each in (scenario.mechanisms or {}).values()]
+    for mechanism, settings in [*scenario.built_in_mechanisms().values(), *own]:
+        if issubclass(mechanism, Mechanism):  # A plug-in of saved results is not loaded.
+            for keys, size in mechanism.memory_needed(settings, layout, load).items():
+                needed[keys] = needed.get(keys, 0) + worlds * size
+    return needed
 
 
 def memory_problems(scenario: ScenarioSchema, always_forks: bool = False) -> Iterator[Problem]:

@@ -1,18 +1,19 @@
-"""Finding and reading scenario files."""
+"""Finding and reading scenario files, and writing a new one for a user to edit."""
 
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from feedsim.errors import InputError, suggest
-from feedsim.plugins.code import PluginCode
-from feedsim.plugins.registry import BUILT_IN
-from feedsim.plugins.untrusted import UntrustedPlugins, plugin_path, texts_in
+from feedsim.files import encoding_of
+from feedsim.plugins.code import PluginCode, UntrustedPlugins, plugin_path, texts_in
+from feedsim.registry import KINDS
 from feedsim.scenario.keys import as_data, with_values
 from feedsim.scenario.origin import Origin
 from feedsim.scenario.scenario import Scenario, build
-from feedsim.text import encoding_of
 
 MOST_FILE_BYTES = 2_000_000
 _WITH_PLUGINS = "policies", "warm_up", "mechanisms", "metrics"
@@ -68,7 +69,7 @@ def load(
     path = locate(scenario)
     data = read_tables(path)
     for kind in kinds:
-        if kind in BUILT_IN["ranker"] and isinstance(data.setdefault("policies", {}), dict):
+        if kind in KINDS["ranker"] and isinstance(data.setdefault("policies", {}), dict):
             data["policies"].setdefault(kind, {"kind": kind})
     # Nothing of the user's lies beside a bundled scenario.
     folder = path.parent.resolve()
@@ -91,3 +92,33 @@ def from_tables(data: dict[str, Any], name: str = "scenario") -> Scenario:
     """A scenario from dictionaries shaped like the file's tables."""
     code = PluginCode(Path.cwd())
     return build(Origin(as_data(data, code.kind_for), name=name, code=code))
+
+
+TEMPLATE = Path(__file__).with_name("template.toml")
+
+
+def write_new(name: str, like: str | None = None) -> Path:
+    """Write NAME.toml, from the template or a bundled scenario, and never over another file."""
+    if not Path(name).stem.strip(". ") or name.endswith(("/", "\\")) or not name.isprintable():
+        raise InputError(f"{name!r} is not a file name. Try: feedsim new my_feed")
+    path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
+    if like is None:
+        title = tomli_w.dumps({"title": path.stem})
+        text = TEMPLATE.read_text(encoding="utf-8").replace('title = "My scenario"\n', title)
+    elif like in (known := bundled()):
+        text = known[like].read_text(encoding="utf-8")
+    else:
+        raise InputError(f"--like {like} is no bundled scenario. {suggest(like, known)}")
+
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise InputError(f"{path} already exists. Choose another name.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be made: {error.strerror}. Choose another path.") from None
+    try:
+        path.write_text(text, encoding="utf-8")
+    except BaseException:
+        path.unlink()
+        raise
+    return path

@@ -1,6 +1,8 @@
-"""All that a scenario is built from: its tables, and the code and data that they name."""
+"""What a scenario is built from: its tables, and the code and data files that they name."""
 
-from collections.abc import Mapping
+import pkgutil
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from feedsim.errors import InputError
-from feedsim.plugins.code import PluginCode
-from feedsim.scenario.keys import as_data, with_values
-from feedsim.scenario.matrix import LoadedMatrix, load_matrix
+from feedsim.files import find_file
+from feedsim.plugins.code import PluginCode, file_name
+from feedsim.registry import DATASETS
+from feedsim.scenario.dataset import DatasetSettings, LoadedDataset
+from feedsim.scenario.keys import OFF, as_data, with_values
 from feedsim.scenario.problems import Problem, problems_in, refuse
-from feedsim.world.matrix import MatrixSettings
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Origin:
     """What messages call it."""
     name: str = "scenario"
     code: PluginCode = field(default_factory=lambda: PluginCode(Path.cwd()))
-    matrix: LoadedMatrix | None = None
+    dataset: LoadedDataset | None = None
 
     def holding(self, data: dict[str, Any]) -> "Origin":
         return replace(self, data=data, code=self.code.for_running())
@@ -34,18 +37,66 @@ class Origin:
         return replace(self, data=with_values(self.data, as_data(values, code.kind_for)), code=code)
 
 
-def with_matrix(origin: Origin) -> tuple[Origin, MatrixSettings | None]:
-    """The origin with its matrix read, and that table with its facts. Saved results have those."""
-    if "matrix" not in origin.data:
-        return replace(origin, matrix=None), None
+def _dataset_class(table: str) -> type[DatasetSettings]:
+    found: type[DatasetSettings] = pkgutil.resolve_name(DATASETS[table])
+    return found
+
+
+def with_dataset(origin: Origin) -> tuple[Origin, DatasetSettings | None]:
+    """Return the origin with its dataset read, and that table with its facts filled in.
+
+    Saved results hold the facts already, so nothing is read just to open them.
+    """
+    if (table := next((name for name in DATASETS if name in origin.data), None)) is None:
+        return replace(origin, dataset=None), None
     try:
-        settings = MatrixSettings.model_validate(origin.data["matrix"])
+        settings = _dataset_class(table).model_validate(origin.data[table])
         if origin.code.only_to_read:
             return origin, settings
-        if (loaded := origin.matrix) is None or loaded.as_written != settings:
-            loaded = load_matrix(settings, origin.code.folder)
+        if (loaded := origin.dataset) is None or loaded.as_written != settings:
+            loaded = settings.load(origin.code.folder)
     except ValidationError as failure:
-        raise refuse(origin.source, list(problems_in(failure, ["matrix"]))) from None
+        raise refuse(origin.source, list(problems_in(failure, [table]))) from None
     except InputError as error:
-        raise refuse(origin.source, [Problem("matrix", str(error))]) from None
-    return replace(origin, matrix=loaded), loaded.settings
+        raise refuse(origin.source, [Problem(table, str(error))]) from None
+    return replace(origin, dataset=loaded), loaded.settings
+
+
+Locate = Callable[[Path], str]
+"""Given where a data file is, returns the text by which a scenario should name it."""
+
+
+def by_name(path: Path) -> str:
+    """Name a data file without its place, for a text that is only read."""
+    return path.name
+
+
+def relocated(
+    tables: dict[str, Any], folder: Path, found: Mapping[str, Path], locate: Locate
+) -> dict[str, Any]:
+    """Return the tables with each data file as `locate` names it, and plug-ins by their names.
+
+    `folder` is where the paths now start from. `found` has a dataset's files, if they were read.
+    """
+
+    def moved(value: Any, key: list[str]) -> Any:
+        if isinstance(value, dict):
+            return {name: moved(inner, [*key, *name.split(".")]) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [moved(inner, key) for inner in value]
+        if not isinstance(value, str) or value == OFF:
+            return value
+        if key[1:] and key[-2] in DATASETS and key[-1] in _dataset_class(key[-2]).file_keys:
+            return locate(find_file(value, folder))
+        return file_name(value) if re.fullmatch(r".+\.py:\w+", value) else value
+
+    tables = tables | {key: moved(tables[key], []) for key in ("sweep", "tune") if key in tables}
+    for name in DATASETS.keys() & tables.keys():
+        table = tables[name]
+        old = {key: table[key] for key in _dataset_class(name).file_keys if key in table}
+        new = {key: locate(found.get(key) or find_file(text, folder)) for key, text in old.items()}
+        tables[name] = table | new
+        if facts := table.get("recorded"):
+            digests = {new[key]: facts["sha256"][text] for key, text in old.items()}
+            tables[name]["recorded"] = facts | {"sha256": digests}
+    return tables

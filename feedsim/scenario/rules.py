@@ -7,17 +7,14 @@ from typing import Any
 
 from feedsim.errors import suggest
 from feedsim.policies.settings import PolicySettings
+from feedsim.registry import ADDED_MECHANISMS, DATASETS
 from feedsim.scenario.keys import join_key
-from feedsim.scenario.matrix import matrix_problems
-from feedsim.scenario.own_metrics import split_metrics
 from feedsim.scenario.problems import Problem, value_at
-from feedsim.scenario.schema import RunSettings, ScenarioSchema
-from feedsim.world.mechanisms import other_likes
+from feedsim.scenario.schema import RunSettings, ScenarioSchema, split_metrics
 from feedsim.world.settings import MECHANISMS
 
 _LONGEST_NAME = 60
 _MOST_POLICIES = 100
-_BUILT_ON = {"profiles": "topics", "onboarding": "topics", "fatigue": "topics", "drift": "topics"}
 
 
 def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
@@ -69,7 +66,7 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(f"changes[{number}].day", f"must be below days = {days}.", day)
 
     if (
-        "matrix" not in data
+        not DATASETS.keys() & data.keys()
         and isinstance(items := data.get("items", {}), dict)
         and "ctr" not in items
     ):
@@ -83,19 +80,20 @@ def outline_problems(data: dict[str, Any]) -> Iterator[Problem]:
                 table, "a name is a word of letters, digits and _, such as bait_share.", name
             )
 
-    for table, base in _BUILT_ON.items():
-        if table in data and base not in data:
+    for table, mechanism in MECHANISMS.items():
+        if table in data and (base := mechanism.built_on) and base not in data:
             yield Problem(table, f"needs a [{base}] table. Add one; it may be empty.")
 
 
 def world_problems(settings: ScenarioSchema) -> Iterator[Problem]:
-    if settings.matrix and settings.matrix.recorded:
-        yield from matrix_problems(settings, settings.matrix.recorded)
     for name in settings.mechanisms or ():
-        if name in MECHANISMS:
+        if name in MECHANISMS or name in ADDED_MECHANISMS:
             yield Problem(
                 "mechanisms", "that is a built-in mechanism's name. Choose another.", name
             )
+    for name, (mechanism, table) in settings.built_in_mechanisms().items():
+        if objection := mechanism.objection(table, settings.layout()):
+            yield Problem(name, objection)
     for key, choice in settings.world_choices().items():
         if objection := choice.objection(settings.layout()):
             yield Problem(key, objection)
@@ -107,25 +105,12 @@ def world_problems(settings: ScenarioSchema) -> Iterator[Problem]:
     if settings.creators_join and isinstance(settings.items.ctr, list):
         fix = "a ctr list cannot supply new creators' items. Use ctr = { mean, spread }."
         yield Problem("creators.joining_per_day", fix)
-    for table in "onboarding", "novelty", "newcomer_likes":
-        if getattr(settings, table) and not signups:
-            yield Problem(table, "there are no newcomers. Set users.signups_per_day above 0.")
     if settings.growth and not (signups or settings.ever_has("creators.joining_per_day")):
         fix = "Set users.signups_per_day or creators.joining_per_day above 0."
         yield Problem("growth", f"nobody arrives, so there is no rate to change. {fix}")
     if settings.growth and not (settings.users.initial or settings.first_day):
         fix = "Raise users.initial, or add a [warm_up]."
         yield Problem("growth", f"it is measured against day 0's users, and there are none. {fix}")
-    for table in "newcomer_likes", "young_item_likes":
-        if getattr(settings, table) and (lacking := other_likes.objection(settings.layout())):
-            yield Problem(table, lacking)
-    if (
-        settings.onboarding
-        and settings.topics
-        and settings.onboarding.picks >= settings.topics.count
-    ):
-        fix = f"must be below topics.count = {settings.topics.count}."
-        yield Problem("onboarding.picks", fix, settings.onboarding.picks)
 
 
 def policy_problems(
@@ -143,5 +128,5 @@ def _users_are_alike(settings: RunSettings) -> bool:
     if (topics := settings.topics) is None:
         return False
     by_niche = topics.niches > 1 and topics.niche_spread
-    others = settings.matrix, settings.fatigue, settings.drift, settings.mechanisms
+    others = settings.dataset_facts, settings.fatigue, settings.drift, settings.mechanisms
     return not (topics.taste_spread or by_niche or any(others))

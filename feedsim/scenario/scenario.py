@@ -9,25 +9,28 @@ import tomli_w
 from pydantic import PrivateAttr, ValidationError
 
 from feedsim.errors import InputError, suggest
-from feedsim.plugins.choice import Choice, choices_in
-from feedsim.plugins.code import file_name
-from feedsim.plugins.finding import installed
-from feedsim.plugins.registry import BUILT_IN
-from feedsim.plugins.untrusted import UnloadedPlugin, plugin_path, texts_in
+from feedsim.plugins.choice import Choice, choices_in, installed
+from feedsim.plugins.code import UnloadedPlugin, file_name, plugin_path, texts_in
 from feedsim.policies.settings import PolicySettings
+from feedsim.randomness import KeyedRng
+from feedsim.registry import KINDS
+from feedsim.scenario.dataset import DatasetContent, DatasetSettings
 from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
-from feedsim.scenario.matrix import implied_values, repeats_barred
-from feedsim.scenario.migration import migrated
-from feedsim.scenario.origin import Origin, with_matrix
-from feedsim.scenario.own_metrics import OwnMetric, split_metrics
-from feedsim.scenario.paths import Locate, relocated
+from feedsim.scenario.origin import Locate, Origin, relocated, with_dataset
 from feedsim.scenario.problems import Problem, problems_in, refuse, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
-from feedsim.scenario.schema import LOOP_SWITCH, RunSettings, ScenarioSchema
+from feedsim.scenario.schema import (
+    LOOP_SWITCH,
+    OwnMetric,
+    RunSettings,
+    ScenarioSchema,
+    migrated,
+    split_metrics,
+)
 from feedsim.scenario.sliders import slider_problems
 from feedsim.settings import is_live
-from feedsim.world.matrix import ClickMatrix
+from feedsim.world.dataset import Cast
 
 
 class Scenario(ScenarioSchema):
@@ -36,7 +39,7 @@ class Scenario(ScenarioSchema):
     _origin: Origin = PrivateAttr()
     _warm_up_policy: PolicySettings | None = PrivateAttr()
     _implied: list[str] = PrivateAttr()
-    """The keys whose values a matrix settled."""
+    """The keys whose values a dataset settled."""
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r} with the policies {', '.join(self.policies)}>"
@@ -67,8 +70,26 @@ class Scenario(ScenarioSchema):
         return self._warm_up_policy
 
     @property
-    def click_matrix(self) -> ClickMatrix | None:
-        return self._origin.matrix.matrix if self._origin.matrix else None
+    def dataset(self) -> DatasetSettings | None:
+        """The table that names the files from which the clicks come, if there is one."""
+        table: DatasetSettings | None = self._dataset_table()
+        return table
+
+    @property
+    def dataset_content(self) -> DatasetContent | None:
+        return self._origin.dataset.content if self._origin.dataset else None
+
+    @property
+    def dataset_bytes(self) -> int:
+        return self.dataset_content.bytes_needed() if self.dataset_content else 0
+
+    def cast(self, keyed_rng: KeyedRng) -> Cast | None:
+        content = self.dataset_content
+        return content.cast(self.users.initial, self.items.starting, keyed_rng) if content else None
+
+    def dataset_summary(self) -> dict[str, Any]:
+        """Return the dataset's section of summary.json under its name, or else nothing."""
+        return {self.dataset.table: self.dataset.summary(self)} if self.dataset else {}
 
     def is_written(self, key: str) -> bool:
         """Whether a dotted key was given, and not left to its default."""
@@ -173,7 +194,7 @@ class Scenario(ScenarioSchema):
             elif table is None and ":" in name:
                 label, table = re.split("[:.]", name)[-1], {"kind": name}
             elif table is None:
-                if name not in (kinds := [*BUILT_IN["ranker"], *installed("ranker")]):
+                if name not in (kinds := [*KINDS["ranker"], *installed("ranker")]):
                     hint = suggest(name, dict.fromkeys([*self.policies, *kinds]))
                     raise InputError(
                         f"{name} is no policy in {self._origin.source}, nor a kind. {hint}"
@@ -236,7 +257,7 @@ class Scenario(ScenarioSchema):
         origin = self._origin
         # Today's defaults are not what an older run had.
         tables = origin.data if origin.code.only_to_read else self._tables()
-        found = origin.matrix.paths if origin.matrix else {}
+        found = origin.dataset.paths if origin.dataset else {}
         return tomli_w.dumps(relocated(tables, origin.code.folder, found, locate))
 
     def _tables(self) -> dict[str, Any]:
@@ -265,8 +286,8 @@ def build(origin: Origin) -> Scenario:
 
 
 def _validate(origin: Origin) -> Scenario:
-    origin, matrix = with_matrix(origin)
-    implied = implied_values(origin.data, matrix.recorded) if matrix and matrix.recorded else {}
+    origin, dataset = with_dataset(origin)
+    implied = dataset.implied_values(origin.data) if dataset and dataset.recorded else {}
     data = migrated(with_values(origin.data, implied) if implied else origin.data)
     problems = list(outline_problems(data))
     tables = data["policies"] if isinstance(data.get("policies"), dict) else {}
@@ -277,7 +298,7 @@ def _validate(origin: Origin) -> Scenario:
     context: dict[str, Any]
     try:
         rest = {key: value for key, value in data.items() if key != "policies"}
-        rest |= {"metrics": thresholds} | ({"matrix": matrix} if matrix else {})
+        rest |= {"metrics": thresholds} | ({dataset.table: dataset} if dataset else {})
         context = {"sibling_keys": ["policies"], "code": origin.code}
         run_settings = RunSettings.model_validate(rest, context=context)
     except ValidationError as failure:
@@ -298,8 +319,8 @@ def _validate(origin: Origin) -> Scenario:
             problems += problems_in(failure, ["metrics", name])
     if run_settings is None:
         raise refuse(origin.source, problems)
-    if matrix and matrix.recorded and "no_repeat_items" not in run_settings.feed.model_fields_set:
-        window = {"no_repeat_items": repeats_barred(run_settings, matrix.recorded)}
+    if dataset and dataset.recorded and "no_repeat_items" not in run_settings.feed.model_fields_set:
+        window = {"no_repeat_items": dataset.default_no_repeat_items(run_settings)}
         run_settings = run_settings.model_copy(
             update={"feed": run_settings.feed.model_copy(update=window)}
         )
@@ -312,6 +333,7 @@ def _validate(origin: Origin) -> Scenario:
     serving = ("policies", warm_up) if isinstance(warm_up, str) else ("warm_up", "policy")
     scenario._warm_up_policy = parsed.get(serving)
     for_running = scenario.is_for_running()
+    problems += dataset.problems(scenario) if dataset and for_running else ()
     problems += world_problems(scenario) if for_running else ()
     problems += scenario.offline.problems(tables) if scenario.offline else ()
     for place, policy in parsed.items() if for_running else ():

@@ -1,23 +1,92 @@
-"""Every key of a scenario file."""
+"""Every key of a scenario file, and how the files of an earlier format are read."""
 
+import copy
+import inspect
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from feedsim.errors import suggest
-from feedsim.measures import MetricSettings
-from feedsim.plugins.choice import Choice
+from feedsim.measures import Better, MetricPeriod, MetricSettings, MetricSpec, Unit
+from feedsim.plugins.choice import Choice, OneOf, TableWithChoice
+from feedsim.plugins.code import StandIn
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.migration import FORMAT
-from feedsim.scenario.objective import ObjectiveSettings
-from feedsim.scenario.own_metrics import OwnMetric
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.sliders import Slider
-from feedsim.scenario.sweep import SweepSettings
-from feedsim.scenario.tune import TuneSettings
-from feedsim.settings import Settings, setting
+from feedsim.scenario.study_tables import ObjectiveSettings, SweepSettings, TuneSettings
+from feedsim.settings import Settings, explain, setting
 from feedsim.world.settings import WorldSettings
+
+FORMAT = 2
+"""Of scenarios and of results."""
+_UNMATCHED = ("No baseline matches the log,", "No baseline was fitted to the log,")
+"""In release 0.2.0, only a caveat that began so told that `calibrate` had matched no baseline."""
+
+
+def migrated(data: dict[str, Any]) -> dict[str, Any]:
+    """The tables in today's format, with the meaning that they had in their own."""
+    if str(data.get("caveat")).startswith(_UNMATCHED):
+        data = {"baseline_matches_log": False} | data
+    if data.get("format") != 1 or isinstance(data["format"], bool | float):
+        return data
+    data = copy.deepcopy(data) | {"format": FORMAT}
+    tables = list(policies.values()) if isinstance(policies := data.get("policies"), dict) else []
+    tables += [warm_up.get("policy")] if isinstance(warm_up := data.get("warm_up"), dict) else []
+    for table in tables:
+        if isinstance(table, dict):
+            table.setdefault("counts", "lifetime")  # Format 1 knew no others.
+    return data
+
+
+class OwnMetric(TableWithChoice):
+    """A metric of your own. Its class's settings stand beside `kind`."""
+
+    choice_field = "own_class"
+    own_class: Annotated[Choice, OneOf("metric")]
+    label: str | None = setting(None, "Absent: the class's, or else the name", max_length=60)
+    unit: Unit | None = setting(None, "Absent: the class's")
+    better: Better | None = setting(None, "Absent: the class's")
+    meaning: str | None = setting(None, "Absent: the class's docstring")
+
+    @model_validator(mode="after")
+    def _filled_in(self) -> Self:
+        """From the class, so that saved results can tell of it without running it."""
+        if issubclass(own := self.own_class.part, StandIn):
+            return self
+        told = {key: getattr(own, key) for key in ("label", "unit", "better")}
+        told["meaning"] = " ".join(inspect.cleandoc(own.__doc__ or "").split("\n\n")[0].split())
+        for key, value in told.items():
+            allowed: Any = type(self).model_fields[key].annotation
+            try:
+                TypeAdapter(allowed).validate_python(value)
+            except ValidationError as failure:
+                fault = explain(failure.errors()[0])
+                raise ValueError(f"the {key} of {own.__name__} {fault}") from None
+        return self.model_copy(update={k: v for k, v in told.items() if getattr(self, k) is None})
+
+    def spec(self, name: str) -> MetricSpec:
+        def measure(period: MetricPeriod) -> float | None:
+            return period.own_value(name)
+
+        label = self.label or name.replace("_", " ").capitalize()
+        meaning = self.meaning or "A metric of the scenario's own"
+        return MetricSpec(name, label, self.unit or "index", self.better, meaning, measure)
+
+
+def split_metrics(table: Any) -> tuple[Any, dict[str, Any]]:
+    """`[metrics]` without the tables of own metrics, and those."""
+    if not isinstance(table, dict):
+        return table, {}
+    own = {
+        name: value
+        for name, value in table.items()
+        if name not in MetricSettings.model_fields
+        and (isinstance(value, dict) or (isinstance(value, str) and ":" in value))
+    }
+    rest = {key: value for key, value in table.items() if key not in own}
+    return rest, {name: {"kind": v} if isinstance(v, str) else v for name, v in own.items()}
+
 
 MOST_SEEDS = 10_000
 MOST_DAYS = 20_000
@@ -144,7 +213,7 @@ class RunSettings(WorldSettings):
 
     @property
     def creators_join(self) -> bool:
-        named = self.matrix and self.matrix.recorded and self.matrix.recorded.creators
+        named = self.dataset_facts and self.dataset_facts.creators
         return self.ever_has("items.per_day" if named else "creators.joining_per_day")
 
     @property
@@ -158,6 +227,11 @@ class ScenarioSchema(RunSettings):
     )
     own_metrics: dict[str, OwnMetric] = Field(default={})
     """The tables under `[metrics]`."""
+
+    @property
+    def dataset_bytes(self) -> int:
+        """The memory that a dataset takes. Only a `Scenario` can have read one."""
+        return 0
 
     def world_choices(self) -> dict[str, Choice]:
         """Its own mechanisms and metrics, by their tables' keys."""

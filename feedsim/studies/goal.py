@@ -9,8 +9,8 @@ from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.report.headline import metric_in
 from feedsim.report.numbers import number
 from feedsim.report.wording import in_a_sentence
-from feedsim.scenario.objective import Aim, Limit
 from feedsim.scenario.scenario import Scenario
+from feedsim.scenario.study_tables import Aim, Limit
 from feedsim.statistics import (
     NOTHING,
     Interval,

@@ -9,7 +9,7 @@ from feedsim.results.folders import claimed
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
 from feedsim.runner.saved import PLUGINS, SAVED, resumable
-from feedsim.scenario.paths import by_name
+from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 

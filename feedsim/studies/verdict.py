@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from feedsim.report.numbers import change, number, with_interval
 from feedsim.report.wording import few, listed
-from feedsim.scenario.objective import Limit
+from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import Interval, clear_sign, relative
 from feedsim.studies.decision import Decision, tie_margin
 from feedsim.studies.goal import Goal, Standing

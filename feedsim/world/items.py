@@ -8,7 +8,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from scipy.special import bdtr, betaincinv, gammaincinv, ndtr, ndtri
 
 from feedsim.arrays import Bools, Floats, GrowingColumns, Ints, read_only
-from feedsim.feed.ageing import Ageing
+from feedsim.feed.layout import Ageing
 from feedsim.randomness import KeyedRng
 from feedsim.settings import Settings, setting
 
@@ -134,12 +134,12 @@ class TrueItems(GrowingColumns):
         settings: ItemSettings,
         content_features: int,
         keyed_rng: KeyedRng,
-        of_matrix: GivenItems | None,
+        of_dataset: GivenItems | None,
     ) -> None:
         super().__init__()
-        self._of_matrix = of_matrix is not None
+        self._of_dataset = of_dataset is not None
         self.given = (
-            GivenItems(np.array(settings.ctr)) if isinstance(settings.ctr, list) else of_matrix
+            GivenItems(np.array(settings.ctr)) if isinstance(settings.ctr, list) else of_dataset
         )
         """By id."""
         self._ranks = self.given.ctr.argsort(kind="stable").argsort() if self.given else None
@@ -160,7 +160,7 @@ class TrueItems(GrowingColumns):
         self.age_alike = self._ageing is None or not self._ageing.shape
         self.aged_to = 0.0
         self.recent_appeal = self.column("recent_appeal", float)
-        """A live item's appeal at the time `aged_to`. With a matrix, the share that is left."""
+        """A live item's appeal at the time `aged_to`. With a dataset, the share that is left."""
         self.features = self.column("features", float, width=content_features)
         self.topic = self.column("topic", np.int64)
         self.niche = self.column("niche", np.int64)
@@ -263,5 +263,5 @@ class TrueItems(GrowingColumns):
         self.aged_to = now
         live = self.live
         self.recent_appeal[live] = (
-            self._left(live, now) if self._of_matrix else self.appeal(live, now)
+            self._left(live, now) if self._of_dataset else self.appeal(live, now)
         )

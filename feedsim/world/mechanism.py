@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from feedsim.arrays import Bools, Floats, GrowingColumns, Ints
-from feedsim.feed.audience import Audience
-from feedsim.feed.catalogue import Catalogue
-from feedsim.feed.layout import Layout
+from feedsim.feed.layout import Layout, PeakLoad
+from feedsim.feed.platform import Audience, Catalogue
 from feedsim.measures import MetricSettings, MetricSpec, Tally
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.randomness import KeyedRng
+from feedsim.world.dataset import Cast
 from feedsim.world.items import TrueItems
-from feedsim.world.matrix import MatrixCast
 from feedsim.world.round import Round
 from feedsim.world.users import Users, Visits
 
@@ -34,7 +33,7 @@ class Surroundings:
     users: Users
     audience: Audience
     layout: Layout
-    cast: MatrixCast | None
+    cast: Cast | None
     mechanisms: Mapping[str, Any]
 
 
@@ -49,6 +48,8 @@ class Mechanism(Pluggable, GrowingColumns):
     """Whether what is shown can change what it does."""
     remembers = True
     """If it reacts: whether one request can change what happens at the same user's next."""
+    built_on: ClassVar[str | None] = None
+    """The table of another mechanism, without which this one makes no sense."""
     tallies: ClassVar[tuple[str, ...]] = ()
     """The names that `tally` returns."""
     metrics: ClassVar[tuple[MetricSpec, ...]] = ()
@@ -69,6 +70,19 @@ class Mechanism(Pluggable, GrowingColumns):
     def diverges(cls, settings: Any) -> bool:
         """Whether what a policy does can change who comes, or what they could enjoy."""
         return cls.reacts
+
+    @classmethod
+    def describe(cls, settings: Any) -> str | None:
+        """Return a clause that ends a report's "The model assumes that ...", if it has an effect.
+
+        A user's own mechanism is only named, since reports are drawn without loading plug-ins.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def memory_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> dict[str, float]:
+        """Return the bytes that it keeps in one world, by the dotted keys that decide them."""
+        return {}
 
     def has_hook(self, name: str) -> bool:
         return getattr(type(self), name) is not getattr(Mechanism, name)
@@ -115,3 +129,10 @@ class Mechanism(Pluggable, GrowingColumns):
     def tally(self, day: int, settings: MetricSettings) -> Tally:
         """After `end_day`, the day's sums for its metrics."""
         return {}
+
+
+def needs_newcomers(layout: Layout) -> str | None:
+    """Return the objection of a mechanism that acts only on new users, if none ever sign up."""
+    if "signups" in layout.mechanisms:
+        return None
+    return "there are no newcomers. Set users.signups_per_day above 0."

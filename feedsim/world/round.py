@@ -8,7 +8,8 @@ import numpy as np
 
 from feedsim.arrays import Array, Batch, Bools, Floats, Ints, Keys
 from feedsim.errors import PluginError
-from feedsim.feed.messages import Feedback, Reactions, Requests, Served, Slates, Source
+from feedsim.feed.items import Feedback
+from feedsim.feed.messages import Reactions, Requests, Served, Slates, Source
 from feedsim.kernels.clicks import CLICK_DRAW
 from feedsim.kernels.draws import children
 from feedsim.kernels.tally import ONE_EACH, add_by_topic

@@ -1,22 +1,27 @@
 """The tables of a scenario that describe the world, and the mechanism behind each."""
 
 import math
-from typing import Annotated
+import pkgutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from pydantic import GetCoreSchemaHandler, create_model
+from pydantic_core import CoreSchema, core_schema
 
 from feedsim.feed.layout import FeedSettings, Layout
 from feedsim.plugins.choice import Choice, OneOf
+from feedsim.randomness import KeyedRng
+from feedsim.registry import ADDED_MECHANISMS, DATASETS
 from feedsim.settings import Settings, setting
+from feedsim.world.dataset import Cast, DatasetFacts
 from feedsim.world.items import ItemSettings
-from feedsim.world.matrix import ClickMatrix, MatrixSettings
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.content import Content, ContentSettings
 from feedsim.world.mechanisms.creators import Creators, CreatorSettings
 from feedsim.world.mechanisms.drift import Drift, DriftSettings
 from feedsim.world.mechanisms.fatigue import Fatigue, FatigueSettings
 from feedsim.world.mechanisms.growth import Growth, GrowthSettings
-from feedsim.world.mechanisms.newcomer_likes import NewcomerLikes, NewcomerLikeSettings
 from feedsim.world.mechanisms.novelty import Novelty, NoveltySettings
 from feedsim.world.mechanisms.onboarding import Onboarding, OnboardingSettings
 from feedsim.world.mechanisms.profiles import Profiles, ProfileSettings
@@ -26,15 +31,13 @@ from feedsim.world.mechanisms.search import Search, SearchSettings
 from feedsim.world.mechanisms.sessions import Sessions, SessionSettings
 from feedsim.world.mechanisms.signals import Signals, SignalSettings
 from feedsim.world.mechanisms.topics import Topics, TopicSettings
-from feedsim.world.mechanisms.young_item_likes import YoungItemLikes, YoungItemLikeSettings
 from feedsim.world.users import UserSettings
 
 
-class WorldSettings(Settings):
-    """A mechanism whose table is absent is off. Their hooks are called in this order."""
+class _CoreTables(Settings):
+    """A mechanism is off if its table is absent. Those that are on are called in this order."""
 
     items: ItemSettings = ItemSettings()
-    matrix: MatrixSettings | None = None
     users: UserSettings = UserSettings()
     feed: FeedSettings = FeedSettings()
     scrolling: Annotated[ScrollingSettings | None, Scrolling] = None
@@ -49,16 +52,68 @@ class WorldSettings(Settings):
     sessions: Annotated[SessionSettings | None, Sessions] = None
     signals: Annotated[SignalSettings | None, Signals] = None
     novelty: Annotated[NoveltySettings | None, Novelty] = None
-    newcomer_likes: Annotated[NewcomerLikeSettings | None, NewcomerLikes] = None
-    young_item_likes: Annotated[YoungItemLikeSettings | None, YoungItemLikes] = None
     retention: Annotated[RetentionSettings | None, Retention] = None
     growth: Annotated[GrowthSettings | None, Growth] = None
     mechanisms: dict[str, Annotated[Choice, OneOf("mechanism")]] | None = setting(
         None, 'Rules of your own: a table [mechanisms.NAME] for each, with kind = "file.py:Class"'
     )
 
+
+MECHANISMS: dict[str, type[Mechanism]] = {
+    name: field.metadata[0] for name, field in _CoreTables.model_fields.items() if field.metadata
+}
+"""The core's mechanisms, by the name of their table."""
+
+
+@dataclass(frozen=True)
+class AddedTable:
+    """Annotates a table that an add-on registered. Its class is imported only once it is used."""
+
+    path: str
+
+    def settings_class(self) -> type[Settings]:
+        found = pkgutil.resolve_name(self.path)
+        model: type[Settings] = found.Settings if issubclass(found, Mechanism) else found
+        return model
+
+    def __get_pydantic_core_schema__(self, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self._validate)
+
+    def _validate(self, table: Any) -> Settings | None:
+        return None if table is None else self.settings_class().model_validate(table)
+
+
+if TYPE_CHECKING:
+    _AllTables = _CoreTables
+else:
+    _added = {
+        name: (Annotated[Any, AddedTable(path)], None)
+        for name, path in (DATASETS | ADDED_MECHANISMS).items()
+    }
+    _AllTables = create_model("_AllTables", __base__=_CoreTables, **_added)
+
+
+class WorldSettings(_AllTables):
+    """The core's tables and the add-ons', with what follows from them."""
+
+    def built_in_mechanisms(self) -> dict[str, tuple[type[Mechanism], Any]]:
+        """Return the class and the settings of each mechanism that is on, but for users' own."""
+        return {
+            name: (MECHANISMS.get(name) or pkgutil.resolve_name(ADDED_MECHANISMS[name]), table)
+            for name in (*MECHANISMS, *ADDED_MECHANISMS)
+            if (table := getattr(self, name)) is not None
+        }
+
+    def _dataset_table(self) -> Any:
+        return next(filter(None, (getattr(self, name) for name in DATASETS)), None)
+
     @property
-    def click_matrix(self) -> ClickMatrix | None:
+    def dataset_facts(self) -> DatasetFacts | None:
+        """What was found in the dataset's files, if the world has a dataset."""
+        return table.recorded if (table := self._dataset_table()) else None
+
+    def cast(self, keyed_rng: KeyedRng) -> Cast | None:
+        """Deal a dataset's users and items to a run. Only a `Scenario` can have read one."""
         return None
 
     @property
@@ -66,14 +121,15 @@ class WorldSettings(Settings):
         return self.scrolling.stop_chance if self.scrolling else 0.0
 
     def ctr_quantile(self, share: float) -> float:
-        """The latent CTR below which this share of items lie. Of a matrix, exact at each tenth."""
-        if self.matrix and self.matrix.recorded:
-            return float(np.interp(10 * share, np.arange(11), self.matrix.recorded.ctr_deciles))
+        """The latent CTR below which this share of items lie. Of a dataset, exact at each tenth."""
+        if facts := self.dataset_facts:
+            return float(np.interp(10 * share, np.arange(11), facts.ctr_deciles))
         return float(self.items.quantile(np.array(share)))
 
     def switched_on(self) -> frozenset[str]:
         """The optional tables that are present, and "signups" if users ever sign up."""
-        tables = {name for name in (*MECHANISMS, "matrix") if getattr(self, name) is not None}
+        optional = *MECHANISMS, *ADDED_MECHANISMS, *DATASETS
+        tables = {name for name in optional if getattr(self, name) is not None}
         tables |= {f"mechanisms.{name}" for name in self.mechanisms or ()}
         return frozenset(tables | {"signups"} if self.users.signups_per_day else tables)
 
@@ -81,8 +137,8 @@ class WorldSettings(Settings):
         """The tables and keys through which each policy makes a world of its own."""
         found = [
             f"[{name}]"
-            for name, mechanism in MECHANISMS.items()
-            if (table := getattr(self, name)) is not None and mechanism.diverges(table)
+            for name, (mechanism, table) in self.built_in_mechanisms().items()
+            if mechanism.diverges(table)
         ]
         found += [
             f"[mechanisms.{name}]"
@@ -103,8 +159,3 @@ class WorldSettings(Settings):
             profile_sizes=self.profiles.sizes if self.profiles else (1, 1, 1),
             mechanisms=self.switched_on(),
         )
-
-
-MECHANISMS: dict[str, type[Mechanism]] = {
-    name: field.metadata[0] for name, field in WorldSettings.model_fields.items() if field.metadata
-}

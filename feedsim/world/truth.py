@@ -8,12 +8,11 @@ import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints
 from feedsim.feed.messages import Requests
-from feedsim.kernels.cells import top_cells
 from feedsim.kernels.clicks import click_chances
 from feedsim.kernels.ordering import Ordered
 from feedsim.kernels.top_k import NO_AGEING, join, top_by_niche, top_dense, top_shared
+from feedsim.world.dataset import Cast
 from feedsim.world.items import TrueItems
-from feedsim.world.matrix import MatrixCast
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.topics import Topics
 
@@ -30,14 +29,14 @@ class _Order(NamedTuple):
 
 
 class Truth:
-    """A chance is attention × min(1, appeal × ageing × taste × lift × the matrix's cell)."""
+    """A chance is attention × min(1, appeal × ageing × taste × lift × a dataset's chance)."""
 
     def __init__(
         self,
         items: TrueItems,
         attention: Floats,
         mechanisms: Sequence[Mechanism],
-        cast: MatrixCast | None,
+        cast: Cast | None,
         stop_chance: float,
     ) -> None:
         self._items, self._attention, self._cast = items, np.array(attention), cast
@@ -156,8 +155,7 @@ class Truth:
         rest = items.niche, weight, seen, keys, count, (items.halvings_per_day, days)
         if (cast := self._cast) is None:
             return top_by_niche(self._ordered(ids, tilt), *rest)
-        rows, appeal = cast.rows(requests.user), self._appeal(ids, tilt)
-        return top_cells(cast.cells, rows, cast.id_of, ids, appeal, *rest)
+        return cast.best(requests.user, ids, self._appeal(ids, tilt), *rest)
 
     def _try_all(
         self, requests: Requests, ids: Ints, count: int, affinity: Floats | None, lift: Floats

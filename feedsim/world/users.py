@@ -1,4 +1,4 @@
-"""Users: who they are, and when they ask for a slate."""
+"""The users: who they are, who signs up, and when they ask for a slate."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,29 @@ import numpy as np
 
 from feedsim.arrays import Batch, Bools, Floats, GrowingColumns, Ints, Keys
 from feedsim.kernels.draws import arrivals
-from feedsim.randomness import KeyedRng
+from feedsim.randomness import KeyedRng, uniforms
 from feedsim.settings import Settings, setting
-from feedsim.world.intake import Intake
+
+
+@dataclass(frozen=True)
+class Intake:
+    """People come by at `ceiling` times the written rate, and join at `factor` times that rate.
+
+    Each of them has a threshold of their own, so a feed with a larger factor gets everyone whom a
+    feed with a smaller one gets, and some more.
+    """
+
+    factor: float = 1.0
+    ceiling: float = 1.0
+
+    def draw(
+        self, keyed_rng: KeyedRng, purpose: str, day: int, per_day: float
+    ) -> tuple[Floats, Bools]:
+        """Return when each person comes by, as a fraction of the day, and whether they join."""
+        stream = keyed_rng.keys(purpose, np.arange(1), day)
+        _, fractions, keys = arrivals(stream, np.array([per_day * self.ceiling]))
+        return fractions, uniforms(keys)[:, 0] * self.ceiling < self.factor
+
 
 _DAY_GRID = np.linspace(0, 1, 289)
 

@@ -6,13 +6,13 @@ from guides import DOCS
 
 from feedsim.cli.reference import PAGES, REGENERATE
 from feedsim.metrics.definitions import METRICS
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.registry import KINDS
 from feedsim.scenario.loading import bundled
 
 
 def test_everything_is_listed_within_80_columns(cli):
     told = cli("list").out
-    for name in [*bundled(), *METRICS, *(kind for kinds in BUILT_IN.values() for kind in kinds)]:
+    for name in [*bundled(), *METRICS, *(kind for kinds in KINDS.values() for kind in kinds)]:
         assert f"\n{name} " in told
     assert max(map(len, told.splitlines())) <= 80
 
@@ -28,7 +28,7 @@ def test_json_holds_settings_with_their_bounds(cli):
 
 
 def test_without_the_neural_extra_its_rankers_say_how_to_get_it(cli, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("feedsim.neural.")]:
+    for name in [name for name in sys.modules if name.startswith("feedsim.neural.rankers.")]:
         monkeypatch.delitem(sys.modules, name)
     for name in "jax", "equinox", "optax":
         monkeypatch.setitem(sys.modules, name, None)

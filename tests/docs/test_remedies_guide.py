@@ -7,7 +7,7 @@ from guides import DOCS, blocks
 from worlds import rich
 
 import feedsim
-from feedsim.studies.options import load_scenario
+from feedsim.cli.options import load_scenario
 
 
 @pytest.mark.parametrize("block", blocks("remedies.md", "toml"))

@@ -8,7 +8,7 @@ from worlds import logged, small
 import feedsim
 from feedsim.engine import plain, simulation
 from feedsim.engine.simulation import Simulation
-from feedsim.runner.repeating import same
+from feedsim.runner.saved import same
 
 POLICIES = {
     **{

@@ -112,7 +112,7 @@ def test_nothing_that_a_policy_holds_leads_to_the_truth():
             reached[id(thing)] = thing
             frontier += gc.get_referents(thing)
     homes = {type(thing).__module__ for thing in reached.values()}
-    assert "feedsim.feed.catalogue" in homes
+    assert "feedsim.feed.platform" in homes
     assert not [home for home in homes if home.startswith(("feedsim.world", "feedsim.engine"))]
 
 

@@ -7,12 +7,12 @@ from scipy import stats
 from worlds import logged, rich, simulate, small
 
 import feedsim
-from feedsim.feed.ageing import Ageing
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.feed.layout import Ageing
+from feedsim.registry import KINDS
 
 AGEING = {"items.half_life_days": 2, "feed.position_bias": 0.5, "items.initial_age_days": 3}
 HISTORY = {"items.initial_impressions": 30}
-LEARNERS = sorted(set(BUILT_IN["ranker"]) - {"random", "oracle"})
+LEARNERS = sorted(set(KINDS["ranker"]) - {"random", "oracle"})
 EXPLORER = {"kind": "epsilon_greedy", "epsilon": 0.5, "prior": {"a": 2, "b": 20}}
 
 

@@ -34,7 +34,7 @@ def package(tmp_path, monkeypatch):
     """A copy of the compiler under another name, with two small kernels of its own."""
     package = tmp_path / "copied"
     (package / "kernels").mkdir(parents=True)
-    names = "arrays.py", "kernels/__init__.py", "kernels/cache.py", "kernels/compiler.py"
+    names = "arrays.py", "kernels/__init__.py", "kernels/compiler.py", "kernels/compiler.py"
     sources = {name: (PACKAGE / name).read_text() for name in names}
     sources |= {"__init__.py": "", "kernels/helper.py": HELPER, "kernels/caller.py": CALLER}
     for name, text in sources.items():
@@ -143,9 +143,8 @@ def test_with_nowhere_to_write_it_compiles_each_time(package, monkeypatch):
 
 
 def test_all_compiled_code_is_where_the_cache_looks():
-    compiling = [
-        path
-        for path in PACKAGE.rglob("*.py")
-        if any(word in path.read_text("utf-8") for word in ("kernels.compiler", "import numba"))
-    ]
-    assert all(path.is_relative_to(PACKAGE / "kernels") for path in compiling)
+    marks = "@kernel", "@helper", "@formula", "import numba"
+    compiling = {
+        path for path in PACKAGE.rglob("*.py") if any(m in path.read_text("utf-8") for m in marks)
+    }
+    assert compiling <= {*PACKAGE.glob("kernels/*.py"), *PACKAGE.glob("*/*/kernels.py")}

@@ -5,17 +5,16 @@ import pytest
 from scipy import special, stats
 
 from feedsim.arrays import EMPTY, read_only
-from feedsim.kernels.beta_tail import (
+from feedsim.kernels.likelihood import log_rising
+from feedsim.kernels.ordering import Ordered, stable_order
+from feedsim.kernels.slots import diversify, overlay, overlay_room
+from feedsim.kernels.thompson import (
     draw_each,
     posteriors_of,
     tail_tables,
     top_draws,
     top_personal_draws,
 )
-from feedsim.kernels.diversity import diversify
-from feedsim.kernels.likelihood import log_rising
-from feedsim.kernels.ordering import Ordered, stable_order
-from feedsim.kernels.slots import overlay, overlay_room
 from feedsim.kernels.top_k import top_by_niche, top_dense, top_listed, top_shared
 from feedsim.randomness import KeyedRng
 

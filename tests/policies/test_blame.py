@@ -8,8 +8,7 @@ from worlds import small
 
 import feedsim
 from feedsim.policies.pools import allocator
-from feedsim.policies.pools.gates import Raw
-from feedsim.policies.pools.tiered import TieredPool
+from feedsim.policies.pools.tiered import Raw, TieredPool
 from feedsim.policies.priors import Fitted
 from feedsim.policies.rankers.greedy import Greedy
 from feedsim.studies.abtest.study import AbTest

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from feedsim.policies.diversity import MaximalMarginalRelevance
+from feedsim.policies.stages import MaximalMarginalRelevance
 
 ITEMS = SimpleNamespace(id=np.array([3, 5, 8, 9, 12]), topic_of_id=np.zeros(13, int))
 ITEMS.topic_of_id[ITEMS.id] = np.array([0, 0, 0, 1, 2])

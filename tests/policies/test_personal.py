@@ -1,6 +1,7 @@
 """`personal` multiplies any ranker's scores by a learned taste, and corrects the counts for it."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,7 @@ def test_every_ranker_of_counts_gains_from_it(ranker):
 def test_a_slate_is_the_top_of_score_times_taste(ranker):
     values = TASTES | NICHES | {"feed.no_repeat_items": 20, "items.per_day": 40}
     run = Simulation(small(values, own=ranker | {"personal": {"strength": 3}}), 0, "own").advance(3)
-    run.open_day()
+    run.hand_to(driver=SimpleNamespace())  # Runs up to the day's first request.
     policy, users = run.serving, np.arange(200)
     keys = users.astype(np.uint64)
     requests, items = run.platform.receive(users, users, np.full(200, 3.0), keys), policy.items

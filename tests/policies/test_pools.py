@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from worlds import logged, simulate, small
 
-from feedsim.policies.pools import gates
+from feedsim.policies.pools import tiered
 
 PROVEN = {"items.initial_impressions": 10**6, "items.initial": 40}
 FROM_POOL = pl.col("source") == "pool"
@@ -105,7 +105,11 @@ def test_a_guarantee_is_kept_and_paced():
 # From 400,000 items of Beta(2.29, 166), with the bar at the mean; see docs/validation.md.
 @pytest.mark.parametrize(
     ("gate", "killed", "promoted"),
-    [(gates.Raw, 0.041, 0.108), (gates.LowerBound, 0.356, 0.002), (gates.ThreeWay, 0.006, 0.037)],
+    [
+        (tiered.Raw, 0.041, 0.108),
+        (tiered.LowerBound, 0.356, 0.002),
+        (tiered.ThreeWay, 0.006, 0.037),
+    ],
 )
 def test_gates_make_their_known_mistakes(gate, killed, promoted):
     rng, count, bar = np.random.default_rng(0), 100_000, 2.29 / 168.29
@@ -114,10 +118,10 @@ def test_gates_make_their_known_mistakes(gate, killed, promoted):
     for trials in 500, 1_000, 1_500:
         clicks += rng.binomial(500, ctr)
         smoothed = (clicks + 2.29) / (trials + 168.29)
-        evidence = gates.Evidence(clicks, np.full(count, trials), smoothed, bar)
+        evidence = tiered.Evidence(clicks, np.full(count, trials), smoothed, bar)
         latest = gate(gate.Settings(), None, None).judge(evidence)
-        verdict = np.where(verdict == gates.WAIT, latest, verdict)
-    passed = np.where(verdict == gates.WAIT, smoothed >= bar, verdict == gates.PROMOTE)
+        verdict = np.where(verdict == tiered.WAIT, latest, verdict)
+    passed = np.where(verdict == tiered.WAIT, smoothed >= bar, verdict == tiered.PROMOTE)
     good, poor = ctr > np.quantile(ctr, 0.8), ctr < np.median(ctr)
     for found, wanted in (~passed[good], killed), (passed[poor], promoted):
         error = math.sqrt(wanted * (1 - wanted) / len(found) * 1.25)

@@ -7,9 +7,10 @@ from browser import chromium, needs_chromium
 from worlds import small
 
 import feedsim
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.registry import ADDED_MECHANISMS
 from feedsim.report import describing
 from feedsim.scenario.loading import bundled
+from feedsim.world.settings import MECHANISMS
 
 PHONE = 390
 SMALLEST_POINTS, DOTS_AN_INCH = 12, 125
@@ -69,8 +70,9 @@ def test_policies_that_differ_are_described_differently(name):
     assert not any("plug-in" in sentence or "None" in sentence for sentence in sentences)
 
 
-def test_every_built_in_kind_has_its_words():
-    words = {"ranker": describing._RANKERS, "prior": describing._PRIORS, "pool": describing._POOLS}
-    assert {family: set(own) for family, own in words.items()} == {
-        f: set(BUILT_IN[f]) for f in words
-    }
+@pytest.mark.parametrize("name", [*MECHANISMS, *ADDED_MECHANISMS])
+def test_every_mechanism_describes_itself(name):
+    needed = {"users.signups_per_day": 5, "topics": {}, "content": {}, "signals": {}}
+    scenario = small(needed | {name: {}})
+    mechanism, settings = scenario.built_in_mechanisms()[name]
+    assert mechanism.describe(settings) in describing.describe_world(scenario)

@@ -12,11 +12,11 @@ import tomli_w
 from worlds import FORMAT_1
 
 import feedsim
+from feedsim.neural.poso.result import PosoResults
 from feedsim.runner.execute import Execution
 from feedsim.scenario.keys import with_values
 from feedsim.studies.abtest.study import AbTest
 from feedsim.studies.compare.study import Comparison
-from feedsim.studies.poso.result import PosoResults
 
 
 @pytest.fixture(scope="module")

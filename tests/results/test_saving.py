@@ -15,7 +15,7 @@ import feedsim
 from feedsim.files import whole_file
 from feedsim.results.folders import claimed
 from feedsim.results.tables import save_table
-from feedsim.scenario.migration import FORMAT
+from feedsim.scenario.schema import FORMAT
 
 NAMES = ["贪心", "=1+1", "'quoted", "[red]$x$", "007"]
 

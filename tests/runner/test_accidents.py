@@ -13,8 +13,8 @@ from worlds import small
 
 import feedsim
 from feedsim import files, machine
+from feedsim.data.calibrate import task as calibration
 from feedsim.scenario import limits
-from feedsim.studies.calibrate import task as calibration
 
 QUICK = "--jobs 1 --no-plots"
 PARTS = """

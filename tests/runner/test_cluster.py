@@ -141,7 +141,7 @@ def test_a_cluster_gives_the_same_results_while_it_falls_apart(
             feedsim.run(scenario, cluster=address)
 
     with monkeypatch.context() as patch:
-        patch.setitem(stamp.jax_stamp(), "jax", "99")
+        patch.setitem(stamp.extras_stamp(), "jax", "99")
         assert feedsim.run(scenario, cluster=address).summary == local.summary
         networks = feedsim.load("world.toml", {"policies.moody.kind": "networks.py:Moody"})
         with pytest.raises(feedsim.InputError, match=r"has jax .*, not 99"):

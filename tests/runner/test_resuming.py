@@ -13,7 +13,7 @@ from command_line import FeedsimProcess
 
 import feedsim
 from feedsim import stamp
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.registry import KINDS
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
@@ -142,7 +142,7 @@ def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, 
     sweep_cli(*GRID, "--reuse", "networks")
     assert len(simulated) == REPEATED
 
-    monkeypatch.setitem(stamp.jax_stamp(), "jaxlib", "99")
+    monkeypatch.setitem(stamp.extras_stamp(), "jaxlib", "99")
     assert "begun with jaxlib " in sweep_cli(*GRID, "--out", "networks").err
     sweep_cli(*GRID, "--reuse", "networks")
     assert simulated.count("moody") >= 6
@@ -156,9 +156,9 @@ def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, 
 def test_the_built_in_networks_use_jax_and_no_other_kind_does():
     pytest.importorskip("jax")
     world = feedsim.load("two_towers")
-    for kind, home in BUILT_IN["ranker"].items():
-        source = stamp._text(inspect.getfile(pkgutil.resolve_name(home)))
-        assert stamp._imports_jax(source) == home.startswith("feedsim.neural"), kind
+    for kind, entry in KINDS["ranker"].items():
+        source = stamp._text(inspect.getfile(pkgutil.resolve_name(entry.path)))
+        assert entry.extra or not stamp._imports_extra(source), kind
     assert "jax" in stamp.stamp_for([world])
     plain = feedsim.load("two_towers", kinds=["ucb"]).comparing(["ucb"])
     assert "jax" not in stamp.stamp_for([plain])

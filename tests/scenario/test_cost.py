@@ -9,12 +9,12 @@ from worlds import small
 
 import feedsim
 from feedsim.engine.simulation import Simulation
-from feedsim.runner import memory
+from feedsim.runner import cores
 from feedsim.runner.task import Task
 from feedsim.scenario.limits import memory_needed
 from feedsim.studies.abtest.study import AbTest
 from feedsim.studies.check import timing as cost
-from feedsim.studies.compare.task import run_policies
+from feedsim.studies.tasks import run_policies
 
 GREEDY, LINUCB = {"kind": "greedy"}, {"kind": "linucb"}
 CROWD = {"days": 2, "users": {"initial": 20_000, "visits_per_day": 0.05}}
@@ -65,9 +65,9 @@ def test_an_ab_test_counts_its_forks():
 
 @pytest.mark.parametrize(("free", "jobs"), [(0.5e9, 1), (7e9, 3), (1e12, 16)])
 def test_the_default_jobs_fit_the_memory(monkeypatch, free, jobs):
-    monkeypatch.setattr(memory, "free_bytes", lambda: free)
-    monkeypatch.setattr(memory.joblib, "cpu_count", lambda: 16)
-    assert memory.default_jobs(2e9) == jobs
+    monkeypatch.setattr(cores, "free_bytes", lambda: free)
+    monkeypatch.setattr(cores.joblib, "cpu_count", lambda: 16)
+    assert cores.default_jobs(2e9) == jobs
 
 
 def test_the_time_estimate_counts_seeds_days_and_shared_days(monkeypatch):

@@ -9,7 +9,7 @@ import tomli_w
 from worlds import small
 
 import feedsim
-from feedsim.scenario.objective import Limit
+from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import interval, series, signs_against
 from feedsim.studies.compare.tables import comparison
 from feedsim.studies.decision import Contest, decide, with_fresh_seeds

@@ -9,7 +9,7 @@ from scipy import stats
 from worlds import logged, rich, simulate, small
 
 from feedsim.engine.simulation import Simulation
-from feedsim.kernels.marks import empty_marks
+from feedsim.kernels.barred import empty_marks
 
 RANDOM = {"kind": "random"}
 

@@ -1,4 +1,7 @@
-"""Handing a pool's slots to its queue, and keeping its accounts."""
+"""Handing a pool's slots to the items in its queue, and keeping the pool's accounts.
+
+A matched pool saves each item for the requests that are keenest on its niche.
+"""
 
 from typing import NamedTuple
 
@@ -6,17 +9,48 @@ import numpy as np
 
 from feedsim.arrays import Floats, GrowingColumns, Ints
 from feedsim.errors import PluginError
-from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
-from feedsim.kernels.marks import empty_marks
+from feedsim.feed.platform import Catalogue
+from feedsim.kernels.barred import empty_marks
 from feedsim.kernels.pool import SLOT_UNIT, Bids, Lanes, Quota, pool_slots
 from feedsim.kernels.slots import overlay_room
 from feedsim.plugins.guarded import check_range
-from feedsim.policies.blame import Blame
-from feedsim.policies.pools.matching import BARS, KeenestRequests
+from feedsim.policies.guards import Blame
 from feedsim.policies.pools.pool import AUDIENCE_SHARE, Pool, Queue
 from feedsim.policies.ranker import SCORES_AT_ONCE, checked_scores
+
+BARS = 8
+"""The audience of a niche is divided into so many bands, from the keenest down."""
+_SAMPLE = 1_000
+
+
+class KeenestRequests:
+    """Keeps a sample of recent requests' tastes, to tell how a new request's compare."""
+
+    def __init__(self, niches: int) -> None:
+        self._sample: Floats = np.empty((0, niches))
+        self._keenest_first: Floats = np.ones((1, niches))  # Until then, the average is the bar.
+        self._fresh: list[Floats] = []
+        self._fresh_count = 0
+
+    def add(self, taste: Floats) -> None:
+        self._fresh.append(taste)
+        self._fresh_count += len(taste)
+
+    def bars(self, share: float) -> Floats:
+        """Return falling tastes for each niche. That share of the requests reach the last."""
+        # Sorting the sample again for only a few new requests would slow frequent refreshes.
+        if self._fresh_count > len(self._sample) / 4:
+            fresh = np.vstack(self._fresh)[:: -(-self._fresh_count // _SAMPLE)]
+            self._sample = np.vstack([self._sample, fresh])[-_SAMPLE:]
+            self._keenest_first = np.sort(self._sample, axis=0)[::-1]
+            self._fresh, self._fresh_count = [], 0
+        shares = share * np.arange(1, BARS + 1) / BARS
+        bars = self._keenest_first[(shares * (len(self._keenest_first) - 1)).astype(np.int64)]
+        bars[shares >= 1] = 0
+        return np.ascontiguousarray(bars.T)
+
 
 _MOST_DELAY = 0.25
 """A paced item that is behind by this share of its time is given to its whole audience."""

@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from feedsim.arrays import Floats, GrowingColumns, Ints
-from feedsim.feed.items import Items
-from feedsim.feed.layout import Layout
-from feedsim.feed.messages import Feedback, Requests
+from feedsim.feed.items import Feedback, Items
+from feedsim.feed.layout import Layout, PeakLoad
+from feedsim.feed.messages import Requests
 from feedsim.kernels.ridge import add_roots, add_rows, pairs, solve
-from feedsim.policies.part import PeakLoad, needs
+from feedsim.policies.part import needs
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings, setting
 

@@ -5,7 +5,7 @@ import numpy as np
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.scores import clicks_today
+from feedsim.kernels.counts import clicks_today
 from feedsim.policies.ranker import Ranker
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from feedsim.arrays import Floats, Ints
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.beta_tail import (
+from feedsim.kernels.ordering import stable_order
+from feedsim.kernels.thompson import (
     Posteriors,
     Tails,
     draw_each,
@@ -16,7 +17,6 @@ from feedsim.kernels.beta_tail import (
     top_draws,
     top_personal_draws,
 )
-from feedsim.kernels.ordering import stable_order
 from feedsim.kernels.top_k import Ranking
 from feedsim.policies.ranker import Ranker
 from feedsim.randomness import rekey

@@ -5,7 +5,7 @@ import numpy as np
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests
-from feedsim.kernels.scores import confidence_reach, upper_bound
+from feedsim.kernels.counts import confidence_reach, upper_bound
 from feedsim.policies.ranker import Ranker
 from feedsim.settings import Settings as BaseSettings, setting
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedsim.arrays import Bools, Ints
-from feedsim.feed.catalogue import Catalogue
 from feedsim.feed.items import Items
 from feedsim.feed.messages import Requests, Slates, Source
+from feedsim.feed.platform import Catalogue
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool, Queue

@@ -14,7 +14,7 @@ class Split:
 
     Ids are dealt to the arms in turn from a random start. An id says nothing about its owner, so
     that is as good as a coin for each, and the arms have their intended sizes on every day. Where
-    all of a matrix's users, items or creators are there, their ids follow its file, so those are
+    all of a dataset's users, items or creators are there, their ids follow its file, so those are
     shuffled first.
     """
 
@@ -27,7 +27,7 @@ class Split:
 
     @classmethod
     def of(cls, scenario: Scenario, seed: int, share: float) -> Self:
-        if not (scenario.matrix and (facts := scenario.matrix.recorded)):
+        if not (facts := scenario.dataset_facts):
             return cls(seed, share)
         items = 0 if scenario.creators else scenario.items.starting
         return cls(seed, share, (scenario.users.initial, facts.creators or items))

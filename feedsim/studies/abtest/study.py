@@ -13,8 +13,8 @@ from feedsim.engine.branches import work
 from feedsim.errors import InputError
 from feedsim.report.wording import counted
 from feedsim.results.tables import joined_log, labelled
+from feedsim.runner.cores import worker_bytes
 from feedsim.runner.execute import Execution, execute
-from feedsim.runner.memory import worker_bytes
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems

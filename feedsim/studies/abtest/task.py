@@ -13,8 +13,8 @@ from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.routers import ByBoth, ByCreator, ByUser
 from feedsim.studies.abtest.split import Split
-from feedsim.studies.evaluate.estimators import effective_size
-from feedsim.studies.recording import log_of, log_writers
+from feedsim.studies.offline.estimators import effective_size
+from feedsim.studies.tasks import log_of, log_writers
 from feedsim.world.mechanisms.creators import Creators
 
 ROUTERS: dict[str, type[ByUser | ByCreator | ByBoth]] = {

@@ -11,8 +11,8 @@ from feedsim.arrays import EMPTY
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import PluginError
-from feedsim.metrics.record import Values
-from feedsim.policies.contract import check_slates
+from feedsim.metrics.recorder import Values
+from feedsim.policies.guards import check_slates
 from feedsim.policies.pools.tiered import TieredPool
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.scenario import Scenario
@@ -173,8 +173,11 @@ def miniature(scenario: Scenario, name: str) -> Scenario:
     }
     small = {"creators": {"initial": 10}, "search": {}, "sessions": {"requests": 1.2}}
     values |= {table: keys for table, keys in small.items() if table in mechanisms}
-    if scenario.matrix:  # A made-up world can be bent to each check.
-        values |= {"matrix": None, "topics": scenario.topics and scenario.topics.model_dump()}
+    if scenario.dataset:  # A made-up world can be bent to each check.
+        values |= {
+            scenario.dataset.table: None,
+            "topics": scenario.topics and scenario.topics.model_dump(),
+        }
     pool = scenario.policies[name].pool
     if pool and issubclass(pool.part, TieredPool):  # Or no item would ever meet the gate.
         tiers = [3 * (tier + 1) for tier in range(len(pool.settings.tiers))]

@@ -10,7 +10,7 @@ from feedsim.engine.branches import families
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.layout import MINUTES_PER_DAY
-from feedsim.runner.memory import default_jobs, worker_bytes
+from feedsim.runner.cores import default_jobs, worker_bytes
 from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.check.contract import miniature

@@ -17,7 +17,7 @@ from feedsim.studies.compare.findings import gist
 from feedsim.studies.compare.rescues import rescue_series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.tables import headline_metrics, leading_metrics, measured
-from feedsim.studies.random_traffic.figure import figure as offline_figure
+from feedsim.studies.offline.figure import figure as offline_figure
 
 _FEWEST_ITEMS_TO_SCATTER = 13
 _MOST_CLEAR_LINES = 6

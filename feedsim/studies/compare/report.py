@@ -11,7 +11,7 @@ from feedsim.studies.compare.compounding import control_table
 from feedsim.studies.compare.findings import findings
 from feedsim.studies.compare.result import Results
 from feedsim.studies.compare.verdict import verdict
-from feedsim.studies.random_traffic import report as offline
+from feedsim.studies.offline import report as offline
 
 
 def report(results: Results) -> Report:

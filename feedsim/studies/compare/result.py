@@ -10,15 +10,20 @@ import numpy as np
 import polars as pl
 
 from feedsim.errors import InputError, suggest
-from feedsim.metrics.record import Record, Values
-from feedsim.results.damage import DamageError
-from feedsim.results.result import Result
-from feedsim.results.tables import item_table, labelled, read_csv, read_table, whole_counts
+from feedsim.metrics.recorder import Record, Values
+from feedsim.results.result import Result, open_study
+from feedsim.results.tables import (
+    DamageError,
+    item_table,
+    labelled,
+    read_csv,
+    read_table,
+    whole_counts,
+)
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, differences, estimates, interval
 from feedsim.studies.decision import Contest, Decision, decide, may_be_best
 from feedsim.studies.goal import Goal
-from feedsim.studies.registry import open_study
 
 
 class Measurements:

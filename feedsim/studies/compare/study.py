@@ -6,7 +6,7 @@ from pathlib import Path
 
 from feedsim.engine.branches import work_by_family
 from feedsim.files import scratch, whole_file
-from feedsim.metrics.record import Record
+from feedsim.metrics.recorder import Record
 from feedsim.report.wording import counted
 from feedsim.results.tables import joined_log, save_table
 from feedsim.runner.execute import Execution, execute
@@ -15,11 +15,11 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest
 from feedsim.studies.compare.compounding import main_policies
 from feedsim.studies.compare.result import Results, add_control, collect
-from feedsim.studies.compare.task import run_policies
 from feedsim.studies.goal import Goal
-from feedsim.studies.random_traffic.result import summarise
-from feedsim.studies.random_traffic.task import run_shadowed
+from feedsim.studies.offline.result import summarise
+from feedsim.studies.offline.task import run_shadowed
 from feedsim.studies.study import Study
+from feedsim.studies.tasks import run_policies
 
 
 class Comparison(Study[Results]):

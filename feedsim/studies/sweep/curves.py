@@ -16,7 +16,7 @@ from feedsim.report.colours import FAINT, INK, MUTED, colours
 from feedsim.report.numbers import compact
 from feedsim.report.style import Slide, label_ticks, legend, slide, styled, unit_of, wrap
 from feedsim.report.wording import value_text
-from feedsim.scenario.sweep import TradeOffSettings
+from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import NOTHING, Interval
 from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric
 from feedsim.studies.sweep.view import SweepView, in_order, over_seeds, span

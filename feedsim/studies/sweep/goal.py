@@ -1,8 +1,8 @@
 """What a sweep looks for, checked against its cells before any of them runs."""
 
 from feedsim.errors import InputError
-from feedsim.scenario.objective import Aim
 from feedsim.scenario.scenario import Scenario
+from feedsim.scenario.study_tables import Aim
 from feedsim.studies.goal import Goal
 from feedsim.studies.sweep.grid import Grid
 

@@ -11,7 +11,7 @@ from feedsim.metrics.definitions import metrics_of
 from feedsim.scenario.keys import as_changes, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
-from feedsim.scenario.sweep import SweepSettings
+from feedsim.scenario.study_tables import SweepSettings
 from feedsim.stamp import digest, plugin_sources, stamp_for
 from feedsim.studies.study import MOST_RUNS
 from feedsim.studies.sweep.result import describe

@@ -1,7 +1,9 @@
 """A sweep's answer, as a report."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from feedsim.registry import DATASETS
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Text, metric_meanings
 from feedsim.report.report import Report
 from feedsim.report.wording import value_text
@@ -52,15 +54,16 @@ def report(sweep: Sweep) -> Report:
         details=details,
         scenario=scenario,
         departures="That is before the sweep's changes, which are listed under “The grid”.",
-        warnings=_matrix_warnings(view),
+        warnings=_dataset_warnings(view),
     )
 
 
-def _matrix_warnings(view: SweepView) -> list[str]:
+def _dataset_warnings(view: SweepView) -> list[str]:
     """Those that begin alike are told once, for the first cell that has one."""
     found: dict[str, list[str]] = {}
     for cell in view.cells:
-        for warning in cell.get("matrix", {}).get("warnings", ()):
+        sections: list[Any] = [cell.get(table) for table in DATASETS if table in cell]
+        for warning in (text for section in sections for text in section["warnings"]):
             where = f"At {view.describe(cell['settings'])}"
             found.setdefault(warning[:20], []).append(f"{where}: {warning}")
     return [

@@ -10,7 +10,7 @@ from feedsim.metrics.definitions import METRICS
 from feedsim.report.wording import value_text
 from feedsim.results.result import Result
 from feedsim.results.tables import whole_counts
-from feedsim.scenario.paths import Locate
+from feedsim.scenario.origin import Locate
 from feedsim.statistics import Estimate, Interval
 from feedsim.studies.decision import Decision
 from feedsim.studies.goal import Measured
@@ -53,7 +53,6 @@ class CellResult(TypedDict):
     """The best of them by the objective's metric, then those that it does not beat."""
     policies: dict[str, dict[str, Estimate]]
     trade_off: dict[str, TradeOff]
-    matrix: NotRequired[dict[str, Any]]
 
 
 class Flip(TypedDict):

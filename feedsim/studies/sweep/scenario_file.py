@@ -10,9 +10,9 @@ import tomli_w
 
 from feedsim.errors import InputError
 from feedsim.plugins.choice import Choice
-from feedsim.plugins.untrusted import texts_in
+from feedsim.plugins.code import texts_in
 from feedsim.scenario.keys import join_key, look_up, with_values
-from feedsim.scenario.paths import Locate
+from feedsim.scenario.origin import Locate
 from feedsim.studies.sweep.grid import Grid
 
 
@@ -20,7 +20,7 @@ def swept_files(grid: Grid, locate: Locate) -> tuple[str, dict[str, str]]:
     """Its text, and by name that of every cell's plug-in files."""
     tables = tomllib.loads(grid.scenario.to_toml(locate))
     tables = with_values(tables, dict.fromkeys(_defaults_of_varied_kinds(grid)))
-    if not grid.scenario.is_written(key := "feed.no_repeat_items") and grid.scenario.matrix:
+    if not grid.scenario.is_written(key := "feed.no_repeat_items") and grid.scenario.dataset:
         tables = with_values(tables, {key: None})  # Each cell works out a default of its own.
     return tomli_w.dumps(tables), _plugin_files(grid)
 

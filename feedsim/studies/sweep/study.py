@@ -4,20 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from feedsim.errors import InputError
-from feedsim.results.damage import DamageError
 from feedsim.results.manifest import Manifest
-from feedsim.results.opening import read_summary
+from feedsim.results.result import read_summary
+from feedsim.results.tables import DamageError
 from feedsim.runner.execute import Execution
-from feedsim.runner.repeating import same
-from feedsim.runner.saved import SavedRuns
+from feedsim.runner.saved import SavedRuns, same
 from feedsim.runner.task import Run, run_key
-from feedsim.scenario.matrix import matrix_summary
-from feedsim.scenario.paths import by_name
+from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.sweep import TradeOffSettings
+from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import estimates, interval
 from feedsim.studies.decision import Contest, may_be_best
 from feedsim.studies.goal import Goal
@@ -137,8 +135,7 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, made: CellRuns) -> CellResu
         policies={},
         trade_off={},
     )
-    if scenario.matrix:
-        result["matrix"] = matrix_summary(scenario)
+    cast(dict[str, Any], result).update(scenario.dataset_summary())
     if result["error"]:
         return result
     runs = {name: made.of(cell, name) for name in scenario.policies}

@@ -9,7 +9,7 @@ from feedsim.measures import MetricSpec
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
 from feedsim.report.wording import value_text
-from feedsim.scenario.sweep import TradeOffSettings
+from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import Estimate, Interval, clear_signs
 from feedsim.studies.sweep.result import CellResult
 from feedsim.studies.sweep.view import SweepView, over_seeds, span

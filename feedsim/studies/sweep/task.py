@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from feedsim.files import scratch, whole_file
-from feedsim.metrics.record import Record
+from feedsim.metrics.recorder import Record
 from feedsim.runner.task import Run, Task
-from feedsim.studies.compare.task import run_policies
+from feedsim.studies.tasks import run_policies
 
 
 def run_briefly(task: Task) -> dict[str, Run]:

@@ -8,8 +8,8 @@ from feedsim.measures import MetricSpec
 from feedsim.metrics.definitions import known_metrics
 from feedsim.report.wording import value_text
 from feedsim.scenario.keys import look_up, split_key
-from feedsim.scenario.objective import Limit
 from feedsim.scenario.scenario import Scenario
+from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import NOTHING, Interval, relative
 from feedsim.studies.goal import Goal, Measured
 from feedsim.studies.sweep.result import CellResult, SweepSummary, SweptAxis, is_numeric

@@ -78,11 +78,12 @@ class ItemTracer(Tracer):
         if not self._published(simulation):
             return ""
         text = f"Its true CTR at publication is {items.ctr[self.id]:.2%}"
-        if scenario.matrix or getattr(scenario.items.ctr, "spread", None):
+        if scenario.dataset or getattr(scenario.items.ctr, "spread", None):
             text += f", better than {math.floor(100 * ndtr(items.quality[self.id]))}% of items"
         cast = simulation.world.cast
+        name = cast and cast.item_names(np.array([self.id]))[0]
         facts = [
-            (cast, f"In the matrix it is item {cast and cast.item_names(np.array([self.id]))[0]}."),
+            (cast, f"In the {cast and cast.dataset} it is item {name}."),
             (scenario.creators, f"Creator {items.creator[self.id]}."),
             (scenario.topics, f"Topic {items.topic[self.id]}."),
             (scenario.signals, f"{items.length_seconds[self.id]:,.0f} seconds long."),

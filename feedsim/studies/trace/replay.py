@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from feedsim.errors import FeedsimError
-from feedsim.metrics.record import Record
+from feedsim.metrics.recorder import Record
 from feedsim.results.manifest import Manifest
 from feedsim.results.tables import item_table
-from feedsim.runner.repeating import same
+from feedsim.runner.saved import same
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_difference, stamp_for
 from feedsim.studies.compare.result import Results

@@ -9,12 +9,12 @@ import polars as pl
 from feedsim.engine.branches import arms_of, branch, work_by_family
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
-from feedsim.metrics.record import Record
+from feedsim.metrics.recorder import Record
 from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.loading import load
 from feedsim.studies.compare.result import Results, open_results
-from feedsim.studies.recording import recorded
+from feedsim.studies.tasks import recorded
 from feedsim.studies.trace.item import ItemTracer
 from feedsim.studies.trace.replay import difference, not_repeated
 from feedsim.studies.trace.result import Story, Subject, Trace

@@ -62,7 +62,7 @@ class UserTracer(Tracer):
         tastes = simulation.world.mechanisms.get("topics")
         if cast := simulation.world.cast:
             user = np.array([self.id])
-            facts.append(f"In the matrix they are user {cast.user_names(user)[0]}.")
+            facts.append(f"In the {cast.dataset} they are user {cast.user_names(user)[0]}.")
             if (real := cast.tastes(user)) is not None:
                 facts.append(f"They like {_favourites(real[0])}.")
         elif isinstance(tastes, Topics) and not scenario.drift:

@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 import polars as pl
 
 from feedsim.report.wording import value_text
-from feedsim.scenario.paths import Locate
+from feedsim.scenario.origin import Locate
 from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.decision import Contest, Decision, decide

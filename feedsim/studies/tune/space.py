@@ -14,7 +14,7 @@ from feedsim.policies.priors import Fitted
 from feedsim.scenario.keys import OFF, join_key, look_up, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.sliders import number_type
-from feedsim.scenario.tune import parse_range
+from feedsim.scenario.study_tables import parse_range
 from feedsim.settings import Settings, bounds_of, tuning_range
 
 _WIDE = 10

@@ -8,7 +8,7 @@ from feedsim.errors import InputError
 from feedsim.runner.execute import Execution
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.tune import TuneSettings
+from feedsim.scenario.study_tables import TuneSettings
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.goal import Goal, Measured
 from feedsim.studies.study import MOST_RUNS, Study

@@ -3,6 +3,7 @@
 import numpy as np
 
 from feedsim.arrays import Ints
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
@@ -20,6 +21,16 @@ class ContentSettings(Settings):
 class Content(Mechanism):
     settings: ContentSettings
     reacts = False
+
+    @classmethod
+    def describe(cls, settings: ContentSettings) -> str | None:
+        return "an item's content hints at its quality" if settings.quality_correlation else None
+
+    @classmethod
+    def memory_needed(
+        cls, settings: ContentSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"content.features": 24 * settings.features * load.items}
 
     def setup(self) -> None:
         drawn = self.keyed_rng.normals("content direction", np.arange(1), self.settings.features)[0]

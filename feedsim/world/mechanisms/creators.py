@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.kernels.draws import arrivals
 from feedsim.kernels.tally import count_shown
 from feedsim.measures import MetricPeriod, MetricSettings, MetricSpec, Ratio, Tally, mean
 from feedsim.randomness import correlated, uniforms
 from feedsim.settings import Settings, setting
-from feedsim.world.intake import Intake
 from feedsim.world.mechanism import Mechanism, PublishChances
 from feedsim.world.round import Round
+from feedsim.world.users import Intake
 
 _ACTIVE_MOTIVATION = 0.5
 """A creator counts as active while they take at least this share of their chances."""
@@ -92,6 +93,16 @@ class Creators(Mechanism):
     # fmt: on
 
     @classmethod
+    def describe(cls, settings: CreatorSettings) -> str | None:
+        return "ignored creators publish less" if settings.react else None
+
+    @classmethod
+    def memory_needed(
+        cls, settings: CreatorSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"creators.initial and creators.joining_per_day": 100 * load.creators}
+
+    @classmethod
     def diverges(cls, settings: CreatorSettings) -> bool:
         return settings.react
 
@@ -113,7 +124,7 @@ class Creators(Mechanism):
         self._unjudged: Ints = np.empty(0, np.int64)
         self._ignored: Ints = np.empty(0, np.int64)
         self._owners = self.items.given.creator if self.items.given else None
-        """By item id, if a matrix names them. Each then joins with their first item."""
+        """By item id, if a dataset names them. Each then joins with their first item."""
         self._add(np.full(self.settings.initial, -math.inf if self._owners is None else math.inf))
 
     @property
@@ -153,13 +164,13 @@ class Creators(Mechanism):
         taken = np.concatenate([taken[present], joins])
         order = times.argsort(kind="stable")
         creators = creators[order]
-        # One whose first item would come after a matrix has run out never joins.
+        # One whose first item would come after a dataset has run out never joins.
         if not (exist := self.items.exist(len(self.items) + np.arange(len(order)))).all():
             self.joined_day[np.setdiff1d(joiners, creators[exist])] = math.inf
         return PublishChances(times[order], creators, taken[order])
 
     def _plan_own_items(self, owners: Ints, times: Floats) -> PublishChances:
-        """Each of a matrix's items is its creator's chance, when its turn comes."""
+        """Each of a dataset's items is its creator's chance, when its turn comes."""
         ids = len(self.items) + np.arange(len(times))
         creators = owners.take(ids, mode="clip")
         taken = self.keyed_rng.uniform("taken", ids) < self.motivation[creators]

@@ -18,6 +18,11 @@ class DriftSettings(Settings):
 
 class Drift(Mechanism):
     settings: DriftSettings
+    built_on = "topics"
+
+    @classmethod
+    def describe(cls, settings: DriftSettings) -> str:
+        return "tastes follow the feed"
 
     def setup(self) -> None:
         self._topics: Topics = self.mechanisms["topics"]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.round import Round
@@ -19,6 +20,17 @@ class FatigueSettings(Settings):
 
 class Fatigue(Mechanism):
     settings: FatigueSettings
+    built_on = "topics"
+
+    @classmethod
+    def describe(cls, settings: FatigueSettings) -> str | None:
+        return "users tire of a topic" if settings.strength else None
+
+    @classmethod
+    def memory_needed(
+        cls, settings: FatigueSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"users.initial and topics.count": 8 * layout.topics * load.users}
 
     @classmethod
     def diverges(cls, settings: FatigueSettings) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 
 from feedsim.measures import MetricPeriod, MetricSettings, MetricSpec, Ratio, Tally, mean
 from feedsim.settings import Settings, setting
-from feedsim.world.intake import Intake
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.creators import Creators
 from feedsim.world.round import Round
+from feedsim.world.users import Intake
 
 
 class GrowthSettings(Settings):
@@ -89,6 +89,10 @@ class Growth(Mechanism):
                _final_users, "growth"),
     )
     # fmt: on
+
+    @classmethod
+    def describe(cls, settings: GrowthSettings) -> str | None:
+        return "arrivals follow the feed's health" if settings.follows_feed else None
 
     @classmethod
     def diverges(cls, settings: GrowthSettings) -> bool:

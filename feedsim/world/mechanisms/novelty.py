@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
+from feedsim.feed.layout import Layout
 from feedsim.settings import Settings, setting
-from feedsim.world.mechanism import Mechanism
+from feedsim.world.mechanism import Mechanism, needs_newcomers
 from feedsim.world.users import Users
 
 
@@ -26,6 +27,14 @@ class Novelty(Mechanism):
     """It acts through sessions and signals, which ask it for their factors."""
 
     settings: NoveltySettings
+
+    @classmethod
+    def describe(cls, settings: NoveltySettings) -> str:
+        return "newcomers behave unlike regulars"
+
+    @classmethod
+    def objection(cls, settings: NoveltySettings, layout: Layout) -> str | None:
+        return needs_newcomers(layout)
 
     @classmethod
     def diverges(cls, settings: NoveltySettings) -> bool:

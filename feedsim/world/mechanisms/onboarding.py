@@ -3,8 +3,9 @@
 import numpy as np
 
 from feedsim.arrays import Ints
+from feedsim.feed.layout import Layout
 from feedsim.settings import Settings, setting
-from feedsim.world.mechanism import Mechanism
+from feedsim.world.mechanism import Mechanism, needs_newcomers
 from feedsim.world.mechanisms.topics import Topics
 
 
@@ -18,7 +19,18 @@ class OnboardingSettings(Settings):
 
 class Onboarding(Mechanism):
     settings: OnboardingSettings
+    built_on = "topics"
     remembers = False
+
+    @classmethod
+    def describe(cls, settings: OnboardingSettings) -> str:
+        return "new users can be asked for their favourite topics"
+
+    @classmethod
+    def objection(cls, settings: OnboardingSettings, layout: Layout) -> str | None:
+        if "topics" in layout.mechanisms and settings.picks >= layout.topics:
+            return f"picks = {settings.picks} must be below topics.count = {layout.topics}."
+        return needs_newcomers(layout)
 
     @classmethod
     def diverges(cls, settings: OnboardingSettings) -> bool:

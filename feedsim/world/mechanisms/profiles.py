@@ -27,7 +27,12 @@ class ProfileSettings(Settings):
 
 class Profiles(Mechanism):
     settings: ProfileSettings
+    built_on = "topics"
     reacts = False
+
+    @classmethod
+    def describe(cls, settings: ProfileSettings) -> str | None:
+        return "a user's profile hints at their tastes" if settings.taste_share else None
 
     def admit_users(self, ids: Ints) -> None:
         for trait, size in enumerate(self.settings.sizes):

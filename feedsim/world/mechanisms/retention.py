@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from feedsim.arrays import Floats, Ints
-from feedsim.kernels.users import remember_enjoyment
+from feedsim.feed.layout import Layout, PeakLoad
+from feedsim.kernels.tally import remember_enjoyment
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.round import Round
@@ -38,6 +39,20 @@ class RetentionSettings(Settings):
 
 class Retention(Mechanism):
     settings: RetentionSettings
+
+    @classmethod
+    def describe(cls, settings: RetentionSettings) -> str:
+        return (
+            "users come less if they enjoy less"
+            if cls.diverges(settings)
+            else "users leave at random"
+        )
+
+    @classmethod
+    def memory_needed(
+        cls, settings: RetentionSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"users.initial": 16 * load.users}
 
     @classmethod
     def diverges(cls, settings: RetentionSettings) -> bool:

@@ -35,6 +35,10 @@ class Scrolling(Mechanism):
         ),
     )
 
+    @classmethod
+    def describe(cls, settings: ScrollingSettings) -> str | None:
+        return "users may stop scrolling after a click" if settings.stop_chance else None
+
     def after_round(self, round: Round) -> None:
         draws = uniforms_at(round.visits.world_key, Draw.STOP.value, round.shown)
         stops = round.reactions.click & (draws < self.settings.stop_chance)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from feedsim.arrays import Ints
-from feedsim.feed.catalogue import Catalogue
+from feedsim.feed.layout import Layout, PeakLoad
+from feedsim.feed.platform import Catalogue
 from feedsim.kernels.draws import arrivals
 from feedsim.randomness import correlated, uniforms
 from feedsim.settings import Settings, setting
@@ -27,6 +28,16 @@ class SearchSettings(Settings):
 class Search(Mechanism):
     settings: SearchSettings
     reacts = False
+
+    @classmethod
+    def describe(cls, settings: SearchSettings) -> str:
+        return "items are also clicked in search"
+
+    @classmethod
+    def memory_needed(
+        cls, settings: SearchSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"search.impressions_per_day": (8 + 6 * settings.impressions_per_day) * load.items}
 
     def setup(self) -> None:
         self.ctr = self.column("ctr", float)

@@ -28,6 +28,14 @@ class Sessions(Mechanism):
     settings: SessionSettings
 
     @classmethod
+    def describe(cls, settings: SessionSettings) -> str | None:
+        return (
+            f"a visit has {settings.requests:g} requests on average"
+            if settings.requests > 1
+            else None
+        )
+
+    @classmethod
     def diverges(cls, settings: SessionSettings) -> bool:
         return settings.leave_chance > 0
 

@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.feed.messages import Reactions
-from feedsim.kernels.users import follow_clicks
+from feedsim.kernels.tally import follow_clicks
 from feedsim.measures import MetricPeriod, MetricSpec, Ratio
 from feedsim.randomness import correlated
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.novelty import Novelty
-from feedsim.world.mechanisms.other_likes import OtherLikes
 from feedsim.world.round import Draw, Round
 
 _PURPOSES = Draw.FINISH.value, Draw.LIKE.value, Draw.WATCH.value
@@ -48,6 +48,14 @@ def _watch_hours(period: MetricPeriod) -> float:
     return period.tally["minutes"] / 60
 
 
+class DepthBlend(Mechanism):
+    """The base of a mechanism that changes which items are finished and liked."""
+
+    def blend(self, round: Round, usual: Floats) -> Floats:
+        """Return, for each slot, the standard normal that replaces the item's `own_depth`."""
+        raise NotImplementedError
+
+
 class Signals(Mechanism):
     settings: SignalSettings
     reacts = False
@@ -64,9 +72,19 @@ class Signals(Mechanism):
     )
     # fmt: on
 
+    @classmethod
+    def describe(cls, settings: SignalSettings) -> str:
+        return "a click may lead to a finish or a like"
+
+    @classmethod
+    def memory_needed(
+        cls, settings: SignalSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        return {"items.initial": 24 * load.items}
+
     def setup(self) -> None:
         self._novelty: Novelty | None = self.mechanisms.get("novelty")
-        self._other_likes = [m for m in self.mechanisms.values() if isinstance(m, OtherLikes)]
+        self._blends = [m for m in self.mechanisms.values() if isinstance(m, DepthBlend)]
         self.depth = self.column("depth", float)
         """How well an item holds those who open it, in log odds."""
         self._finish_odds = self.column("_finish_odds", float)
@@ -109,9 +127,9 @@ class Signals(Mechanism):
     def _depth(self, round: Round) -> Floats:
         """Each item's depth for this user, at this moment."""
         depth: Floats = self.depth.take(round.shown)
-        if self._other_likes:
+        if self._blends:
             own = usual = self.own_depth[round.shown]
-            for mechanism in self._other_likes:
+            for mechanism in self._blends:
                 own = mechanism.blend(round, own)
             unexplained = math.sqrt(1 - self.settings.quality_correlation**2)
             depth += self.settings.depth_spread * unexplained * (own - usual)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from feedsim.arrays import Floats, Ints
+from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.measures import MetricSpec, Ratio
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
@@ -56,6 +57,17 @@ class Topics(Mechanism):
             "topics",
         ),
     )
+
+    @classmethod
+    def describe(cls, settings: TopicSettings) -> str | None:
+        return "users have tastes" if settings.taste_spread or settings.niches > 1 else None
+
+    @classmethod
+    def memory_needed(
+        cls, settings: TopicSettings, layout: Layout, load: PeakLoad
+    ) -> dict[str, float]:
+        tastes = settings.count + (layout.niches if settings.niches > 1 else 0)
+        return {"users.initial and topics.count": 8 * tastes * load.users}
 
     def setup(self) -> None:
         self._profiles: Profiles | None = self.mechanisms.get("profiles")

@@ -6,7 +6,7 @@ import pytest
 from worlds import rich, small
 
 import feedsim
-from feedsim.plugins.registry import BUILT_IN
+from feedsim.registry import KINDS
 from feedsim.scenario.limits import memory_needed
 from feedsim.scenario.loading import bundled
 from feedsim.studies.check.contract import CHECKS, check_policy, miniature
@@ -21,10 +21,10 @@ PLACES = {
 
 
 @pytest.mark.parametrize(
-    ("family", "kind"), [(family, kind) for family in BUILT_IN for kind in BUILT_IN[family]]
+    ("family", "kind"), [(family, kind) for family in KINDS for kind in KINDS[family]]
 )
 def test_every_built_in_keeps_the_contract(family, kind):
-    if BUILT_IN[family][kind].startswith("feedsim.neural"):
+    if KINDS[family][kind].extra:
         pytest.importorskip("equinox")
     scenario = rich(tried={"kind": "greedy"} | PLACES[family](kind))
     assert check_policy(scenario, "tried") == ([*CHECKS], None, None)

@@ -13,7 +13,7 @@ from worlds import level, small
 
 import feedsim
 from feedsim.report import style
-from feedsim.report.narrow import restack
+from feedsim.report.style import restack
 from feedsim.runner.execute import Execution
 from feedsim.studies.compare.charts.animation import animation
 from feedsim.studies.compare.study import Comparison

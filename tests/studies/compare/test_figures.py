@@ -13,12 +13,12 @@ import feedsim
 from feedsim.report import style
 from feedsim.report.colours import policy_colours
 from feedsim.report.headline import headline, story
+from feedsim.results.result import open_study
 from feedsim.statistics import interval
 from feedsim.studies.compare.charts import bandit, bubble, exposure, fates
 from feedsim.studies.compare.charts.animation import animation
 from feedsim.studies.compare.figures import each_figure, main_form
 from feedsim.studies.compare.series import band, by_whole_day, running_totals
-from feedsim.studies.registry import open_study
 
 pytestmark = pytest.mark.filterwarnings("error")
 

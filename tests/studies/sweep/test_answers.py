@@ -7,8 +7,8 @@ import pytest
 from worlds import small
 
 import feedsim
+from feedsim.cli.options import GoalOptions
 from feedsim.statistics import clear_sign, estimate
-from feedsim.studies.options import GoalOptions
 from feedsim.studies.sweep.flips import changes
 from feedsim.studies.sweep.request import with_request
 from feedsim.studies.sweep.study import run_sweep

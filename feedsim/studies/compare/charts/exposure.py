@@ -41,7 +41,7 @@ def gems(results: Results) -> Slide:
         items, which = results.items, "an item"
     counted = "impressions won by its score" if won != "impressions" else won
     bar = scenario.ctr_quantile(0.9)
-    niche = " A gem that few people like is rightly shown to few." * bool(scenario.matrix)
+    niche = " A gem that few people like is rightly shown to few." * bool(scenario.dataset)
     seeds = wording.counted(scenario.seeds, "seed")
     thinned = (items["policy"].value_counts()["count"] > _MOST_DOTS).any()
     figure = slide(

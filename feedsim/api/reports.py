@@ -1,0 +1,19 @@
+"""For telling an answer: reports, the terminal, and numbers in words."""
+
+from feedsim.report.blocks import Block, Heading, Picture, Row, Table, Terms, Text, marked, remarks
+from feedsim.report.colours import (
+    BLUE,
+    FAINT,
+    INK,
+    MUTED,
+    ORANGE,
+    SKY,
+    policy_colours,
+    unlike_colours,
+)
+from feedsim.report.describing import describe_policy, describe_settings
+from feedsim.report.headline import headline, metric_in
+from feedsim.report.numbers import MISSING, compact, number, with_interval
+from feedsim.report.report import Report
+from feedsim.report.terminal import for_shell, progress_bar, say, say_path
+from feedsim.report.wording import counted, in_a_sentence, listed, run_time

@@ -1,0 +1,15 @@
+"""For an add-on's studies: the runner, saved results and the verdict. This loads Polars."""
+
+from feedsim.results.folders import claimed
+from feedsim.results.result import Result
+from feedsim.results.tables import joined_log
+from feedsim.runner.cores import worker_bytes
+from feedsim.runner.execute import Execution, execute
+from feedsim.runner.saved import resumable
+from feedsim.studies.check.timing import run_jobs, seconds_needed
+from feedsim.studies.decision import Contest, Decision, decide
+from feedsim.studies.goal import Goal
+from feedsim.studies.offline.result import LogEstimates
+from feedsim.studies.offline.shadow import Shadow
+from feedsim.studies.study import Study
+from feedsim.studies.verdict import in_words

@@ -1,0 +1,71 @@
+"""`feedsim serve`."""
+
+from typing import Annotated
+
+import typer
+
+from feedsim.api import InputError, missing_extra
+from feedsim.api.commands import ScenarioName, Set, load_scenario
+
+
+def serve(
+    scenario: ScenarioName = "death_spiral",
+    assignments: Set = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5006,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets anyone on your network in.")
+    ] = "127.0.0.1",
+    browser: Annotated[
+        bool | None,
+        typer.Option(
+            "--browser/--no-browser",
+            help="Open the page in your browser. Default: when run from a desktop's terminal.",
+        ),
+    ] = None,
+) -> None:
+    """Open the live classroom page."""
+    import asyncio
+    import importlib.util
+    import socket
+    import threading
+    import webbrowser
+
+    if importlib.util.find_spec("bokeh") is None:
+        raise InputError(f"`feedsim serve` {missing_extra('classroom')}")
+    if not host.strip():
+        raise InputError("--host is empty. Leave it out, or give an address such as 127.0.0.1.")
+    loaded = load_scenario(scenario, assignments)
+
+    from feedsim.api.reports import say, say_path
+    from feedsim.classroom import menu, server
+    from feedsim.classroom.lesson import left_out
+
+    sockets = server.listen(host, port)
+    say("Warming up. The first time, this takes up to a minute.", "quiet", stderr=True)
+    for notice in left_out(loaded):
+        say(notice, stderr=True)
+    entries = menu.scenario_menu(loaded)
+    server.warm_up(loaded)
+
+    def announce(url: str) -> None:
+        say_path("The live page is at", url)
+        if not server.is_loopback(sockets):
+            say("Anyone who can reach this computer can open it: there is no password.")
+            if "//localhost:" in url:
+                named = url.replace("localhost", socket.gethostname().lower())
+                say(f"A link for students needs this computer's address or name, as in {named}")
+        say("Press Ctrl-C to stop.", "quiet")
+        if _at_a_desktop() if browser is None else browser:
+            # With some browsers the call returns only when they close.
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    asyncio.run(server.serve(entries, sockets, host, announce))
+
+
+def _at_a_desktop() -> bool:
+    """Elsewhere the default browser may be one that takes over the terminal."""
+    import os
+    import sys
+
+    has_screen = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
+    return has_screen and sys.stdout.isatty()

@@ -1,0 +1,219 @@
+"""The options that the studies' commands share, and what they make a command do.
+
+A parameter whose type is one of these dataclasses stands for all its fields. Whatever is slow to
+load is imported only once a command runs, so that `--help` is instant.
+"""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from feedsim.errors import InputError
+from feedsim.files import to_json
+
+if TYPE_CHECKING:
+    from feedsim.report.report import Report
+    from feedsim.results.result import Result
+    from feedsim.runner.execute import Execution
+    from feedsim.scenario.scenario import Scenario
+    from feedsim.studies.study import R, Study
+
+
+class Format(enum.StrEnum):
+    png = "png"
+    svg = "svg"
+    pdf = "pdf"
+
+
+POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled scenario's name.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Set a dotted key to a TOML value; `off` removes it."
+    ),
+]
+NoPlots = Annotated[bool, typer.Option("--no-plots", help="Draw no figures.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+Animate = Annotated[
+    bool, typer.Option("--animate", help="Also save the main curves as a GIF, day by day.")
+]
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    no_plots: NoPlots = False
+    formats: Annotated[
+        list[Format] | None,
+        typer.Option("--format", help="Save figures in this format as well as PNG. Repeatable."),
+    ] = None
+    as_json: Json = False
+
+    def check(self, animate: bool) -> None:
+        if self.no_plots and (self.formats or animate):
+            other = "--format" if self.formats else "--animate"
+            raise InputError(f"--no-plots draws nothing, but {other} asks for pictures. Drop one.")
+
+    def present(self, result: "Result", animate: bool = False, jobs: int | None = None) -> None:
+        """Print saved results, and draw their figures and report.html."""
+        from feedsim.report.terminal import say, say_path
+        from feedsim.runner.forks import in_forks
+
+        report, folder = result.report(), result.folder
+        assert folder is not None
+        if animate and not report.animation:
+            raise InputError(f"--animate needs a plain run, but {folder} holds another study.")
+        if not self.as_json:
+            report.show()
+            say()
+        try:
+            share_out = partial(in_forks, jobs=jobs)
+            report.save(
+                folder,
+                self.formats or (),
+                plots=not self.no_plots,
+                animate=animate,
+                share_out=share_out,
+            )
+        except BaseException:
+            hint = "The numbers are saved. To draw the rest, run: feedsim report"
+            say_path(hint, folder, stderr=True)
+            raise
+        if self.as_json:
+            print(to_json(result.summary))
+        say_path("Results:", folder, stderr=self.as_json)
+        say_path("Report: ", folder / "report.html", stderr=self.as_json)
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes. Default: one a core, if they fit in memory."),
+    ] = None
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler instead."),
+    ] = None
+
+    def execution(self) -> "Execution":
+        from feedsim.report.terminal import progress_bar, say_path
+        from feedsim.runner.execute import Execution
+
+        return Execution(
+            self.jobs, self.cluster, progress_bar, lambda text: say_path(text, stderr=True)
+        )
+
+
+@dataclass(frozen=True)
+class GoalOptions:
+    maximize: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Choose for most of this. Default: clicks.")
+    ] = None
+    minimize: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="Or for least of this.")
+    ] = None
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--limit",
+            metavar="LIMIT",
+            help='What the choice must meet, in quotes: "starved_share<10%". Repeatable.',
+        ),
+    ] = None
+
+    def set_on(self, scenario: "Scenario", table: str = "objective") -> "Scenario":
+        """Each part that is given replaces the scenario's own."""
+        from feedsim.scenario.keys import OFF
+
+        values: dict[str, Any] = {}
+        if self.maximize is not None and self.minimize is not None:
+            raise InputError("Give --maximize or --minimize, not both. Make the other a --limit.")
+        if self.maximize is not None or self.minimize is not None:
+            values |= {f"{table}.maximize": self.maximize, f"{table}.minimize": self.minimize}
+        if self.limits:
+            values[f"{table}.limits"] = [text for text in self.limits if text != OFF]
+        return scenario.changed(values) if values else scenario
+
+
+@dataclass(frozen=True)
+class StudyOptions(OutputOptions, WorkerOptions):
+    """Those of every study that simulates and saves."""
+
+    assignments: Set = None
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Repetitions. Default: the scenario's.")
+    ] = None
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Results folder, or one to resume. Default: new, under outputs/."
+        ),
+    ] = None
+    log: Annotated[bool, typer.Option("--log", help="Also save every impression.")] = False
+
+    def load(self, name: str, kinds: Iterable[str] = ()) -> "Scenario":
+        return load_scenario(name, self.assignments, self.seeds, kinds)
+
+    def conduct(self, study: "Study[R]", animate: bool = False) -> "R":
+        """Run it, save it and tell it. A failure in drawing loses no numbers."""
+        self.check(animate)
+        result = study.run_into(self.out, self.execution(), self.log)
+        self.present(result, animate, self.jobs)
+        return result
+
+
+def load_scenario(
+    name: str, assignments: list[str] | None, seeds: int | None = None, kinds: Iterable[str] = ()
+) -> "Scenario":
+    from feedsim.metrics.definitions import metrics_of
+    from feedsim.scenario.keys import parse_assignment, parse_value
+    from feedsim.scenario.loading import load
+
+    values = {key: parse_value(text) for key, text in map(parse_assignment, assignments or [])}
+    scenario = load(name, values | ({"seeds": seeds} if seeds else {}), kinds=kinds)
+    metrics_of(scenario)  # Refuses an unknown headline before any work starts.
+    return scenario
+
+
+def tell(report: "Report", data: Any, as_json: bool, warnings: Iterable[str] = ()) -> None:
+    """For a command that saves no folder. The report holds the warnings already."""
+    from feedsim.report.blocks import remarks
+    from feedsim.report.terminal import say
+
+    if not as_json:
+        return report.show()
+    for warning in remarks(warnings):
+        say(*warning, stderr=True)
+    return print(to_json(data))
+
+
+def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
+    groups, spread = {}, list[Parameter]()
+    for name, parameter in signature(command).parameters.items():
+        if isinstance(group := parameter.annotation, type) and dataclasses.is_dataclass(group):
+            groups[name] = group
+            spread += signature(group).parameters.values()
+        else:
+            spread.append(parameter)
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
+        command(**values)
+
+    by_name = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in spread]
+    call.__signature__ = Signature(by_name)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return call

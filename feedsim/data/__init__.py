@@ -1,0 +1,6 @@
+"""The add-on for users' own files: readers, the `[matrix]` table, `calibrate` and `evaluate`."""
+
+from feedsim.api import COMMANDS, DATASETS
+
+COMMANDS += [f"{__name__}.calibrate.command:calibrate", f"{__name__}.evaluate.command:evaluate"]
+DATASETS["matrix"] = f"{__name__}.matrix.settings:MatrixSettings"

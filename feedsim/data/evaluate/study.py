@@ -1,0 +1,227 @@
+"""From a log and a target file to estimates of the target's click rate."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from feedsim.api import InputError
+from feedsim.api.simulation import (
+    CONCLUSIVE_ERRORS,
+    Bools,
+    Floats,
+    Ints,
+    OfflineEstimates,
+    Reach,
+    offline_estimates,
+    target_reach,
+)
+from feedsim.data.evaluate import support
+from feedsim.data.evaluate.result import Evaluation
+from feedsim.data.evaluate.target import ROUNDING, read_target, slot_columns
+from feedsim.data.evaluate.weights import check_weights
+from feedsim.data.readers.clicks import ClickLog, LogChoice, read_log
+from feedsim.data.readers.history import has_histories, repeat_window
+from feedsim.data.readers.parts import in_parts
+from feedsim.data.readers.table import LogTable
+
+# The sources of impressions for which a run may log no propensity.
+CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
+WEIGHT_TOLERANCE = 0.1
+_WHOLE_SLATES = 0.98
+"""The share of rows that must lie in slates without a gap, for stops to be read off a log."""
+
+
+def evaluate(
+    choice: LogChoice, target_path: Path, *, random_only: bool = False, no_repeat: int | None = None
+) -> Evaluation:
+    """`no_repeat` is the number of a user's last items that the platform never shows again."""
+    log = read_log(choice, ["item", "propensity"])
+    if log.has("impressions"):
+        log.refuse(
+            log.frame.filter(pl.col("impressions") != 1),
+            lambda row: (
+                f"it counts {row['impressions']:,.0f} impressions, and evaluation needs a row for "
+                "each. If that column means something else, add --column impressions="
+            ),
+        )
+        log.frame = log.frame.drop("impressions")
+    target = read_target(target_path, choice.hints, log)
+    log.check_mapping(choice.hints, target)
+    used = _rows_with_propensity(log, random_only=random_only)
+    _match_requests(log, used, target)
+    support.check_items(log, used, target)
+    _check_repeats(log, used, target, no_repeat)
+
+    weights = _weights(used, target)
+    log.refuse(
+        used.filter(pl.Series(weights < 1 - ROUNDING), pl.col("propensity") == 1),
+        lambda row: (
+            f"item {row['item']} had propensity 1, so no other could have been shown, yet "
+            f"{target.path.name} wants another there. Log some random traffic."
+        ),
+    )
+    if not weights.any():
+        raise InputError(
+            f"No impression in {log.path} is one that {target.path} would have made, so the log "
+            "says nothing about this target. It needs more random traffic."
+        )
+    reach = _reach(log, used, weights)
+    if reach:
+        top = used["position"] == used["position"].min()
+        check_weights(log.path, used.filter(top), weights[top.to_numpy()])
+    else:
+        check_weights(log.path, used, weights)
+    cluster = next((role for role in ("user", "request") if log.has(role)), None)
+    clicks = used["clicks"].to_numpy()
+    estimates = offline_estimates(
+        clicks, weights, used[cluster].to_numpy() if cluster else None, reach
+    )
+    if cluster != "user" and not estimates.no_interval:
+        log.notes.append("The log names no users. If some return often, the intervals are narrow.")
+    return Evaluation(
+        estimates=estimates,
+        logged_ctr=float(clicks.mean()),
+        clustered_by=cluster or "impression",
+        warnings=log.warnings + _warnings(estimates, target),
+        notes=log.notes + target.notes,
+    )
+
+
+def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
+    def weigh(rows: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+        matches = rows.join(wanted.drop("row"), [*slot_columns(target), "item"])
+        return matches.select("row", weight=pl.col("probability") / pl.col("propensity"))
+
+    matched = in_parts("request", weigh, used, target.frame)
+    weights = np.zeros(len(used))
+    weights[np.searchsorted(used["row"], matched["row"])] = matched["weight"]
+    return weights
+
+
+def _reach(log: ClickLog, used: pl.DataFrame, weights: Floats) -> Reach | None:
+    """Allow for users who stop scrolling after a click, or note that the log cannot show it."""
+    place = np.searchsorted(used["position"].unique().sort(), used["position"])
+    rows = np.bincount(place)
+    if (rows == rows[0]).all():  # Nobody stopped.
+        return None
+    if (is_last := _slate_ends(log, used, place)) is None:
+        if rows[0] - rows[-1] > CONCLUSIVE_ERRORS * np.sqrt(rows[0] + rows[-1]):
+            log.notes.append(
+                "Low positions have fewer rows, as when users stop scrolling, so the estimates "
+                "are for the slots that the log's users reached. To allow for how far they would "
+                "scroll under the target, give whole slates, with a request_id column."
+            )
+        return None
+    if reach := target_reach(place, is_last, used["clicks"].to_numpy(), weights):
+        log.notes.append(
+            "Users often stop scrolling after a click, so each position counts as often as it "
+            "would be reached under the target, and IPS equals SNIPS. If users differ much, that "
+            f"can be up to {reach.most_excess:.0%} too high, which the intervals allow for."
+        )
+    return reach
+
+
+def _slate_ends(log: ClickLog, used: pl.DataFrame, place: Ints) -> Bools | None:
+    """Return which rows end their slates, or None if the log does not hold whole slates."""
+    slate = ["request"] if log.has("request") else ["user", "time"]
+    if not log.has(*slate):
+        return None
+    slates = used.select(*slate, place=pl.Series(place)).select(
+        lowest=pl.max("place").over(slate), length=pl.len().over(slate)
+    )
+    lowest, length = (column.to_numpy() for column in slates)
+    # A sample of the rows has gaps in its slates, and a missing row would pass for a stop.
+    return place == lowest if np.mean(length == lowest + 1) >= _WHOLE_SLATES else None
+
+
+def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:
+    known = pl.col("propensity").is_not_null()
+    if not log.frame["propensity"].has_nulls():
+        return log.frame
+    used = log.frame.filter(known)
+    if not len(used):
+        raise InputError(
+            f"{log.path}: no row has a propensity, so no other policy can be judged from it. "
+            "Serve some requests at random; in a scenario, set a policy's random_traffic = 0.05."
+        )
+    if not random_only:
+        chosen = pl.lit(value=False)
+        if log.has("source"):
+            chosen = pl.col("source").cast(pl.String).is_in(CHOSEN_SOURCES).fill_null(value=False)
+        log.refuse(
+            log.frame.filter(~known, ~chosen),
+            lambda _: (
+                "the propensity has no value. If the rows that have one are a random slice of "
+                "the traffic, add --random-only to use them alone."
+            ),
+        )
+    log.notes.append(
+        f"Used the random slice: the {len(used):,} of {len(log.frame):,} impressions that have a "
+        "propensity."
+    )
+    return used
+
+
+def _match_requests(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
+    """Keep the target's rows for the used requests, all of which it must cover."""
+    if not target.has("request"):
+        return
+    slot = slot_columns(target)
+
+    def unmatched(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        return rows.select("row", *slot).join(others.select(slot), slot, "anti")
+
+    log.refuse(
+        in_parts("request", unmatched, used, target.frame),
+        lambda row: (
+            f"{target.path} says nothing for this request in position {row['position']:g}. "
+            "It must cover every request that has a propensity."
+        ),
+    )
+    if len(spare := in_parts("request", unmatched, target.frame, used)["row"]):
+        target.frame = target.frame.filter(~pl.col("row").is_in(spare.implode()))
+        target.notes.append(
+            f"{len(spare):,} rows of the target match no request with a propensity."
+        )
+
+
+def _check_repeats(log: ClickLog, used: pl.DataFrame, target: LogTable, window: int | None) -> None:
+    if not has_histories(log):
+        if window:
+            log.require("user", ", which --no-repeat needs")
+            log.require("time", ", which --no-repeat needs")
+        return
+    window = log.no_repeat_items if window is None else window
+    why = "the feed never repeats a user's last {:,} items"
+    if window is None:
+        window = repeat_window(log)
+        why = "the log never repeats a user's last {:,} items (if by chance, add --no-repeat 0)"
+    if window:
+        support.check_unseen(log, used, target, window, why.format(window))
+
+
+def _warnings(estimates: OfflineEstimates, target: LogTable) -> list[str]:
+    warnings = [estimates.no_interval] if estimates.no_interval else []
+    weight = estimates.mean_weight
+    low, high = weight.low, weight.high
+    if not low or not high:  # Too few matches for an interval: only a gross gap says anything.
+        low, high = (weight.mean or 1) / 2, (weight.mean or 1) * 2
+    if high < 1 - WEIGHT_TOLERANCE or low > 1 + WEIGHT_TOLERANCE:
+        warnings.append(
+            f"The weights average {weight.mean:.2f}, and should average 1. In a log this short "
+            "that can be chance. If it is not, the propensities are wrong, and so are both "
+            "estimates."
+        )
+    slate = [column for column in slot_columns(target) if column != "position"]
+
+    def repeats(rows: pl.DataFrame) -> pl.DataFrame:
+        totals = rows.group_by(*slate, "item").agg(pl.col("probability").sum())
+        return totals.filter(pl.col("probability") > 1 + ROUNDING)
+
+    if len(twice := in_parts("request", repeats, target.frame)):
+        warnings.append(
+            f"The target shows item {twice['item'].cast(pl.String).min()!s} more than once in a "
+            "slate, and the estimates count each showing in full."
+        )
+    return warnings

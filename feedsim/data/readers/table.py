@@ -1,0 +1,248 @@
+"""A user's table as typed columns, named by their roles."""
+
+import enum
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from feedsim.api import InputError
+from feedsim.data.readers.columns import HeadingsError, has_role, is_free, match, only
+from feedsim.data.readers.formats import File, Parquet, opened
+from feedsim.data.readers.reading import ONE_EACH, ColumnReader, Hints
+
+SAMPLE_ROWS, MOSTLY = 1_000, 0.8
+TIME_OF_DAY = r"^\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?$"
+# A day's times span 24 hours in any zone, and 25 across a change to summer time.
+LONGEST_DAY = 25 / 24
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    """One policy and seed, among the several that a file from `feedsim run` holds."""
+
+    policy: str
+    seed: int
+
+
+@dataclass
+class LogTable:
+    path: Path
+    frame: pl.DataFrame
+    """A column for each role that the file has, and `row`, the place in the file."""
+    headings: list[str]
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+    def has(self, *roles: str) -> bool:
+        return all(role in self.frame.columns for role in roles)
+
+    def require(self, role: str, why: str = "") -> None:
+        if not self.has(role):
+            raise InputError(f"{self.path}: {_no_column(role, self.headings, why)}")
+
+    def refuse(self, rows: pl.DataFrame, problem: Callable[[dict[str, Any]], str]) -> None:
+        """Stop at the first of these rows, if there are any."""
+        if len(rows):
+            first = rows.row(rows["row"].arg_min() or 0, named=True)
+            more = f" ({len(rows):,} rows are like this.)" if len(rows) > 1 else ""
+            raise InputError(f"{self.path}: row {first['row']}: {problem(first)}{more}")
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    hints: Hints,
+    run: LoggedRun | None,
+) -> LogTable:
+    """Read the columns for these roles. Only blank rows, and other runs' rows, go unmentioned."""
+    with opened(path, hints.columns, hints.encoding) as file:
+        found = match(file.headings, [*required, *optional], hints.columns)
+        weights = found.pop("weight", [])
+        for role in required:
+            if role not in found:
+                raise HeadingsError(file.headings, _no_column(role, file.headings))
+        _check_length(file.rows if isinstance(file, Parquet) else 0, hints)
+        blocks = _blocks_of_run(file, run)
+        if (first := next(blocks, None)) is None:
+            raise InputError("there are no rows below the header.")
+        chosen = _choose_columns(file, found, first, hints)
+        readers = []
+        for role, indices in chosen.items():
+            heading = " and ".join(file.headings[at] for at in indices)
+            dtype = _cells(first, indices).dtype
+            readers.append(reader := ColumnReader(role, heading, dtype, hints, file.separator))
+            reader.is_optional = role not in (*required, *hints.needed)
+        parts = []
+        for block in itertools.chain([first], blocks):
+            parts.append(block["row"])
+            _check_length(sum(map(len, parts)), hints)
+            for index in weights:
+                _refuse_weights(block, index, file.headings[index])
+            for reader in readers:
+                reader.add(_cells(block, chosen[reader.role]), block["row"])
+        settled, rows = {reader.settled_on for reader in readers}, pl.concat(parts)
+        values = [reader.finish(settled, rows) for reader in readers]
+    return LogTable(path, pl.DataFrame([rows, *values]), file.headings, file.notes)
+
+
+def _refuse_weights(block: pl.DataFrame, index: int, heading: str) -> None:
+    """A row that stands for many, as in a sample of the unclicked, would be counted as one."""
+    if (cells := block[str(index)]).dtype == pl.String:
+        cells = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if cells.dtype.is_numeric() and len(odd := (cells != 1).arg_true()):
+        raise InputError(
+            f"row {block['row'][odd[0]]}: {heading} is {cells[odd[0]]:g}, but every row would "
+            "count once. Give counts in columns of impressions and clicks. If it means something "
+            "else, add --column weight="
+        )
+
+
+def _check_length(rows: int, hints: Hints) -> None:
+    if hints.most_rows and rows > hints.most_rows:
+        raise InputError(f"the limit is {hints.most_rows:,} rows. Keep a sample of the users.")
+
+
+class Propensities(enum.IntEnum):
+    """What a run logged, from the least useful to the most."""
+
+    NONE = 0
+    OF_RANDOM_SLOTS = 1
+    OF_RANDOM_SLATES = 2
+
+
+def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, Propensities]:
+    """The runs in a file from `feedsim run`."""
+    with opened(path, hints.columns, hints.encoding) as file:
+        if not _holds_runs(file):
+            return {}
+        policy, seed = _run_columns(file)
+        columns = {name: pl.col(str(at)) for at, name in enumerate(file.headings)}
+        known = columns.get("propensity", pl.lit(None)).is_not_null()
+        random = columns["source"].cast(pl.String) == "random" if "source" in columns else known
+        logged = (known.cast(pl.Int8) + (known & random).fill_null(value=False)).max()
+        runs: dict[LoggedRun, Propensities] = {}
+        for block in file.blocks():
+            groups = block.group_by(policy, seed, maintain_order=True).agg(logged=logged)
+            for name, number, found in groups.iter_rows():
+                if name is None or number is None:
+                    raise InputError("every row needs a policy and a whole number as its seed.")
+                run = LoggedRun(name, number)
+                runs[run] = Propensities(max(found, runs.get(run, 0)))
+    return runs
+
+
+def _choose_columns(
+    file: File, found: dict[str, list[int]], block: pl.DataFrame, hints: Hints
+) -> dict[str, list[int]]:
+    """Each role's one column. A time may have two: a date and a time of day."""
+    headings, used = file.headings, [index for hits in found.values() for index in hits]
+    if len(set(used)) < len(used):
+        raise InputError("--column gives one column two roles.")
+    if nested := [headings[at] for at in sorted(used) if block[str(at)].dtype.is_nested()]:
+        raise InputError(f"each cell of {' and '.join(nested)} holds several values. {ONE_EACH}.")
+    chosen = {}
+    for role, hits in found.items():
+        if role != "time" or role in hints.columns:
+            chosen[role] = [only(role, hits, headings)]
+            continue
+        spare = [index for index in range(len(headings)) if index not in used]
+        if "impressions" in found:
+            # Beside a day's counts, a time such as last_seen is not when they all fell.
+            spare = [index for index in spare if has_role(headings[index], role)]
+        chosen[role] = _time_columns(hits, spare, headings, block, hints)
+        if chosen[role] != hits:
+            names = " and ".join(headings[index] for index in chosen[role])
+            file.notes.append(f"The time is read from {names} (--column time=NAME).")
+    return chosen
+
+
+def _time_columns(
+    named: Sequence[int],
+    spare: Sequence[int],
+    headings: Sequence[str],
+    block: pl.DataFrame,
+    hints: Hints,
+) -> list[int]:
+    """One column, or a date and its time of day.
+
+    The `named` columns are headed like a time, and the `spare` ones have no role.
+    """
+    # A bad cell must not sway the choice: reading the column will name its row. Units and
+    # footnotes stand in the first and last.
+    sample = block[1:-1] if len(block) > 10 else block
+    sample = sample.gather_every(-(-len(sample) // SAMPLE_ROWS))
+    headed = [index for index in (*named, *spare) if has_role(headings[index], "time")]
+
+    def readings(index: int) -> list[pl.Series]:
+        if (cells := sample[str(index)]).dtype.is_nested():
+            return []
+        enough = len(cells) * (MOSTLY if index in headed else 1)
+        attempts = ColumnReader("time", headings[index], cells.dtype, hints, None).attempts(cells)
+        return [days for days in attempts if days.count() >= enough]
+
+    def is_clock(index: int) -> bool:
+        if (cells := sample[str(index)]).dtype != pl.String:
+            return cells.dtype == pl.Time
+        return cells.str.contains(TIME_OF_DAY).sum() >= MOSTLY * len(cells)
+
+    rivals = headed if any(map(is_clock, named)) else named
+    times = [index for index in rivals if readings(index)]
+    dates = [index for index in times if (readings(index)[0] % 1 == 0).all()]
+    if not dates:
+        return [only("time", named, headings)]
+    days = readings(dates[0])
+    finer = [
+        index
+        for index in (*named, *spare)
+        if any(_falls_on(time, day) for time in readings(index) for day in days)
+    ]
+    if finer:
+        return [only("time", [index for index in finer if index in headed] or finer, headings)]
+    # Under any other heading, 1:30 may be a video's length.
+    return [only("time", times, headings), *[index for index in headed if is_clock(index)][:1]]
+
+
+def _falls_on(times: pl.Series, days: pl.Series) -> bool:
+    """Whether these are times within those days, but for a few rows that were logged late."""
+    early, late = ((times - days).quantile(share) or 0 for share in (0.02, 0.98))
+    within = early > -1 and late < 2 and late - early <= LONGEST_DAY
+    return within and times.n_unique() > days.n_unique()
+
+
+def _cells(block: pl.DataFrame, indices: list[int]) -> pl.Series:
+    if len(indices) == 1:
+        return block[str(indices[0])]
+    return block.select(pl.concat_str(map(str, indices), separator=" ")).to_series()
+
+
+def _blocks_of_run(file: File, run: LoggedRun | None) -> Iterator[pl.DataFrame]:
+    for block in file.blocks():
+        if run and _holds_runs(file):
+            policy, seed = _run_columns(file)
+            block = block.filter(policy == run.policy, seed == run.seed)
+        if len(block):
+            yield block
+
+
+def _holds_runs(file: File) -> bool:
+    return {"policy", "seed"} <= set(file.headings)
+
+
+def _run_columns(file: File) -> tuple[pl.Expr, pl.Expr]:
+    policy, seed = (pl.col(str(file.headings.index(name))) for name in ("policy", "seed"))
+    return policy.cast(pl.String), seed.cast(pl.Int64, strict=False)
+
+
+def _no_column(role: str, headings: list[str], why: str = "") -> str:
+    shown = ", ".join(heading[:30] for heading in headings[:12]) + ", …" * (len(headings) > 12)
+    fix = f"Name the right one with --column {role}=NAME."
+    if not any(is_free(heading, role) for heading in headings):
+        fix = "Export the table with one."
+    elif len(headings) == 1:
+        fix = "Separate the columns by commas, semicolons, tabs, |, :: or spaces."
+    return f"there is no {role} column{why}. The headings are: {shown}. {fix}"

@@ -1,0 +1,219 @@
+"""The tables that steer a study: `[objective]`, `[sweep]` and `[tune]`."""
+
+import math
+import operator
+import re
+from collections.abc import Collection, Iterator
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from feedsim.errors import suggest
+from feedsim.scenario.keys import OFF, join_key, split_key
+from feedsim.scenario.problems import Problem
+from feedsim.settings import Settings, setting
+
+_RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(.*?)\s*")
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
+_TIMES_BASELINE = re.compile(r"\s*[*×]\s*baseline$|^baseline\s*[*×]\s*")
+_NO_LIMIT = (
+    'is not a limit. Write one such as "starved_share<10%" or "clicks>=0.99*baseline", in quotes.'
+)
+
+
+class Limit(NamedTuple):
+    """A bar for a metric. If it is `relative`, the bound is a multiple of the baseline's value."""
+
+    metric: str
+    relation: str
+    bound: float
+    relative: bool = False
+    text: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (match := _LIMIT.fullmatch(text)):
+            raise ValueError(_NO_LIMIT)
+        metric, relation, bar = match.groups()
+        factor = "1" if bar == "baseline" else _TIMES_BASELINE.sub("", bar, count=1)
+        if not (number := _NUMBER.fullmatch(factor)) or not math.isfinite(float(number[1])):
+            raise ValueError(_NO_LIMIT)
+        return cls(
+            metric, relation, float(number[1]) / (100 if number[2] else 1), factor != bar, text
+        )
+
+    @property
+    def side(self) -> int:
+        """The side of the bar on which the limit is met: 1 for above, and -1 for below."""
+        return 1 if self.relation.startswith(">") else -1
+
+    def allows(self, value: float | None) -> bool:
+        return value is not None and bool(_RELATIONS[self.relation](value, self.bound))
+
+
+def _a_limit(text: str) -> str:
+    Limit.parse(text)
+    return text
+
+
+class Aim(Settings):
+    maximize: str | None = setting(None, "The metric of which the best has most. Absent: clicks")
+    minimize: str | None = setting(None, "Or the metric of which it has least")
+    limits: list[Annotated[str, AfterValidator(_a_limit)]] = setting(
+        [],
+        'What a choice must clearly meet, such as "starved_share<10%" or "clicks>=0.99*baseline"',
+    )
+
+    @model_validator(mode="after")
+    def _has_one_objective(self) -> Self:
+        if self.maximize is not None and self.minimize is not None:
+            raise ValueError("has both maximize and minimize. Keep one; make the other a limit.")
+        return self
+
+    @property
+    def is_set(self) -> bool:
+        return self.maximize is not None or self.minimize is not None or bool(self.limits)
+
+
+class ObjectiveSettings(Aim):
+    """What every comparison chooses a policy for."""
+
+    negligible: float = setting(
+        0.01,
+        "A gain under this share of the baseline's objective is no reason to change",
+        gt=0,
+        lt=1,
+    )
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for part, inner in value.items():
+            yield from _leaves(f"{key}.{join_key([part])}", inner)
+    else:
+        yield key, value
+
+
+def dotted_keys(table: Any) -> Any:
+    """TOML nests `a.b = 1` but not `"a.b" = 1`. Here they mean the same."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        for dotted, leaf in [(key, value)] if "." in key else _leaves(key, value):
+            if dotted in flat:
+                raise ValueError(f"has {dotted} twice. Keep one.")
+            flat[dotted] = leaf
+    return flat
+
+
+Bundle = Annotated[dict[str, Any], BeforeValidator(dotted_keys)]
+
+
+class TradeOffSettings(Settings):
+    """Plots each setting's early cost in clicks against its late gain, both beside the baseline."""
+
+    short_term_days: int = setting(..., "The first days, counted from the switch", ge=1)
+    long_term_days: int = setting(..., "The last days of the run", ge=1)
+
+
+class SweepSettings(Aim):
+    """The grid that `feedsim sweep` runs. Other commands run the scenario as it stands.
+
+    Without an objective or a limit of its own, it takes those of `[objective]`.
+    """
+
+    vary: Annotated[dict[str, list[Any]], BeforeValidator(dotted_keys)] = setting(
+        {}, 'Dotted keys, or names of bundles, each with the values to try. "off" removes a key'
+    )
+    bundles: dict[str, dict[str, Bundle]] = setting(
+        {}, "Keys that move together: [sweep.bundles.NAME.VALUE] holds the settings for one value"
+    )
+    choose: list[str] | None = setting(
+        None,
+        "The varied keys that are yours to choose; the rest get an answer for each value. "
+        "Absent: those of policies, and the feed's slots, refresh and no-repeat rule",
+    )
+    trade_off: TradeOffSettings | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name, bundles in self.bundles.items():
+            if name not in self.vary:
+                raise ValueError(f"never uses the bundles of {name}. List them in sweep.vary.")
+            for value in self.vary[name]:
+                if not isinstance(value, str) or value not in bundles:
+                    raise ValueError(
+                        f"{name} has no bundle {value}. {suggest(str(value), bundles)}"
+                    )
+        for name in self.choose or ():
+            if name not in self.vary:
+                raise ValueError(
+                    f"cannot choose {name}: it is not varied. {suggest(name, self.vary)}"
+                )
+        return self
+
+
+MOST_TRIALS = 1_000
+
+
+def parse_range(text: str) -> tuple[float, float]:
+    """The two ends of LOW..HIGH."""
+    try:
+        low, high = map(float, text.split(".."))
+    except ValueError:
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(f'must be a range such as "0.01..2", a list of values, or "{OFF}".')
+    return low, high
+
+
+def _a_range(value: Any) -> Any:
+    if value != OFF and not (isinstance(value, list) and value):
+        parse_range(str(value))
+    return value
+
+
+class TuneSettings(Settings):
+    """What `feedsim tune` searches. Other commands run the scenario as it stands."""
+
+    trials: int = setting(20, "Settings that each policy tries", ge=2, le=MOST_TRIALS)
+    seeds: int | None = setting(
+        None, "Seeds for each trial. Absent: as many as the scenario has", ge=1, le=10_000
+    )
+    fixed: list[str] = setting([], "Policies to leave as they are, such as the one in production")
+    ranges: Annotated[
+        dict[str, Annotated[Any, AfterValidator(_a_range)]], BeforeValidator(dotted_keys)
+    ] = setting(
+        {},
+        'Dotted keys of policies, each with "LOW..HIGH", a list of values to try, or "off". '
+        "They replace or add to the built-in ranges",
+    )
+
+    def problems(self, policies: Collection[str]) -> Iterator[Problem]:
+        """Asked only by `tune`, so that removing a policy troubles no other command."""
+        for name in self.fixed:
+            if name not in policies:
+                yield Problem(
+                    "tune.fixed", f"is not a policy here. {suggest(name, policies)}", name
+                )
+        for key, asked in self.ranges.items():
+            if isinstance(asked, str) and "..." in asked:
+                fix = "has three dots, so its ends are unclear. Write two, as in 0.1..2."
+                yield Problem(f"tune.ranges.{key}", fix, asked)
+            top, *rest = split_key(key)
+            if top != "policies" or len(rest) < 2 or rest[1] == "switch_day":
+                fix = "is no setting to tune. Name one such as policies.NAME.pool.share."
+                yield Problem("tune.ranges", fix, key)
+            elif rest[0] not in policies:
+                yield Problem("tune.ranges", f"names no policy. {suggest(rest[0], policies)}", key)
+
+    def about(self, policies: Collection[str]) -> dict[str, Any]:
+        """The table, less what it says of other policies."""
+        return self.model_dump(exclude_none=True) | {
+            "fixed": [name for name in self.fixed if name in policies],
+            "ranges": {
+                key: own for key, own in self.ranges.items() if {*split_key(key)[1:2]} & {*policies}
+            },
+        }

@@ -1,0 +1,164 @@
+"""Inverse propensity scoring (IPS) and its self-normalised form (SNIPS), over arrays.
+
+Where users stop scrolling after a click, a log holds only the slots that were reached. A target
+that wins more clicks near the top has fewer of its lower slots reached, so each position must count
+for as much as it would there. This takes a user's chances in different slots for unrelated. Where
+users differ, the keen ones stop soonest and the estimate is too high, so its interval reaches
+further down.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from feedsim.arrays import Array, Bools, Floats, Ints
+
+CONCLUSIVE_ERRORS = 5.0
+_MOST_VARIANCE = 0.5
+"""The interval allows for users whose chances of a click have this variance ÷ squared mean."""
+
+
+@dataclass(frozen=True)
+class RateEstimate:
+    """A value with its 95% interval. What the data cannot support is None."""
+
+    mean: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class OfflineEstimates:
+    ips: RateEstimate
+    snips: RateEstimate
+    impressions: int
+    clicks: int
+    effective_sample_size: float
+    """How many of the target's own impressions would be as informative: (Σw)² / Σw²."""
+    effective_clicks: float
+    """The same, over the clicked impressions."""
+    mean_weight: RateEstimate
+    """Near 1 if the propensities are right and the log covers the target."""
+    no_interval: str | None
+    """Why the estimates have no intervals, if they have none."""
+
+
+class Reach(NamedTuple):
+    factors: Floats
+    """What each impression's weight is multiplied by."""
+    most_excess: float
+    """The share by which the estimate may then still be too high."""
+
+
+def target_reach(position: Ints, is_last: Bools, clicks: Array, weights: Floats) -> Reach | None:
+    """Work out how far down users would scroll under the target. None if clicks end no slates.
+
+    Positions count from 0, and `is_last` marks the lowest logged impression of each slate.
+    """
+
+    def total(values: Array) -> Floats:
+        return np.bincount(position, values).astype(float)
+
+    def share(part: Floats, whole: Floats) -> Floats:
+        return np.divide(part, whole, out=np.zeros(len(whole)), where=whole > 0)
+
+    rows, clicked, ended = total(np.ones(len(position))), total(clicks), total(is_last)
+    ended_by_click = total(is_last * clicks)
+    # The Cochran–Mantel–Haenszel test, with the positions for strata.
+    excess = (ended_by_click - clicked * share(ended, rows)).sum()
+    variance = share(clicked * (rows - clicked) * ended * (rows - ended), rows**2 * (rows - 1))
+    if not weights.any() or excess <= CONCLUSIVE_ERRORS * np.sqrt(variance.sum()):
+        return None
+
+    target_ctr, matched = share(total(weights * clicks), total(weights)), total(weights) > 0
+    after_none = share(ended - ended_by_click, rows - clicked)
+    stops = target_ctr * share(ended_by_click, clicked) + (1 - target_ctr) * after_none
+    reach, without_clicks = (
+        np.append(1, np.cumprod(1 - chances)[:-1]) * matched for chances in (stops, after_none)
+    )
+    # Below the top, weights need not average 1: whether a slot is reached tells of its slate.
+    factors = share(reach / reach.sum(), total(weights) / rows.sum())
+    return Reach(factors[position], _MOST_VARIANCE * max(without_clicks.sum() / reach.sum() - 1, 0))
+
+
+# With less than this, a few heavy weights decide the estimate and hide its own variance.
+MIN_EFFECTIVE_CLICKS = 50
+MIN_EFFECTIVE_CLUSTERS = 20
+
+
+def offline_estimates(
+    clicks: Array, weights: Floats, clusters: Array | None = None, reach: Reach | None = None
+) -> OfflineEstimates:
+    """The target's clicks per impression, from one row for each logged impression.
+
+    A row's weight is the chance that the target puts that item in that position at that request,
+    divided by the logged propensity. Rows of weight 0 count too, so pass them all. Rows with the
+    same value in `clusters` (user ids, usually) may depend on each other. Pass `reach` if users
+    stop scrolling.
+    """
+    weights, excess = (weights * reach.factors, reach.most_excess) if reach else (weights, 0.0)
+    earned = weights * clicks
+    if clusters is None:
+        rows, weight_sums, earned_sums = np.ones(len(weights)), weights, earned
+    else:
+        cluster = np.searchsorted(np.unique(clusters), clusters)
+        rows = np.bincount(cluster).astype(np.float64)
+        weight_sums = np.asarray(np.bincount(cluster, weights), np.float64)
+        earned_sums = np.asarray(np.bincount(cluster, earned), np.float64)
+
+    effective_clicks, effective_clusters = effective_size(earned), effective_size(earned_sums)
+    no_interval = _shortage(effective_clicks, effective_clusters)
+    freedom = None if no_interval else effective_clusters - 1
+    weighted_clusters = effective_size(weight_sums)
+    weight_freedom = weighted_clusters - 1 if weighted_clusters >= MIN_EFFECTIVE_CLUSTERS else None
+    return OfflineEstimates(
+        ips=_ratio(earned_sums, rows, freedom, excess),
+        snips=_ratio(earned_sums, weight_sums, freedom, excess),
+        impressions=len(clicks),
+        clicks=int(clicks.sum()),
+        effective_sample_size=effective_size(weights),
+        effective_clicks=effective_clicks,
+        mean_weight=_ratio(weight_sums, rows, weight_freedom),
+        no_interval=no_interval,
+    )
+
+
+def effective_size(weights: Floats) -> float:
+    """The number of equal weights that would average as precisely as these."""
+    squares = float(weights @ weights)
+    return float(weights.sum()) ** 2 / squares if squares else 0.0
+
+
+def _shortage(effective_clicks: float, effective_clusters: float) -> str | None:
+    if round(effective_clicks) < MIN_EFFECTIVE_CLICKS:
+        return (
+            f"Too few clicks for an interval: the log is too sparse, with {effective_clicks:.0f} "
+            f"effective clicks where about {MIN_EFFECTIVE_CLICKS} are needed."
+        )
+    if round(effective_clusters) < MIN_EFFECTIVE_CLUSTERS:
+        return (
+            f"Too few users for an interval: the clicks come from {effective_clusters:.0f} "
+            f"effective users where about {MIN_EFFECTIVE_CLUSTERS} are needed."
+        )
+    return None
+
+
+def _ratio(
+    above: Floats, below: Floats, freedom: float | None, excess: float = 0.0
+) -> RateEstimate:
+    """Σ above / Σ below over independent clusters, with the delta method's interval.
+
+    The interval also covers an estimate that is too high by the share `excess`.
+    """
+    if not below.any():
+        return RateEstimate(None)
+    mean = float(above.sum() / below.sum())
+    if freedom is None:
+        return RateEstimate(mean)
+    residuals = above - mean * below
+    error = np.sqrt(residuals @ residuals * len(above) / (len(above) - 1)) / below.sum()
+    # Sums of rare weighted clicks are skewed, and nearer to normal on a log scale.
+    factor = float(np.exp(stdtrit(freedom, 0.975) * error / mean))
+    return RateEstimate(mean, mean / factor / (1 + excess), mean * factor)

@@ -1,0 +1,118 @@
+"""The tables of costs and of estimates, and what they come to in words."""
+
+from collections.abc import Iterable, Mapping
+
+from feedsim.report.blocks import Row, Table, Text
+from feedsim.report.numbers import MISSING, number, per_cent
+from feedsim.results.result import Result
+from feedsim.studies.offline.result import METHODS, Accuracy, LogReport
+
+LABELS = {"replay": "Replay", "item_rates": "Item rates", "ips": "IPS", "snips": "SNIPS"}
+OWN_LOG, RANDOM_SLICE = METHODS[:2], METHODS[2:]
+
+
+def logs(results: Result) -> Mapping[str, LogReport]:
+    found: Mapping[str, LogReport] = results.summary["offline"]
+    return found
+
+
+def targets(results: Result) -> list[str]:
+    return list(next(iter(logs(results).values()))["targets"])
+
+
+def tables(results: Result) -> list[Table]:
+    return [_costs(results), _estimates(results)]
+
+
+def _costs(results: Result) -> Table:
+    baseline = results.scenario.baseline_name
+    rows = [
+        [
+            name,
+            number(log["random_share"], "share"),
+            number(log["direct_cost"]["mean"], "share"),
+            MISSING if name == baseline else per_cent(log["clicks_change"]),
+        ]
+        for name, log in logs(results).items()
+    ]
+    return Table(
+        ["Log", "Random requests", "Direct cost", f"Clicks against {baseline}"],
+        rows,
+        "What random traffic costs",
+        "The direct cost is the share of clicks lost on the random requests. The last column also "
+        "counts what the ranker learns from them.",
+    )
+
+
+def _estimates(results: Result) -> Table:
+    rows: list[Row] = []
+    for target in targets(results):
+        rows += [[]] if rows else []
+        rows.append([Text(target, "strong"), *[""] * (len(METHODS) + 1)])
+        for name, log in logs(results).items():
+            report = log["targets"][target]
+            cells = [_cell(report["estimates"][method]) for method in METHODS]
+            rows.append([f"  {name}", _rate(report["truth"]["mean"]), *cells])
+    note = (
+        "The truth is the target's CTR on the logged requests. In brackets: how far one log's "
+        "estimate is off, as a share of the truth (root mean square over seeds). Replay and item "
+        "rates read the whole log; IPS and SNIPS read its random slice."
+    )
+    headers = ["Target and log", "Truth", *(LABELS[method] for method in METHODS)]
+    return Table(headers, rows, "What it buys: each target's CTR, estimated from each log", note)
+
+
+def _rate(rate: float | None) -> str:
+    return number(rate, "share")
+
+
+def _cell(accuracy: Accuracy) -> str:
+    error = accuracy["error"]
+    return _rate(accuracy["mean"]) + ("" if error is None else f" ({error:.0%})")
+
+
+def verdict(results: Result) -> list[str]:
+    """The case for the log with the most random traffic, whichever way it comes out."""
+    name, log = _most_random(results)
+    if not log["random_share"]:
+        return ["No log has random traffic. Give a policy random_traffic = 0.05 to try IPS."]
+    sentences = [
+        f"For {target}, estimates from the whole log are off by {own}, and those from its random "
+        f"slice by {random}."
+        for target, report in log["targets"].items()
+        if (own := _span(report["estimates"][method] for method in OWN_LOG))
+        and (random := _span(report["estimates"][method] for method in RANDOM_SLICE))
+    ]
+    tried = [
+        r["estimates"]["ips"] for log in logs(results).values() for r in log["targets"].values()
+    ]
+    made = sum(value is not None for accuracy in tried for value in accuracy["values"])
+    given, held = (sum(a["intervals"] for a in tried), sum(a["covered"] for a in tried))
+    sentences.append(
+        f"Of all {made} IPS estimates, {given} had enough clicks for a 95% interval"
+        + (f", and {held} of those held the truth." if given else ".")
+    )
+    return [_cost(name, log), " ".join(sentences)]
+
+
+def gist(results: Result) -> str:
+    """What stands under the figure's title."""
+    cost, *_ = verdict(results)
+    return f"{cost} Each mark is one seed."
+
+
+def _most_random(results: Result) -> tuple[str, LogReport]:
+    return max(logs(results).items(), key=lambda entry: entry[1]["random_share"] or 0)
+
+
+def _cost(name: str, log: LogReport) -> str:
+    served = f"{name} serves {number(log['random_share'], 'share')} of requests at random"
+    if (cost := log["direct_cost"]["mean"]) is None:
+        return f"{served}."
+    effect = "cost" if cost >= 0 else "gain"
+    return f"{served}, at a direct {effect} of {number(abs(cost), 'share')} of its clicks."
+
+
+def _span(accuracies: Iterable[Accuracy]) -> str:
+    errors = sorted(error for accuracy in accuracies if (error := accuracy["error"]) is not None)
+    return " to ".join(dict.fromkeys(f"{error:.0%}" for error in errors))

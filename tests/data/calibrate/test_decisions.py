@@ -1,0 +1,76 @@
+"""From a ranker's log, the fitted world leads to the decision that the true world does."""
+
+import json
+
+import numpy as np
+import pytest
+from log_accuracy import RANKERS, gains, logged_run, recommended, true_gains
+
+import feedsim
+from feedsim.data.calibrate.scenario_file import scenario_of
+from feedsim.data.calibrate.study import calibrate
+from feedsim.data.readers.clicks import LogChoice
+from feedsim.runner.execute import Execution
+
+# A run's cost is mostly in its refreshes.
+REFRESH = {"feed.refresh_minutes": 720}
+WORLD = REFRESH | {
+    "users.initial": 1_000,
+    "users.visits_per_day": 1.2,
+    "users.activity_spread": 0.3,
+}
+WORLD |= {"items.ctr.mean": 0.1, "feed.slots": 5, "feed.no_repeat_items": 15}
+RUN = {"days": 16, "switch_day": 7, "seeds": 4}
+# A world fitted to one log is a little off, however many seeds it is run with.
+FITTING_ERROR = 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "sign"),
+    [
+        ("greedy", "kind"),
+        ("lifetime counts", "counts"),
+        ("freshness", "freshness_days"),
+        ("ε-greedy", "epsilon"),
+        ("explore pool", "pool"),
+        ("Thompson", "kind"),
+    ],
+)
+def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
+    policy = RANKERS[name]
+    log = logged_run(
+        tmp_path / "run", policy, WORLD | {"warm_up": {"days": 10, "policy": "logger"}}
+    )
+    calibration = calibrate(LogChoice(log), known=REFRESH, on=Execution(jobs=1))
+    assert calibration.baseline.matches
+    assert calibration.baseline.policy["kind"] == policy["kind"]
+    assert sign in calibration.baseline.policy
+
+    fitted = gains(scenario_of(calibration).changed(RUN))
+    truth = true_gains(policy, WORLD, RUN | {"seed": 100})
+
+    def margin(*rows):
+        return 3 * np.sqrt(sum(row.var(ddof=1) / len(row) for row in rows) + FITTING_ERROR**2)
+
+    for rival in "greedy", "freshness", "pool", "thompson":
+        one, other = fitted[rival], truth[rival]
+        assert one.mean() == pytest.approx(other.mean(), abs=margin(one, other)), rival
+    chosen = truth[recommended(fitted, calibration.baseline_name) or "logger"]
+    loss = truth[recommended(truth, "logger") or "logger"] - chosen
+    assert loss.mean() <= 3 * loss.std(ddof=1) / len(loss) ** 0.5
+
+
+def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(tmp_path, cli):
+    log = logged_run(tmp_path / "run", RANKERS["lifetime counts"], WORLD)
+    line = f"calibrate {log} --set feed.refresh_minutes=720 --jobs 1 --json --no-plots"
+    assert "--baseline" in json.loads(cli(line).out)["baseline"]["caveat"]
+    named = json.loads(cli(line, "--baseline", '{kind="greedy",counts="lifetime"}').out)["baseline"]
+    assert (named["matches"], named["search_runs"], bool(named["caveat"])) == (True, 0, False)
+
+    wrong = cli(line, "--baseline", '{kind="ucb",c=2,prior="none"}', "--out", "feed.toml")
+    assert not json.loads(wrong.out)["baseline"]["matches"]
+    assert "do not apply" in feedsim.load("feed.toml").caveat
+    assert "baseline_matches_log = false" in (tmp_path / "feed.toml").read_text("utf-8")
+    for bad, told in ("gredy", "Did you mean greedy"), ("p.py:P", "built-in"), ("3", "built-in"):
+        done = cli(line, "--baseline", bad)
+        assert (done.status, told in done.err) == (2, True)

@@ -1,0 +1,55 @@
+"""IPS and SNIPS: their arithmetic, and the honesty of their intervals."""
+
+import numpy as np
+import pytest
+
+from feedsim.studies.offline.estimators import offline_estimates
+
+CTR = np.linspace(0.02, 0.2, 10)
+TARGET = CTR**2 / (CTR**2).sum()
+TRUTH = TARGET @ CTR
+
+
+def random_log(rng, users, each):
+    """Users differ a lot in how readily they click, so their rows are not independent."""
+    user = np.repeat(np.arange(users), each)
+    keenness = rng.choice([0.1, 1.9], users)[user]
+    item = rng.integers(10, size=len(user))
+    return rng.random(len(user)) < CTR[item] * keenness, TARGET[item] * 10, user
+
+
+def test_a_small_example():
+    found = offline_estimates(np.array([1, 0, 1, 0]), np.array([2.0, 1.0, 0.5, 0.0]))
+    assert found.ips.mean == 2.5 / 4
+    assert found.snips.mean == 2.5 / 3.5
+    assert found.effective_sample_size == 3.5**2 / 5.25
+    assert found.effective_clicks == 2.5**2 / 4.25
+    assert found.ips.low is found.snips.high is None
+    assert "Too few clicks" in found.no_interval
+
+
+def test_many_clicks_from_few_users_give_no_interval():
+    found = offline_estimates(*random_log(np.random.default_rng(0), users=8, each=1_000))
+    assert found.effective_clicks > 200
+    assert found.ips.low is None
+    assert "Too few users" in found.no_interval
+
+
+def test_no_overlap_gives_no_snips():
+    assert offline_estimates(np.ones(3), np.zeros(3)).snips.mean is None
+
+
+def test_unbiased_with_intervals_that_cover_only_because_they_are_clustered():
+    rng, logs = np.random.default_rng(1), 600
+    samples = [random_log(rng, users=100, each=50) for _ in range(logs)]
+    clustered = [offline_estimates(*sample) for sample in samples]
+    means = np.array([found.ips.mean for found in clustered])
+    assert means.mean() == pytest.approx(TRUTH, abs=3 * means.std() / np.sqrt(logs))
+
+    def coverage(intervals):
+        return np.mean([each.low <= TRUTH <= each.high for each in intervals])
+
+    margin = 3 * np.sqrt(0.95 * 0.05 / logs)
+    assert coverage(found.ips for found in clustered) == pytest.approx(0.95, abs=margin)
+    assert coverage(found.snips for found in clustered) == pytest.approx(0.95, abs=margin)
+    assert coverage(offline_estimates(*sample[:2]).ips for sample in samples) < 0.8
