@@ -1,3 +1,4 @@
-"""For an add-on's figures: the common style and charts. This loads Matplotlib."""
+"""The shared charts and style, for an add-on's figures. Importing this loads Matplotlib."""
 
-from feedsim.report.style import SIZE, Slide, label_ticks, legend, render, slide, styled, wrap
+from feedsim.report import charts
+from feedsim.report.style import Slide, label_ticks, render, slide, styled, wrap

@@ -1,4 +1,4 @@
-"""For telling an answer: reports, the terminal, and numbers in words."""
+"""Reports, terminal output, colours and wording, for an add-on's results."""
 
 from feedsim.report.blocks import Block, Heading, Picture, Row, Table, Terms, Text, marked, remarks
 from feedsim.report.colours import (

@@ -1,1 +1,1 @@
-"""A `Report` of blocks, rendered for the terminal and as HTML; chart style; numbers in words."""
+"""Reports for the terminal and as HTML, and the charts and wording that studies share."""

@@ -1,4 +1,4 @@
-"""What a report is made of. Whatever a block holds is shown as text, never as markup."""
+"""The blocks that a report is made of. Their content is shown as text, never as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Tone = Literal["", "good", "bad", "strong", "quiet"]
 
 
 class Text(NamedTuple):
-    """A paragraph, or a table's cell."""
+    """A paragraph or a table's cell, with the tone that styles it."""
 
     text: str
     tone: Tone = ""
@@ -28,37 +28,44 @@ Row = list[str | Text]
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text, with an optional title above it and note below it."""
+
     headers: Sequence[str]
     rows: Sequence[Sequence[str | Text]]
     """An empty row draws a rule."""
     title: str = ""
     note: str = ""
     text_columns: int = 1
-    """So many leading columns are set to the left; the rest hold numbers."""
+    """The number of leading columns that are aligned left. The rest hold numbers."""
 
 
 class Heading(NamedTuple):
+    """A section's heading on the HTML page."""
+
     text: str
 
 
 class Terms(NamedTuple):
+    """A list of definitions. A term with an empty meaning is left out."""
+
     meanings: Mapping[str, str]
-    """A term without a meaning is left out."""
 
 
 class Code(NamedTuple):
-    """Folded away under its name until it is clicked."""
+    """Preformatted text, which is folded away under its name until it is clicked."""
 
     name: str
     text: str
 
 
 class Picture(NamedTuple):
+    """A figure that is saved to files and, if `on_page`, also shown in report.html."""
+
     name: str
-    """Of its files, without the suffix."""
+    """The name of its files, without a suffix."""
     figure: "Slide"
     title: str = ""
-    """On the page, in place of the figure's own."""
+    """The title on the page, if it is to differ from the figure's."""
     on_page: bool = True
 
 
@@ -66,16 +73,18 @@ Block = Text | Table | Heading | Terms | Code
 
 
 def marked(text: str, gain: int, otherwise: Tone = "quiet") -> Text:
-    """Coloured if it is clearly for the better (1) or for the worse (-1)."""
+    """Return text in a good tone if `gain` is positive, and in a bad tone if it is negative."""
     return Text(text, "good" if gain > 0 else "bad" if gain < 0 else otherwise)
 
 
 def remarks(warnings: Iterable[str], notes: Iterable[str] = ()) -> list[Text]:
+    """Return paragraphs for the warnings, which stand out, followed by the quiet notes."""
     loud = [Text(f"Warning: {warning}", "bad") for warning in warnings]
     return loud + [Text(note, "quiet") for note in notes]
 
 
 def metric_meanings(metrics: Iterable[MetricSpec]) -> list[Block]:
+    """Return the section of a report that explains these metrics."""
     rows = [[metric.label, metric.name, metric.better or "", metric.meaning] for metric in metrics]
     headers = ["Metric", "Column", "Better", "Meaning"]
     return [Heading("What the metrics mean"), Table(headers, rows, text_columns=4)]

@@ -10,7 +10,6 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, INDIGO, WINE, OLIVE = "#CC79A7", "#56B4E9", "#332288", "#882255", "#999933"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, WINE, OLIVE, INDIGO)
 
-# So that a kind of ranker or pool keeps its colour from one slide to the next.
 _USUAL = {
     "thompson": BLUE,
     "epsilon_greedy": ORANGE,
@@ -18,20 +17,13 @@ _USUAL = {
     "tiered": VERMILION,
     "ucb": PINK,
 }
-
-
-_ALIKE = (
-    (INK, INDIGO),
-    (BLUE, SKY),
-    (ORANGE, VERMILION),
-    (GREEN, OLIVE),
-    (PINK, WINE),
-)
-"""Two thin lines in colours of one row are hard to tell apart, the more so on a projector."""
+"""The colours that these kinds of ranker or pool keep from one figure to the next."""
+_ALIKE = (INK, INDIGO), (BLUE, SKY), (ORANGE, VERMILION), (GREEN, OLIVE), (PINK, WINE)
+"""Pairs of colours that are hard to tell apart as thin lines, the more so on a projector."""
 
 
 def colours(names: Iterable[str], fixed: Mapping[str, str] | None = None) -> dict[str, str]:
-    """A colour for each name. Past the palette's nine they repeat."""
+    """Return a colour for each name, keeping those in `fixed`. After nine, colours repeat."""
     fixed = fixed or {}
     unused = [colour for colour in PALETTE if colour not in fixed.values()]
     spare = itertools.chain(unused, itertools.cycle(PALETTE))
@@ -39,17 +31,17 @@ def colours(names: Iterable[str], fixed: Mapping[str, str] | None = None) -> dic
 
 
 def unlike_colours(wishes: Iterable[str]) -> list[str]:
-    """Up to five colours, no two alike. An earlier one never depends on a later one."""
-    rows, chosen = list(_ALIKE), []
+    """Return up to five distinct colours, each like its wish unless an earlier one took that."""
+    pairs, chosen = list(_ALIKE), []
     for wish in wishes:
-        row = next((row for row in rows if wish in row), rows[-1])
-        rows.remove(row)
-        chosen.append(row[0])
+        pair = next((pair for pair in pairs if wish in pair), pairs[-1])
+        pairs.remove(pair)
+        chosen.append(pair[0])
     return chosen
 
 
 def policy_colours(scenario: Scenario) -> dict[str, str]:
-    """The baseline is black, and the first policy of a common kind has that kind's colour."""
+    """Return each policy's colour. The baseline is black, and a common kind has its usual one."""
     fixed = {scenario.baseline_name: INK}
     for name, policy in scenario.policies.items():
         usual = _USUAL.get(policy.pool.kind if policy.pool else policy.ranker.kind)

@@ -11,7 +11,7 @@ from feedsim.report.wording import counted, listed, period, value_text
 from feedsim.scenario.keys import flattened, split_key
 from feedsim.scenario.scenario import Scenario
 
-_STEPS = {
+_NEWCOMER_STEPS = {
     "curated": "proven items",
     "similar_profiles": "what similar profiles like",
     "picked_topics": "the topics that they picked",
@@ -21,24 +21,24 @@ _STEPS = {
 
 
 def describe_world(scenario: Scenario) -> str:
+    """Return a paragraph on the scenario's feed, users, items and mechanisms."""
     users, items = scenario.users, scenario.items
-    joining = f" and {number(users.signups_per_day)} more a day" * bool(users.signups_per_day)
-    new = f" and {number(items.per_day)} new a day" * bool(items.per_day)
+    joining = f" and {number(users.signups_per_day)} more a day" if users.signups_per_day else ""
+    new = f" and {number(items.per_day)} new a day" if items.per_day else ""
     length = counted(scenario.days, "day") if scenario.days else period(scenario)
     rules = ["items lose their appeal with age"] if items.half_life_days else []
     for mechanism, settings in scenario.built_in_mechanisms().values():
         rules += filter(None, [mechanism.describe(settings)])
     text = (
-        "A feed of "
-        f"{counted(scenario.feed.slots, 'slot')} over {length}, with "
+        f"A feed of {counted(scenario.feed.slots, 'slot')} over {length}, with "
         f"{counted(users.initial, 'user')}{joining}. It has {counted(items.starting, 'item')}{new}."
     )
     if scenario.dataset and scenario.dataset.recorded:
         text += f" {scenario.dataset.describe()}"
     if rules:
         text += f" The model assumes that {listed(rules)}."
-    for name, own in (scenario.mechanisms or {}).items():
-        text += f" Its rule {name} is {_plugin(own)}."
+    for name, rule in (scenario.mechanisms or {}).items():
+        text += f" Its rule {name} is {_plugin(rule)}."
     if scenario.first_day:
         text += (
             f" Before day 0 it runs for {counted(-scenario.first_day, 'day')} that are not counted."
@@ -53,6 +53,7 @@ def describe_world(scenario: Scenario) -> str:
 
 
 def describe_policy(scenario: Scenario, name: str) -> str:
+    """Return a paragraph on one policy, which tells it apart from the scenario's others."""
     ageing = bool(scenario.items.half_life_days)
     text = describe_settings(scenario.policies[name], ageing)
     alike = [p for p in scenario.policies.values() if describe_settings(p, ageing) == text]
@@ -60,27 +61,29 @@ def describe_policy(scenario: Scenario, name: str) -> str:
     if name == scenario.baseline_name:
         return f"The baseline. {text}"
     if (day := scenario.start_day(name)) != scenario.switch_day:
-        return f"{text} It starts on day {day}{', as a reference' * (day < scenario.switch_day)}."
+        role = ", as a reference" if day < scenario.switch_day else ""
+        return f"{text} It starts on day {day}{role}."
     return text
 
 
 def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
+    """Return one sentence on what a policy does. `ageing` is whether the world's items age."""
     return "; ".join([f"Ranks items {_ranking(policy.ranker)}", *_stages(policy, ageing)]) + "."
 
 
 def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
-    """The settings that tell it from policies of which the same is said."""
-    own, *others = (dict(flattened(p.apart_from_start())) for p in [policy, *alike])
-    told = [
+    """Return a sentence on the settings in which a policy differs from those described alike."""
+    settings, *others = (dict(flattened(p.apart_from_start())) for p in [policy, *alike])
+    clauses = [
         f"{key} is {'absent' if value is None else value_text(value)}"
-        for key, value in own.items()
+        for key, value in settings.items()
         if any(other.get(key) != value for other in others)
     ]
-    return f" Its {listed(told)}." if told else ""
+    return f" Its {listed(clauses)}." if clauses else ""
 
 
 def _changes(scenario: Scenario, policy: str | None) -> str:
-    """Those made to a policy, or with None to the world."""
+    """Return a sentence for each scheduled change to a policy, or with None to the world."""
     text = ""
     for change in sorted(scenario.changes, key=lambda change: change.day):
         parts = split_key(change.key)
@@ -91,6 +94,7 @@ def _changes(scenario: Scenario, policy: str | None) -> str:
 
 
 def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
+    """Yield a clause for each thing that the policy does besides ranking."""
     if policy.personal:
         yield "favours what each user has clicked, and allows for who was shown each item"
     if policy.eligibility:
@@ -120,7 +124,7 @@ def _stages(policy: PolicySettings, ageing: bool) -> Iterator[str]:
         yield f"keeps up to {share} of slots {_phrase('pool', pool) or f'for {_plugin(pool)}'}"
         yield from _pool_rules(policy, pool)
     if ladder := policy.newcomers:
-        steps = [_STEPS[step] for step in ladder.steps()]
+        steps = [_NEWCOMER_STEPS[step] for step in ladder.steps()]
         if ladder.epsilon is not None:
             steps.append(f"{number(ladder.epsilon, 'share')} random slots")
         if steps:
@@ -167,4 +171,4 @@ def _phrase(family: str, choice: Choice) -> str:
 def _plugin(choice: Choice) -> str:
     table = choice.as_table()
     name, settings = table.pop("kind"), [f"{k} = {value_text(v)}" for k, v in table.items()]
-    return f"the plug-in {name}" + f" ({', '.join(settings)})" * bool(settings)
+    return f"the plug-in {name} ({', '.join(settings)})" if settings else f"the plug-in {name}"

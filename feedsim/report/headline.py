@@ -9,7 +9,7 @@ from feedsim.scenario.scenario import Scenario
 
 StoryKind = Literal["bandit", "gates", "users", "spiral", "plain"]
 
-_MOST_OWN = 2
+_MOST_PLUGIN_METRICS = 2
 _DEFAULTS: dict[StoryKind, list[str]] = {
     "bandit": ["regret", "ctr"],
     "gates": ["good_items_killed", "poor_items_promoted", "clicks"],
@@ -20,6 +20,7 @@ _DEFAULTS: dict[StoryKind, list[str]] = {
 
 
 def story(scenario: Scenario) -> StoryKind:
+    """Return the kind of question that a scenario asks, judging by what it switches on."""
     pools = [policy.pool for policy in scenario.policies.values()]
     mechanisms = scenario.switched_on()
     if len(pools) > 1 and all(pool and pool.kind == "tiered" for pool in pools):
@@ -28,15 +29,15 @@ def story(scenario: Scenario) -> StoryKind:
         return "spiral"
     if mechanisms & {"signups", "retention"}:
         return "users"
-    # A bandit is told by its regret, which cannot compare policies with different eligibilities.
+    # A bandit is judged by regret, which cannot compare policies with different eligibilities.
     gated = any(policy.eligibility for policy in scenario.policies.values())
-    return (
-        "plain" if mechanisms or gated or scenario.own_metrics or scenario.switch_day else "bandit"
-    )
+    if mechanisms or gated or scenario.own_metrics or scenario.switch_day:
+        return "plain"
+    return "bandit"
 
 
 def headline(scenario: Scenario) -> list[MetricSpec]:
-    """The metrics that lead the table and the main figure."""
+    """Return the metrics that lead the table and the main figure."""
     present = {metric.name for metric in metrics_of(scenario)}
     chosen = [name for name in scenario.metrics.headline or () if name in present]
     if not chosen:
@@ -45,12 +46,12 @@ def headline(scenario: Scenario) -> list[MetricSpec]:
             chosen[chosen.index("active_creators")] = "coverage"
         if story(scenario) == "spiral" and scenario.retention:
             chosen.append("daily_active_users")
-        chosen += list(scenario.own_metrics)[:_MOST_OWN]
+        chosen += list(scenario.own_metrics)[:_MOST_PLUGIN_METRICS]
     return [metric_in(scenario, name) for name in dict.fromkeys(chosen)]
 
 
 def metric_in(scenario: Scenario, name: str) -> MetricSpec:
-    """A metric, with a label that is true of this scenario's thresholds."""
+    """Return a metric's definition, with a label that matches this scenario's thresholds."""
     if name in scenario.own_metrics:
         return scenario.own_metrics[name].spec(name)
     if name == "hours_to_first_100":
@@ -60,4 +61,5 @@ def metric_in(scenario: Scenario, name: str) -> MetricSpec:
 
 
 def request_noun(scenario: Scenario) -> str:
+    """Return "pull" for a bandit with one slot, and otherwise "request"."""
     return "pull" if story(scenario) == "bandit" and scenario.feed.slots == 1 else "request"

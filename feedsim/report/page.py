@@ -1,4 +1,4 @@
-"""Blocks as one offline HTML file."""
+"""A report's blocks as one HTML file that needs no network."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -9,26 +9,30 @@ from typing import NamedTuple
 from feedsim.report.blocks import Block, Code, Heading, Table, Terms, Text
 from feedsim.version import __version__
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_IN_A_NOTEBOOK = (
+_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_NOTEBOOK_STYLE = (
     ".feedsim .strong{font-weight:600}.feedsim .quiet{opacity:.7}"
     ".feedsim .good{color:#2b8cc4;font-weight:600}.feedsim .bad{color:#d55e00;font-weight:600}"
     ".feedsim :is(th,td):not(.number){text-align:left}"
 )
-_SIDEWAYS = "Scroll the chart sideways to see it all."
+_SCROLL_HINT = "Scroll the chart sideways to see it all."
 
 
 class Image(NamedTuple):
+    """A rendered figure with its caption."""
+
     png: bytes
     title: str
     explanation: str = ""
     heading_share: float = 0.0
-    """How much of the picture, from its top and as a share of its width, only repeats those two."""
+    """The height to crop from the top, which repeats the caption, as a share of the width."""
     narrow: bytes | None = None
-    """The same for a phone."""
+    """A PNG that is laid out for a phone, if there is one."""
 
 
 class Verdict(NamedTuple):
+    """The highlighted box at the top of the page."""
+
     lines: Sequence[Text]
 
 
@@ -36,20 +40,22 @@ Element = Block | Image | Verdict
 
 
 def html(title: str, elements: Iterable[Element]) -> str:
+    """Return a whole page, with its style and images embedded."""
     style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     body = "\n".join(filter(None, [_tag("h1", title), *map(_element, elements)]))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_SECURITY_POLICY}">\n'
         f"{_tag('title', title)}\n<style>\n{style}</style></head>\n"
         f"<body><main>\n{body}\n<footer>feedsim {__version__}</footer></main></body></html>\n"
     )
 
 
 def fragment(elements: Iterable[Element]) -> str:
-    """To stand in another page. MathJax would take the text between two $ signs for a formula."""
-    body = f"<style>{_IN_A_NOTEBOOK}</style>{''.join(map(_element, elements))}"
+    """Return HTML to embed in a notebook."""
+    # Without these classes, MathJax would take the text between two $ signs for a formula.
+    body = f"<style>{_NOTEBOOK_STYLE}</style>{''.join(map(_element, elements))}"
     return f'<div class="feedsim tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -81,7 +87,7 @@ def _figure(image: Image) -> str:
     wide = tag(image.png, f'style="margin-top: -{image.heading_share:.2%}"')
     parts = [f'<div class="scroll wide"><div>{wide}</div></div>']
     parts.append(
-        tag(image.narrow, 'class="narrow"') if image.narrow else _tag("p", _SIDEWAYS, "hint")
+        tag(image.narrow, 'class="narrow"') if image.narrow else _tag("p", _SCROLL_HINT, "hint")
     )
     caption = f"<figcaption>{_tag('h3', image.title)}{_tag('p', image.explanation)}</figcaption>"
     return f"<figure>{caption}{''.join(parts)}</figure>"
@@ -90,9 +96,9 @@ def _figure(image: Image) -> str:
 def _table(table: Table) -> str:
     def line(tag: str, row: Iterable[str | Text]) -> str:
         return "".join(
-            _tag(tag, cell.text, cell.tone + " number" * (column >= table.text_columns))
+            _tag(tag, text, tone if column < table.text_columns else f"{tone} number")
             or f"<{tag}></{tag}>"
-            for column, cell in enumerate(map(Text.of, row))
+            for column, (text, tone) in enumerate(map(Text.of, row))
         )
 
     body = "".join(
@@ -106,5 +112,6 @@ def _table(table: Table) -> str:
 
 
 def _tag(name: str, text: str, classes: str = "") -> str:
+    """Return an element that holds the escaped text, or nothing if the text is empty."""
     attribute = f' class="{escape(classes.strip())}"' if classes else ""
     return f"<{name}{attribute}>{escape(text)}</{name}>" if text else ""

@@ -1,4 +1,4 @@
-"""A study's answer, and the order in which the terminal and report.html tell it."""
+"""A study's report, and the order of its parts in the terminal and in report.html."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Rendered = tuple[dict[str, bytes], bytes | None, str | None]
 """A figure's files by format, its PNG for a phone, and any advice about fonts."""
 ShareOut = Callable[[Sequence[Callable[[], Rendered]]], Iterable[Rendered]]
-"""Makes the calls, perhaps on several cores, and gives their results in order."""
+"""A function that makes these calls, perhaps on several cores, and returns results in order."""
 
 _SIMULATED = "A simulation of a recommendation feed, not a measurement of real people."
 _HOW_TO_READ = {
@@ -42,44 +42,49 @@ def _in_turn(calls: Sequence[Callable[[], Rendered]]) -> Iterator[Rendered]:
 
 @dataclass(frozen=True)
 class Report:
+    """A study's results in words, tables and figures, ready to be printed or saved."""
+
     title: str = ""
     scope: str = ""
-    """What was measured, in a line."""
+    """One line that says what was measured."""
     answer: Sequence[Text | Table] = ()
+    """The main tables and their paragraphs."""
     verdict: Sequence[str] = ()
-    """A few lines, the most important first."""
+    """The conclusion in a few lines, with the most important first."""
     pictures: Callable[[], Iterable[Picture]] = tuple
-    """The main one first. A function, since Matplotlib is slow to import and may not be needed."""
+    """A function that draws the figures, the main one first. Only it loads Matplotlib."""
     animation: Callable[[], bytes] | None = None
     details: Sequence[Block] = ()
-    """For the page alone."""
+    """Blocks that appear only in report.html."""
     scenario: Scenario | None = None
-    """Needed for the page."""
+    """The scenario that was run. A report without one cannot be saved."""
     departures: str = ""
-    """How what was simulated differs from the scenario."""
+    """A sentence on how the simulated runs differ from the scenario."""
     warnings: Sequence[str] | None = None
-    """About what was simulated. None is those about the scenario's dataset."""
+    """Warnings about the simulated runs. None stands for those of the scenario's dataset."""
 
     def show(self) -> None:
         self._print(terminal.console())
 
     def text(self) -> str:
-        """What `show` prints, without colours."""
+        """Return what `show` prints, without colours."""
         self._print(terminal.console(into=(text := io.StringIO())))
         return text.getvalue().rstrip()
 
     def brief_html(self) -> str:
-        """The same for a notebook, whose own style it takes."""
+        """Return what `show` prints as HTML, which takes on the style of its notebook."""
         return page.fragment(
             [Text(self.title, "strong"), Text(self.scope), *self.answer, *self._verdict()]
         )
 
     def _print(self, out: Console) -> None:
-        blocks: list[Text | Table] = [Text(self.title, "strong")] * bool(self.title)
-        blocks += [Text(self.scope)] * bool(self.scope)
+        heading = Text(self.title, "strong"), Text(self.scope)
+        blocks: list[Text | Table] = [line for line in heading if line.text]
         for number, block in enumerate(self.answer):
-            blocks += [*[Text("")] * bool(number or self.title), block]
-        for block in [*blocks, *[Text("")] * bool(self.verdict), *self._verdict()]:
+            blocks += [Text(""), block] if number or self.title else [block]
+        if self.verdict:
+            blocks.append(Text(""))
+        for block in [*blocks, *self._verdict()]:
             terminal.show(block, out)
 
     def _verdict(self) -> list[Text]:
@@ -89,10 +94,10 @@ class Report:
     def _warnings(self) -> list[str]:
         if self.scenario is None:
             return []
-        own, dataset = self.warnings, self.scenario.dataset
-        if own is None:
-            own = dataset.warnings(self.scenario) if dataset else []
-        return [*[self.scenario.caveat] * bool(self.scenario.caveat), *own]
+        warnings, dataset, caveat = self.warnings, self.scenario.dataset, self.scenario.caveat
+        if warnings is None:
+            warnings = dataset.warnings(self.scenario) if dataset else []
+        return [caveat, *warnings] if caveat else list(warnings)
 
     def save(
         self,
@@ -105,7 +110,7 @@ class Report:
     ) -> None:
         """Write report.html, and each picture as a PNG and in these other formats."""
         images = list(self._draw(folder, formats, share_out)) if plots else []
-        if plots or not (folder / "report.html").exists():  # It may have its pictures already.
+        if plots or not (folder / "report.html").exists():  # Keep a page that has pictures.
             write_whole(folder / "report.html", self.html(images).encode())
         if animate and self.animation:
             write_whole(folder / "animation.gif", self.animation())
@@ -116,6 +121,7 @@ class Report:
     def _draw(
         self, folder: Path, formats: Sequence[str], share_out: ShareOut
     ) -> Iterator[page.Image]:
+        """Write every picture's files, and yield the images that belong on the page."""
         from feedsim.report.style import with_caveat
 
         pictures = list(self.pictures())
@@ -124,15 +130,15 @@ class Report:
             with_caveat(picture.figure, self.scenario.caveat if self.scenario else "")
         # Drawing them all for a phone too would take too long. The others scroll sideways.
         calls = [
-            partial(_render, each.figure, kinds, each.on_page and not number)
-            for number, each in enumerate(pictures)
+            partial(_render, picture.figure, kinds, picture.on_page and not number)
+            for number, picture in enumerate(pictures)
         ]
-        for (name, figure, title, on_page), (files, narrow, lacking) in zip(
+        for (name, figure, title, on_page), (files, narrow, font_advice) in zip(
             pictures, share_out(calls), strict=True
         ):
             for kind, content in files.items():
                 write_whole(folder / f"{name}.{kind}", content)
-            advice = advice or lacking
+            advice = advice or font_advice
             if on_page:
                 title = title or str(figure.get_label())
                 yield page.Image(
@@ -170,7 +176,6 @@ class Report:
 
 def _render(figure: "Slide", kinds: Sequence[str], for_phone: bool) -> Rendered:
     from feedsim.report import style
-    from feedsim.report.style import restack
 
     files, advice = {kind: style.render(figure, kind) for kind in kinds}, style.font_advice(figure)
-    return files, style.render(figure) if for_phone and restack(figure) else None, advice
+    return files, style.render(figure) if for_phone and style.restack(figure) else None, advice

@@ -1,20 +1,20 @@
-"""Figures fit for a lecture slide, in which users' text stays text.
+"""Slides: the style, headings, axis labels and files that all figures share.
 
-Decorate each function that draws with `@styled()`, start from `slide`, and `render` the result.
-`restack` lays a slide out again for a phone.
+Decorate each function that draws with `@styled()`, start from `slide`, fill it with `charts`, and
+`render` the result. Users' text is never read as markup.
 """
 
 import functools
 import io
+import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib import font_manager, ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -27,16 +27,24 @@ from feedsim.errors import printable
 from feedsim.report.colours import FAINT, INK, MUTED, PALETTE, VERMILION
 from feedsim.report.numbers import compact
 
-SIZE = (12.8, 7.2)
-"""Inches: 16:9, and 1,600 by 900 pixels."""
-HEADING = "heading"
-"""The `gid` of a slide's title and notes."""
 ARROW = "arrow"
 """The `gid` of an arrow between two panels."""
+_HEADING = "heading"
+"""The `gid` of a slide's title and notes."""
 
-_COUNTED = ("clicks", "impressions", "requests", "users", "creators", "items")
-_COUNTS = {"regret": "clicks", "gems_found": "items", "pool_backlog": "items", "signups": "users"}
-_COUNTS |= {"new_creator_exposure": "impressions"}
+_WIDTH, _HEIGHT = 12.8, 7.2
+"""A slide's size in inches, which comes to 1,600 by 900 pixels."""
+_PHONE_WIDTH, _PANEL_HEIGHT, _ROW_HEIGHT, _LEGEND_LINE = 5.6, 3.1, 0.45, 0.3
+"""Sizes for a phone, in inches. At this width, 13 points come to 11 pixels on a screen of 390."""
+
+_COUNTED_NOUNS = ("clicks", "impressions", "requests", "users", "creators", "items")
+_NOUNS_BY_METRIC = {
+    "regret": "clicks",
+    "gems_found": "items",
+    "pool_backlog": "items",
+    "signups": "users",
+    "new_creator_exposure": "impressions",
+}
 _CJK_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
     "Hiragino Sans GB", "Heiti SC", "Heiti TC", "Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei",
@@ -77,38 +85,9 @@ _RC: dict[Any, Any] = {
 }
 
 
-@functools.cache
-def cjk_font() -> str | None:
-    """An installed font that has Chinese characters."""
-    manager = font_manager.fontManager
-
-    def listed() -> str | None:
-        names = {font.name for font in manager.ttflist}
-        return next((name for name in _CJK_FONTS if name in names), None)
-
-    if not listed():
-        # Matplotlib lists the fonts once, and would never see one installed on our advice.
-        for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
-            with suppress(OSError, RuntimeError):
-                manager.addfont(path)
-    return listed()
-
-
-def font_advice(figure: Figure) -> str | None:
-    """What to tell the user if the figure's text cannot be shown."""
-    texts = "".join(text.get_text() for text in figure.findobj(Text))
-    if any(cell_len(character) == 2 for character in set(texts)) and not cjk_font():
-        return (
-            "No font here has Chinese characters, so figures show boxes for them. Install Noto "
-            "Sans CJK (Debian and Ubuntu: apt install fonts-noto-cjk), then run `feedsim report` "
-            "on the results folder."
-        )
-    return None
-
-
 @contextmanager
 def styled() -> Iterator[None]:
-    """A context or decorator that applies the style, and leaves the user's own untouched."""
+    """Apply the style, as a context or a decorator, and restore the user's settings after."""
     fonts = ["DejaVu Sans", *filter(None, [cjk_font()])]
     with mpl.rc_context(_RC | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # font_advice says it once.
@@ -119,9 +98,9 @@ class Slide(Figure):
     """A figure that keeps the style wherever it is drawn, and displays in a notebook."""
 
     explanation = ""
-    """What stands under its title, for a page to show as text."""
+    """The text under the title, which the HTML report shows as a caption."""
     heading_share = 0.0
-    """The height of its title and explanation, as a share of its width."""
+    """The height of the title and explanation, as a share of the figure's width."""
 
     def draw(self, renderer: Any) -> None:
         with styled():
@@ -136,14 +115,15 @@ class Slide(Figure):
 
 
 @styled()
-def slide(
-    title: str, subtitle: str = "", size: tuple[float, float] = SIZE, *, lead: str = ""
-) -> Slide:
-    """An empty figure under its title, its finding (`lead`) and its small print."""
-    figure = Slide(figsize=size)
+def slide(title: str, subtitle: str = "", height: float = 0, *, lead: str = "") -> Slide:
+    """Return an empty figure under a title, a finding (`lead`) and small print (`subtitle`).
+
+    It is 16:9, unless `height` asks for more inches than that.
+    """
+    figure = Slide(figsize=(_WIDTH, max(height, _HEIGHT)))
     FigureCanvasAgg(figure)
     figure.set_label(title)
-    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), 0.2 / size[0]
+    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), 0.2 / _WIDTH
     _add_heading(figure, title, 21, "bold", INK)
     _add_heading(figure, lead, 15, "normal", INK)
     _add_heading(figure, subtitle, 13, "normal", MUTED)
@@ -160,7 +140,7 @@ def with_caveat(figure: Slide, caveat: str) -> Slide:
 
 
 def _add_heading(figure: Slide, text: str, points: int, weight: str, colour: str) -> None:
-    """Write under the headings so far, and leave the panels the room that remains."""
+    """Write text under the earlier headings, and leave the remaining room to the panels."""
     width, height = figure.get_figwidth(), figure.get_figheight()
     top = figure.heading_share * width
     if text:
@@ -168,16 +148,16 @@ def _add_heading(figure: Slide, text: str, points: int, weight: str, colour: str
         letters = (width - 0.5) * 72 / points / (0.61 if weight == "bold" else 0.53)
         lines = wrap(text, int(letters), 2 if weight == "bold" else 4)
         place = 0.25 / width, 1 - top / height
-        figure.text(*place, lines, va="top", size=points, weight=weight, color=colour, gid=HEADING)
+        figure.text(*place, lines, va="top", size=points, weight=weight, color=colour, gid=_HEADING)
         top += (lines.count("\n") + 1) * points * 1.25 / 72 + 0.08
     figure.heading_share = top / width
     figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - top / height), w_pad=0.14, h_pad=0.1)
 
 
 def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list[Axes]:
-    """So many axes, in as even a grid as there can be."""
-    rows = -(-count // most_across)
-    grid = figure.subplots(rows, -(-count // rows), squeeze=False, **sharing)
+    """Return `count` panels, in the most even grid that has at most `most_across` in a row."""
+    rows = math.ceil(count / most_across)
+    grid = figure.subplots(rows, math.ceil(count / rows), squeeze=False, **sharing)
     for column, spare in enumerate(grid[-1]):
         if (rows - 1) * grid.shape[1] + column >= count:
             spare.remove()
@@ -186,53 +166,39 @@ def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list
 
 
 def wrap(text: str, width: int, most_lines: int = 3) -> str:
-    """Text broken to a width in letters, of which a Chinese character takes two."""
+    """Break text into lines of `width` letters, where a Chinese character counts as two."""
     words = [
         line for part in printable(text).split("\n") for line in textwrap.wrap(part, width) or [""]
     ]
     lines = [piece for line in words for piece in chop_cells(line, width)]
-    return "\n".join(lines[:most_lines]) + "…" * (len(lines) > most_lines)
-
-
-def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    """A key beneath the axes, in as few rows as fit."""
-    labels = [wrap(label, 40, 2) for label in entries]
-    widths = [max(map(cell_len, label.split("\n"))) + 7 for label in labels]
-    room = figure.get_figwidth() * 9.2
-    for rows in range(1, len(labels) + 1):
-        if sum(max(widths[top : top + rows]) for top in range(0, len(labels), rows)) <= room:
-            break
-    figure.legend(
-        list(entries.values()),
-        labels,
-        loc="outside lower center",
-        ncols=-(-len(labels) // rows),
-        columnspacing=1.4,
-        handlelength=1.8,
-        handletextpad=0.5,
-    )
+    return "\n".join(lines[:most_lines]) + ("…" if len(lines) > most_lines else "")
 
 
 def unit_of(metric: str, unit: str) -> str:
-    """For an axis."""
+    """Return the word for a metric's unit on an axis, such as "clicks" or "per cent"."""
     if unit == "count":
-        return next((noun for noun in _COUNTED if noun in metric), _COUNTS.get(metric, "count"))
-    return {"share": "per cent", "index": "index"}.get(unit, unit)
+        in_name = (noun for noun in _COUNTED_NOUNS if noun in metric)
+        return next(in_name, _NOUNS_BY_METRIC.get(metric, "count"))
+    return "per cent" if unit == "share" else unit
 
 
-def label_ticks(axis: Axis, unit: str = "count") -> None:
-    """Plain tick labels in a metric's unit. Call it after making an axis logarithmic, too."""
+def label_ticks(axis: Axis, unit: str = "count", *, gaps: int = 6, whole: bool = False) -> None:
+    """Give an axis plain labels in a metric's unit. Call it after setting the axis's scale.
+
+    A linear axis gets at most `gaps` gaps between ticks, and with `whole` only whole numbers.
+    """
     if unit == "share":
         axis.set_major_formatter(lambda value, _: f"{compact(100 * value)}%")
     else:
         axis.set_major_formatter(lambda value, _: compact(value))
     if axis.get_scale() == "linear":
-        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        steps = [1, 2, 5, 10] if whole else [1, 2, 2.5, 5, 10]
+        axis.set_major_locator(ticker.MaxNLocator(gaps, steps=steps, integer=whole))
     axis.set_minor_locator(ticker.NullLocator())
 
 
 def label_differences(axes: Axes, metric: str, unit: str, gaps: int) -> None:
-    """An x axis of differences. Shares differ by points: "%" would read as a relative change."""
+    """Label an x axis of differences. Shares differ by points, since "%" would read as a ratio."""
 
     def signed(value: float, _: float) -> str:
         value *= 100 if unit == "share" else 1
@@ -245,7 +211,7 @@ def label_differences(axes: Axes, metric: str, unit: str, gaps: int) -> None:
 
 
 def render(figure: Figure, file_format: str = "png") -> bytes:
-    """The figure as a "png", "svg" or "pdf" file's bytes."""
+    """Return the figure as the bytes of a "png", "svg" or "pdf" file."""
     buffer = io.BytesIO()
     if file_format == "png" and isinstance(figure.canvas, FigureCanvasAgg):
         # Unlike savefig, this lays the figure out and draws it in one pass.
@@ -255,17 +221,13 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
     return buffer.getvalue()
 
 
-_WIDTH, _PANEL_HEIGHT, _ROW_HEIGHT, _KEY_LINE = 5.6, 3.1, 0.45, 0.3
-"""Inches. At this width, 13 points come to 11 pixels on a screen of 390."""
-
-
 @styled()
 def restack(figure: Figure) -> bool:
-    """Change the figure in place. False if it has a colour bar, and so was left alone."""
+    """Stack a figure's panels for a phone, in place. With a colour bar, only return False."""
     panels = figure.axes
     if any(axes.get_label() == "<colorbar>" for axes in panels):
         return False
-    for text in figure.findobj(lambda artist: artist.get_gid() in (HEADING, ARROW)):
+    for text in figure.findobj(lambda artist: artist.get_gid() in (_HEADING, ARROW)):
         text.remove()
     heights = [
         max(_PANEL_HEIGHT, 1.3 + _ROW_HEIGHT * len(axes.get_yticks()))
@@ -273,7 +235,8 @@ def restack(figure: Figure) -> bool:
         else _PANEL_HEIGHT
         for axes in panels
     ]
-    heights[0] += 1.5 * (len(panels) == 1)  # A lone panel may have long labels.
+    if len(panels) == 1:
+        heights[0] += 1.5  # A lone panel may have long labels.
     grid = figure.add_gridspec(len(panels), 1, height_ratios=heights)
     for row, axes in enumerate(panels):
         axes.set_subplotspec(grid[row])
@@ -282,12 +245,41 @@ def restack(figure: Figure) -> bool:
         axes.set_title(wrap(title, 24), weight="bold", pad=22)
         axes.set_xlabel(wrap(axes.get_xlabel(), 34))
         axes.set_ylabel(wrap(axes.get_ylabel(), 26))
-    key_lines = 0
-    for key in list(figure.legends):
-        labels = [text.get_text() for text in key.get_texts()]
-        key.remove()
-        figure.legend(list(filter(None, key.legend_handles)), labels, loc="outside upper left")
-        key_lines += len(labels)
-    figure.set_size_inches(_WIDTH, sum(heights) + _KEY_LINE * key_lines)
+    legend_lines = 0
+    for legend in list(figure.legends):
+        labels = [text.get_text() for text in legend.get_texts()]
+        legend.remove()
+        figure.legend(list(filter(None, legend.legend_handles)), labels, loc="outside upper left")
+        legend_lines += len(labels)
+    figure.set_size_inches(_PHONE_WIDTH, sum(heights) + _LEGEND_LINE * legend_lines)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.1)
     return True
+
+
+@functools.cache
+def cjk_font() -> str | None:
+    """Return the name of an installed font that has Chinese characters, if there is one."""
+    manager = font_manager.fontManager
+
+    def known_font() -> str | None:
+        names = {font.name for font in manager.ttflist}
+        return next((name for name in _CJK_FONTS if name in names), None)
+
+    if not known_font():
+        # Matplotlib lists the fonts once, and would never see one installed on our advice.
+        for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+            with suppress(OSError, RuntimeError):
+                manager.addfont(path)
+    return known_font()
+
+
+def font_advice(figure: Figure) -> str | None:
+    """Return advice for the user if no installed font can show the figure's text."""
+    texts = "".join(text.get_text() for text in figure.findobj(Text))
+    if any(cell_len(character) == 2 for character in set(texts)) and not cjk_font():
+        return (
+            "No font here has Chinese characters, so figures show boxes for them. Install Noto "
+            "Sans CJK (Debian and Ubuntu: apt install fonts-noto-cjk), then run `feedsim report` "
+            "on the results folder."
+        )
+    return None

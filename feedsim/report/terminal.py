@@ -26,14 +26,17 @@ from feedsim.report.blocks import Table, Text, Tone
 WIDTH = 80
 _STYLES = {"": "", "good": "green", "bad": "red", "strong": "bold", "quiet": "dim"}
 _LONGEST_NAME = 24
-"""Longer names fold, and leave their room to the numbers."""
+"""Names with more letters than this fold, and leave their room to the numbers."""
 _GAP = 2
+_PROGRESS_SECONDS = 5
+"""The least time between two lines of progress, where there is no terminal."""
 
 Column = list[Text]
-"""Its header, then its cells."""
+"""A table's column: its header, then its cells."""
 
 
 def console(*, stderr: bool = False, into: TextIO | None = None) -> Console:
+    """Return a console that reads no markup, and writes to the screen or `into` a file."""
     text_only: dict[str, Any] = {"force_jupyter": False, "force_terminal": False} if into else {}
     plain = Console(
         file=into, stderr=stderr, markup=False, emoji=False, highlight=False, **text_only
@@ -48,7 +51,7 @@ def say(text: str = "", tone: Tone = "", *, stderr: bool = False) -> None:
 
 
 def for_shell(path: Path | str) -> str:
-    """Quote a path as this system's shell needs it. Windows' own knows no single quotes."""
+    """Quote a path as this system's shell needs it. On Windows, single quotes do not work."""
     return list2cmdline([path]) if sys.platform == "win32" else shlex.quote(str(path))
 
 
@@ -58,6 +61,7 @@ def say_path(label: str, path: object = "", *, stderr: bool = False) -> None:
 
 
 def show(block: Text | Table, out: Console | None = None) -> None:
+    """Print a paragraph or a table."""
     out = out or console()
     if isinstance(block, Text):
         for line in _styled(block).wrap(out, out.width):
@@ -75,13 +79,13 @@ def show(block: Text | Table, out: Console | None = None) -> None:
 
 
 def _grids(table: Table, width: int) -> list[rich.table.Table]:
-    """Rich folds the text. It would break numbers too, so those that do not fit go below."""
+    """Lay a table out in `width`. Numbers never fold: columns that do not fit go below."""
     rows = [table.headers, *filter(None, table.rows)]
     columns = [list(map(Text.of, column)) for column in zip(*rows, strict=True)]
     labels, numbers = columns[: table.text_columns], columns[table.text_columns :]
     if not numbers or sum(_widest(column) + _GAP for column in columns) - _GAP <= width:
         return [_grid(table, columns, [None] * len(columns))]
-    room = width + _GAP - sum(min(_longest_word(each), _LONGEST_NAME) + _GAP for each in labels)
+    room = width + _GAP - sum(min(_longest_word(label), _LONGEST_NAME) + _GAP for label in labels)
     # An interval may stand under its value, if that saves a table.
     stacked = [
         [header, *(Text(re.sub(r" (?=[±\[])", "\n", text), tone) for text, tone in cells)]
@@ -94,16 +98,17 @@ def _grids(table: Table, width: int) -> list[rich.table.Table]:
 
 
 def _side_by_side(columns: list[Column], room: int) -> list[list[Column]]:
+    """Split the columns into runs, each of which fits in `room`."""
     parts: list[list[Column]] = []
     for column in columns:
-        if not parts or sum(_narrowest(each) + _GAP for each in [*parts[-1], column]) > room:
+        if not parts or sum(_narrowest(other) + _GAP for other in [*parts[-1], column]) > room:
             parts.append([])
         parts[-1].append(column)
     return parts
 
 
 def _widths(columns: list[Column], room: int) -> list[int]:
-    """What room is left over goes to the headers."""
+    """Return each column's width, sharing any spare room among the headers."""
     spare = max(room - sum(_narrowest(column) + _GAP for column in columns), 0) // len(columns)
     return [min(_narrowest(column) + spare, _widest(column)) for column in columns]
 
@@ -132,7 +137,7 @@ def _widest(cells: Iterable[Text]) -> int:
 
 
 def _narrowest(column: Column) -> int:
-    """Its width once its header is folded."""
+    """Return a column's width once its header is folded."""
     return max(_longest_word(column[:1]), _widest(column[1:]))
 
 
@@ -144,13 +149,9 @@ def _styled(cell: Text) -> rich.text.Text:
     return rich.text.Text(printable(cell.text), _STYLES[cell.tone])
 
 
-_LEAST_SECONDS = 5
-"""Between two lines."""
-
-
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share done. Without a terminal it prints a few lines."""
+    """Yield a function that takes the share done. Without a terminal, it prints a few lines."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield _progress_lines(label)
@@ -164,7 +165,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 def _progress_lines(label: str) -> Callable[[float], None]:
     printed, quarter = time.monotonic(), 0
-    first: tuple[float, float] | None = None  # Starting the workers says nothing of the pace.
+    # The pace is measured from the first progress, since starting the workers takes a while.
+    first: tuple[float, float] | None = None
     print(f"{label}...", file=sys.stderr, flush=True)
 
     def report(done: float) -> None:
@@ -172,7 +174,7 @@ def _progress_lines(label: str) -> Callable[[float], None]:
         now = time.monotonic()
         if first is None:
             first, printed = (now, done) if done else None, now
-        elif first[1] < done < 1 and done * 4 >= quarter and now - printed >= _LEAST_SECONDS:
+        elif first[1] < done < 1 and done * 4 >= quarter and now - printed >= _PROGRESS_SECONDS:
             printed, quarter = now, int(done * 4) + 1
             left = (now - first[0]) * (1 - done) / (done - first[1])
             print(f"  {done:.0%}, about {left:,.0f} s left", file=sys.stderr, flush=True)

@@ -1,16 +1,13 @@
 """report.html, as a stranger with a phone meets it."""
 
+from itertools import islice
 from pathlib import Path
 
 import pytest
 from browser import chromium, needs_chromium
 from worlds import small
 
-import feedsim
-from feedsim.registry import ADDED_MECHANISMS
-from feedsim.report import describing
-from feedsim.scenario.loading import bundled
-from feedsim.world.settings import MECHANISMS
+from feedsim.studies.compare import figures
 
 PHONE = 390
 SMALLEST_POINTS, DOTS_AN_INCH = 12, 125
@@ -31,11 +28,14 @@ def browser():
 
 @needs_chromium
 @pytest.mark.parametrize("study", STUDIES)
-def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(browser, cli, study):
-    lesson = {"question": "Guess!", "notice": "Look."}
-    scenario = small(
-        {"seeds": 3, "switch_day": 2, "lesson": lesson, "caveat": "Mind this."}, **POLICIES
-    )
+def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(
+    browser, cli, monkeypatch, study
+):
+    if study == "tune":  # Its later figures are a plain run's, which has a case of its own.
+        each_figure = figures.each_figure
+        monkeypatch.setattr(figures, "each_figure", lambda results: islice(each_figure(results), 1))
+    values = {"days": 4, "seeds": 3, "switch_day": 2, "users.initial": 100, "caveat": "Mind this."}
+    scenario = small(values | {"lesson": {"question": "Guess!", "notice": "Look."}}, **POLICIES)
     Path("w.toml").write_text(scenario.to_toml())
     command, deciding = STUDIES[study]
     assert "Warning: Mind this." in cli(command, "--jobs", 1, "--out", "o").out
@@ -59,20 +59,3 @@ def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(browser, 
         assert words in text
     assert study in ("tune", "abtest") or text.index("Guess!") > text.index("How to read")
     assert all(len(caption) > 40 for caption in page.locator("figcaption").all_inner_texts())
-
-
-@pytest.mark.parametrize("name", bundled())
-def test_policies_that_differ_are_described_differently(name):
-    scenario = feedsim.load(name)
-    sentences = [describing.describe_policy(scenario, policy) for policy in scenario.policies]
-    sentences = [sentence.removeprefix("The baseline. ") for sentence in sentences]
-    assert len(set(sentences)) == len({repr(policy) for policy in scenario.policies.values()})
-    assert not any("plug-in" in sentence or "None" in sentence for sentence in sentences)
-
-
-@pytest.mark.parametrize("name", [*MECHANISMS, *ADDED_MECHANISMS])
-def test_every_mechanism_describes_itself(name):
-    needed = {"users.signups_per_day": 5, "topics": {}, "content": {}, "signals": {}}
-    scenario = small(needed | {name: {}})
-    mechanism, settings = scenario.built_in_mechanisms()[name]
-    assert mechanism.describe(settings) in describing.describe_world(scenario)

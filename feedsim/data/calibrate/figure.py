@@ -1,91 +1,66 @@
-"""The real data against the fitted world, with a row for the baseline's check."""
+"""The figure of a calibration: real data against the fitted world, and the baseline's checks."""
 
-from typing import Any
+import math
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
-from feedsim.api.charts import SIZE, label_ticks, legend, slide, styled, wrap
+from feedsim.api.charts import Slide, charts, label_ticks, slide, styled, wrap
 from feedsim.api.reports import BLUE, INK, ORANGE, compact
 from feedsim.data.calibrate import verdict
 from feedsim.data.calibrate.footprint import STATISTICS
 from feedsim.data.calibrate.result import Calibration, Check, Panel
 
-REAL: dict[str, Any] = {
-    "color": INK,
-    "marker": "o",
-    "markersize": 5,
-    "linestyle": "none",
-    "zorder": 3,
-}
-FITTED: dict[str, Any] = {"color": BLUE}
-LATENT: dict[str, Any] = {"color": ORANGE, "linestyle": "--", "linewidth": 1.8}
-ALLOWED: dict[str, Any] = {"color": BLUE, "alpha": 0.18, "linewidth": 0}
-CHECK_HEIGHT = 0.75
+_REAL = charts.Look(INK, "", "o", 5, on_top=True)
+_FITTED = charts.Look(BLUE)
+_LATENT = charts.Look(ORANGE, "--", width=1.8)
+_ALLOWED_FILL = "#d1e6f1"
+_CHECKS_HEIGHT = 0.75
+"""The height of the row of checks, as a share of a row of panels."""
 
 
 @styled()
-def draw_calibration(calibration: Calibration) -> Figure:
-    panels = calibration.findings.panels
-    found, caveat = calibration.findings, ""
-    if found.fitted("items.ctr.mean") is None:
-        caveat = " The log cannot show true CTRs: the scenario assumes them."
-    elif found.fitted("items.ctr.spread") is None:
-        caveat = " Too sparse to fit the spread of CTRs."
-    baseline = calibration.baseline
-    checks = baseline.checks if baseline else {}
-    rows = min(-(-len(panels) // 2), 2)
-    heights = [1.0] * rows + [CHECK_HEIGHT] * bool(checks)
+def draw_calibration(calibration: Calibration) -> Slide:
+    """Draw a panel for each aspect of the data, above a row of the baseline's checks."""
+    findings, baseline = calibration.findings, calibration.baseline
+    panels, checks = findings.panels, baseline.checks if baseline else {}
+    notes = (
+        f"{calibration.impressions:,} impressions and {calibration.clicks:,} clicks on "
+        f"{calibration.items:,} items."
+    )
+    if findings.fitted("items.ctr.mean") is None:
+        notes += " The log cannot show true CTRs: the scenario assumes them."
+    elif findings.fitted("items.ctr.spread") is None:
+        notes += " Too sparse to fit the spread of CTRs."
+    rows = min(math.ceil(len(panels) / 2), 2)
+    heights = [1.0] * rows + ([_CHECKS_HEIGHT] if checks else [])
     figure = slide(
         f"{calibration.source} against the fitted world",
-        f"{calibration.impressions:,} impressions and {calibration.clicks:,} clicks on "
-        f"{calibration.items:,} items.{caveat}",
-        (SIZE[0], SIZE[1] + 2.4 * bool(checks)) if rows == 2 else SIZE,
+        notes,
+        9.6 if len(heights) == 3 else 0,
         lead=verdict.headline(baseline, calibration.baseline_name) if baseline else "",
     )
     grid = figure.add_gridspec(len(heights), 1, height_ratios=heights)
+    entries: dict[str, charts.Look | str] = {"Your data": _REAL, "The fitted world": _FITTED}
     if panels:
-        places = grid[:rows].subgridspec(rows, -(-len(panels) // rows))
+        places = grid[:rows].subgridspec(rows, math.ceil(len(panels) / rows))
         for index, panel in enumerate(panels):
-            _draw(figure.add_subplot(places[index]), panel)
+            _draw_panel(figure.add_subplot(places[index]), panel)
+    if any(panel.latent is not None for panel in panels):
+        entries["Its true CTRs, free of noise"] = _LATENT
     if checks:
         places = grid[rows].subgridspec(1, len(STATISTICS))
         for index, (name, check) in enumerate(checks.items()):
             _draw_check(figure.add_subplot(places[index]), name, check)
-    entries = {"Your data": REAL, "The fitted world": FITTED}
-    if any(panel.latent is not None for panel in panels):
-        entries["Its true CTRs, free of noise"] = LATENT
-    keys: dict[str, Artist] = {label: Line2D([], [], **look) for label, look in entries.items()}
-    legend(figure, keys | ({"Allowed for the baseline": Patch(**ALLOWED)} if checks else {}))
+        entries["Allowed for the baseline"] = _ALLOWED_FILL
+    charts.legend(figure, entries)
     return figure
 
 
-def _draw_check(axes: Axes, name: str, check: Check) -> None:
-    label, unit, *_ = STATISTICS[name]
-    axes.axhspan(check.low, check.high, **ALLOWED)
-    axes.axhline(check.simulated, **FITTED)
-    axes.plot([0], [check.log], **REAL, clip_on=False)
-    axes.set(xticks=[], ylim=(0, 1.1 * max(check.high, check.log) or 1))
-    axes.set_title(wrap(label, 16), size=12)
-    if check.matches:
-        axes.set_xlabel("Matches", size=13)
-    else:
-        axes.set_xlabel("No match", size=13, color=ORANGE, weight="bold")
-    label_ticks(axes.yaxis, unit)
-    if unit == "days":
-        axes.yaxis.set_major_formatter(lambda value, _: f"{compact(value)} d")
-    axes.yaxis.set_major_locator(MaxNLocator(3))
-
-
-def _draw(axes: Axes, panel: Panel) -> None:
-    axes.plot(panel.x, panel.real, **REAL, clip_on=False)
-    axes.plot(panel.x, panel.fitted, **FITTED)
-    if panel.latent is not None:
-        axes.plot(panel.x, panel.latent, **LATENT)
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    for values, look in (panel.real, _REAL), (panel.fitted, _FITTED), (panel.latent, _LATENT):
+        if values is not None:
+            charts.points(axes, panel.x, values, look)
+    axes.lines[0].set_clip_on(False)  # A real value of 0 lies on the edge.
     axes.set_title(panel.title)
     axes.set_xlabel(panel.x_label, size=13)
     axes.set_ylabel(panel.y_label, size=13)
@@ -93,7 +68,22 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.set(xscale="log", yscale="log")
     else:
         axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
-    label_ticks(axes.xaxis)
+    label_ticks(axes.xaxis, whole=bool((panel.x.round(6) % 1 == 0).all()))
     label_ticks(axes.yaxis)
-    if not panel.logarithmic and (panel.x.round(6) % 1 == 0).all():
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _draw_check(axes: Axes, name: str, check: Check) -> None:
+    label, unit, *_ = STATISTICS[name]
+    charts.points(axes, 0, check.log, _REAL)
+    axes.lines[0].set_clip_on(False)
+    charts.guide(axes, _FITTED, y=check.simulated)
+    axes.axhspan(check.low, check.high, color=_ALLOWED_FILL, linewidth=0, zorder=0)
+    axes.set(xticks=[], ylim=(0, 1.1 * max(check.high, check.log) or 1))
+    axes.set_title(wrap(label, 16), size=12)
+    if check.matches:
+        axes.set_xlabel("Matches", size=13)
+    else:
+        axes.set_xlabel("No match", size=13, color=ORANGE, weight="bold")
+    label_ticks(axes.yaxis, unit, gaps=3)
+    if unit == "days":
+        axes.yaxis.set_major_formatter(lambda value, _: f"{compact(value)} d")

@@ -1,14 +1,10 @@
-"""The figures of `feedsim poso`, from its summary."""
+"""The figures of `feedsim poso`, which are drawn from its summary."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
-from feedsim.api.charts import Slide, label_ticks, legend, slide, styled
+from feedsim.api.charts import Slide, charts, label_ticks, slide, styled
 from feedsim.api.reports import BLUE, INK, MUTED, ORANGE, SKY, number
 from feedsim.api.simulation import Interval
 from feedsim.neural.poso.decision import Summary
@@ -24,15 +20,15 @@ _BEHAVIOURS = {
     "like_rate": ("Like rate", "share"),
 }
 _FEATURES = {"newness": "User's\nnewness", "region": "User's\nregion", "item_ctr": "Item's\nCTR"}
-_MASKED = {
+_MASKED_MODELS = {
     "flag": ("Plain, with the flag as an input", MUTED),
     "poso_flag": ("POSO, gated by the flag", SKY),
     "poso": ("POSO, gated by impressions", BLUE),
 }
-_ALONG = {
-    "flag": ("The flag", MUTED, "s"),
-    "plain": ("The count or age as a plain input", ORANGE, "D"),
-    "poso": ("POSO", BLUE, "o"),
+_STRENGTH_MODELS = {
+    "flag": ("The flag", charts.Look(MUTED, marker="s")),
+    "plain": ("The count or age as a plain input", charts.Look(ORANGE, marker="D")),
+    "poso": ("POSO", charts.Look(BLUE, marker="o")),
 }
 _GATES = {
     "mlp_layer_1": "MLP, layer 1",
@@ -43,15 +39,9 @@ _GATES = {
 }
 
 
-def _spread(intervals: Sequence[Interval], scale: float = 1) -> tuple[list[float], list[float]]:
-    """Means and half-widths. A missing mean is not drawn."""
-    means = [np.nan if (mean := each["mean"]) is None else mean for each in intervals]
-    highs = [np.nan if (high := each["high"]) is None else high for each in intervals]
-    return [scale * m for m in means], [scale * (h - m) for h, m in zip(highs, means, strict=True)]
-
-
 @styled()
-def strengths(found: Summary) -> Slide:
+def strengths(sweeps: Summary) -> Slide:
+    """Draw each model's GAUC against the truth and the plain input, along the strengths."""
     figure = slide(
         "POSO, the flag and a plain input, as newness changes what is liked",
         "Means over finish and like, with paired 95% intervals. Higher is better. "
@@ -59,29 +49,29 @@ def strengths(found: Summary) -> Slide:
     )
     grid = figure.subplots(2, 2, sharey="col")
     for row, (name, question) in zip(grid, QUESTIONS.items(), strict=True):
-        places = np.array([point["strength"] for point in found[name]])
+        places = np.array([point["strength"] for point in sweeps[name]])
         against = {"truth": "the truth", "plain": f"the plain {question.plain}"}
         for axes, other in zip(row, against, strict=True):
-            for model, nudge in zip(_ALONG, (-0.015, 0, 0.015), strict=True):
+            series = []
+            for model, (_, look) in _STRENGTH_MODELS.items():
                 if model != other:
-                    gaps = [point["scores"][model]["gauc"][f"vs_{other}"] for point in found[name]]
-                    means, reaches = _spread(gaps, GAP_SCALES["gauc"])
-                    _, colour, marker = _ALONG[model]
-                    along = places + nudge * places[-1]
-                    axes.errorbar(along, means, reaches, c=colour, marker=marker, elinewidth=1.4)
-            axes.axhline(0, color=INK if other == "truth" else ORANGE, linestyle="--")
+                    gaps = (point["scores"][model]["gauc"][f"vs_{other}"] for point in sweeps[name])
+                    values = GAP_SCALES["gauc"] * charts.arrays(gaps)
+                    series.append(charts.Curve(places, values, look))
+            charts.error_bars(axes, series, spread=0.015 * len(series) * places[-1])
+            charts.guide(axes, charts.Look(INK if other == "truth" else ORANGE, "--"), y=0)
             axes.set_xticks(places, [f"{place:g}" for place in places])
             axes.set_title(f"{question.label}, against {against[other]}")
-            axes.set_xlabel(question.setting)
-            axes.set_ylabel("GAUC, points")
+            axes.set(xlabel=question.setting, ylabel="GAUC, points")
             axes.locator_params(axis="y", nbins=5)
-    keys = {text: Line2D([], [], c=c, marker=marker) for text, c, marker in _ALONG.values()}
-    legend(figure, keys | {"The truth": Line2D([], [], c=INK, linestyle="--")})
+    truth = {"The truth": charts.Look(INK, "--", width=2.4)}
+    charts.legend(figure, dict(_STRENGTH_MODELS.values()) | truth)
     return figure
 
 
 @styled()
 def gains(summary: Summary) -> Slide:
+    """Draw each variant's gain in GAUC and in log loss, for new and for regular users."""
     figure = slide(
         "Each variant against the plain network with the flag",
         "Means over click, finish and like on later days, with paired 95% intervals. "
@@ -90,40 +80,41 @@ def gains(summary: Summary) -> Slide:
     names = [name for name in summary["networks"] if name != BASELINE]
     panels = [(group, metric) for group in USERS for metric in GAP_SCALES]
     for axes, (group, metric) in zip(figure.subplots(1, 4, sharey=True), panels, strict=True):
-        gaps = [summary["variants"][n][group][SUMMED_UP][metric]["vs_baseline"] for n in names]
-        means, reaches = _spread(gaps, GAP_SCALES[metric])
-        for row, (name, mean, reach) in enumerate(zip(names, means, reaches, strict=True)):
+        # Less log loss is better, so its sign is turned round.
+        scale, entries = GAP_SCALES[metric] * (1 if metric == "gauc" else -1), []
+        for name in names:
+            gap = summary["variants"][name][group][SUMMED_UP][metric]["vs_baseline"]
             colour = BLUE if name.startswith("poso") else MUTED
-            axes.errorbar(mean if metric == "gauc" else -mean, row, xerr=reach, fmt="o", c=colour)
-        axes.axvline(0, color=INK, linewidth=1)
+            mean, low, high = scale * charts.arrays([gap])[:, 0]
+            entries.append(charts.Entry(Interval(mean=mean, low=low, high=high), colour))
+        charts.intervals(axes, entries)
+        charts.name_rows(axes, names)
+        charts.guide(axes, charts.BENCHMARK, x=0)
         axes.set_title(USERS[group])
         axes.set_xlabel("GAUC gained, points" if metric == "gauc" else "Log loss saved × 1,000")
-        axes.set_yticks(range(len(names)), names)
-        axes.set_ylim(len(names) - 0.5, -0.5)
         axes.locator_params(axis="x", nbins=4)
     return figure
 
 
 @styled()
 def behaviour(summary: Summary) -> Slide:
+    """Draw how far each measure of new users' behaviour lies from that of regular users."""
     figure = slide(
         "How new users differ from regulars",
         "In the training days, with 95% intervals over seeds. The labels give new against regular.",
     )
-    axes: Axes = figure.subplots()
-    measured = [summary["behaviour"][name] for name in _BEHAVIOURS]
-    ratios, reaches = _spread([each["ratio"] for each in measured])
-    gaps = np.array(ratios) - 1
-    axes.barh(range(len(gaps)), gaps, 0.6, xerr=reaches, color=np.where(gaps > 0, BLUE, ORANGE))
-    labels = [
-        f"{label}\n{number(each['new']['mean'], unit)} vs {number(each['regular']['mean'], unit)}"
-        for (label, unit), each in zip(_BEHAVIOURS.values(), measured, strict=True)
-    ]
-    axes.set_yticks(range(len(labels)), labels)
-    axes.invert_yaxis()
-    axes.axvline(0, color=INK, linewidth=1)
+    axes, entries, labels = figure.subplots(), [], []
+    for name, (label, unit) in _BEHAVIOURS.items():
+        measured = summary["behaviour"][name]
+        mean, low, high = charts.arrays([measured["ratio"]])[:, 0] - 1
+        gap = Interval(mean=mean, low=low, high=high)
+        entries.append(charts.Entry(gap, BLUE if mean > 0 else ORANGE))
+        new, regular = (number(measured[group]["mean"], unit) for group in ("new", "regular"))
+        labels.append(f"{label}\n{new} vs {regular}")
+    charts.bars(axes, entries)
+    charts.name_rows(axes, labels, width=30)
+    charts.guide(axes, charts.BENCHMARK, x=0)
     axes.grid(axis="x")
-    axes.grid(axis="y", visible=False)
     label_ticks(axes.xaxis, "share")
     axes.set_xlabel("New users' difference from regulars")
     return figure
@@ -131,45 +122,49 @@ def behaviour(summary: Summary) -> Slide:
 
 @styled()
 def submergence(summary: Summary) -> Slide:
+    """Draw how much each model relies on each feature, in all rows and in new users' rows."""
     figure = slide(
         "Submergence: how far masking one feature moves the last hidden layer",
         "Newness is already off in most rows, so on the left it must look small. "
         "On the right it need not. 95% intervals over seeds.",
     )
     models = summary["submergence"]
-    features, width = list(models[BASELINE]), 0.8 / len(models)
+    features = list(models[BASELINE])
+    shown = {name: style for name, style in _MASKED_MODELS.items() if name in models}
     panels = {"all": "All rows", "new": "New users' rows"}
     for axes, rows in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        for place, name in enumerate(name for name in _MASKED if name in models):
-            means, reaches = _spread([models[name][feature][rows] for feature in features])
-            places = np.arange(len(features)) + (place + 0.5) * width - 0.4
-            axes.bar(places, means, 0.92 * width, yerr=reaches, color=_MASKED[name][1])
-        axes.set_xticks(range(len(features)), [_FEATURES[feature] for feature in features])
+        series = {
+            colour: charts.arrays(models[name][feature][rows] for feature in features)
+            for name, (_, colour) in shown.items()
+        }
+        charts.grouped_bars(axes, series, [_FEATURES[feature] for feature in features])
         axes.set_title(panels[rows])
         label_ticks(axes.yaxis, "share")
     figure.axes[0].set_ylabel("Mean change ÷ mean activation")
     figure.axes[0].set_ylim(bottom=0)
-    legend(figure, {text: Patch(color=c) for name, (text, c) in _MASKED.items() if name in models})
+    charts.legend(figure, dict(shown.values()))
     return figure
 
 
 @styled()
 def gates(summary: Summary, variant: str) -> Slide:
+    """Draw a variant's gate outputs along the life of a user, or of an item."""
     of_items = variant == "poso_item_age"
     figure = slide(
         f"Gate values along {'an item' if of_items else 'a user'}'s life",
         f"C · g(z), with a line for each of a gate's outputs; 1 changes nothing. Variant "
         f"{variant} on seed {summary['seeds'][0]}.",
     )
-    found = summary["gates"][variant]
+    gating = summary["gates"][variant]
     # Impressions are whole, so a bucket that begins at 12.5 begins at 13.
-    starts = [f"{start if of_items else np.ceil(start):g}" for start in found["from"]]
+    starts = [f"{start if of_items else np.ceil(start):g}" for start in gating["from"]]
     buckets = [f"{low}–{high}" for low, high in pairwise(starts)] + [f"{starts[-1]}+"]
-    grid = figure.subplots(1, len(found["values"]), sharey=True)
-    for axes, (name, values) in zip(grid, found["values"].items(), strict=True):
-        many = len(values) > 8
-        axes.plot(np.transpose(values), c=BLUE, lw=1.2 if many else 2, alpha=0.5 if many else 0.8)
-        axes.axhline(1, color=INK, linewidth=1)
+    grid = figure.subplots(1, len(gating["values"]), sharey=True)
+    for axes, (name, values) in zip(grid, gating["values"].items(), strict=True):
+        width, opacity = (1.2, 0.5) if len(values) > 8 else (2, 0.8)
+        look = charts.Look(BLUE, width=width, opacity=opacity)
+        charts.points(axes, range(len(buckets)), np.transpose(values), look)
+        charts.guide(axes, charts.BENCHMARK, y=1)
         axes.set_xticks(range(len(buckets)), buckets, rotation=90)
         axes.set_title(_GATES[name])
         axes.set_ylim(0, 2)

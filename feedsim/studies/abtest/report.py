@@ -28,7 +28,7 @@ _DESIGNS = {
 
 def report(results: AbResults) -> Report:
     def pictures() -> list[Picture]:
-        from feedsim.studies.abtest.figure import figure
+        from feedsim.studies.abtest.figures import figure
 
         return [Picture("abtest", figure(results, title, lines[0]))]
 

@@ -22,7 +22,7 @@ def report(results: Results) -> Report:
             yield Picture(name, figure, on_page=name != "baseline_only")
 
     def animation() -> bytes:
-        from feedsim.studies.compare.charts.animation import animation
+        from feedsim.studies.compare.figures.over_time import animation
 
         return animation(results)
 

@@ -20,7 +20,7 @@ def report(results: TuneResults) -> Report:
     plain, tuning = comparison.report(results), results.tuning
 
     def pictures() -> Iterator[Picture]:
-        from feedsim.studies.tune.figure import figure
+        from feedsim.studies.tune.figures import figure
 
         others = iter(plain.pictures())
         yield next(others)

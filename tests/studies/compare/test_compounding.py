@@ -15,7 +15,7 @@ import feedsim
 from feedsim.report import style
 from feedsim.report.style import restack
 from feedsim.runner.execute import Execution
-from feedsim.studies.compare.charts.animation import animation
+from feedsim.studies.compare.figures.over_time import animation
 from feedsim.studies.compare.study import Comparison
 
 pytestmark = pytest.mark.filterwarnings("error")

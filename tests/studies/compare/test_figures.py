@@ -12,12 +12,9 @@ from worlds import rich, small
 import feedsim
 from feedsim.report import style
 from feedsim.report.colours import policy_colours
-from feedsim.report.headline import headline, story
-from feedsim.results.result import open_study
 from feedsim.statistics import interval
-from feedsim.studies.compare.charts import bandit, bubble, exposure, fates
-from feedsim.studies.compare.charts.animation import animation
-from feedsim.studies.compare.figures import each_figure, main_form
+from feedsim.studies.compare.figures import each_figure, exposure, main_form
+from feedsim.studies.compare.figures.over_time import animation
 from feedsim.studies.compare.series import band, by_whole_day, running_totals
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -135,7 +132,7 @@ def test_a_bandits_regret_runs_from_nothing_to_its_total_over_pulls(machines):
 
 
 def test_machines_are_ranked_by_their_chance_of_paying(machines):
-    oracle = bandit.machine_shares(machines).filter(pl.col("policy") == "knows")
+    oracle = exposure.machine_shares(machines).filter(pl.col("policy") == "knows")
     assert oracle["true_ctr"].to_list() == pytest.approx([0.7, 0.4, 0.2])
     assert oracle["share"].to_list() == [1, 0, 0]
 
@@ -151,31 +148,22 @@ def test_noisy_curves_give_way_to_paired_differences(invented):
     assert main_form(invented({"a": worlds, "b": worlds + 1000})) == "curves"
 
 
-def test_the_headline_suits_the_scenario():
-    tiered = {"kind": "greedy", "pool": "tiered"}
-    assert headline(small(a=tiered, b=tiered))[0].name == "good_items_killed"
-    assert story(small({"items.per_day": 0})) == "bandit"
-    assert story(small({"users.signups_per_day": 5})) == "users"
-    chosen = small({"metrics.headline": ["watch_hours", "coverage"]})
-    assert [metric.name for metric in headline(chosen)] == ["coverage"]
-
-
 def test_every_new_item_has_one_fate(staged):
-    table = fates.retrieval_fates(staged)
+    table = exposure.retrieval_fates(staged)
     assert table["policy"].to_list() == ["staged", "pooled"]
     assert table.drop("policy").sum_horizontal().to_list() == pytest.approx([1, 1])
     # Popularity retrieves no new item, but a pool shows them all the same.
     assert table["never retrieved"].to_list() == [1, 0]
-    assert style.render(fates.retrieval(staged))
+    assert style.render(exposure.retrieval(staged))
 
 
 def test_the_bubble_holds_one_users_shares_and_leaves_days_away_blank(staged):
-    user, shares = bubble.topic_shares(staged)
+    user, shares = exposure.topic_shares(staged)
     own = staged.topics.filter(pl.col("user") == user, pl.col("policy") == "whole")
     totals = shares["whole"].sum(axis=0)
     assert set(np.flatnonzero(~np.isnan(totals))) == set(own["day"])
     assert totals[own["day"]] == pytest.approx(1)
-    assert style.render(bubble.bubble(staged))
+    assert style.render(exposure.bubble(staged))
 
 
 def test_a_kind_keeps_its_colour_and_no_two_policies_share_one(spiral):
@@ -194,15 +182,6 @@ def test_names_are_not_read_as_mathematics_or_hidden_from_the_legend(invented):
         assert style.render(figure, suffix).startswith(start)
 
 
-def test_a_font_is_named_only_when_one_is_needed_and_missing(monkeypatch):
-    monkeypatch.setattr(style, "cjk_font", lambda: None)
-    assert "Noto Sans CJK" in style.font_advice(style.slide("汤普森"))
-    assert style.font_advice(style.slide("ε-greedy")) is None
-    assert style.render(style.slide("汤普森"))  # And Matplotlib's own warnings are silent.
-    monkeypatch.setattr(style, "cjk_font", lambda: "SimHei")
-    assert style.font_advice(style.slide("汤普森")) is None
-
-
 def test_the_animation_has_a_frame_a_day_and_its_curves_grow(spiral):
     gif, inked = Image.open(io.BytesIO(animation(spiral))), []
     assert gif.n_frames == 14
@@ -212,41 +191,14 @@ def test_the_animation_has_a_frame_a_day_and_its_curves_grow(spiral):
     assert inked[0] < inked[1] < inked[2]
 
 
-def test_no_bubble_is_drawn_where_every_followed_user_has_left_before_the_switch():
+def test_figures_carry_the_caveat_and_have_no_bubble_if_every_followed_user_has_left():
     leaving = {"topics": {}, "switch_day": 5, "retention": {"churn": 0.999, "sensitivity": 0}}
-    values = leaving | {"users.visits_per_day": 5, "users.signups_per_day": 20}
+    values = leaving | {
+        "users.visits_per_day": 5,
+        "users.signups_per_day": 20,
+        "caveat": "Mind this.",
+    }
     results = feedsim.run(small(values, a={"kind": "greedy"}, b={"kind": "random"}), jobs=1)
-    assert len(results.topics) and "bubble" not in feedsim.figures(results)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "run w.toml",
-        "tune w.toml --trials 2",
-        "abtest w.toml greedy thompson",
-        "sweep w.toml --vary feed.slots=2,3",
-    ],
-)
-def test_every_figure_carries_the_scenarios_caveat(cli, tmp_path, monkeypatch, command):
-    policies = {kind: {"kind": kind} for kind in ("greedy", "thompson")}
-    scenario = small({"days": 2, "seeds": 2, "caveat": "Mind $this$."}, **policies)
-    (tmp_path / "w.toml").write_text(scenario.to_toml())
-    assert cli(f"{command} --jobs 1 --no-plots --out o").status == 0
-    told = []
-
-    def note_texts(figure, *_):
-        told.append("Warning: Mind $this$." in [text.get_text() for text in figure.texts])
-        return [{"png": b""}, None, None]
-
-    monkeypatch.setattr("feedsim.report.report._render", note_texts)
-    list(
-        open_study(tmp_path / "o").report()._draw(tmp_path, [], lambda calls: (c() for c in calls))
-    )
-    assert told and all(told)
-
-
-def test_figures_drawn_from_python_carry_the_caveat_too():
-    results = feedsim.run(small({"days": 2, "seeds": 2, "caveat": "Mind this."}), jobs=1)
-    for figure in feedsim.figures(results).values():
-        assert "Warning: Mind this." in [text.get_text() for text in figure.texts]
+    drawn = feedsim.figures(results)
+    assert len(results.topics) and "bubble" not in drawn
+    assert all("Warning: Mind this." in texts(figure) for figure in drawn.values())

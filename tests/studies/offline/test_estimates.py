@@ -9,7 +9,7 @@ import feedsim
 from feedsim.report import terminal
 from feedsim.report.style import render
 from feedsim.studies.offline import report as text
-from feedsim.studies.offline.figure import figure
+from feedsim.studies.offline.figures import figure
 
 GREEDY = {"kind": "greedy"}
 FIXED = {"items": {"ctr": [0.1] * 6 + [0.5] * 2}, "feed.slots": 2, "days": 2}

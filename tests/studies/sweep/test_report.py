@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from worlds import small
 
 import feedsim
-from feedsim.studies.sweep.curves import curves
+from feedsim.studies.sweep.figures import curves
 from feedsim.studies.sweep.goal import seeks_best
 from feedsim.studies.sweep.grid import make_grid
 from feedsim.studies.sweep.view import SweepView

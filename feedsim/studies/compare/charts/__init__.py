@@ -1,1 +1,0 @@
-"""The figures of a plain run, one kind to a module."""

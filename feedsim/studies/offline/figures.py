@@ -1,0 +1,57 @@
+"""The figure of offline evaluation: each log's cost, and the errors of its estimates."""
+
+import numpy as np
+
+from feedsim.report import charts, wording
+from feedsim.report.charts import Entry, Look
+from feedsim.report.colours import BLUE, MUTED, ORANGE, SKY, VERMILION
+from feedsim.report.numbers import number
+from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
+from feedsim.results.result import Result
+from feedsim.statistics import NOTHING
+from feedsim.studies.offline import report
+from feedsim.studies.offline.result import METHODS
+
+_LOOKS = {
+    method: Look(colour, "", marker, 6.5, opacity=0.75)
+    for method, colour, marker in zip(METHODS, (VERMILION, ORANGE, BLUE, SKY), "sDo^", strict=True)
+}
+_STEP = 0.19
+"""The gap between two methods within one log's row, as a share of the row's height."""
+
+
+@styled()
+def figure(results: Result) -> Slide:
+    """Draw a row for each log: its cost, then each seed's errors in a panel for each target."""
+    sheet = slide(wording.title(results.scenario), report.gist(results))
+    targets, logs = report.targets(results), report.logs(results)
+    widths = [2] + [3] * len(targets)
+    costs, *panels = sheet.subplots(1, len(widths), sharey=True, width_ratios=widths)
+    means = [log["direct_cost"]["mean"] for log in logs.values()]
+    charts.bars(costs, [Entry(NOTHING | {"mean": m}, MUTED, number(m, "share")) for m in means])
+    costs.set(title="Direct cost", xlabel="Share of clicks lost")
+    for axes, target in zip(panels, targets, strict=True):
+        if axes is not panels[0]:
+            axes.sharex(panels[0])
+        for row, log in enumerate(logs.values()):
+            measured = log["targets"][target]
+            truths = np.array([truth or None for truth in measured["truth"]["values"]], float)
+            for place, (method, look) in enumerate(_LOOKS.items()):
+                errors = np.array(measured["estimates"][method]["values"], float) / truths - 1
+                height = row + _STEP * (place - (len(METHODS) - 1) / 2)
+                charts.points(axes, errors, [height] * len(errors), look)
+        charts.guide(axes, charts.BENCHMARK, x=0)
+        axes.set_title(wrap(f"Target: {target}", 60 // len(targets), 2))
+        axes.set_xlabel("Error, as a share of the truth")
+        label_ticks(axes.xaxis, "share", gaps=4)
+    for axes in costs, *panels:
+        charts.name_rows(axes, list(logs), width=16)
+        axes.set_yticks(np.arange(len(logs) - 1) + 0.5, minor=True)
+        axes.grid(False)
+        axes.grid(True, "minor", axis="y")
+    entries = {}
+    for method, look in _LOOKS.items():
+        source = "own log" if method in report.OWN_LOG else "random slice"
+        entries[f"{report.LABELS[method]} ({source})"] = look._replace(size=9, opacity=1)
+    charts.legend(sheet, entries)
+    return sheet

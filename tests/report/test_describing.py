@@ -1,0 +1,25 @@
+import pytest
+from worlds import small
+
+import feedsim
+from feedsim.registry import ADDED_MECHANISMS
+from feedsim.report import describing
+from feedsim.scenario.loading import bundled
+from feedsim.world.settings import MECHANISMS
+
+
+@pytest.mark.parametrize("name", bundled())
+def test_policies_that_differ_are_described_differently(name):
+    scenario = feedsim.load(name)
+    sentences = [describing.describe_policy(scenario, policy) for policy in scenario.policies]
+    sentences = [sentence.removeprefix("The baseline. ") for sentence in sentences]
+    assert len(set(sentences)) == len({repr(policy) for policy in scenario.policies.values()})
+    assert not any("plug-in" in sentence or "None" in sentence for sentence in sentences)
+
+
+@pytest.mark.parametrize("name", [*MECHANISMS, *ADDED_MECHANISMS])
+def test_every_mechanism_describes_itself(name):
+    needed = {"users.signups_per_day": 5, "topics": {}, "content": {}, "signals": {}}
+    scenario = small(needed | {name: {}})
+    mechanism, settings = scenario.built_in_mechanisms()[name]
+    assert mechanism.describe(settings) in describing.describe_world(scenario)
