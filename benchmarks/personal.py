@@ -13,7 +13,7 @@ import numpy as np
 from released import Versions
 
 import feedsim
-from feedsim.report.numbers import change, number
+from feedsim.report.wording import change, number
 
 FRESH_SEEDS = {"seed": 50_000, "seeds": 16}
 ANY_GAIN = {"objective.negligible": 0.001}

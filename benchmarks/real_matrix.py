@@ -17,7 +17,7 @@ import numpy as np
 from scipy.stats import kendalltau
 
 import feedsim
-from feedsim.report.numbers import change, number
+from feedsim.report.wording import change, number
 from feedsim.statistics import clear_signs, differences, interval
 
 WORLD = Path(__file__).parent / "scenarios" / "remedies.toml"

@@ -13,7 +13,15 @@ from feedsim.report.colours import (
 )
 from feedsim.report.describing import describe_policy, describe_settings
 from feedsim.report.headline import headline, metric_in
-from feedsim.report.numbers import MISSING, compact, number, with_interval
 from feedsim.report.report import Report
 from feedsim.report.terminal import for_shell, progress_bar, say, say_path
-from feedsim.report.wording import counted, in_a_sentence, listed, run_time
+from feedsim.report.wording import (
+    MISSING,
+    compact,
+    counted,
+    in_a_sentence,
+    listed,
+    number,
+    run_time,
+    with_interval,
+)

@@ -209,7 +209,7 @@ def intervals(axes: Axes, entries: Sequence[Entry]) -> None:
         fill = "white" if entry.hollow else entry.colour
         axes.plot(mean, row, "o", color=entry.colour, mfc=fill, markersize=9, markeredgewidth=2)
         if entry.text:
-            write(axes, entry.text, (mean, row), (0, 8), va="baseline", size=12, bbox=box)
+            write(axes, entry.text, (mean, row), (0, 9), va="baseline", size=12, bbox=box)
 
 
 def bars(axes: Axes, entries: Sequence[Entry], room: float = 0.55) -> None:

@@ -6,8 +6,7 @@ from feedsim.plugins.choice import Choice
 from feedsim.policies.pools.pool import AUDIENCE_SHARE
 from feedsim.policies.settings import PolicySettings
 from feedsim.registry import KINDS
-from feedsim.report.numbers import number
-from feedsim.report.wording import counted, listed, period, value_text
+from feedsim.report.wording import counted, listed, number, period, value_text
 from feedsim.scenario.keys import flattened, split_key
 from feedsim.scenario.scenario import Scenario
 

@@ -25,7 +25,7 @@ from rich.cells import cell_len, chop_cells
 
 from feedsim.errors import printable
 from feedsim.report.colours import FAINT, INK, MUTED, PALETTE, VERMILION
-from feedsim.report.numbers import compact
+from feedsim.report.wording import compact
 
 ARROW = "arrow"
 """The `gid` of an arrow between two panels."""

@@ -7,8 +7,7 @@ from typing import Literal, Self
 from feedsim.errors import InputError, suggest
 from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.report.headline import metric_in
-from feedsim.report.numbers import number
-from feedsim.report.wording import in_a_sentence
+from feedsim.report.wording import in_a_sentence, number
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import Aim, Limit
 from feedsim.statistics import (

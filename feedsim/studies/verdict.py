@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from feedsim.report.numbers import change, number, with_interval
-from feedsim.report.wording import few, listed
+from feedsim.report.wording import change, few, listed, number, with_interval
 from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import Interval, clear_sign, relative
 from feedsim.studies.decision import Decision, tie_margin

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import feedsim
 from feedsim.classroom.tab import Tab
-from feedsim.report.numbers import number
+from feedsim.report.wording import number
 
 pytestmark = needs_chromium
 

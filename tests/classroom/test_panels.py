@@ -17,7 +17,7 @@ from feedsim.classroom.estimates import METHODS
 from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.loop import NODES, cuts_in_at
 from feedsim.report.colours import INK, PALETTE, policy_colours, unlike_colours
-from feedsim.report.numbers import number
+from feedsim.report.wording import number
 
 
 def opened(scenario, address):

@@ -31,9 +31,9 @@ def browser():
 def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(
     browser, cli, monkeypatch, study
 ):
-    if study == "tune":  # Its later figures are a plain run's, which has a case of its own.
-        each_figure = figures.each_figure
-        monkeypatch.setattr(figures, "each_figure", lambda results: islice(each_figure(results), 1))
+    # A comparison's later figures all have one width, and its own tests paint them.
+    each_figure, count = figures.each_figure, 3 if study == "run" else 1
+    monkeypatch.setattr(figures, "each_figure", lambda results: islice(each_figure(results), count))
     values = {"days": 4, "seeds": 3, "switch_day": 2, "users.initial": 100, "caveat": "Mind this."}
     scenario = small(values | {"lesson": {"question": "Guess!", "notice": "Look."}}, **POLICIES)
     Path("w.toml").write_text(scenario.to_toml())

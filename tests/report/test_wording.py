@@ -1,6 +1,6 @@
 import pytest
 
-from feedsim.report import numbers
+from feedsim.report import wording
 
 
 @pytest.mark.parametrize(
@@ -15,14 +15,14 @@ from feedsim.report import numbers
     ],
 )
 def test_numbers(value, unit, text):
-    assert numbers.number(value, unit) == text
+    assert wording.number(value, unit) == text
 
 
 def test_differences_of_shares_are_in_points():
     gap = {"mean": 0.012, "low": 0.0085, "high": 0.0155}
-    assert numbers.difference(gap, "share") == "+1.20 pt [+0.85, +1.55]"
-    assert numbers.plus_minus(gap, "share") == "+1.20 ±0.35"
-    assert numbers.plus_minus({"mean": -0.2, "low": -450.2, "high": 449.8}) == "+0 ±450"
+    assert wording.difference(gap, "share") == "+1.20 pt [+0.85, +1.55]"
+    assert wording.plus_minus(gap, "share") == "+1.20 ±0.35"
+    assert wording.plus_minus({"mean": -0.2, "low": -450.2, "high": 449.8}) == "+0 ±450"
     rare = {"mean": 0.01, "low": -0.01, "high": 0.03}
-    assert numbers.with_interval(rare, "share") == "1.00% [0, 3.00]"
-    assert numbers.plus_minus({"mean": -3.0, "low": None, "high": None}) == "-3.00"
+    assert wording.with_interval(rare, "share") == "1.00% [0, 3.00]"
+    assert wording.plus_minus({"mean": -3.0, "low": None, "high": None}) == "-3.00"

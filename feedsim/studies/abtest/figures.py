@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from feedsim.report import charts
 from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import BLUE, GREEN, INK, MUTED, VERMILION
-from feedsim.report.numbers import difference
 from feedsim.report.style import Slide, label_differences, panels, slide, styled
+from feedsim.report.wording import difference
 from feedsim.statistics import NOTHING
 from feedsim.studies.abtest.result import DESIGNS, LABELS, NOT_MEASURED, TRUTH, AbResults
 

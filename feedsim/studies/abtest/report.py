@@ -4,8 +4,8 @@ import itertools
 
 from feedsim.report import wording
 from feedsim.report.blocks import Heading, Picture, Row, Table, Terms, Text, marked
-from feedsim.report.numbers import difference, number
 from feedsim.report.report import Report
+from feedsim.report.wording import difference, number
 from feedsim.studies.abtest.result import (
     DESIGNS,
     LABELS,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from feedsim.report.numbers import number
+from feedsim.report.wording import number
 from feedsim.statistics import Interval, clear_sign, clear_signs
 from feedsim.studies.abtest.result import LABELS, AbResults, Effect
 from feedsim.studies.verdict import Gain, gain_in_words, in_words

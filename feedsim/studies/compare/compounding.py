@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from feedsim.report.blocks import Row, Table
 from feedsim.report.headline import metric_in
-from feedsim.report.numbers import number
+from feedsim.report.wording import number
 from feedsim.studies.compare.result import LoopCut, Measurements, Results
 from feedsim.studies.compare.tables import gain_text
 

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from feedsim.measures import MetricSpec
-from feedsim.report.numbers import number
-from feedsim.report.wording import counted, few, listed, more_clicks, starving
+from feedsim.report.wording import counted, few, listed, more_clicks, number, starving
 from feedsim.statistics import clear_signs
 from feedsim.studies.compare.compounding import audience_lost
 from feedsim.studies.compare.payback import dips, seeds_ever_behind, span

@@ -4,7 +4,7 @@ from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.blocks import Row, Table, Text, marked
 from feedsim.report.headline import headline, metric_in
-from feedsim.report.numbers import change, number, plus_minus
+from feedsim.report.wording import change, number, plus_minus
 from feedsim.statistics import Interval, signs_against
 from feedsim.studies.compare.result import Measurements, Results
 from feedsim.studies.verdict import LIMIT_NOTES, limit_marks

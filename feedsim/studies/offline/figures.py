@@ -5,7 +5,6 @@ import numpy as np
 from feedsim.report import charts, wording
 from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import BLUE, MUTED, ORANGE, SKY, VERMILION
-from feedsim.report.numbers import number
 from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
 from feedsim.results.result import Result
 from feedsim.statistics import NOTHING
@@ -28,7 +27,9 @@ def figure(results: Result) -> Slide:
     widths = [2] + [3] * len(targets)
     costs, *panels = sheet.subplots(1, len(widths), sharey=True, width_ratios=widths)
     means = [log["direct_cost"]["mean"] for log in logs.values()]
-    charts.bars(costs, [Entry(NOTHING | {"mean": m}, MUTED, number(m, "share")) for m in means])
+    charts.bars(
+        costs, [Entry(NOTHING | {"mean": m}, MUTED, wording.number(m, "share")) for m in means]
+    )
     costs.set(title="Direct cost", xlabel="Share of clicks lost")
     for axes, target in zip(panels, targets, strict=True):
         if axes is not panels[0]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from feedsim.report.blocks import Row, Table, Text
-from feedsim.report.numbers import MISSING, number, per_cent
+from feedsim.report.wording import MISSING, number, per_cent
 from feedsim.results.result import Result
 from feedsim.studies.offline.result import METHODS, Accuracy, LogReport
 

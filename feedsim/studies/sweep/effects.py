@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from feedsim.report.numbers import change, number
-from feedsim.report.wording import few, in_a_sentence, value_text
+from feedsim.report.wording import change, few, in_a_sentence, number, value_text
 from feedsim.statistics import Interval, clear_sign, differences, interval
 from feedsim.studies.decision import decide, gain_of, may_be_best
 from feedsim.studies.sweep.result import CellResult, SweptAxis

@@ -12,9 +12,8 @@ from feedsim.report import charts
 from feedsim.report.blocks import Picture
 from feedsim.report.charts import Curve, Look
 from feedsim.report.colours import FAINT, colours, policy_colours
-from feedsim.report.numbers import MISSING, compact, number
 from feedsim.report.style import Slide, label_ticks, slide, styled, unit_of, wrap
-from feedsim.report.wording import value_text
+from feedsim.report.wording import MISSING, compact, number, value_text
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import NOTHING

@@ -7,8 +7,7 @@ from typing import Final
 
 from feedsim.measures import MetricSpec
 from feedsim.report.blocks import Row, Table, Text, marked
-from feedsim.report.numbers import MISSING, difference, number, per_cent, with_interval
-from feedsim.report.wording import value_text
+from feedsim.report.wording import MISSING, difference, number, per_cent, value_text, with_interval
 from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import Estimate, Interval, clear_signs
 from feedsim.studies.sweep.result import CellResult

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from feedsim.report.numbers import difference, with_interval
-from feedsim.report.wording import value_text
+from feedsim.report.wording import difference, value_text, with_interval
 from feedsim.studies.decision import Decision, decide
 from feedsim.studies.sweep.effects import effects, touched
 from feedsim.studies.sweep.result import Answer, Flip

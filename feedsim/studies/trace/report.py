@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from feedsim.report.blocks import Table, Text
-from feedsim.report.numbers import MISSING, number
 from feedsim.report.report import Report
+from feedsim.report.wording import MISSING, number
 from feedsim.studies.trace.result import Story, Trace
 
 _MOST_STRETCHES = 5

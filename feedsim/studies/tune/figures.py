@@ -10,9 +10,8 @@ from feedsim.report import charts
 from feedsim.report.charts import Look
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.headline import metric_in
-from feedsim.report.numbers import compact
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, unit_of, wrap
-from feedsim.report.wording import value_text
+from feedsim.report.wording import compact, value_text
 from feedsim.scenario.keys import OFF
 from feedsim.studies.tune.result import SettingFindings, TuneResults
 from feedsim.studies.tune.space import first

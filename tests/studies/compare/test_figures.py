@@ -120,6 +120,7 @@ def test_figures_display_in_a_notebook_and_leave_matplotlibs_settings_alone(draw
     ]
     for figure in drawn.values():
         assert Image.open(io.BytesIO(figure._repr_png_())).size == (1600, 900)
+        assert len(figure.get_label() + figure.explanation) > 40  # The page's caption.
     assert dict(mpl.rcParams) == before
 
 
@@ -193,11 +194,8 @@ def test_the_animation_has_a_frame_a_day_and_its_curves_grow(spiral):
 
 def test_figures_carry_the_caveat_and_have_no_bubble_if_every_followed_user_has_left():
     leaving = {"topics": {}, "switch_day": 5, "retention": {"churn": 0.999, "sensitivity": 0}}
-    values = leaving | {
-        "users.visits_per_day": 5,
-        "users.signups_per_day": 20,
-        "caveat": "Mind this.",
-    }
+    values = leaving | {"users.visits_per_day": 5, "users.signups_per_day": 20}
+    values |= {"caveat": "Mind this."}
     results = feedsim.run(small(values, a={"kind": "greedy"}, b={"kind": "random"}), jobs=1)
     drawn = feedsim.figures(results)
     assert len(results.topics) and "bubble" not in drawn

@@ -12,7 +12,6 @@ from feedsim.report import charts, wording
 from feedsim.report.charts import Curve, Look
 from feedsim.report.colours import FAINT, INK, MUTED, policy_colours
 from feedsim.report.headline import request_noun
-from feedsim.report.numbers import compact, number
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, wrap
 from feedsim.studies.compare.figures.policies import bands_note, drawn, left_out, line_looks
 from feedsim.studies.compare.result import Results
@@ -69,7 +68,7 @@ def gems(results: Results) -> Slide:
         axes.grid(False)
     most = max(items[won].to_numpy().max(), audience)
     ticks = np.array([0, *10 ** np.arange(1, int(np.log10(most)) + 1)])
-    grid[0].set_yticks(np.log1p(ticks), [compact(tick) for tick in ticks])
+    grid[0].set_yticks(np.log1p(ticks), [wording.compact(tick) for tick in ticks])
     grid[0].set_xlim(left=0)
     label_ticks(grid[0].xaxis, "share", gaps=4)
     figure.supylabel(won_label.capitalize(), color=MUTED, size=14)
@@ -99,7 +98,7 @@ def lorenz(results: Results) -> Slide:
     )
     axes, series = figure.subplots(), {}
     for name, look in line_looks(scenario, names).items():
-        gini = number(results.estimate(name, "exposure_gini")["mean"], "index")
+        gini = wording.number(results.estimate(name, "exposure_gini")["mean"], "index")
         label = f"{wording.with_start(scenario, name)}: Gini {gini}"
         series[label] = Curve(_ITEM_SHARES, band(lorenz_curves(results, name)), look)
     charts.points(axes, [0, 1], [0, 1], charts.ZERO)
@@ -212,7 +211,9 @@ def draw_machine_shares(
     charts.cell_map(axes, np.array(fills), texts, size)
     charts.name_rows(axes, names)
     axes.set_ylim(top=-0.5)
-    axes.set_xticks(range(len(rates)), [number(round(r, 3), "share") for r in rates], size=size)
+    axes.set_xticks(
+        range(len(rates)), [wording.number(round(r, 3), "share") for r in rates], size=size
+    )
     pulls = request_noun(results.scenario) == "pull"
     axes.set_xlabel("Machines, by chance of paying" if pulls else "Items, by true CTR")
     axes.set_title(f"Share of {'pulls' if pulls else 'impressions'}", weight="bold")

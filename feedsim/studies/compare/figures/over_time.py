@@ -16,7 +16,6 @@ from feedsim.report.animation import CAPTION_ROOM, animate
 from feedsim.report.charts import Curve, Entry, Look
 from feedsim.report.colours import INK, MUTED
 from feedsim.report.headline import metric_in, request_noun
-from feedsim.report.numbers import number
 from feedsim.report.style import (
     ARROW,
     Slide,
@@ -235,7 +234,7 @@ def waiting(results: Results) -> Slide:
         entries = []
         for name, lost in clicks_lost(results, names, first_day).items():
             lost["high"] = lost["high"] and min(lost["high"], 1)  # No more than all can be lost.
-            entries.append(Entry(lost, looks[name].colour, number(lost["mean"], "share")))
+            entries.append(Entry(lost, looks[name].colour, wording.number(lost["mean"], "share")))
         charts.bars(axes, entries, room=0.25)
         charts.name_rows(axes, labels[1:])
         axes.set_title(title, weight="bold")
@@ -253,7 +252,7 @@ def animation(results: Results) -> bytes:
     captions = []
     for day in range(len(means[baseline])):
         values = [
-            f"{number(float(mean[day]), metric.unit)} under {name}"
+            f"{wording.number(float(mean[day]), metric.unit)} under {name}"
             for name, mean in means.items()
             if not np.isnan(mean[day]) and (day >= scenario.switch_day or name == baseline)
         ]

@@ -9,7 +9,6 @@ from feedsim.measures import MetricSpec
 from feedsim.report import charts, wording
 from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import MUTED, PALETTE, policy_colours
-from feedsim.report.numbers import number
 from feedsim.report.style import Slide, label_differences, panels, slide, styled, wrap
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, clear_signs, differences, interval, series
@@ -77,7 +76,9 @@ def forest(results: Results, metrics: Sequence[MetricSpec], title: str, lead: st
             if name == _AS_WRITTEN:  # As in the decision on retuning, it is tested alone.
                 clear |= clear_signs({name: gap}, scenario.seeds)
             hollow = name != baseline and scenario.seeds > 1 and not clear[name]
-            entries.append(Entry(gap, colour, number(estimate["mean"], metric.unit), hollow))
+            entries.append(
+                Entry(gap, colour, wording.number(estimate["mean"], metric.unit), hollow)
+            )
         charts.intervals(axes, entries)
         charts.guide(axes, charts.ZERO, x=0)
         axes.margins(x=0.16)
@@ -102,7 +103,9 @@ def bars(
         levels, entries = Band(*charts.possible(values, metric.unit)), []
         for row, (name, colour) in enumerate(colours.items()):
             level, hidden = levels.at(row), not reveal and name != scenario.baseline_name
-            entries.append(Entry(level, colour, number(level["mean"], metric.unit), hidden=hidden))
+            entries.append(
+                Entry(level, colour, wording.number(level["mean"], metric.unit), hidden=hidden)
+            )
         charts.bars(axes, entries)
     return figure
 
