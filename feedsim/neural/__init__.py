@@ -2,6 +2,9 @@
 
 from feedsim.api import ADDED_MECHANISMS, COMMANDS, EXTRAS, KINDS, RESULTS, Kind
 
+TASKS = ("click", "finish", "like")
+"""What a multi-task network predicts, in the order of the task axis of every array."""
+
 _WORDS = {
     "id": "its ID",
     "content": "its content",
@@ -23,7 +26,7 @@ KINDS["ranker"] |= {
         "two_tower:TwoTower", "by a two-tower network that knows an item by {item_tower}"
     ),
     "neural_bandit": _ranker(
-        "bandit:NeuralBandit", "by a network, with a random draw for its doubt about each item"
+        "two_tower:NeuralBandit", "by a network, with a random draw for its doubt about each item"
     ),
     "multitask": _ranker("multitask:Multitask", _MULTITASK),
     "poso": _ranker("multitask:Poso", _MULTITASK + ", with POSO's gates on {gate}"),

@@ -1,4 +1,4 @@
-"""Mechanisms for POSO's worlds, in which newcomers or young items follow other likes."""
+"""Mechanisms for POSO's worlds, in which what is liked depends on how new a user or item is."""
 
 from typing import Any, ClassVar
 
@@ -18,18 +18,19 @@ from feedsim.api.simulation import (
 )
 
 _FEWEST_FEATURES = 3
-"""One direction of the content follows quality, and each of the two mechanisms has another."""
+"""The content needs one direction for quality, and one for each of the two mechanisms' traits."""
 
 
 class OtherLikes(DepthBlend):
-    """A trait of an item's content stands in for part of its depth. Signals asks it to.
+    """The base of mechanisms that replace part of an item's depth with a trait of its content.
 
-    Both are standard normals that are unrelated to quality, so to what any ranker of clicks shows.
-    Which items hold a user changes, but neither how many do nor how much items differ.
+    Depth decides how often a clicked item is finished and liked. The trait and the part that it
+    replaces are both standard normals that are unrelated to quality. So the mechanism changes
+    which items are liked, but not the mean or the spread of depth among the items shown.
     """
 
     axis: ClassVar[int]
-    """Which of the directions at right angles to quality, and to each other, is its trait."""
+    """The index of the trait's direction in an orthonormal basis whose direction 0 is quality."""
 
     @classmethod
     def objection(cls, settings: Any, layout: Layout) -> str | None:
@@ -61,7 +62,7 @@ class OtherLikes(DepthBlend):
         return np.asarray(np.sqrt(1 - share) * usual + np.sqrt(share) * self.trait[round.shown])
 
     def newness(self, round: Round) -> Floats:
-        """1 at first, fading to 0. For each slot, or as a column for each request."""
+        """Return weights that fade from 1 to 0, shaped (requests, slots) or (requests, 1)."""
         raise NotImplementedError
 
 
@@ -79,6 +80,8 @@ class NewcomerLikeSettings(Settings):
 
 
 class NewcomerLikes(OtherLikes):
+    """Makes the trait matter most to the users who have been shown the fewest items."""
+
     Settings = NewcomerLikeSettings
     settings: NewcomerLikeSettings
     axis = 1
@@ -117,6 +120,8 @@ class YoungItemLikeSettings(Settings):
 
 
 class YoungItemLikes(OtherLikes):
+    """Makes the trait matter most for the items that were published last."""
+
     Settings = YoungItemLikeSettings
     settings: YoungItemLikeSettings
     reacts = False

@@ -1,1 +1,1 @@
-"""What POSO does: variants of one network, trained on one log and tested on later days."""
+"""The POSO study: variants of one network are trained on one log and tested on later days."""

@@ -1,4 +1,4 @@
-"""`feedsim poso`."""
+"""The `feedsim poso` command. It imports the study only when run, so that help stays fast."""
 
 from typing import Annotated
 
@@ -50,12 +50,12 @@ def poso(
     from feedsim.neural.poso.study import PosoStudy
 
     names = list(VARIANTS) if variants is None else [name.strip() for name in variants.split(",")]
-    tried = None if strengths is None else _strengths(strengths)
-    plan = Plan(logged_by, names, train_days, test_days, passes, not no_control, tried)
+    levels = None if strengths is None else _parse_strengths(strengths)
+    plan = Plan(logged_by, names, train_days, test_days, passes, not no_control, levels)
     options.conduct(PosoStudy(options.load(scenario), plan))
 
 
-def _strengths(text: str) -> list[float]:
+def _parse_strengths(text: str) -> list[float]:
     try:
         return [] if text.strip() == "none" else [float(part) for part in text.split(",")]
     except ValueError:

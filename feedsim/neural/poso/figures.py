@@ -7,9 +7,7 @@ import numpy as np
 from feedsim.api.charts import Slide, charts, label_ticks, slide, styled
 from feedsim.api.reports import BLUE, INK, MUTED, ORANGE, SKY, number
 from feedsim.api.simulation import Interval
-from feedsim.neural.poso.decision import Summary
-from feedsim.neural.poso.result import BASELINE, QUESTIONS, SUMMED_UP
-from feedsim.neural.poso.tables import GAP_SCALES, USERS
+from feedsim.neural.poso.result import BASELINE, GAP_SCALES, QUESTIONS, SUMMED_UP, USERS, Summary
 
 _BEHAVIOURS = {
     "items_per_visit": ("Items in a visit", "count"),

@@ -1,4 +1,4 @@
-"""A simulated log, whose rows are written at the moment of serving."""
+"""The simulated log that the networks learn from, with each row as it stood when served."""
 
 from dataclasses import dataclass
 
@@ -19,32 +19,38 @@ from feedsim.api.simulation import (
     log_of,
     log_writers,
 )
+from feedsim.neural import TASKS
 from feedsim.neural.poso.plan import ONE_REGULAR_IN, WARM_UP_DAYS, Plan
-from feedsim.neural.rankers.multitask_network import Design
-from feedsim.neural.rankers.rows import rows_of
-from feedsim.neural.rankers.training import TASKS, Examples
+from feedsim.neural.rankers.features import rows_of
+from feedsim.neural.rankers.multitask import Design
+from feedsim.neural.rankers.training import Examples
 
 
 @dataclass
 class TrainingLog(Batch):
-    """A row for each request. A model is given only `examples`."""
+    """A log with a row for each request. A network is given only `examples`."""
 
     user: Ints
     time_days: Floats
     is_new: Bools
     examples: Examples
     truth: Floats
-    """For each slot, the chance of a click, and of a finish and a like after one."""
+    """The true chances of a click, and of a finish and a like after one: (requests, slots, 3)."""
     watch_seconds: Floats
     length_seconds: Floats
 
+    @property
+    def shown(self) -> Bools:
+        """Whether each slot held an item, shaped (requests, slots)."""
+        return self.examples.attention > 0
+
     def of(self, group: str | None) -> "TrainingLog":
-        """The rows of "new" or of "regular" users. None is everyone."""
+        """Return the rows of "new" or of "regular" users, or all rows if `group` is None."""
         return self if group is None else self[self.is_new == (group == "new")]
 
 
 class RowWriter:
-    """An observer. From `sample_from_day` on it keeps all newcomers, but only some regulars."""
+    """An observer that writes the log. From `sample_from_day` on, it keeps only some regulars."""
 
     def __init__(self, from_day: float, sample_from_day: float) -> None:
         self._from_day, self._sample_from_day = from_day, sample_from_day
@@ -84,7 +90,7 @@ class RowWriter:
 
 
 def simulate_log(task: Task, plan: Plan) -> tuple[TrainingLog, TrainingLog, Run]:
-    """The training days, the test days, and what the task's run says of `--log`."""
+    """Return the training rows, the test rows, and the run's record of any `--log` files."""
     world, seed = task.scenario, task.seed
     writer = RowWriter(WARM_UP_DAYS, plan.split_day)
     observers = [writer, *log_writers(task)]

@@ -1,13 +1,33 @@
-"""The results of `feedsim poso`, and the names in them."""
+"""The saved results of `feedsim poso`, and the decision drawn from them. This needs no JAX."""
 
-from typing import NamedTuple
+import itertools
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from feedsim.api.studies import Result
+from feedsim.api.simulation import PerSeed, Scenario, differences, series, signs_of
+from feedsim.api.studies import Contest, Decision, Goal, Result, decide
+from feedsim.neural import TASKS
+
+Summary = dict[str, Any]
+Gap = tuple[str | float, ...]
+"""The key of one difference that the study tests. It is one of:
+
+- ("variants" or "control", variant, group, task, metric), for a gap to the baseline;
+- ("difference", variant, metric), for new users' gap less the same gap in the control;
+- ("strengths", question, strength, model, other model, metric).
+"""
+Signs = dict[Gap, int]
+"""Each gap's sign, which is 0 unless the gap is statistically clear."""
 
 BASELINE = "flag"
-GROUPS = ("new", "regular")
+USERS = {"new": "New users", "regular": "Regular users"}
+METRICS = {"gauc": "GAUC", "log_loss": "log loss"}
+GAP_SCALES = {"gauc": 100, "log_loss": 1000}
+"""The factors that show a gap in GAUC in points, and one in log loss in thousandths."""
+SUMMED_UP = "mean"
+"""The key, beside those of the tasks, that holds the means of their GAUCs and log losses."""
+_GAUC_BY_CHANCE = 0.5
 
 VARIANTS = {
     "no_flag": "The plain network, not told who is new",
@@ -27,18 +47,18 @@ REFERENCES = {
     "truth": "The world's own chances: the best that any model could do",
 }
 IN_CONTROL = ("no_flag", "flag", "poso")
-
-SUMMED_UP = "mean"
-"""Stands beside the tasks, for the mean of their GAUCs and of their log losses."""
+"""The variants that are also trained in the control world."""
+PAIRS = (("plain", "flag"), ("poso", "flag"), ("poso", "plain"))
+"""The pairs of models that are compared at each strength."""
 
 
 class Question(NamedTuple):
-    """Rows that may be liked for other reasons than the rest."""
+    """A group of rows in which what is liked differs from the rest, as far as `setting` says."""
 
     label: str
     setting: str
     plain: str
-    """What the gates read, and so what the plain network is given."""
+    """The word for what the gates read, which the plain network gets as an ordinary input."""
 
 
 QUESTIONS = {
@@ -48,9 +68,10 @@ QUESTIONS = {
 
 
 class PosoResults(Result):
-    """`variants.NAME.GROUP.TASK.METRIC` is an estimate over seeds, paired with the baseline.
+    """The results of `feedsim poso`.
 
-    `strengths.QUESTION` lists the findings at each strength. Results may lack `strengths`.
+    In the summary, `variants.NAME.GROUP.TASK.METRIC` is an estimate over seeds, paired with the
+    baseline. `strengths.QUESTION` lists the findings at each strength, if any were tried.
     """
 
     study = "poso_study"
@@ -61,7 +82,6 @@ class PosoResults(Result):
         return {"scores.csv": self._scores(), **strengths}
 
     def _scores(self) -> pl.DataFrame:
-        """A row for each world, variant, group of users, task, metric and seed."""
         rows = [
             (world, name, group, task, metric, seed, value)
             for world, key in (("scenario", "variants"), ("control", "control"))
@@ -80,8 +100,57 @@ class PosoResults(Result):
             for question in QUESTIONS
             for point in self.summary["strengths"][question]
             for model, metrics in point["scores"].items()
-            for metric, found in metrics.items()
-            for seed, value in zip(self.summary["seeds"], found["values"], strict=True)
+            for metric, estimate in metrics.items()
+            for seed, value in zip(self.summary["seeds"], estimate["values"], strict=True)
         ]
         columns = ["question", "strength", "model", "metric", "seed", "value"]
         return pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
+
+
+def clear_gaps(summary: Summary) -> Signs:
+    """Test the answer's gaps as one family, and the gaps for single tasks as a second family."""
+
+    def to_baseline(arm: str, name: str, group: str, task: str, metric: str) -> PerSeed:
+        pair = (summary[arm][model][group][task][metric]["values"] for model in (name, BASELINE))
+        return differences(*pair)
+
+    shown, by_task = dict[Gap, PerSeed](), dict[Gap, PerSeed]()
+    variants = [name for name in summary["networks"] if name != BASELINE]
+    for name, group, task, metric in itertools.product(
+        variants, USERS, [SUMMED_UP, *TASKS], METRICS
+    ):
+        gap, family = ("variants", name, group, task, metric), by_task if task in TASKS else shown
+        family[gap] = to_baseline(*gap)
+    for name, metric in itertools.product(summary["gain_over_control"], METRICS):
+        here, control = ((arm, name, "new", SUMMED_UP, metric) for arm in ("variants", "control"))
+        shown[control] = to_baseline(*control)
+        shown["difference", name, metric] = differences(shown[here], shown[control])
+    if strengths := summary.get("strengths"):
+        for question in QUESTIONS:
+            for point, pair, metric in itertools.product(strengths[question], PAIRS, METRICS):
+                gaps = differences(*(point["scores"][model][metric]["values"] for model in pair))
+                shown["strengths", question, point["strength"], *pair, metric] = gaps
+    return signs_of(shown) | signs_of(by_task)
+
+
+def goal_of(scenario: Scenario) -> Goal:
+    """Return the goal by which variants are chosen: new users' GAUC, as in the paper."""
+    return Goal(
+        "gauc",
+        negligible=scenario.negligible,
+        may_recommend=Goal.of(scenario).may_recommend,
+        units={"gauc": "share"},
+        labels={"gauc": "new users' GAUC"},
+    )
+
+
+def choose_variant(scenario: Scenario, summary: Summary, signs: Signs) -> Decision:
+    """Decide among the variants, given the summary's `clear_gaps`."""
+    options = {}
+    for name in summary["networks"]:
+        values = summary["variants"][name]["new"][SUMMED_UP]["gauc"]["values"]
+        # GAUC is counted from chance, so that a negligible gain is a share of what was learned.
+        options[name] = {"gauc": series(differences(values, [_GAUC_BY_CHANCE] * len(values)))}
+    clear = {name: signs.get(("variants", name, "new", SUMMED_UP, "gauc"), 0) for name in options}
+    shown = sum(set(gap).isdisjoint(TASKS) for gap in signs)
+    return decide(goal_of(scenario), Contest(options, BASELINE, signs=clear, family_size=shown))

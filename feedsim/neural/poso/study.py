@@ -1,31 +1,38 @@
-"""Tune every variant alike on a seed of its own, then compare them on the scenario's seeds."""
+"""The study's steps: tune the variants on a spare seed, then compare them on the scenario's."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from feedsim.api.reports import counted
-from feedsim.api.simulation import Scenario, Task, differences, estimate, interval
+from feedsim.api.simulation import Interval, Run, Scenario, Task, differences, estimate, interval
 from feedsim.api.studies import Execution, Study, execute, joined_log, worker_bytes
-from feedsim.neural.poso.decision import choose_variant
 from feedsim.neural.poso.plan import WARM_UP_DAYS, Plan, control_of
-from feedsim.neural.poso.result import BASELINE, IN_CONTROL, PosoResults
-from feedsim.neural.poso.strengths import along_strengths
-from feedsim.neural.poso.trials import Trial, candidates, run_trial, try_rate
-from feedsim.neural.poso.variants import (
-    LEARNING_RATES,
-    TUNING_MARGIN,
-    USUAL_RATE,
-    Recipe,
-    Tuning,
-    parameters,
-    recipes,
+from feedsim.neural.poso.result import (
+    BASELINE,
+    IN_CONTROL,
+    METRICS,
+    PosoResults,
+    Summary,
+    choose_variant,
+    clear_gaps,
 )
+from feedsim.neural.poso.strengths import sweep_strengths
+from feedsim.neural.poso.variants import Recipe, Tuning, candidates, recipes, run_variants, try_rate
 from feedsim.neural.rankers.learner import JAX_BYTES
+
+_LEARNING_RATES = (0.003, 0.01, 0.03)
+_USUAL_RATE = 0.01
+_TUNING_MARGIN = 0.002
+"""The log loss that another tuning must save to replace the usual one. Less is within one seed's
+noise, and would let gaps between luckily chosen rates pass for gaps between variants."""
 
 
 class PosoStudy(Study[PosoResults]):
+    """The study behind `feedsim poso`."""
+
     command = "poso"
 
     def __init__(self, scenario: Scenario, plan: Plan) -> None:
@@ -38,90 +45,93 @@ class PosoStudy(Study[PosoResults]):
     def choices(self) -> dict[str, Any]:
         return {"an option": asdict(replace(self.plan, variants=self.plan.names))}
 
-    def answer(self, on: Execution) -> PosoResults:
+    def answer(self, execution: Execution) -> PosoResults:
         world, plan, seeds = self.scenario, self.plan, self.scenario.seed_list
-        on = replace(on, memory=lambda w: worker_bytes(w) + plan.log_bytes(w) + JAX_BYTES)
-        tunings = _tune(world, plan, replace(on, log_folder=None))
-        arms = {"scenario": (world, plan.names)}
-        if plan.control:
-            arms["control"] = control_of(world), [name for name in plan.names if name in IN_CONTROL]
+        execution = replace(execution, memory=self._task_bytes)
+        tunings = self._tune(replace(execution, log_folder=None))
+        runs = self._train(tunings, execution)
+        summary = self._summarise(tunings, runs["scenario"], runs.get("control", []))
+        if strengths := plan.strengths_in(world):
+            summary["strengths"] = sweep_strengths(world, plan, strengths, execution)
+        elif plan.strengths is None:
+            execution.notify(
+                "No strengths were tried, since [content] is absent or has too few features."
+            )
+        summary["decision"] = choose_variant(world, summary, clear_gaps(summary))
+        log_folder = execution.log_folder
+        logs = {"log.parquet": joined_log(log_folder, runs, seeds)} if log_folder else {}
+        return PosoResults.of(world, summary, logs=logs)
+
+    def _task_bytes(self, world: Scenario) -> float:
+        return worker_bytes(world) + self.plan.log_bytes(world) + JAX_BYTES
+
+    def _tune(self, execution: Execution) -> dict[Recipe, Tuning]:
+        """Return each network's best tuning, judged on the seed after the scenario's last."""
+        world, plan = self.scenario, self.plan
+        seed, work = world.seed_list.stop, len(plan.names)
         tasks = [
-            Task(partial(run_trial, plan, names, tunings), own, seed, (arm,), len(names))
-            for arm, (own, names) in arms.items()
+            Task(partial(try_rate, plan, rate), world, seed, (f"learning rate {rate}",), work)
+            for rate in _LEARNING_RATES
+        ]
+        losses: dict[Recipe, dict[Tuning, float]] = defaultdict(dict)
+        for rate, runs in zip(_LEARNING_RATES, execute(tasks, execution, "Tuning"), strict=True):
+            (run,), tried = runs.values(), candidates(plan, world.layout(), rate)
+            for (recipe, tuning), loss in zip(tried, run["losses"], strict=True):
+                losses[recipe][tuning] = loss
+        for by_tuning in losses.values():
+            by_tuning[Tuning(_USUAL_RATE, plan.passes)] -= _TUNING_MARGIN
+        return {recipe: min(losses[recipe], key=losses[recipe].__getitem__) for recipe in losses}
+
+    def _train(self, tunings: dict[Recipe, Tuning], execution: Execution) -> dict[str, list[Run]]:
+        """Return a run for each seed, in the "scenario" and, if there is one, in the "control"."""
+        plan, seeds = self.plan, self.scenario.seed_list
+        arms = {"scenario": (self.scenario, plan.names)}
+        if plan.control:
+            in_control = [name for name in plan.names if name in IN_CONTROL]
+            arms["control"] = control_of(self.scenario), in_control
+        tasks = [
+            Task(partial(run_variants, plan, names, tunings), world, seed, (arm,), len(names))
+            for arm, (world, names) in arms.items()
             for seed in seeds
         ]
         caption = f"Training {counted(len(plan.names), 'variant')} on {counted(len(seeds), 'seed')}"
-        done = execute(tasks, on, caption)
-        runs = {arm: [found[arm] for found in done if arm in found] for arm in arms}
-        trials = {arm: [Trial(**run["trial"]) for run in own] for arm, own in runs.items()}
-        findings = _findings(world, plan, tunings, trials["scenario"], trials.get("control", []))
-        if strengths := plan.strengths_in(world):
-            findings["strengths"] = along_strengths(world, plan, strengths, on)
-        elif plan.strengths is None:
-            on.notify("No strengths were tried, since [content] is absent or has too few features.")
-        findings["decision"] = choose_variant(world, findings)
-        logs = {"log.parquet": joined_log(on.log_folder, runs, seeds)} if on.log_folder else {}
-        return PosoResults.of(world, findings, logs=logs)
+        done = execute(tasks, execution, caption)
+        return {arm: [runs[arm] for runs in done if arm in runs] for arm in arms}
 
+    def _summarise(
+        self, tunings: dict[Recipe, Tuning], runs: Sequence[Run], control: Sequence[Run]
+    ) -> Summary:
+        plan, layout, seeds = self.plan, self.scenario.layout(), self.scenario.seed_list
 
-def _findings(
-    world: Scenario,
-    plan: Plan,
-    tunings: dict[Recipe, Tuning],
-    trials: Sequence[Trial],
-    control: Sequence[Trial],
-) -> dict[str, Any]:
-    layout, seeds = world.layout(), world.seed_list
-    return {
-        "baseline": BASELINE,
-        "logged_by": world.baseline_name,
-        "seeds": list(seeds),
-        "tuning": {
-            "seed": seeds.stop,
-            "learning_rates": list(LEARNING_RATES),
-            "usual_rate": USUAL_RATE,
-            "margin": TUNING_MARGIN,
-        },
-        "days": {"warm_up": WARM_UP_DAYS, "train": plan.train_days, "test": plan.test_days},
-        "rows": _over_seeds([trial.rows for trial in trials]),
-        "networks": {
-            name: [
-                {"users": recipe.group or "all", "parameters": parameters(recipe.design, layout)}
-                | asdict(tunings[recipe])
-                for recipe in recipes(name, layout)
-            ]
-            for name in plan.names
-        },
-        "variants": _compared(trials),
-        "control": _compared(control),
-        "gain_over_control": _gain_over_control(trials, control),
-        "behaviour": _over_seeds([_with_ratios(trial.behaviour) for trial in trials]),
-        "submergence": _over_seeds([trial.submergence for trial in trials]),
-        # A unit means something else on each seed, so gates cannot be averaged over seeds.
-        "gates": trials[0].gates,
-    }
+        def network(recipe: Recipe) -> dict[str, Any]:
+            size = recipe.design.parameter_count(layout)
+            return {"users": recipe.group or "all", "parameters": size, **tunings[recipe]._asdict()}
 
-
-def _tune(world: Scenario, plan: Plan, on: Execution) -> dict[Recipe, Tuning]:
-    seed, work = world.seed_list.stop, len(plan.names)
-    tasks = [
-        Task(partial(try_rate, plan, rate), world, seed, (f"learning rate {rate}",), work)
-        for rate in LEARNING_RATES
-    ]
-    losses: dict[Recipe, dict[Tuning, float]] = {}
-    for rate, done in zip(LEARNING_RATES, execute(tasks, on, "Tuning"), strict=True):
-        (run,) = done.values()
-        for (recipe, tuning), loss in zip(
-            candidates(world, plan, rate), run["losses"], strict=True
-        ):
-            losses.setdefault(recipe, {})[tuning] = loss
-    for tried in losses.values():
-        tried[Tuning(USUAL_RATE, plan.passes)] -= TUNING_MARGIN
-    return {recipe: min(tried, key=tried.__getitem__) for recipe, tried in losses.items()}
+        return {
+            "baseline": BASELINE,
+            "logged_by": self.scenario.baseline_name,
+            "seeds": list(seeds),
+            "tuning": {
+                "seed": seeds.stop,
+                "learning_rates": list(_LEARNING_RATES),
+                "usual_rate": _USUAL_RATE,
+                "margin": _TUNING_MARGIN,
+            },
+            "days": {"warm_up": WARM_UP_DAYS, "train": plan.train_days, "test": plan.test_days},
+            "rows": _over_seeds([run["rows"] for run in runs]),
+            "networks": {name: list(map(network, recipes(name, layout))) for name in plan.names},
+            "variants": _against_baseline(runs),
+            "control": _against_baseline(control) if control else {},
+            "gain_over_control": _gain_over_control(runs, control) if control else {},
+            "behaviour": _over_seeds([run["behaviour"] for run in runs]),
+            "submergence": _over_seeds([run["submergence"] for run in runs]),
+            # A unit means something else on each seed, so gates cannot be averaged over seeds.
+            "gates": runs[0]["gates"],
+        }
 
 
 def _over_seeds(trees: Sequence[Any], baselines: Sequence[Any] | None = None) -> Any:
-    """Like nested tables, one for each seed, as one with an interval in place of each number."""
+    """Merge the seeds' nested dicts into one of intervals, paired with `baselines` if given."""
     if not isinstance(trees[0], dict):
         return interval(trees) if baselines is None else estimate(trees, baselines)
     return {
@@ -130,36 +140,26 @@ def _over_seeds(trees: Sequence[Any], baselines: Sequence[Any] | None = None) ->
     }
 
 
-def _compared(trials: Sequence[Trial]) -> dict[str, Any]:
-    baselines = [trial.scores[BASELINE] for trial in trials]
-    names = trials[0].scores if trials else ()
-    return {name: _over_seeds([t.scores[name] for t in trials], baselines) for name in names}
+def _against_baseline(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return every model's scores as estimates over seeds, paired with the baseline's."""
+    scores = {name: [run["scores"][name] for run in runs] for name in runs[0]["scores"]}
+    return {name: _over_seeds(by_seed, scores[BASELINE]) for name, by_seed in scores.items()}
 
 
-def _gain_over_control(trials: Sequence[Trial], control: Sequence[Trial]) -> dict[str, Any]:
-    """For new users: a variant's gap to the baseline, less the same gap in the control."""
+def _gain_over_control(runs: Sequence[Run], control: Sequence[Run]) -> dict[str, Any]:
+    """Return each variant's gap to the baseline for new users, less the same gap in the control."""
 
-    def gaps(arm: Sequence[Trial], name: str, task: str, metric: str) -> list[float | None]:
-        own, baseline = ([t.scores[n]["new"][task][metric] for t in arm] for n in (name, BASELINE))
-        return differences(own, baseline)
+    def gain(name: str, task: str, metric: str) -> Interval:
+        def values(arm: Sequence[Run], model: str) -> list[float | None]:
+            return [run["scores"][model]["new"][task][metric] for run in arm]
+
+        gaps = [differences(values(arm, name), values(arm, BASELINE)) for arm in (runs, control)]
+        return interval(differences(*gaps))
 
     return {
         name: {
-            task: {
-                metric: interval(
-                    differences(gaps(trials, name, task, metric), gaps(control, name, task, metric))
-                )
-                for metric in ("gauc", "log_loss")
-            }
-            for task in scores["new"]
+            task: {metric: gain(name, task, metric) for metric in METRICS} for task in scores["new"]
         }
-        for name, scores in (control[0].scores if control else {}).items()
+        for name, scores in control[0]["scores"].items()
         if name in IN_CONTROL and name != BASELINE
     }
-
-
-def _with_ratios(behaviour: dict[str, dict[str, float | None]]) -> dict[str, Any]:
-    def ratio(new: float | None, regular: float | None) -> float | None:
-        return new / regular if new is not None and regular else None
-
-    return {name: groups | {"ratio": ratio(**groups)} for name, groups in behaviour.items()}

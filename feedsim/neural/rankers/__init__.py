@@ -1,4 +1,7 @@
-"""Rankers that are neural networks, trained inside a run on its own log. Needs the neural extra."""
+"""Rankers that are neural networks, trained inside a run on its own log. Needs the neural extra.
+
+Only modules of this package may import JAX, so that the variables below are always set first.
+"""
 
 import os
 

@@ -1,7 +1,8 @@
 """The three modules of POSO (Dai et al. 2021, arXiv 2108.04690).
 
-z is the personalization code. A module without gates is the plain one, and ignores z.
-An input's first axis holds its features. Any axes of examples come last, and are broadcast.
+z is the personalisation code, which says how new the user or the item is. `random` builds a plain
+module, which ignores z, and `gated` adds POSO's gates for a z of `code_size` entries. An input's
+first axis holds its features. Any axes of examples come last, and are broadcast.
 """
 
 import math
@@ -16,28 +17,26 @@ import numpy as np
 from jax import Array
 from jax.nn import relu, sigmoid
 
-from feedsim.neural.rankers.compiling import stored
-from feedsim.neural.rankers.layers import Dense
-from feedsim.neural.rankers.short_axes import dot, softmax
+from feedsim.neural.rankers.layers import Dense, dot, softmax, stored
 
 C = 2.0
-"""Keeps the scale from drifting. The paper gives no value; with 2, a zero logit changes nothing."""
+"""The factor on every gate. The paper gives no value; with 2, a zero logit changes nothing."""
 
 _GATE_WIDTH = 8
+_GATED_VALUES = 4
 
 
 class GateNetwork(eqx.Module):
-    """g(z): two layers and a sigmoid. Its outputs are not normalised."""
+    """The gate g(z), made of two layers and a sigmoid. Its outputs are not normalised."""
 
     hidden: Dense
     output: Dense
 
     @classmethod
-    def neutral(cls, code: int, outputs: int, rng: np.random.Generator) -> Self:
-        """A gate that starts at C · g(z) = 1 for every z."""
-        return cls(
-            Dense.random(code, _GATE_WIDTH, rng), Dense.random(_GATE_WIDTH, outputs, rng, scale=0)
-        )
+    def neutral(cls, code_size: int, outputs: int, rng: np.random.Generator) -> Self:
+        """Return a gate that starts at C · g(z) = 1 for every z."""
+        hidden = Dense.random(code_size, _GATE_WIDTH, rng)
+        return cls(hidden, Dense.random(_GATE_WIDTH, outputs, rng, scale=0))
 
     def __call__(self, z: Array) -> Array:
         return stored(sigmoid(self.output(stored(jnp.tanh(self.hidden(z))))))
@@ -53,8 +52,8 @@ class Mlp(eqx.Module):
     def random(cls, sizes: Sequence[int], rng: np.random.Generator) -> Self:
         return cls([Dense.random(*shape, rng, math.sqrt(2)) for shape in pairwise(sizes)])
 
-    def gated(self, code: int, rng: np.random.Generator) -> Self:
-        gates = [GateNetwork.neutral(code, layer.bias.size, rng) for layer in self.layers]
+    def gated(self, code_size: int, rng: np.random.Generator) -> Self:
+        gates = [GateNetwork.neutral(code_size, layer.bias.size, rng) for layer in self.layers]
         return type(self)(self.layers, gates)
 
     def __call__(self, x: Array, z: Array) -> Array:
@@ -86,19 +85,20 @@ class Attention(eqx.Module):
         query, key, value = (Dense.random(n, heads * width, rng) for n in (inputs, token, token))
         return cls(heads, query, key, [value])
 
-    def gated(self, code: int, rng: np.random.Generator, mixture: int = 4) -> Self:
-        """V becomes a mixture of differing Vᵢ, whose sum is at first the plain V."""
+    def gated(self, code_size: int, rng: np.random.Generator) -> Self:
+        """Return the POSO form, in which V is split into several Vᵢ that sum to the plain V."""
         (plain,) = self.values
         token, width = plain.weight.shape
-        others = [Dense.random(token, width, rng, 1 / mixture) for _ in range(mixture - 1)]
+        scale = 1 / _GATED_VALUES
+        others = [Dense.random(token, width, rng, scale) for _ in range(_GATED_VALUES - 1)]
         rest = jax.tree.map(lambda whole, *parts: whole - sum(parts), plain, *others)
-        gates = GateNetwork.neutral(code, width, rng), GateNetwork.neutral(code, mixture, rng)
+        gates = [GateNetwork.neutral(code_size, outputs, rng) for outputs in (width, _GATED_VALUES)]
         return type(self)(self.heads, self.query, self.key, [rest, *others], *gates)
 
     def __call__(self, x: Array, history: Array, remembered: Array, z: Array) -> Array:
-        """`history` is (feature, place, …). With no place `remembered`, the output is 0."""
+        """Attend to the `remembered` places of `history` (features, places, …). None gives 0."""
         q = self.query(x)
-        k, *values = Dense.together([self.key, *self.values], history)
+        k, *values = Dense.apply_all([self.key, *self.values], history)
         if self.key_gate and self.value_gate:
             q = C * self.key_gate(z) * q  # Q (g ⊙ K)ᵀ = (g ⊙ Q) Kᵀ, and Q is the smaller.
             v = dot(C * self.value_gate(z)[:, None, None], jnp.stack(values), 0)
@@ -115,9 +115,9 @@ class Mmoe(eqx.Module):
 
     count: int = eqx.field(static=True)
     experts: Dense
-    """All the experts, side by side."""
+    """One layer that holds all `count` experts eᵢ side by side."""
     tasks: Dense
-    """All the Wₜ, side by side."""
+    """One layer that holds every task's Wₜ side by side."""
     gate: GateNetwork | None = None
 
     @classmethod
@@ -127,13 +127,12 @@ class Mmoe(eqx.Module):
         experts = Dense.random(inputs, count * width, rng, math.sqrt(2))
         return cls(count, experts, Dense.random(inputs, tasks * count, rng))
 
-    def gated(self, code: int, rng: np.random.Generator) -> Self:
-        return type(self)(
-            self.count, self.experts, self.tasks, GateNetwork.neutral(code, self.count, rng)
-        )
+    def gated(self, code_size: int, rng: np.random.Generator) -> Self:
+        gate = GateNetwork.neutral(code_size, self.count, rng)
+        return type(self)(self.count, self.experts, self.tasks, gate)
 
     def __call__(self, x: Array, z: Array) -> Array:
-        """A row for each task."""
+        """Return each task's mixture of the experts, shaped (tasks, units, …)."""
         experts = relu(self.experts(x)).reshape(self.count, -1, *x.shape[1:])
         weights = softmax(self.tasks(x).reshape(-1, self.count, *x.shape[1:]), 1)
         if self.gate:

@@ -1,4 +1,4 @@
-"""`feedsim poso` along the strength."""
+"""The sweep over strength in `feedsim poso`."""
 
 import json
 from dataclasses import replace
@@ -10,15 +10,13 @@ from worlds import FORMAT_1, rich, small
 
 import feedsim
 from feedsim.errors import InputError
-from feedsim.neural.poso import strength_tables, strengths
-from feedsim.neural.poso.after_click import designs
-from feedsim.neural.poso.decision import clear_gaps
+from feedsim.neural.poso import report, strengths
 from feedsim.neural.poso.log import simulate_log
 from feedsim.neural.poso.plan import Plan, control_of
-from feedsim.neural.poso.result import QUESTIONS, PosoResults
-from feedsim.neural.poso.variants import parameters
-from feedsim.neural.rankers.multitask_network import MultitaskModel
-from feedsim.neural.rankers.rows import AGE_COLUMN
+from feedsim.neural.poso.result import QUESTIONS, PosoResults, clear_gaps
+from feedsim.neural.poso.strengths import designs
+from feedsim.neural.rankers.features import AGE_COLUMN
+from feedsim.neural.rankers.multitask import MultitaskModel, MultitaskNetwork
 from feedsim.runner.task import Task
 
 LOGGING = {"kind": "personal_greedy", "pool": {"kind": "explore", "share": 0.5}}
@@ -91,7 +89,7 @@ def made_up(gains):
 
 
 @pytest.mark.parametrize(
-    ("gains", "told"),
+    ("gains", "expected"),
     [
         ({0: 0, 1: 0.001}, "POSO never clearly beat the plain count. "),
         ({0: 0, 1: 0.05}, "POSO clearly beat the plain count in GAUC at strength 1. "),
@@ -101,23 +99,23 @@ def made_up(gains):
         ({0: None}, "too few seeds or rows"),
     ],
 )
-def test_the_verdict_follows_from_the_numbers(gains, told):
+def test_the_verdict_follows_from_the_numbers(gains, expected):
     found = made_up(gains)
     signs = clear_gaps({"networks": {}, "gain_over_control": {}, "strengths": found})
-    assert told in strength_tables.findings(found, signs)[0]
+    assert expected in report._strength_findings(found, signs)[0]
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_the_plain_input_has_the_gates_buckets_and_as_many_parameters(question):
     layout = feedsim.load("poso").layout()
     flag, plain, poso = (
-        MultitaskModel(design, layout, np.random.default_rng(0)).weights.network
+        MultitaskNetwork.random(design, layout, np.random.default_rng(0))
         for design in designs(question, layout).values()
     )
     edges = "newness_edges" if question == "new_users" else "age_edges"
     assert np.array_equal(getattr(plain, edges), poso.gate_edges)
     assert np.count_nonzero(getattr(flag, edges)) == 1
-    sizes = [parameters(design, layout) for design in designs(question, layout).values()]
+    sizes = [design.parameter_count(layout) for design in designs(question, layout).values()]
     assert sizes[2] <= sizes[0] == sizes[1] < 1.05 * sizes[2]
 
 

@@ -100,7 +100,7 @@ def test_every_network_takes_its_own_clearly_best_rate_on_a_seed_that_is_not_rep
     world = Plan().world(rich(p=LOGGING))
     slopes = {"flag": 1, "poso": -1, "count": -0.05}
 
-    def tried(world, plan, rate):
+    def tried(plan, layout, rate):
         return [(name, Tuning(rate, 2)) for name in slopes]
 
     def losses(plan, rate, task):
@@ -109,7 +109,7 @@ def test_every_network_takes_its_own_clearly_best_rate_on_a_seed_that_is_not_rep
 
     monkeypatch.setattr(study, "candidates", tried)
     monkeypatch.setattr(study, "try_rate", losses)
-    chosen = study._tune(world, Plan(), Execution(1))
+    chosen = study.PosoStudy(world, Plan())._tune(Execution(1))
     assert [chosen[name].learning_rate for name in slopes] == [0.003, 0.03, 0.01]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -11,8 +12,7 @@ import feedsim
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import InputError
 from feedsim.feed.messages import Served
-from feedsim.neural.rankers import compiling
-from feedsim.neural.rankers.rows import rows_of
+from feedsim.neural.rankers.features import rows_of
 from feedsim.neural.rankers.training import Examples
 
 CANDIDATES = {"kind": "thompson", "count": 16}
@@ -88,10 +88,10 @@ def test_it_clearly_beats_the_best_constant_on_later_days(name):
 
 def item_vectors(name):
     policy = trained_then_frozen()[0].policies[name]
-    items, model = policy.items, policy.ranker.model
+    items, ranker = policy.items, policy.ranker
     untried = items.impressions == 0
     assert untried.sum() >= 2
-    return policy.ranker.item_vectors(items)[untried], model.ids.of(items.id), untried
+    return ranker.item_vectors(items)[untried], ranker.id_vectors.of(items.id), untried
 
 
 def test_the_id_tower_cannot_tell_untried_items_apart():
@@ -126,13 +126,14 @@ def test_the_bandit_is_the_closed_form_regression_on_the_last_layer():
     run, served = trained_then_frozen()
     policy, requests = run.policies["bandit"], served.requests[:5]
     bandit, items = policy.ranker, policy.items
-    seen = Examples.join([bandit.memory, *bandit._fresh])
+    seen = Examples.join([bandit.memory.examples, *bandit._fresh])
     place = int(items.impressions.argmax())
     request, slot = np.nonzero((seen.inputs.item == items.id[place]) & (seen.attention > 0))
-    users = bandit.model.user_vectors(seen.inputs.user)
+    users = bandit.embed_users(seen.inputs.user)
     phi = users[request].astype(float)
-    expected = (seen.attention * expit(bandit.model.logits(seen.inputs, users)))[request, slot]
-    lengths = (bandit.model.user_vectors(bandit.memory.inputs.user) ** 2).sum(axis=1)
+    vectors = bandit.embed_items(seen.inputs.content, seen.inputs.item)
+    expected = (seen.attention * expit((users[:, None] * vectors).sum(axis=2)))[request, slot]
+    lengths = (bandit.embed_users(bandit.memory.examples.inputs.user) ** 2).sum(axis=1)
     prior = np.eye(8) * lengths.mean() / bandit.settings.spread**2
     covariance = np.linalg.inv(prior + phi.T * expected @ phi)
     w = covariance @ phi.T @ (seen.happened[request, slot, 0] - expected)
@@ -158,11 +159,11 @@ def test_the_bandit_explores_by_as_much_as_it_doubts():
 def test_nothing_is_compiled_again_as_the_catalogue_grows(name):
     scenario = rich(LIVELY | {"days": 3, "items.per_day": 200}, p=NETWORKS[name])
     run = Simulation(scenario, 0, "p").advance(1)
-    compiled = len(compiling.programs)
     items = len(run.platform.catalogue.live)
     assert run.policies["p"].ranker.trained
-    assert len(run.advance().platform.catalogue.live) > 1.7 * items
-    assert len(compiling.programs) == compiled
+    with jax.no_tracing():  # A call with a new shape raises an error.
+        run.advance()
+    assert len(run.platform.catalogue.live) > 1.7 * items
 
 
 def test_training_keeps_to_its_schedule_and_its_memory_to_its_limit(monkeypatch):
@@ -172,7 +173,7 @@ def test_training_keeps_to_its_schedule_and_its_memory_to_its_limit(monkeypatch)
     monkeypatch.setattr(ranker, "train", lambda *_: days.append(run.platform.catalogue.now))
     run.advance()
     assert days == [1, 2, 3]
-    assert len(ranker.memory) == 900
+    assert len(ranker.memory.examples) == 900
 
 
 def test_a_fork_trains_on_without_disturbing_its_parent():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from feedsim.neural.poso.scores import (
+from feedsim.neural.poso.measures import (
     calibration,
     expected_gauc,
     expected_log_loss,

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from neural.quick_jit import quick_jit
 from scipy.special import expit, softmax
 
 from feedsim.neural.rankers.poso import Attention, C, GateNetwork, Mlp, Mmoe
@@ -11,6 +12,7 @@ CODE = 3
 RNG = np.random.default_rng(0)
 X, Z, HISTORY = (RNG.normal(size=shape).astype(np.float32) for shape in (6, CODE, (5, 4)))
 REMEMBERED = np.array([True, True, False, True, False])
+apply = quick_jit(lambda module, *inputs: module(*inputs))
 
 
 def plain_modules():
@@ -44,17 +46,17 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("form", ["mlp", "mha", "mmoe"])
 def test_a_neutral_gate_gives_the_plain_module(form):
     plain, arguments = plain_modules()[form]
-    expected = plain(*arguments)
+    expected = apply(plain, *arguments)
     assert np.abs(expected).max() > 0.01
-    assert_close(plain.gated(CODE, np.random.default_rng(3))(*arguments), expected)
+    assert_close(apply(plain.gated(CODE, np.random.default_rng(3)), *arguments), expected)
 
 
 def test_gates_are_not_normalised():
     gate = GateNetwork.neutral(CODE, 4, np.random.default_rng(0))
-    assert_close(gate(Z), [0.5] * 4)
+    assert_close(apply(gate, Z), [0.5] * 4)
     for logit in -20, 20:
         output = type(gate.output)(gate.output.weight, np.full(4, logit, np.float32))
-        assert_close(GateNetwork(gate.hidden, output)(Z), [logit > 0] * 4)
+        assert_close(apply(GateNetwork(gate.hidden, output), Z), [logit > 0] * 4)
 
 
 def test_the_mlp_gates_each_layer_after_its_activation():
@@ -62,7 +64,7 @@ def test_the_mlp_gates_each_layer_after_its_activation():
     for layer, gate in zip(mlp.layers, mlp.gates, strict=True):
         x = C * g(gate) * np.maximum(linear(layer, x), 0)
     assert x.any()
-    assert_close(mlp(X, Z), x)
+    assert_close(apply(mlp, X, Z), x)
 
 
 def test_attention_leaves_q_untouched_masks_k_and_mixes_four_values():
@@ -75,11 +77,11 @@ def test_attention_leaves_q_untouched_masks_k_and_mixes_four_values():
         C * softmax(q[head] @ k[:, head].T / np.sqrt(3)) @ v[:, head]
         for head in (slice(0, 3), slice(3, 6))
     ]
-    assert_close(mha(X, HISTORY.T, REMEMBERED, Z), np.concatenate(heads))
+    assert_close(apply(mha, X, HISTORY.T, REMEMBERED, Z), np.concatenate(heads))
 
 
 def test_attention_over_an_empty_history_is_zero():
-    assert not trained("mha")(X, HISTORY.T, np.zeros(5, bool), Z).any()
+    assert not np.asarray(apply(trained("mha"), X, HISTORY.T, np.zeros(5, bool), Z)).any()
 
 
 def test_the_mmoe_has_one_gate_for_each_expert_beside_the_tasks_own():
@@ -89,4 +91,4 @@ def test_the_mmoe_has_one_gate_for_each_expert_beside_the_tasks_own():
         C * sum(g(mmoe.gate)[i] * softmax(logits)[i] * experts[i] for i in range(4))
         for logits in np.split(linear(mmoe.tasks, X), 3)
     ]
-    assert_close(mmoe(X, Z), expected)
+    assert_close(apply(mmoe, X, Z), expected)

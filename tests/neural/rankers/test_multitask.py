@@ -5,16 +5,17 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from neural.quick_jit import quick_jit
 from worlds import rich
 
 from feedsim.neural.poso.result import VARIANTS
-from feedsim.neural.poso.variants import parameters, recipes
-from feedsim.neural.rankers.multitask_network import Design, MultitaskNetwork
-from feedsim.neural.rankers.rows import Rows, row_widths
+from feedsim.neural.poso.variants import recipes
+from feedsim.neural.rankers.features import Rows, row_widths
+from feedsim.neural.rankers.multitask import Design, MultitaskNetwork
 
 LAYOUT = rich().layout()
 ALL_THREE = ("mlp", "mha", "mmoe")
-logits = jax.jit(MultitaskNetwork.__call__)
+logits = quick_jit(MultitaskNetwork.__call__)
 
 
 def network(**design):
@@ -73,7 +74,7 @@ def test_poso_starts_as_the_plain_network_and_its_gates_then_act_on_the_new_alon
 def test_the_wide_network_is_the_narrowest_with_as_many_parameters_as_poso():
     (wide,), (poso,) = recipes("wide", LAYOUT), recipes("poso", LAYOUT)
     narrower = replace(wide.design, width=wide.design.width - 1)
-    sizes = [parameters(design, LAYOUT) for design in (narrower, poso.design, wide.design)]
+    sizes = [design.parameter_count(LAYOUT) for design in (narrower, poso.design, wide.design)]
     assert sizes[0] < sizes[1] <= sizes[2]
     assert not wide.design.forms
 

@@ -25,11 +25,11 @@ NEVER_TRAINED = {"kind": "multitask", "retrain_hours": 1e6}
 def test_the_rankers_rows_are_those_that_an_observer_wrote_down_at_the_time(feed, serving):
     world = {"days": 3, "users.initial": 400} | feed
     scenario = rich(world, network=NEVER_TRAINED, other={"kind": "personal_greedy"})
-    scribe, waiting = RowWriter(0, np.inf), {"network"} - {serving}
-    run = simulate(scenario, serving, observers=[scribe], waiting=waiting)
+    writer, waiting = RowWriter(0, np.inf), {"network"} - {serving}
+    run = simulate(scenario, serving, observers=[writer], waiting=waiting)
 
     learned = Examples.join(run.policies["network"].ranker._fresh)
-    log = TrainingLog.join(scribe.parts)
+    log = TrainingLog.join(writer.parts)
     written = log[np.argsort(log.time_days, kind="stable")].examples[: len(learned)]
     assert 1000 < len(learned) < len(log)
     for ours, theirs in zip(jax.tree.leaves(learned), jax.tree.leaves(written), strict=True):

@@ -1,20 +1,24 @@
 """The sums that are written out, and their gradients, against JAX's own."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
+from neural.quick_jit import quick_jit
 
-from feedsim.neural.rankers.layers import Dense
-from feedsim.neural.rankers.short_axes import dot, softmax
+from feedsim.neural.rankers.layers import Dense, dot, softmax
 
 
 def assert_same_with_gradients(ours, theirs, *shapes):
     rng = np.random.default_rng(0)
-    arguments = [jnp.asarray(rng.normal(size=shape), jnp.float32) for shape in shapes]
-    (found, back), (expected, expected_back) = (jax.vjp(f, *arguments) for f in (ours, theirs))
-    slope = jnp.asarray(rng.normal(size=expected.shape), jnp.float32)
-    for a, b in zip([found, *back(slope)], [expected, *expected_back(slope)], strict=True):
+    arguments = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    slope = rng.standard_normal(jax.eval_shape(theirs, *arguments).shape, np.float32)
+
+    def with_gradients(function, arguments):
+        value, backward = jax.vjp(function, *arguments)
+        return value, *backward(slope)
+
+    both = quick_jit(lambda arguments: [with_gradients(f, arguments) for f in (ours, theirs)])
+    for a, b in zip(*both(arguments), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5, strict=True)
 
 
