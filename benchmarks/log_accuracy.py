@@ -18,13 +18,13 @@ import numpy as np
 import polars as pl
 
 import feedsim
-from feedsim.data.calibrate.candidates import describe
-from feedsim.data.calibrate.rivals import rivals
-from feedsim.data.calibrate.scaling import DAYS, SWITCH_DAY
-from feedsim.data.calibrate.scenario_file import scenario_of
-from feedsim.data.calibrate.study import calibrate, fit_world, shrink
+from feedsim.data.calibrate.report import describe_table
+from feedsim.data.calibrate.result import rival_policies
+from feedsim.data.calibrate.scaling import shrink
+from feedsim.data.calibrate.scenario_file import DAYS, SWITCH_DAY, scenario_of
+from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_world
 from feedsim.data.evaluate.study import evaluate
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.engine.log import impression_columns, impression_table
 from feedsim.engine.simulation import Simulation
 from feedsim.runner.execute import Execution
@@ -194,7 +194,7 @@ def gains(scenario):
 def true_gains(policy, values, run):
     """Those of the written scenario's rivals, added to the real ranker in the real world."""
     world = true_world(policy, values)
-    others = rivals(policy, world.items.ctr.mean, world.items.half_life_days)
+    others = rival_policies(policy, world.items.ctr.mean, world.items.half_life_days)
     return gains(world.changed({"policies": {"logger": policy} | others} | run))
 
 
@@ -257,14 +257,16 @@ def decide(folder, feed, name, values, logs, seeds=(12, 4), effort=1):
     for seed in range(FIRST_SEED, FIRST_SEED + logs):
         log = logged_run(folder / "run", policy, values | {"seed": seed})
         started = time.process_time()
-        calibration = calibrate(LogChoice(log), on=Execution(jobs=1), effort=effort)
+        calibration = calibrate(
+            LogChoice(log), CalibrationOptions(effort=effort), Execution(jobs=1)
+        )
         spent, baseline = time.process_time() - started, calibration.baseline
         shutil.rmtree(log)
         found = gains(scenario_of(calibration).changed({"seeds": seeds[1]}))
-        ctr = baseline.checks["ctr"]
+        ctr, ranker = baseline.checks["ctr"], describe_table(baseline.policy)
         print(
             f"  fitted: {recommended(found, calibration.baseline_name)}; {cells(found)}\n"
-            f"    {'matches' if baseline.matches else 'NO MATCH'}: {describe(baseline.policy)};",
+            f"    {'matches' if baseline.matches else 'NO MATCH'}: {ranker};",
             f"CTR {ctr.simulated:.2%} against {ctr.log:.2%};",
             f"scales {baseline.search_scale:g} and {baseline.check_scale:g};",
             f"{baseline.search_runs} runs, {spent:.0f} s",

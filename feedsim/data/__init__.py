@@ -2,5 +2,5 @@
 
 from feedsim.api import COMMANDS, DATASETS
 
-COMMANDS += [f"{__name__}.calibrate.command:calibrate", f"{__name__}.evaluate.command:evaluate"]
+COMMANDS += [f"{__name__}.commands:calibrate", f"{__name__}.commands:evaluate"]
 DATASETS["matrix"] = f"{__name__}.matrix.settings:MatrixSettings"

@@ -137,11 +137,11 @@ def test_there_is_a_warning_only_where_items_run_out_or_repeat(cli):
     ],
 )
 def test_a_user_meets_each_item_once_unless_repeats_are_asked_for(values, has_repeats):
-    feedsim.run(world(values), jobs=1, log="log.parquet").save("out")
+    feedsim.run(world(values), jobs=1, log="log.parquet").write_numbers(Path())
     log = pl.read_parquet("log.parquet")
     assert log.select("policy", "seed", "user_id", "item_id").is_duplicated().any() == has_repeats
     # The window is saved, so the results keep their meaning whatever the default becomes.
-    saved = tomllib.loads(Path("out/scenario.toml").read_text("utf-8"))
+    saved = tomllib.loads(Path("scenario.toml").read_text("utf-8"))
     assert saved["feed"]["no_repeat_items"] == world(values).feed.no_repeat_items
 
 
@@ -195,7 +195,7 @@ def test_every_ranker_runs_with_every_mechanism(traits):
 @pytest.mark.parametrize(
     "line",
     [
-        "run m.toml --log",
+        "run m.toml --log --no-plots",
         "tune m.toml --trials 2 --no-plots",
         "abtest m.toml random greedy --no-plots",
         "sweep m.toml --vary items.per_day=0,30 --no-plots",
@@ -272,6 +272,8 @@ def test_memory_follows_the_rows_and_not_users_times_items():
         ("person,item_id\na,x", {}, 'no user column.*matrix.columns.user = "NAME"'),
         ("user_id,item_id,topic\na,x,1\nb,x,2", {}, "item x has a second topic"),
         ("user_id,item_id\na,x", TRAITS, "item x is not in"),
+        ("user_id,item_id,click\na,x,--decimal", {}, "click is '--decimal'"),
+        (None, {"matrix.encoding": "klingon"}, "matrix.encoding klingon is unknown"),
         (None, {"matrix.file": "gone.csv"}, "is no file"),
         (None, {"items.ctr": [0.1] * ITEMS}, "come from the matrix"),
         (None, {"topics.taste_spread": 1}, "come from the matrix"),

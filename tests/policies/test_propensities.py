@@ -9,8 +9,8 @@ from scipy.stats import binom
 from worlds import logged, small
 
 import feedsim
-from feedsim.data.readers.clicks import LogChoice, read_log
-from feedsim.data.readers.reading import Hints
+from feedsim.data.readers.click_log import LogChoice, read_log
+from feedsim.data.readers.columns import Hints
 
 FROZEN = {"days": 1, "users.initial": 60_000, "feed.refresh_minutes": 1440, "items.per_day": 0}
 PAST = {"items.initial_impressions": 6, "items.initial_age_days": 4, "items.ctr.mean": 0.3}

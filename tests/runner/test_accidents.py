@@ -13,7 +13,7 @@ from worlds import small
 
 import feedsim
 from feedsim import files, machine
-from feedsim.data.calibrate import task as calibration
+from feedsim.data.calibrate import log_statistics as calibration
 from feedsim.scenario import limits
 
 QUICK = "--jobs 1 --no-plots"

@@ -1,1 +1,1 @@
-"""A scenario fitted to a real feed."""
+"""Fitting a scenario to a real feed's log. `study` lists the stages, and is the place to start."""

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from feedsim.api.charts import Slide, charts, label_ticks, slide, styled, wrap
 from feedsim.api.reports import BLUE, INK, ORANGE, compact
-from feedsim.data.calibrate import verdict
-from feedsim.data.calibrate.footprint import STATISTICS
+from feedsim.data.calibrate import report as verdict
+from feedsim.data.calibrate.log_statistics import STATISTICS
 from feedsim.data.calibrate.result import Calibration, Check, Panel
 
 _REAL = charts.Look(INK, "", "o", 5, on_top=True)

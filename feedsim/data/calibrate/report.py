@@ -1,71 +1,200 @@
-"""A calibration, as a report."""
+"""A calibration in words and in JSON. The scenario file and the figure reuse its sentences."""
 
 from dataclasses import asdict
 from typing import Any
 
-from feedsim.api.reports import Report, Table, Text, remarks, run_time
-from feedsim.data.calibrate import verdict
-from feedsim.data.calibrate.result import Calibration, brief
-from feedsim.data.calibrate.timing import Timing
+from feedsim.api.reports import (
+    Report,
+    Table,
+    Text,
+    describe_settings,
+    in_a_sentence,
+    listed,
+    number,
+    remarks,
+    run_time,
+)
+from feedsim.api.simulation import PolicySettings
+from feedsim.data.calibrate.log_statistics import STATISTICS
+from feedsim.data.calibrate.result import (
+    Baseline,
+    Calibration,
+    PolicyTable,
+    Scale,
+    Timing,
+    format_setting,
+)
+
+CHECK_HEADERS = ["Statistic", "Your log", "Baseline", "Allowed", "Match"]
 
 
 def report(calibration: Calibration, timing: Timing | None) -> Report:
-    """There is a `timing` if the scenario was saved."""
-    found, scale = calibration.findings, calibration.scale
-    is_scaled = max(scale.items, scale.traffic, scale.users) > 1
-    rows = []
-    for key, value in found.values.items():
-        known = value.low is not None and value.high is not None
-        texts = [
-            key,
-            value.basis,
-            brief(value.value),
-            f"{brief(value.low)} to {brief(value.high)}" if known else "",
-            *[brief(calibration.scaled[key])] * is_scaled,
+    """Return the report for the terminal. There is a `timing` only if the scenario was saved."""
+    findings = calibration.findings
+    last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
+    world: list[Text | Table] = [
+        _settings_table(calibration),
+        *remarks(findings.warnings, findings.notes),
+    ]
+    return Report(answer=[*world, *_baseline_blocks(calibration), Text(last)])
+
+
+def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str, Any]:
+    """Return what `--json` prints."""
+    findings, warning = calibration.findings, caveat(calibration)
+    data = {
+        "format": 1,
+        "impressions": calibration.impressions,
+        "clicks": calibration.clicks,
+        "items": calibration.items,
+        "ctr": {part: findings.fitted(f"items.ctr.{part}") for part in ("mean", "spread")},
+        "settings": {
+            key: {**asdict(setting), "in_scenario": calibration.scaled[key]}
+            for key, setting in findings.values.items()
+        },
+        "scale": asdict(calibration.scale),
+        "warm_up_days": calibration.warm_up.days if calibration.warm_up else 0,
+        "warnings": [*findings.warnings, warning] if warning else findings.warnings,
+        "notes": findings.notes,
+    }
+    if timing:
+        data |= timing._asdict()
+    if baseline := calibration.baseline:
+        checks = {
+            name: asdict(check) | {"matches": check.matches}
+            for name, check in baseline.checks.items()
+        }
+        head = {"name": calibration.baseline_name, "matches": baseline.matches, "caveat": warning}
+        data["baseline"] = head | asdict(baseline) | {"checks": checks}
+    return data
+
+
+def headline(baseline: Baseline, name: str) -> str:
+    """Return the sentences that say whether the baseline matches the log, and what it does."""
+    policy = in_a_sentence(describe_table(baseline.policy))
+    if not baseline.checks:
+        return f'No baseline was fitted. "{name}" {policy}'
+    if not baseline.matches and baseline.is_given:
+        return f'Your baseline does not match your log. "{name}" {policy}'
+    if not baseline.matches:
+        return f'No baseline matches your log. The nearest, "{name}", {policy}'
+    what = "your log's CTR" if len(baseline.checks) == 1 else "your log"
+    return f'The baseline "{name}" matches {what}. It {policy}'
+
+
+def caveat(calibration: Calibration) -> str:
+    """Return the warning that the scenario's results must carry, or "" after a full match."""
+    if not (baseline := calibration.baseline):
+        return ""
+    if not baseline.checks:
+        return "No baseline was fitted to the log, so the gains here do not apply to that feed."
+    if not baseline.matches:
+        mismatches = [
+            f"{in_a_sentence(label)} {simulated} against the log's {log}"
+            for (label, log, simulated, *_), check in zip(
+                check_rows(baseline), baseline.checks.values(), strict=True
+            )
+            if not check.matches
         ]
-        rows.append([Text(text, "" if value.basis == "fitted" else "quiet") for text in texts])
+        return (
+            "No baseline matches the log, so the gains in this scenario do not apply to that "
+            f"feed. The nearest has {listed(mismatches[:2])}."
+        )
+    if baseline.check_scale > 1:
+        return (
+            f"The baseline was checked only in a feed {baseline.check_scale:,g} times smaller "
+            "than the log's, so the gains in this scenario may not apply to the real one."
+        )
+    if len(baseline.checks) == 1:
+        return (
+            "Only the baseline's CTR could be checked against the log. Very different rankers "
+            "have the same CTR, so the gains in this scenario may not apply to that feed."
+        )
+    mean = calibration.findings.values["items.ctr.mean"]
+    if mean.basis == "assumed" and not mean.is_given:
+        return (
+            "The baseline matches the log, but in a world whose CTRs are assumed, so the gains in "
+            "this scenario may not apply to that feed. See how they vary with feedsim sweep."
+        )
+    policy = baseline.policy
+    forgets = policy.keys() & {"memory_days", "freshness_days"}
+    if policy.get("counts") == "lifetime" and not (forgets or baseline.is_given):
+        return (
+            "The baseline ignores age. A ranker with a short memory leaves much the same log, and "
+            "has far less to gain. If yours forgets, calibrate again and name it with --baseline."
+        )
+    return ""
+
+
+def check_notes(baseline: Baseline) -> list[str]:
+    """Return notes on what was not checked, and on how a better match might be found."""
+    sentences = []
+    for why in dict.fromkeys(baseline.unchecked.values()):
+        names = [name for name, reason in baseline.unchecked.items() if reason == why]
+        labels = [in_a_sentence(STATISTICS[name].label) for name in names]
+        sentences.append(f"Not checked, since {why}: {listed(labels)}.")
+    if baseline.search_scale > 1:
+        size = "at full size" if baseline.check_scale == 1 else f"at 1 in {baseline.check_scale:,g}"
+        sentences.append(
+            f"To bound the work, the baseline was chosen at 1 in {baseline.search_scale:,g} of "
+            f"the feed's size, and checked {size}. A ranker has less to choose from in a smaller "
+            "feed, so a match can be missed. Raise --effort to simulate more."
+        )
+    if baseline.checks and not baseline.matches:
+        sentences.append(
+            "Either your ranker is unlike those tried, as a personalised one is, or an assumed "
+            "setting is wrong. Give those that you know with --set."
+        )
+    return sentences
+
+
+def check_title(baseline: Baseline) -> str:
+    return f"The baseline on {baseline.seeds} fresh seeds, against {baseline.period}"
+
+
+def check_rows(baseline: Baseline) -> list[list[str]]:
+    """Return a row of text for each checked statistic, to go under `CHECK_HEADERS`."""
+    rows = []
+    for name, check in baseline.checks.items():
+        label, unit, *_ = STATISTICS[name]
+        log, simulated, low, high = (
+            number(value, unit) for value in (check.log, check.simulated, check.low, check.high)
+        )
+        rows.append([label, log, simulated, f"{low} to {high}", "yes" if check.matches else "NO"])
+    return rows
+
+
+def describe_table(policy: PolicyTable) -> str:
+    return describe_settings(PolicySettings.model_validate(policy))
+
+
+def _settings_table(calibration: Calibration) -> Table:
+    headers, rows = ["Setting", "Basis", "Value", "95% interval"], []
+    if is_scaled := calibration.scale != Scale():
+        headers.append("Scaled")
+    for key, setting in calibration.findings.values.items():
+        cells = [key, setting.basis, format_setting(setting.value), setting.interval_text]
+        if is_scaled:
+            cells.append(format_setting(calibration.scaled[key]))
+        rows.append([Text(cell, "" if setting.basis == "fitted" else "quiet") for cell in cells])
     title = (
         f"{calibration.source}: {calibration.impressions:,} impressions, "
         f"{calibration.clicks:,} clicks, {calibration.items:,} items"
     )
-    headers = ["Setting", "Basis", "Value", "95% interval", *["Scaled"] * is_scaled]
-    table = Table(headers, rows, title, text_columns=2)
-    last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
-    world: list[Text | Table] = [table, *remarks(found.warnings, found.notes)]
-    return Report(answer=[*world, *_check(calibration), Text(last)])
+    return Table(headers, rows, title, text_columns=2)
 
 
-def as_json(calibration: Calibration, timing: Timing | None) -> dict[str, Any]:
-    data = calibration.as_json() | (timing._asdict() if timing else {})
-    if baseline := calibration.baseline:
-        caveat = verdict.caveat(calibration)
-        checks = {
-            n: asdict(check) | {"matches": check.matches} for n, check in baseline.checks.items()
-        }
-        data["warnings"] = [*data["warnings"], *filter(None, [caveat])]
-        data["baseline"] = (
-            {
-                "name": calibration.baseline_name,
-                "matches": baseline.matches,
-                "caveat": caveat,
-            }
-            | asdict(baseline)
-            | {"checks": checks}
-        )
-    return data
-
-
-def _check(calibration: Calibration) -> list[Text | Table]:
+def _baseline_blocks(calibration: Calibration) -> list[Text | Table]:
     if not (baseline := calibration.baseline):
         return []
     rows = [
         [Text(cell, "" if check.matches else "bad") for cell in row]
-        for row, check in zip(verdict.rows(baseline), baseline.checks.values(), strict=True)
+        for row, check in zip(check_rows(baseline), baseline.checks.values(), strict=True)
     ]
     return [
-        *([Table(verdict.HEADERS, rows, verdict.scope(baseline))] if rows else []),
-        Text(verdict.headline(baseline, calibration.baseline_name), "strong"),
-        *remarks(filter(None, [verdict.caveat(calibration)]), verdict.notes(baseline)),
+        *([Table(CHECK_HEADERS, rows, check_title(baseline))] if rows else []),
+        Text(headline(baseline, calibration.baseline_name), "strong"),
+        *remarks(filter(None, [caveat(calibration)]), check_notes(baseline)),
     ]
 
 

@@ -1,29 +1,32 @@
-"""A world fitted to a log: its settings, where each came from, and how well it matches."""
+"""The result of a calibration: each setting with its evidence, the baseline and its rivals."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from feedsim.api.simulation import Floats
-from feedsim.data.calibrate.candidates import Policy
-from feedsim.data.calibrate.rivals import line_up
+from feedsim.api.simulation import Floats, PolicySettings
+from feedsim.data.calibrate.log_statistics import Observed
 
-if TYPE_CHECKING:
-    from feedsim.data.calibrate.observed import Observed
+PolicyTable = dict[str, Any]
+"""A scenario's `[policies.NAME]` table."""
 
 GIVEN = "given with --set"
+_CLICKS_TO_GRADUATE = 5
+"""The suggested pool keeps an item for about the impressions that earn this many clicks."""
 
 
 @dataclass(frozen=True)
-class Value:
+class Setting:
     """One setting of the real feed, before any scaling."""
 
     value: float | None
-    """None switches the mechanism off."""
+    """The setting's value. None switches its mechanism off."""
     basis: Literal["fitted", "assumed"]
     why: str
+    """The evidence for a fitted value, or the reason for an assumed one."""
     low: float | None = None
     high: float | None = None
+    """With `low`, the 95% interval, if there is one."""
     others: tuple[float | None, ...] = ()
     """Values that the log allows just as well, for the scenario's sweep to try."""
 
@@ -31,10 +34,17 @@ class Value:
     def is_given(self) -> bool:
         return self.why == GIVEN
 
+    @property
+    def interval_text(self) -> str:
+        """The interval as "low to high", or "" if there is none."""
+        if self.low is None or self.high is None:
+            return ""
+        return f"{format_setting(self.low)} to {format_setting(self.high)}"
+
 
 @dataclass(frozen=True)
 class Panel:
-    """One aspect of the data, beside what the fitted world gives for it."""
+    """One chart of the figure: an aspect of the log, beside the same in the fitted world."""
 
     title: str
     x_label: str
@@ -49,8 +59,10 @@ class Panel:
 
 @dataclass
 class Findings:
-    values: dict[str, Value] = field(default_factory=dict)
-    """By scenario key."""
+    """The settings, remarks and charts that the stages of a calibration add to in turn."""
+
+    values: dict[str, Setting] = field(default_factory=dict)
+    """The settings, by dotted scenario key."""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     panels: list[Panel] = field(default_factory=list)
@@ -58,26 +70,29 @@ class Findings:
     def fit(
         self, key: str, value: float | None, why: str, interval: tuple[float, float] | None = None
     ) -> None:
-        self.values[key] = Value(value, "fitted", why, *(interval or ()))
+        """Record a value that the log supports, with any 95% interval."""
+        self.values[key] = Setting(value, "fitted", why, *(interval or ()))
 
     def assume(
         self, key: str, value: float | None, why: str, others: Iterable[float | None] = ()
     ) -> None:
-        self.values[key] = Value(
-            value, "assumed", why, others=tuple(o for o in others if o != value)
-        )
+        """Record a value that the log cannot settle, with `others` for the sweep to try."""
+        others = tuple(other for other in others if other != value)
+        self.values[key] = Setting(value, "assumed", why, others=others)
 
     def number(self, key: str) -> float:
+        """Return a setting's value, or 0 if it is switched off."""
         return self.values[key].value or 0.0
 
     def fitted(self, key: str) -> float | None:
-        found = self.values[key]
-        return found.value if found.basis == "fitted" else None
+        """Return a setting's value if it was fitted, and None if it was assumed."""
+        setting = self.values[key]
+        return setting.value if setting.basis == "fitted" else None
 
 
 @dataclass(frozen=True)
 class Scale:
-    """What the real feed is divided by. Equal factors keep the impressions per new item."""
+    """The factors by which the real feed's items, requests and users are divided."""
 
     items: float = 1.0
     traffic: float = 1.0
@@ -85,8 +100,8 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Past:
-    """A warm-up, and the real feed's catalogue when it begins."""
+class WarmUp:
+    """The length of a warm-up, and the real feed's catalogue on its first day."""
 
     days: int
     initial: float
@@ -101,7 +116,7 @@ class Check:
     simulated: float
     low: float
     high: float
-    """The log's value matches from `low` to here."""
+    """With `low`, the range in which the log's value counts as a match."""
 
     @property
     def matches(self) -> bool:
@@ -112,15 +127,16 @@ class Check:
 class Baseline:
     """The policy that stands for the log's ranker, or comes nearest to it."""
 
-    policy: Policy
+    policy: PolicyTable
     checks: dict[str, Check]
     unchecked: dict[str, str]
-    """Why each of the other statistics is missing."""
+    """The reason why each of the other statistics was not checked, by its name."""
     period: str = ""
+    """The days of the log that were compared, in words."""
     seeds: int = 0
     search_runs: int = 0
     search_scale: float = 1.0
-    """How many times smaller than the feed the world of the search was."""
+    """How many times smaller than the real feed the search's world was."""
     check_scale: float = 1.0
     is_given: bool = False
 
@@ -129,55 +145,88 @@ class Baseline:
         return bool(self.checks) and all(check.matches for check in self.checks.values())
 
 
+class Timing(NamedTuple):
+    """An estimate of how long the written scenario takes to run."""
+
+    cpu_seconds: float
+    jobs: int
+    quicker_scale: float | None
+    """For a long run, a `--scale` that gives a rough look sooner."""
+
+
 @dataclass(frozen=True)
 class Calibration:
+    """A world fitted to the log named `source`, whose totals are the next three fields."""
+
     source: str
     impressions: int
     clicks: int
     items: int
     findings: Findings
-    scale: Scale
-    scaled: dict[str, float | None]
-    """The settings as the scenario has them."""
-    swept: dict[str, list[float | None]]
-    """The other values that the scenario's sweep tries."""
-    observed: "Observed"
-    past: Past | None = None
+    observed: Observed
+    scale: Scale = Scale()
+    scaled: dict[str, float | None] = field(default_factory=dict)
+    """The settings after scaling and rounding, as the scenario holds them."""
+    swept: dict[str, list[float | None]] = field(default_factory=dict)
+    """The other values that the scenario's sweep tries, by key."""
+    warm_up: WarmUp | None = None
     baseline: Baseline | None = None
-    """None while only the world is fitted."""
+    """The fitted or given baseline, or None while only the world is fitted."""
 
     @property
-    def policies(self) -> dict[str, Policy]:
-        """The scenario's, the baseline first."""
+    def policies(self) -> dict[str, PolicyTable]:
+        """The scenario's policies by name, with the baseline first."""
         baseline = self.baseline.policy if self.baseline else {"kind": "greedy"}
         mean = self.findings.number("items.ctr.mean")
-        return line_up(baseline, mean, self.scaled["items.half_life_days"])
+        return scenario_policies(baseline, mean, self.scaled["items.half_life_days"])
 
     @property
     def baseline_name(self) -> str:
         return next(iter(self.policies))
 
-    def as_json(self) -> dict[str, Any]:
-        findings = self.findings
-        return {
-            "format": 1,
-            "impressions": self.impressions,
-            "clicks": self.clicks,
-            "items": self.items,
-            "ctr": {part: findings.fitted(f"items.ctr.{part}") for part in ("mean", "spread")},
-            "settings": {
-                key: {**asdict(value), "in_scenario": self.scaled[key]}
-                for key, value in findings.values.items()
-            },
-            "scale": asdict(self.scale),
-            "warm_up_days": self.past.days if self.past else 0,
-            "warnings": findings.warnings,
-            "notes": findings.notes,
-        }
+
+def scenario_policies(
+    baseline: PolicyTable, mean_ctr: float, half_life: float | None
+) -> dict[str, PolicyTable]:
+    """Return the baseline and then its rivals. A baseline that equals a rival takes its name."""
+    others = rival_policies(baseline, mean_ctr, half_life)
+    name = next((name for name, policy in others.items() if policy == baseline), "current")
+    return {name: baseline} | others
 
 
-def brief(value: float | None) -> str:
-    """A setting to three significant digits, and every whole one."""
+def rival_policies(
+    baseline: PolicyTable, mean_ctr: float, half_life: float | None
+) -> dict[str, PolicyTable]:
+    """Return the policies that the scenario suggests trying against the baseline.
+
+    All but `greedy` change one thing in the baseline, so that a gain is due to that change alone.
+    """
+    traffic = {key: baseline[key] for key in baseline.keys() & {"random_traffic"}}
+    if baseline["kind"] == "random":
+        baseline = {"kind": "greedy"}
+    # A new way of exploring takes the old one's place.
+    exploiting = {key: value for key, value in baseline.items() if key not in ("epsilon", "pool")}
+    if baseline["kind"] in ("epsilon_greedy", "thompson"):
+        exploiting["kind"] = "greedy"
+    # Another ranker takes none of this one's own settings, and Thompson sampling needs a prior.
+    shared = {
+        key: value
+        for key, value in exploiting.items()
+        if key in PolicySettings.model_fields and value != "none"
+    }
+    graduate_at = int(float(f"{_CLICKS_TO_GRADUATE / mean_ctr:.1g}"))
+    policies = {"greedy": {"kind": "greedy"} | traffic}
+    if half_life:
+        policies["freshness"] = baseline | {"freshness_days": half_life}
+    pool = {"kind": "explore", "share": 0.1, "graduate_at": graduate_at}
+    return policies | {
+        "pool": exploiting | {"pool": pool},
+        "thompson": {"kind": "thompson"} | shared,
+    }
+
+
+def format_setting(value: float | None) -> str:
+    """Format a setting to three significant digits, or as a whole number from 100 up."""
     if value is None:
         return "off"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

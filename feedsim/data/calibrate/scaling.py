@@ -1,4 +1,4 @@
-"""Shrinking a large feed, when the user asks or the simulator's limits demand it.
+"""Sizing the scenario: shrinking a feed when the user or the simulator asks, and timing its run.
 
 Items, the no-repeat window and each user's visits are divided by one factor, and the users stay.
 That keeps the impressions per new item, and the share of the catalogue that a user has seen. But a
@@ -9,64 +9,111 @@ less. Even halving can take over a tenth off a gain (docs/validation.md), so no 
 import math
 from dataclasses import replace
 
+from feedsim.api import InputError
 from feedsim.api.simulation import LONGEST_WINDOW
-from feedsim.data.calibrate.result import Calibration, Findings, Scale
+from feedsim.api.studies import run_jobs, seconds_needed, worker_bytes
+from feedsim.data.calibrate.result import Calibration, Findings, Scale, Timing
+from feedsim.data.calibrate.scenario_file import DAYS, scenario_of
 
-DAYS, SWITCH_DAY, SEEDS = 30, 10, 5
-# Below these, a slate is much of the catalogue and a few new items decide the result.
-FEWEST_SLATES_OF_ITEMS, FEWEST_NEW_PER_DAY = 10, 3
-MOST_USERS = 200_000
 LARGEST_FACTOR = 1e9
+PILOT_BYTES = 600e6
+"""A world that needs more memory than this is timed at a smaller size."""
+_FEWEST_SLATES_OF_ITEMS, _FEWEST_NEW_PER_DAY = 10, 3
+"""Below these, a slate is much of the catalogue and a few new items decide the result."""
+_MOST_USERS = 200_000
+_LONG_SECONDS, _QUICK_SECONDS = 300, 60
+"""A run that is longer than the first gets a suggested scale that takes about the second."""
 
 
-def quicker_factor(found: Findings, scale: Scale, times: float) -> float | None:
-    """The factor that runs so many times faster, or the nearest that leaves a catalogue."""
-    factor = min(_round_up(scale.traffic * times), _room(found))
-    return factor if factor >= 2 * scale.traffic else None
+def shrink(calibration: Calibration, factor: float | None) -> Calibration:
+    """Return the calibration `within_limits`, with warnings of what its scale changes."""
+    calibration = within_limits(calibration, factor)
+    _explain_scale(calibration.scale, calibration.findings, is_chosen=bool(factor))
+    return calibration
 
 
-def scale_by(found: Findings, factor: float) -> Scale:
+def within_limits(calibration: Calibration, factor: float | None) -> Calibration:
+    """Shrink by the user's `factor`, or else only as far as the simulator's limits demand."""
+    findings = calibration.findings
+    scale = scale_by(findings, factor or 1.0)
+    while True:
+        calibration = at_scale(calibration, scale)
+        try:
+            scenario_of(calibration)
+        except InputError:
+            if factor or scale.traffic > LARGEST_FACTOR:
+                raise
+            scale = halved(findings, scale)
+        else:
+            return calibration
+
+
+def scale_by(findings: Findings, factor: float) -> Scale:
+    """Return the scale for a factor. Users are thinned too where that changes no result."""
     # Without a no-repeat rule, it makes no difference who makes a request.
-    spare = 0 if found.number("feed.no_repeat_items") else found.number("users.initial")
-    return Scale(factor, factor, _round_up(spare / MOST_USERS))
+    spare = 0 if findings.number("feed.no_repeat_items") else findings.number("users.initial")
+    return Scale(factor, factor, _round_up(spare / _MOST_USERS))
 
 
-def halved(found: Findings, scale: Scale) -> Scale:
-    """The next smaller world. A small catalogue is spared."""
-    if found.number("users.initial") / scale.users > 2 * MOST_USERS:
+def halved(findings: Findings, scale: Scale) -> Scale:
+    """Return the scale with half the users or the traffic, sparing a small catalogue."""
+    if findings.number("users.initial") / scale.users > 2 * _MOST_USERS:
         return replace(scale, users=2 * scale.users)
-    items = max(min(2 * scale.items, _room(found)), scale.items)
+    items = max(min(2 * scale.items, _largest_item_divisor(findings)), scale.items)
     return replace(scale, items=items, traffic=2 * scale.traffic)
 
 
-def _room(found: Findings) -> float:
-    initial, per_day = found.number("items.initial"), found.number("items.per_day")
-    live = max(initial, per_day * min(found.number("items.lifetime_days") or DAYS, DAYS))
-    room = live / (FEWEST_SLATES_OF_ITEMS * found.number("feed.slots"))
-    return float(max(math.floor(min(room, per_day / FEWEST_NEW_PER_DAY or room)), 1))
-
-
 def at_scale(calibration: Calibration, scale: Scale) -> Calibration:
-    """With its settings rounded as the scenario will hold them."""
-    found = calibration.findings
-    scaled = {key: _scaled(key, value.value, found, scale) for key, value in found.values.items()}
-    if past := calibration.past:
-        earlier = {"items.initial": past.initial, "items.initial_age_days": past.initial_age_days}
-        scaled |= {key: _scaled(key, value, found, scale) for key, value in earlier.items()}
-    return replace(calibration, scale=scale, scaled=scaled, swept=_values_to_try(found, scale))
+    """Return the calibration with its settings scaled, and rounded as the scenario holds them."""
+    findings = calibration.findings
+    scaled = {
+        key: _scaled(key, value.value, findings, scale) for key, value in findings.values.items()
+    }
+    if warm_up := calibration.warm_up:
+        earlier = {
+            "items.initial": warm_up.initial,
+            "items.initial_age_days": warm_up.initial_age_days,
+        }
+        scaled |= {key: _scaled(key, value, findings, scale) for key, value in earlier.items()}
+    return replace(calibration, scale=scale, scaled=scaled, swept=_values_to_try(findings, scale))
 
 
-def _values_to_try(found: Findings, scale: Scale) -> dict[str, list[float | None]]:
-    """For each assumed setting that has any, its other values as the scenario will hold them."""
+def time_run(calibration: Calibration) -> Timing:
+    """Estimate the scenario's run time, from a smaller pilot if the world is large."""
+    findings, scale, pilot = calibration.findings, calibration.scale, calibration
+    while worker_bytes(scenario_of(pilot)) > PILOT_BYTES and pilot.scale.traffic < LARGEST_FACTOR:
+        pilot = at_scale(pilot, halved(findings, pilot.scale))
+    cpu_seconds = seconds_needed(scenario_of(pilot)) * pilot.scale.traffic / scale.traffic
+    jobs = run_jobs(scenario_of(calibration))
+    if (seconds := cpu_seconds / jobs) < _LONG_SECONDS:
+        return Timing(cpu_seconds, jobs, None)
+    wanted = _round_up(scale.traffic * (seconds / _QUICK_SECONDS))
+    factor = min(wanted, _largest_item_divisor(findings))
+    return Timing(cpu_seconds, jobs, factor if factor >= 2 * scale.traffic else None)
+
+
+def _largest_item_divisor(findings: Findings) -> float:
+    """Return the most by which the items can be divided and still leave a useful catalogue."""
+    initial, per_day = findings.number("items.initial"), findings.number("items.per_day")
+    live = max(initial, per_day * min(findings.number("items.lifetime_days") or DAYS, DAYS))
+    room = live / (_FEWEST_SLATES_OF_ITEMS * findings.number("feed.slots"))
+    return float(max(math.floor(min(room, per_day / _FEWEST_NEW_PER_DAY or room)), 1))
+
+
+def _values_to_try(findings: Findings, scale: Scale) -> dict[str, list[float | None]]:
+    """Return the scaled alternatives to each assumed setting that has any, by key."""
     tried = {}
-    for key, setting in found.values.items():
-        values = (_scaled(key, value, found, scale) for value in (setting.value, *setting.others))
+    for key, setting in findings.values.items():
+        values = (
+            _scaled(key, value, findings, scale) for value in (setting.value, *setting.others)
+        )
         if others := list(dict.fromkeys(values))[1:]:
             tried[key] = others
     return tried
 
 
-def _scaled(key: str, value: float | None, found: Findings, scale: Scale) -> float | None:
+def _scaled(key: str, value: float | None, findings: Findings, scale: Scale) -> float | None:
+    """Return one setting's value, scaled, clipped to what a scenario allows, and rounded."""
     if value is None:
         return None
     divisors = {
@@ -76,7 +123,7 @@ def _scaled(key: str, value: float | None, found: Findings, scale: Scale) -> flo
         "users.initial": scale.users,
         "users.visits_per_day": scale.traffic / scale.users,
     }
-    mean = found.values["items.ctr.mean"]
+    mean = findings.values["items.ctr.mean"]
     highest_mean = float(f"{max(filter(None, [mean.value, *mean.others])):.4g}")
     least = {"items.initial": 1, "users.initial": 1, "items.half_life_days": 0.01}
     least |= {"items.lifetime_days": 0.001, "items.ctr.mean": 1e-6}
@@ -88,27 +135,31 @@ def _scaled(key: str, value: float | None, found: Findings, scale: Scale) -> flo
     return round(value) if whole else float(f"{value:.4g}")
 
 
-def explain_scale(scale: Scale, found: Findings, *, is_chosen: bool) -> None:
-    window = found.number("feed.no_repeat_items")
+def _explain_scale(scale: Scale, findings: Findings, *, is_chosen: bool) -> None:
+    window = findings.number("feed.no_repeat_items")
     how = f"items and each user's visits are divided by {scale.items:,g}"
     if scale.items != scale.traffic:
         how = f"items are divided by {scale.items:,g} and requests by {scale.traffic:,g}"
     if scale.traffic > 1:
         why = "As --scale asks" if is_chosen else "To fit the simulator's limits"
-        found.warnings.append(
+        findings.warnings.append(
             f"{why}, {how}. Gains can be far from the full-size ones, mostly smaller, and the "
             "best policy can change."
         )
     fewer = f"To save memory, 1 in {scale.users:,g} of the users make all the visits"
     if scale.users > 1 and window:
-        found.warnings.append(f"{fewer}. Each sees more of the catalogue, which can change gains.")
+        findings.warnings.append(
+            f"{fewer}. Each sees more of the catalogue, which can change gains."
+        )
     elif scale.users > 1:
-        found.notes.append(f"{fewer}, which changes no result here.")
+        findings.notes.append(f"{fewer}, which changes no result here.")
     if window / scale.items > LONGEST_WINDOW:
-        found.notes.append(f"The no-repeat window is cut to {LONGEST_WINDOW:,} items, the limit.")
+        findings.notes.append(
+            f"The no-repeat window is cut to {LONGEST_WINDOW:,} items, the limit."
+        )
 
 
 def _round_up(factor: float) -> float:
-    """To a whole number with two significant digits, and at least 1."""
+    """Round up to a whole number with two significant digits, and at least 1."""
     unit = 10 ** max(math.floor(math.log10(max(factor, 1))) - 1, 0)
     return float(max(math.ceil(factor / unit - 0.05), 1) * unit)

@@ -1,4 +1,4 @@
-"""A calibration as a commented scenario."""
+"""Writing a calibration as a scenario file, with comments on where each value came from."""
 
 import itertools
 import json
@@ -8,38 +8,43 @@ import tomllib
 import tomli_w
 
 from feedsim.api.simulation import FORMAT, Scenario, from_tables
-from feedsim.data.calibrate import verdict
-from feedsim.data.calibrate.result import Calibration, Value, brief
-from feedsim.data.calibrate.scaling import DAYS, SEEDS, SWITCH_DAY
+from feedsim.data.calibrate import report
+from feedsim.data.calibrate.result import Calibration, Setting, format_setting
 
-WIDTH = 100
-SWEEP = """\
+DAYS, SWITCH_DAY, _SEEDS = 30, 10, 5
+_WIDTH = 100
+_SWEEP_HEAD = """\
 # `feedsim sweep` tries what the log could not tell. Trust an answer that holds in every cell.
 [sweep]
 maximize = "clicks"
 
 [sweep.vary]"""
-MEAN = "items.ctr.mean"
-WARM_UP = (
-    "Your ranker has a past, so the baseline gets one. The starting items above are those of the "
-    "warm-up's first day, from which the catalogue grows into your log's."
+_WARM_UP_COMMENT = (
+    "Your ranker was serving before the log began, so the baseline gets a warm-up. The starting "
+    "items above are those of its first day, from which the catalogue grows into your log's."
 )
-RIVALS = (
+_RIVALS_COMMENT = (
     "The policies below are suggestions. `greedy` is plain ranking on counts corrected for age, "
     "and each of the others is the baseline with one thing changed."
 )
 
 
+def scenario_of(calibration: Calibration) -> Scenario:
+    """Return the scenario that the file would load as, or raise an InputError past a limit."""
+    return from_tables(tomllib.loads(scenario_text(calibration)))
+
+
 def scenario_text(calibration: Calibration) -> str:
-    found = calibration.findings
+    """Return the scenario as commented TOML."""
+    findings = calibration.findings
     opening = (
         f"Fitted by feedsim calibrate to {calibration.impressions:,} impressions with "
         f"{calibration.clicks:,} clicks on {calibration.items:,} items. Each value is marked as "
         "fitted or assumed. If you know an assumed one, calibrate again with --set KEY=VALUE, so "
         "that the baseline is checked with it. Intervals are 95%."
     )
-    lines = []
-    for paragraph in [opening, *(f"Warning: {text}" for text in found.warnings), *found.notes]:
+    lines, warnings = [], [f"Warning: {text}" for text in findings.warnings]
+    for paragraph in [opening, *warnings, *findings.notes]:
         lines += [*_comment(paragraph), "#"]
     lines[-1] = ""
     name = calibration.source.encode(errors="replace").decode()
@@ -49,44 +54,42 @@ def scenario_text(calibration: Calibration) -> str:
         *_caveat(calibration),
         f"days = {DAYS}",
         f"switch_day = {SWITCH_DAY}  # The baseline serves until then.",
-        f"seeds = {SEEDS}",
+        f"seeds = {_SEEDS}",
         f'baseline = "{calibration.baseline_name}"',
     ]
-    for table, keys in itertools.groupby(found.values, lambda key: key.partition(".")[0]):
+    for table, keys in itertools.groupby(findings.values, lambda key: key.partition(".")[0]):
         lines += ["", f"[{table}]"]
-        lines += [_line(key, calibration.scaled[key], found.values[key]) for key in keys]
-    if past := calibration.past:
-        lines += ["", *_comment(WARM_UP), "[warm_up]", f"days = {past.days}"]
+        lines += [_setting_line(key, calibration.scaled[key], findings.values[key]) for key in keys]
+    if warm_up := calibration.warm_up:
+        lines += ["", *_comment(_WARM_UP_COMMENT), "[warm_up]", f"days = {warm_up.days}"]
         lines.append(f'policy = "{calibration.baseline_name}"')
-    for number, (name, policy) in enumerate(calibration.policies.items()):
-        above = _check(calibration) if number == 0 else _comment(RIVALS) if number == 1 else []
-        lines += ["", *above, f"[policies.{name}]"]
+    comments = iter([_baseline_comment(calibration), _comment(_RIVALS_COMMENT)])
+    for name, policy in calibration.policies.items():
+        lines += ["", *next(comments, []), f"[policies.{name}]"]
         lines += [f"{key} = {_inline(value)}" for key, value in policy.items()]
     lines += ["", "# The baseline stands for your real system, so `feedsim tune` leaves it be."]
     lines += ["[tune]", f'fixed = ["{calibration.baseline_name}"]', ""]
     return "\n".join([*lines, *_sweep(calibration)])
 
 
-def scenario_of(calibration: Calibration) -> Scenario:
-    """Refuses a scale that is past the simulator's limits."""
-    return from_tables(tomllib.loads(scenario_text(calibration)))
-
-
-def _comment(paragraph: str) -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in paragraph)
-    return textwrap.wrap(printable, WIDTH, initial_indent="# ", subsequent_indent="# ")
-
-
-def _inline(value: object) -> str:
-    if not isinstance(value, dict):
-        return json.dumps(value)
-    return f"{{ {', '.join(f'{key} = {_inline(each)}' for key, each in value.items())} }}"
+def _setting_line(key: str, written: float | None, value: Setting) -> str:
+    """Return a setting's line of TOML, with a comment on its basis, real value and interval."""
+    name = key.partition(".")[2]
+    setting = f"# {name} is off" if written is None else f"{name} = {written:_}"
+    basis: str = value.basis
+    real = value.value or 0
+    rounding = max(0.01 * real, 0.5 if real > 50 else 0)
+    if written is not None and real and abs(written - real) > rounding:
+        basis += f" as {format_setting(real)}"
+    if value.interval_text:
+        basis += f" ({value.interval_text})"
+    return f"{setting:<26} # {basis}: {value.why}"
 
 
 def _caveat(calibration: Calibration) -> list[str]:
-    if not (text := verdict.caveat(calibration)):
+    if not (text := report.caveat(calibration)):
         return []
-    wrapped = " \\\n".join(textwrap.wrap(text, WIDTH - 5, break_on_hyphens=False))
+    wrapped = " \\\n".join(textwrap.wrap(text, _WIDTH - 5, break_on_hyphens=False))
     lines = [
         "# Every report shows this. Delete it once the baseline behaves as your ranker does.",
         f'caveat = """\\\n{wrapped}"""',
@@ -96,32 +99,32 @@ def _caveat(calibration: Calibration) -> list[str]:
     return lines
 
 
-def _check(calibration: Calibration) -> list[str]:
+def _baseline_comment(calibration: Calibration) -> list[str]:
     if not (baseline := calibration.baseline):
         return []
-    lines = _comment(verdict.headline(baseline, calibration.baseline_name))
+    lines = _comment(report.headline(baseline, calibration.baseline_name))
     if baseline.checks:
-        lines += _comment(f"{verdict.scope(baseline)}:")
-        for label, *cells in [verdict.HEADERS, *verdict.rows(baseline)]:
+        lines += _comment(f"{report.check_title(baseline)}:")
+        for label, *cells in [report.CHECK_HEADERS, *report.check_rows(baseline)]:
             lines.append("#   {:32}{:>10}{:>11}{:>22}{:>7}".format(label, *cells))
-    return lines + [line for note in verdict.notes(baseline) for line in _comment(note)]
+    return lines + [line for note in report.check_notes(baseline) for line in _comment(note)]
 
 
 def _sweep(calibration: Calibration) -> list[str]:
-    """One assumption at a time, since all their mixes would make hundreds of cells.
+    """Return the `[sweep]` table, which varies one assumption at a time to keep the cells few.
 
     The mean CTR sets how fast anything is learned, so each is tried with each of its values.
     """
     if not calibration.swept:
         return []
-    lines, bundles = [SWEEP], {"as_written": ""}
+    lines, bundles = [_SWEEP_HEAD], {"as_written": ""}
     for key, others in calibration.swept.items():
         written = calibration.scaled[key]
-        if key == MEAN:
+        if key == "items.ctr.mean":
             lines.append(f'"{key}" = {sorted(filter(None, [written, *others]))}')
             continue
         for value in others:
-            name = f"{key.rpartition('.')[2]}_{brief(value).replace(',', '')}"
+            name = f"{key.rpartition('.')[2]}_{format_setting(value).replace(',', '')}"
             bundles[name] = f'"{key}" = {json.dumps("off" if value is None else value)}'
     if len(bundles) > 1:
         lines += [tomli_w.dumps({"assumption": list(bundles)}), "[sweep.bundles.assumption]"]
@@ -131,13 +134,13 @@ def _sweep(calibration: Calibration) -> list[str]:
     return [*lines, ""]
 
 
-def _line(key: str, written: float | None, value: Value) -> str:
-    name = key.partition(".")[2]
-    setting = f"# {name} is off" if written is None else f"{name} = {written:_}"
-    basis: str = value.basis
-    real = value.value
-    if written is not None and real and abs(written - real) > max(0.01 * real, 0.5 * (real > 50)):
-        basis += f" as {brief(real)}"
-    if value.low is not None and value.high is not None:
-        basis += f" ({brief(value.low)} to {brief(value.high)})"
-    return f"{setting:<26} # {basis}: {value.why}"
+def _comment(paragraph: str) -> list[str]:
+    printable = "".join(letter if letter.isprintable() else " " for letter in paragraph)
+    return textwrap.wrap(printable, _WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+def _inline(value: object) -> str:
+    """Return a value as TOML on one line."""
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return f"{{ {', '.join(f'{key} = {_inline(inner)}' for key, inner in value.items())} }}"

@@ -1,142 +1,131 @@
-"""From a log to the settings of a world like it, and a baseline like its ranker."""
+"""The stages of `feedsim calibrate`, in the order that leads from a log to a scenario.
 
-import copy
+1. `cleaning` drops outliers, and finds the period that the log covers.
+2. `logging_policy` infers how the items were chosen, which decides what the log can prove.
+3. `catalogue`, `traffic` and `click_model` each fit their settings, or else assume them.
+4. The user's `--set` values override those.
+5. `baseline` simulates candidate rankers in that world, to find one that behaves as the log's.
+6. `scaling` shrinks the world if it must, and `scenario_file` writes it.
+"""
+
+import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
+from pydantic import ValidationError
 
-from feedsim.api import InputError
+from feedsim.api import InputError, suggest
+from feedsim.api.simulation import PolicySettings, problems_in, refuse
 from feedsim.api.studies import Execution
-from feedsim.data.calibrate.appeal import report_appeal
-from feedsim.data.calibrate.baseline import fit_baseline
-from feedsim.data.calibrate.known import as_policy, take_as_given
-from feedsim.data.calibrate.observed import observe
-from feedsim.data.calibrate.period import find_period
-from feedsim.data.calibrate.personalisation import is_personalised
-from feedsim.data.calibrate.result import Calibration, Findings, Scale
-from feedsim.data.calibrate.samples import choose_fit
-from feedsim.data.calibrate.scaling import (
-    LARGEST_FACTOR,
-    at_scale,
-    explain_scale,
-    halved,
-    scale_by,
-)
-from feedsim.data.calibrate.scenario_file import scenario_of
-from feedsim.data.calibrate.serving import study_serving
-from feedsim.data.calibrate.strays import drop_strays
-from feedsim.data.calibrate.supply import fit_supply
+from feedsim.data.calibrate.baseline import fit_baseline, observe
+from feedsim.data.calibrate.catalogue import fit_catalogue
+from feedsim.data.calibrate.cleaning import clean, count_ids, find_period, standard_rows
+from feedsim.data.calibrate.click_model import fit_click_model
+from feedsim.data.calibrate.logging_policy import infer_logging_policy
+from feedsim.data.calibrate.result import GIVEN, Calibration, Findings, PolicyTable
+from feedsim.data.calibrate.scaling import shrink, within_limits
 from feedsim.data.calibrate.traffic import fit_traffic
-from feedsim.data.readers.clicks import ClickLog, LogChoice, read_log
-from feedsim.data.readers.history import has_histories, repeat_window
+from feedsim.data.readers.click_log import LogChoice, has_histories, read_log, repeat_window
 
-ORDER = ("items.ctr", "items", "users", "sessions", "feed")
-
-
-def calibrate(
-    choice: LogChoice,
-    scale: float | None = None,
-    known: Mapping[str, Any] | None = None,
-    on: Execution | None = None,
-    effort: float = 1,
-    baseline: object = None,
-) -> Calibration:
-    """The world first, and then the baseline in it. `known` settings and `baseline` are given."""
-    given = None if baseline is None else as_policy(baseline)
-    world = _at_full_size(choice, known or {})
-    # A bad setting or scale is refused before the long part.
-    shrink(replace(world, findings=copy.deepcopy(world.findings)), scale)
-    return shrink(fit_baseline(world, on or Execution(), effort, given), scale)
+_TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed")
+"""The order in which settings are reported and written, by the start of their keys."""
+_MAY_BE_OFF = "items.half_life_days", "items.lifetime_days"
+_MAY_BE_ZERO = (
+    *("items.ctr.spread", "items.per_day", "items.initial_age_days", "items.initial_impressions"),
+    *("users.activity_spread", "users.daily_rhythm", "users.peak_hour"),
+    *("feed.position_bias", "feed.no_repeat_items"),
+)
 
 
-def fit_world(
-    choice: LogChoice, scale: float | None = None, known: Mapping[str, Any] | None = None
-) -> Calibration:
-    """Without simulating, and so with plain greedy ranking for a baseline."""
-    return shrink(_at_full_size(choice, known or {}), scale)
+@dataclass(frozen=True)
+class CalibrationOptions:
+    """The user's choices for one calibration, as the command's options give them."""
+
+    scale: float | None = None
+    """The factor by which to shrink the feed. None shrinks it only if the simulator must."""
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that the user knows, by dotted key."""
+    baseline: object = None
+    """The user's own ranker, as a kind or a policy's table. None asks for one to be fitted."""
+    effort: float = 1
+    """A multiplier on how much the baseline's fit may simulate."""
 
 
-def _at_full_size(choice: LogChoice, known: Mapping[str, Any]) -> Calibration:
+def calibrate(choice: LogChoice, options: CalibrationOptions, execution: Execution) -> Calibration:
+    """Fit a world to a log, then fit or check a baseline in that world."""
+    given = None if options.baseline is None else _policy_table(options.baseline)
+    world = _fit_at_full_size(choice, options.overrides)
+    within_limits(world, options.scale)  # Refuses a bad setting or scale before the long part.
+    return shrink(fit_baseline(world, execution, options.effort, given), options.scale)
+
+
+def fit_world(choice: LogChoice, overrides: Mapping[str, Any] | None = None) -> Calibration:
+    """Fit only the world, which needs no simulation. Greedy ranking stands in as the baseline."""
+    return shrink(_fit_at_full_size(choice, overrides or {}), None)
+
+
+def _fit_at_full_size(choice: LogChoice, overrides: Mapping[str, Any]) -> Calibration:
+    """Run stages 1 to 4, and measure the statistics that a baseline must match."""
     log = read_log(choice, any_run=True)
-    log.check_mapping(choice.hints)
-    found = Findings(notes=log.notes, warnings=log.warnings)
-    if log.has("impressions"):
-        _dates_as_publication(log)
-        _drop_unshown(log)
-    else:
-        log.require("item", ", and no impressions column that would make each row an item")
-    drop_strays(log)
-    period = find_period(log, found)
-    window = repeat_window(log) if has_histories(log) else None
-    frame = _for_click_model(log)
-    serving = study_serving(log, frame, period, window or log.no_repeat_items or 0)
-    frame = frame.with_columns(random=serving.random)
-    lives = fit_supply(log, frame, period, serving, found)
-    fit_traffic(log, period, window, found)
-    report_appeal(*choose_fit(frame, lives, serving, is_personalised(log, frame)), found)
+    log.check_mapping()
+    clean(log)
+    period = find_period(log)
+    no_repeat = repeat_window(log) if has_histories(log) else None
+
+    frame = standard_rows(log)
+    logger = infer_logging_policy(log, frame, period, no_repeat or log.no_repeat_items or 0)
+    frame = frame.with_columns(random=logger.random)
+
+    findings = Findings(notes=log.notes, warnings=log.warnings)
+    lifespans = fit_catalogue(log, frame, period, logger, findings)
+    fit_traffic(log, period, no_repeat, findings)
+    fit_click_model(frame, lifespans, logger, findings)
 
     def place(key: str) -> int:
-        return next(index for index, table in enumerate(ORDER) if key.startswith(table))
+        return next(index for index, table in enumerate(_TABLE_ORDER) if key.startswith(table))
 
-    found.values = {key: found.values[key] for key in sorted(found.values, key=place)}
-    counts = int(frame["impressions"].sum()), int(frame["clicks"].sum()), _count_items(frame)
-    take_as_given(known, found)
-    observed = observe(log, frame, period)
-    return Calibration(log.path.name, *counts, found, Scale(), {}, {}, observed)
-
-
-def shrink(calibration: Calibration, factor: float | None) -> Calibration:
-    """By the user's own factor, or else only as far as the simulator's limits demand."""
-    found = calibration.findings
-    scale = scale_by(found, factor or 1.0)
-    while True:
-        calibration = at_scale(calibration, scale)
-        try:
-            scenario_of(calibration)
-        except InputError:
-            if factor or scale.traffic > LARGEST_FACTOR:
-                raise
-            scale = halved(found, scale)
-        else:
-            explain_scale(scale, found, is_chosen=bool(factor))
-            return calibration
+    findings.values = {key: findings.values[key] for key in sorted(findings.values, key=place)}
+    _apply_overrides(overrides, findings)
+    totals = int(frame["impressions"].sum()), int(frame["clicks"].sum()), count_ids(frame["item"])
+    return Calibration(log.path.name, *totals, findings, observe(log, frame, period))
 
 
-def _dates_as_publication(log: ClickLog) -> None:
-    """Where each row is an item, its one date cannot be when all of its impressions fell."""
-    if not log.has("item"):
-        log.frame = log.frame.with_columns(item="row")
-    if _count_items(log.frame) == len(log.frame):
-        dated = next((role for role in ("published", "time") if log.has(role)), None)
-        if dated and log.catalogue is None:
-            log.catalogue = log.frame.select("item", published=dated)
-            if dated == "time":
-                log.notes.append("Each item has one row, so its time is taken as its publication.")
-        log.frame = log.frame.drop("time", strict=False)
+def _apply_overrides(overrides: Mapping[str, Any], findings: Findings) -> None:
+    """Replace fitted or assumed settings with those that the user gave with `--set`."""
+    for key, value in overrides.items():
+        if key not in findings.values:
+            hint = suggest(key, findings.values)
+            raise InputError(f"--set {key}: calibrate writes no such setting. {hint}")
+        if value is not None or key not in _MAY_BE_OFF:
+            _check_number(key, value)
+        findings.assume(key, value, GIVEN)
+    lifetime, age = findings.number("items.lifetime_days"), "items.initial_age_days"
+    if 0 < lifetime < findings.number(age) and age not in overrides:
+        findings.assume(age, lifetime, "of every age, as in a steady feed")
 
 
-def _count_items(frame: pl.DataFrame) -> int:
-    # Sorting takes a fraction of the memory of hashing.
-    return frame["item"].to_physical().sort().n_unique()
+def _check_number(key: str, value: Any) -> None:
+    """Refuse a value that would break scaling. The scenario checks the rest when it is loaded."""
+    most = 1 if key == "items.ctr.mean" else math.inf
+    is_number = type(value) in (int, float)
+    if not is_number or not 0 <= value < most or (value == 0 and key not in _MAY_BE_ZERO):
+        allowed = "from 0 up" if key in _MAY_BE_ZERO else "above 0"
+        if most == 1:
+            allowed += " and below 1"
+        if key in _MAY_BE_OFF:
+            allowed += ", or off"
+        raise InputError(f"--set {key} needs a number {allowed}.")
 
 
-def _drop_unshown(log: ClickLog) -> None:
-    unshown = int((log.frame["impressions"] == 0).sum())
-    if unshown == len(log.frame):
-        raise InputError(f"{log.path}: every row has 0 impressions, so there is nothing to fit.")
-    if unshown:
-        log.notes.append(f"Rows with 0 impressions say nothing of clicks: {unshown:,} left out.")
-        log.frame = log.frame.filter(pl.col("impressions") > 0)
-
-
-def _for_click_model(log: ClickLog) -> pl.DataFrame:
-    position = pl.col("position")
-    return log.frame.select(
-        "clicks",
-        *(["time"] if log.has("time") else []),
-        item="item",
-        impressions="impressions" if log.has("impressions") else 1.0,
-        position=position - position.min() + 1 if log.has("position") else 1.0,
-    )
+def _policy_table(baseline: object) -> PolicyTable:
+    """Return the checked table for `--baseline`, which is a built-in kind or a policy's table."""
+    table = {"kind": baseline} if isinstance(baseline, str) else baseline
+    if not isinstance(table, dict) or "switch_day" in table or ".py:" in str(table):
+        example = '{kind="greedy",memory_days=1}'
+        raise InputError(f"--baseline needs a built-in kind, or a table such as '{example}'.")
+    try:
+        PolicySettings.model_validate(table)
+    except ValidationError as failure:
+        raise refuse("--baseline", list(problems_in(failure))) from None
+    return table

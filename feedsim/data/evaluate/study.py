@@ -1,65 +1,98 @@
-"""From a log and a target file to estimates of the target's click rate."""
+"""Estimating a target policy's click rate from a log, by inverse propensity weighting."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from feedsim.api import InputError
+from feedsim.api.reports import MISSING, Report, Table, Text, number, remarks
 from feedsim.api.simulation import (
     CONCLUSIVE_ERRORS,
     Bools,
     Floats,
     Ints,
     OfflineEstimates,
+    RateEstimate,
     Reach,
     offline_estimates,
     target_reach,
 )
-from feedsim.data.evaluate import support
-from feedsim.data.evaluate.result import Evaluation
-from feedsim.data.evaluate.target import ROUNDING, read_target, slot_columns
-from feedsim.data.evaluate.weights import check_weights
-from feedsim.data.readers.clicks import ClickLog, LogChoice, read_log
-from feedsim.data.readers.history import has_histories, repeat_window
-from feedsim.data.readers.parts import in_parts
+from feedsim.data.evaluate.checks import (
+    check_items,
+    check_repeats,
+    check_weights,
+    estimate_warnings,
+)
+from feedsim.data.evaluate.target import ROUNDING, in_parts, read_target, slot_columns
+from feedsim.data.readers.click_log import ClickLog, LogChoice, read_log
 from feedsim.data.readers.table import LogTable
 
-# The sources of impressions for which a run may log no propensity.
-CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
-WEIGHT_TOLERANCE = 0.1
+_CHOSEN_SOURCES = ["ranker", "pool", "epsilon", "newcomer", "fresh"]
+"""The sources of impressions for which a run may log no propensity."""
 _WHOLE_SLATES = 0.98
 """The share of rows that must lie in slates without a gap, for stops to be read off a log."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The estimates from one log, and what their reader has to know."""
+
+    estimates: OfflineEstimates
+    logged_ctr: float
+    clustered_by: str
+    warnings: list[str]
+    notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {"format": 1, **fields.pop("estimates"), **fields}
+
+    def report(self) -> Report:
+        estimates = self.estimates
+        rows = [_table_row("IPS", estimates.ips), _table_row("SNIPS", estimates.snips)]
+        rows += [[], ["Rows used, as logged", number(self.logged_ctr, "share"), ""]]
+        table = Table(["Estimate", "CTR", "95% interval"], rows, "The target's click rate")
+        size = (
+            f"Effective sample size: {estimates.effective_sample_size:,.0f} of "
+            f"{estimates.impressions:,} impressions, and {estimates.effective_clicks:,.0f} of "
+            f"{estimates.clicks:,} clicks. The weights average {estimates.mean_weight.mean:.2f}."
+        )
+        if not estimates.no_interval:
+            size += f" Intervals are clustered by {self.clustered_by}."
+        return Report(answer=[table, Text(size), *remarks(self.warnings, self.notes)])
 
 
 def evaluate(
     choice: LogChoice, target_path: Path, *, random_only: bool = False, no_repeat: int | None = None
 ) -> Evaluation:
-    """`no_repeat` is the number of a user's last items that the platform never shows again."""
+    """Estimate the target's click rate, or raise an InputError if the log cannot show it.
+
+    `no_repeat` is the number of a user's last items that the platform never shows again.
+    """
     log = read_log(choice, ["item", "propensity"])
     if log.has("impressions"):
         log.refuse(
             log.frame.filter(pl.col("impressions") != 1),
-            lambda row: (
-                f"it counts {row['impressions']:,.0f} impressions, and evaluation needs a row for "
-                "each. If that column means something else, add --column impressions="
-            ),
+            "it counts {impressions:,.0f} impressions, and evaluation needs a row for each. If "
+            "that column means something else, add --column impressions=",
         )
         log.frame = log.frame.drop("impressions")
-    target = read_target(target_path, choice.hints, log)
-    log.check_mapping(choice.hints, target)
+    target = read_target(target_path, log)
+    log.check_mapping(target)
     used = _rows_with_propensity(log, random_only=random_only)
     _match_requests(log, used, target)
-    support.check_items(log, used, target)
-    _check_repeats(log, used, target, no_repeat)
+    check_items(log, used, target)
+    check_repeats(log, used, target, no_repeat)
 
     weights = _weights(used, target)
     log.refuse(
         used.filter(pl.Series(weights < 1 - ROUNDING), pl.col("propensity") == 1),
-        lambda row: (
-            f"item {row['item']} had propensity 1, so no other could have been shown, yet "
-            f"{target.path.name} wants another there. Log some random traffic."
-        ),
+        "item {item} had propensity 1, so no other could have been shown, yet {name} wants "
+        "another there. Log some random traffic.",
+        name=target.path.name,
     )
     if not weights.any():
         raise InputError(
@@ -83,12 +116,63 @@ def evaluate(
         estimates=estimates,
         logged_ctr=float(clicks.mean()),
         clustered_by=cluster or "impression",
-        warnings=log.warnings + _warnings(estimates, target),
+        warnings=log.warnings + estimate_warnings(estimates, target),
         notes=log.notes + target.notes,
     )
 
 
+def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:
+    """Return the rows that have a propensity, if they are known to be a random slice of the log."""
+    known = pl.col("propensity").is_not_null()
+    if not log.frame["propensity"].has_nulls():
+        return log.frame
+    used = log.frame.filter(known)
+    if not len(used):
+        raise InputError(
+            f"{log.path}: no row has a propensity, so no other policy can be judged from it. "
+            "Serve some requests at random; in a scenario, set a policy's random_traffic = 0.05."
+        )
+    if not random_only:
+        chosen = pl.lit(value=False)
+        if log.has("source"):
+            chosen = pl.col("source").cast(pl.String).is_in(_CHOSEN_SOURCES).fill_null(value=False)
+        log.refuse(
+            log.frame.filter(~known, ~chosen),
+            "the propensity has no value. If the rows that have one are a random slice of the "
+            "traffic, add --random-only to use them alone.",
+        )
+    log.notes.append(
+        f"Used the random slice: the {len(used):,} of {len(log.frame):,} impressions that have a "
+        "propensity."
+    )
+    return used
+
+
+def _match_requests(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
+    """Keep the target's rows for the used requests, all of which it must cover."""
+    if not target.has("request"):
+        return
+    slot = slot_columns(target)
+
+    def unmatched(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        return rows.select("row", *slot).join(others.select(slot), slot, "anti")
+
+    log.refuse(
+        in_parts("request", unmatched, used, target.frame),
+        "{path} says nothing for this request in position {position:g}. It must cover every "
+        "request that has a propensity.",
+        path=target.path,
+    )
+    if len(spare := in_parts("request", unmatched, target.frame, used)["row"]):
+        target.frame = target.frame.filter(~pl.col("row").is_in(spare.implode()))
+        target.notes.append(
+            f"{len(spare):,} rows of the target match no request with a propensity."
+        )
+
+
 def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
+    """Return each used row's weight: the target's chance of its item ÷ the logged propensity."""
+
     def weigh(rows: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
         matches = rows.join(wanted.drop("row"), [*slot_columns(target), "item"])
         return matches.select("row", weight=pl.col("probability") / pl.col("propensity"))
@@ -100,7 +184,7 @@ def _weights(used: pl.DataFrame, target: LogTable) -> Floats:
 
 
 def _reach(log: ClickLog, used: pl.DataFrame, weights: Floats) -> Reach | None:
-    """Allow for users who stop scrolling after a click, or note that the log cannot show it."""
+    """Return how far users would scroll under the target, or None if the log shows no stops."""
     place = np.searchsorted(used["position"].unique().sort(), used["position"])
     rows = np.bincount(place)
     if (rows == rows[0]).all():  # Nobody stopped.
@@ -135,93 +219,6 @@ def _slate_ends(log: ClickLog, used: pl.DataFrame, place: Ints) -> Bools | None:
     return place == lowest if np.mean(length == lowest + 1) >= _WHOLE_SLATES else None
 
 
-def _rows_with_propensity(log: ClickLog, *, random_only: bool) -> pl.DataFrame:
-    known = pl.col("propensity").is_not_null()
-    if not log.frame["propensity"].has_nulls():
-        return log.frame
-    used = log.frame.filter(known)
-    if not len(used):
-        raise InputError(
-            f"{log.path}: no row has a propensity, so no other policy can be judged from it. "
-            "Serve some requests at random; in a scenario, set a policy's random_traffic = 0.05."
-        )
-    if not random_only:
-        chosen = pl.lit(value=False)
-        if log.has("source"):
-            chosen = pl.col("source").cast(pl.String).is_in(CHOSEN_SOURCES).fill_null(value=False)
-        log.refuse(
-            log.frame.filter(~known, ~chosen),
-            lambda _: (
-                "the propensity has no value. If the rows that have one are a random slice of "
-                "the traffic, add --random-only to use them alone."
-            ),
-        )
-    log.notes.append(
-        f"Used the random slice: the {len(used):,} of {len(log.frame):,} impressions that have a "
-        "propensity."
-    )
-    return used
-
-
-def _match_requests(log: ClickLog, used: pl.DataFrame, target: LogTable) -> None:
-    """Keep the target's rows for the used requests, all of which it must cover."""
-    if not target.has("request"):
-        return
-    slot = slot_columns(target)
-
-    def unmatched(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
-        return rows.select("row", *slot).join(others.select(slot), slot, "anti")
-
-    log.refuse(
-        in_parts("request", unmatched, used, target.frame),
-        lambda row: (
-            f"{target.path} says nothing for this request in position {row['position']:g}. "
-            "It must cover every request that has a propensity."
-        ),
-    )
-    if len(spare := in_parts("request", unmatched, target.frame, used)["row"]):
-        target.frame = target.frame.filter(~pl.col("row").is_in(spare.implode()))
-        target.notes.append(
-            f"{len(spare):,} rows of the target match no request with a propensity."
-        )
-
-
-def _check_repeats(log: ClickLog, used: pl.DataFrame, target: LogTable, window: int | None) -> None:
-    if not has_histories(log):
-        if window:
-            log.require("user", ", which --no-repeat needs")
-            log.require("time", ", which --no-repeat needs")
-        return
-    window = log.no_repeat_items if window is None else window
-    why = "the feed never repeats a user's last {:,} items"
-    if window is None:
-        window = repeat_window(log)
-        why = "the log never repeats a user's last {:,} items (if by chance, add --no-repeat 0)"
-    if window:
-        support.check_unseen(log, used, target, window, why.format(window))
-
-
-def _warnings(estimates: OfflineEstimates, target: LogTable) -> list[str]:
-    warnings = [estimates.no_interval] if estimates.no_interval else []
-    weight = estimates.mean_weight
-    low, high = weight.low, weight.high
-    if not low or not high:  # Too few matches for an interval: only a gross gap says anything.
-        low, high = (weight.mean or 1) / 2, (weight.mean or 1) * 2
-    if high < 1 - WEIGHT_TOLERANCE or low > 1 + WEIGHT_TOLERANCE:
-        warnings.append(
-            f"The weights average {weight.mean:.2f}, and should average 1. In a log this short "
-            "that can be chance. If it is not, the propensities are wrong, and so are both "
-            "estimates."
-        )
-    slate = [column for column in slot_columns(target) if column != "position"]
-
-    def repeats(rows: pl.DataFrame) -> pl.DataFrame:
-        totals = rows.group_by(*slate, "item").agg(pl.col("probability").sum())
-        return totals.filter(pl.col("probability") > 1 + ROUNDING)
-
-    if len(twice := in_parts("request", repeats, target.frame)):
-        warnings.append(
-            f"The target shows item {twice['item'].cast(pl.String).min()!s} more than once in a "
-            "slate, and the estimates count each showing in full."
-        )
-    return warnings
+def _table_row(name: str, estimate: RateEstimate) -> list[str]:
+    mean, low, high = (number(x, "share") for x in (estimate.mean, estimate.low, estimate.high))
+    return [name, mean, MISSING if estimate.low is None else f"{low} to {high}"]

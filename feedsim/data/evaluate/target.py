@@ -1,27 +1,27 @@
 """The policy to evaluate: a table of its chances to put each item in each position."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from feedsim.api import InputError
-from feedsim.data.readers.clicks import ClickLog
+from feedsim.data.readers.click_log import ClickLog
 from feedsim.data.readers.columns import has_role
-from feedsim.data.readers.parts import in_parts
-from feedsim.data.readers.reading import Hints
 from feedsim.data.readers.table import LogTable, read_table
 
-# Room for chances that were rounded when the file was saved.
 ROUNDING = 0.01
+"""The error that is allowed in chances, which may have been rounded when the file was saved."""
+ROWS_IN_A_PART = 1_000_000
 
 
-def read_target(path: Path, hints: Hints, log: ClickLog) -> LogTable:
-    """The rows of the target that have a chance above 0. Gives both tables a `position`."""
+def read_target(path: Path, log: ClickLog) -> LogTable:
+    """Read and check the target's rows with a chance above 0. Both tables get a `position`."""
     optional = "position", "probability", "request"
-    target = read_table(path, ["item"], optional, replace(hints, needed=optional), None)
+    target = read_table(path, ["item"], optional, replace(log.hints, needed=optional))
     by_user = [heading for heading in target.headings if has_role(heading, "user")]
-    if by_user and not target.has("request") and hints.columns.get("user") != "":
+    if by_user and not target.has("request") and log.hints.columns.get("user") != "":
         raise InputError(
             f"{path} has a column {by_user[0]}, but a target that differs by user needs rows "
             "for each of their requests. Join it to the log, to give it a request_id column."
@@ -42,32 +42,51 @@ def read_target(path: Path, hints: Hints, log: ClickLog) -> LogTable:
 
     target.refuse(
         target.frame.filter(~chance.is_between(0, 1)),
-        lambda row: f"the probability {row['probability']:g} is outside [0, 1].",
+        "the probability {probability:g} is outside [0, 1].",
     )
     target.refuse(
         in_parts("request", lambda rows: rows.filter(repeated), target.frame),
-        lambda row: (
-            f"item {row['item']} is listed twice for position {row['position']:g}. "
-            "A target that differs by request needs a request_id column."
-        ),
+        "item {item} is listed twice for position {position:g}. A target that differs by request "
+        "needs a request_id column.",
     )
     target.refuse(
         in_parts("request", wrong_totals, target.frame),
-        lambda row: (
-            f"the probabilities for position {row['position']:g} add up to "
-            f"{row['probability']:.4g}. In each position they must add up to 1."
-        ),
+        "the probabilities for position {position:g} add up to {probability:.4g}. In each "
+        "position they must add up to 1.",
     )
     target.frame = target.frame.filter(chance > 0)
     return target
 
 
 def slot_columns(target: LogTable) -> list[str]:
-    """The columns that name one place for an item."""
+    """Return the columns that together name one place for an item in the target."""
     return ["request", "position"] if target.has("request") else ["position"]
 
 
+def in_parts(key: str, work: Callable[..., pl.DataFrame], *frames: pl.DataFrame) -> pl.DataFrame:
+    """Return `work(*frames)`, done a part at a time to keep the hash tables of its joins small.
+
+    Rows with different keys must never meet in the work. A frame without the key is passed whole.
+    The rows come back in no particular order.
+    """
+    longest = max((len(frame) for frame in frames if key in frame.columns), default=0)
+    parts = -(-longest // ROWS_IN_A_PART)
+    if parts <= 1:
+        return work(*frames)
+    labels = [
+        (frame[key].hash() % parts).cast(pl.UInt16) if key in frame.columns else None
+        for frame in frames
+    ]
+    results = []
+    for part in range(parts):
+        pairs = zip(frames, labels, strict=True)
+        pieces = [frame if label is None else frame.filter(label == part) for frame, label in pairs]
+        results.append(work(*pieces))
+    return pl.concat(results)
+
+
 def _share_positions(log: ClickLog, target: LogTable) -> None:
+    """Give a table without positions the other's single one, and refuse positions that differ."""
     for table, other in [(log, target), (target, log)]:
         if not table.has("position"):
             positions = other.frame["position"].unique() if other.has("position") else [1.0]

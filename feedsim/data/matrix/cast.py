@@ -19,28 +19,29 @@ from feedsim.data.matrix.kernels import Cells, look_up, top_cells
 
 MOST_MATRIX_ROWS = 20_000_000
 _TASTE_STRENGTH = 2.0
-"""Clicks' worth of belief that a user likes a topic as the average user does."""
+"""The strength, in clicks, of the prior that a user likes a topic as the average user does."""
 
 
 @dataclass(frozen=True, eq=False)
 class ClickMatrix:
-    """Its rows, columns, topics and creators are numbered in the order of their sorted names."""
+    """A user × item table of click chances, with everything numbered in the order of its names."""
 
     cells: Cells
     user_names: Array
-    """As UTF-8, which takes a quarter of the room of NumPy's text."""
+    """The names as UTF-8 bytes, which take a quarter of the room of NumPy's text."""
     item_names: Array
     items: GivenItems
-    """By column."""
+    """The mean chance, topic and creator of each column."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share the matrix between the branches of a run, since it never changes."""
         return self
 
     def cast(self, users: int, items: int, keyed_rng: KeyedRng) -> "MatrixCast":
         return MatrixCast(self, users, items, keyed_rng)
 
     def bytes_needed(self) -> int:
-        """With the copy that a worker is sent."""
+        """Return the memory that the matrix takes in a worker, with the copy that is sent there."""
         return 2 * sum(part.nbytes for part in (*self.cells, self.user_names, self.item_names))
 
     def facts(self, sha256: dict[str, str]) -> DatasetFacts:
@@ -57,10 +58,10 @@ class ClickMatrix:
 
 
 class MatrixCast(Cast):
-    """Which row each user of one run plays, and which column each item.
+    """The row that each user of one run plays, and the column that each item plays.
 
-    Both are dealt in a keyed random order, unless all are there from the start. Once every row
-    has been dealt, they are dealt again.
+    Both are dealt in a keyed random order, unless all are there from the start. Once every row has
+    been dealt, they are dealt again.
     """
 
     dataset = "matrix"
@@ -86,6 +87,7 @@ class MatrixCast(Cast):
         return self._matrix.cells
 
     def rows(self, users: Ints) -> Ints:
+        """Return the row that each of these users plays."""
         turn, place = np.divmod(users, len(self._first_rows))
         return np.where(turn, self._later_rows[place], self._first_rows[place])
 
@@ -102,11 +104,11 @@ class MatrixCast(Cast):
         return np.strings.decode(self._matrix.item_names[self.column_of[ids]], "utf-8")
 
     def tastes(self, users: Ints) -> Floats | None:
-        """By topic, each user's clicks on all its items over the average user's."""
+        """Return each user's clicks on a topic ÷ the average user's, shaped (users, topics)."""
         (starts, column, chance), (ctr, topic, _) = self.cells, self._matrix.items
         if topic is None:
             return None
         usual = np.bincount(topic, ctr)
         rows = (slice(starts[row], starts[row + 1]) for row in self.rows(users))
-        own = np.array([np.bincount(topic[column[row]], chance[row], len(usual)) for row in rows])
-        return np.asarray((own + _TASTE_STRENGTH) / (usual + _TASTE_STRENGTH))
+        clicks = [np.bincount(topic[column[row]], chance[row], len(usual)) for row in rows]
+        return np.asarray((np.array(clicks) + _TASTE_STRENGTH) / (usual + _TASTE_STRENGTH))

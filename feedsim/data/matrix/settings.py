@@ -1,7 +1,6 @@
 """The `[matrix]` table: finding its files, and what follows from them for the other settings."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -30,6 +29,7 @@ from feedsim.data.matrix.cast import MOST_MATRIX_ROWS, ClickMatrix
 MOST_MATRIX_BYTES = 1e9
 _Column = Literal["user", "item", "click", "impressions", "weight", "topic", "creator"]
 _KEENEST_DEVIATIONS = 3
+"""The keenest user is taken to be this many standard deviations above the typical one."""
 
 
 class MatrixSettings(DatasetSettings):
@@ -105,7 +105,7 @@ class MatrixSettings(DatasetSettings):
         }
 
     def default_no_repeat_items(self, scenario: RunSettings) -> int:
-        """Return a `feed.no_repeat_items` that outlasts the keenest user, for a matrix's default.
+        """Return a `feed.no_repeat_items` that outlasts the keenest user.
 
         A window as long as the catalogue would do the same, but cost more time and memory.
         """
@@ -150,23 +150,23 @@ class MatrixSettings(DatasetSettings):
     def warnings(self, scenario: RunSettings) -> list[str]:
         if not (facts := self.recorded):
             return []
-        found, days, feed = [], expected_days(scenario), scenario.feed
+        warnings, days, feed = [], expected_days(scenario), scenario.feed
         if (last := _last_release(scenario, facts, days)) is not None:
             when = f"after about day {last}" if last >= 0 else "by day 0"
-            found.append(f"The matrix has no more items to release {when}.")
+            warnings.append(f"The matrix has no more items to release {when}.")
         seen = _impressions_a_user(scenario)
         if feed.no_repeat_items < min(seen - feed.slots, facts.items):
-            found.append(
+            warnings.append(
                 "A user can click the same item again and again, which inflates clicks. To meet "
                 "each cell once, remove feed.no_repeat_items."
             )
         elif feed.no_repeat_items and seen > facts.items:
-            found.append(
+            warnings.append(
                 f"An average user runs through all {facts.items:,} items, and is then shown "
                 "nothing, so policies end much alike. Shorten the run, or allow repeats with "
                 "feed.no_repeat_items = 0."
             )
-        return found
+        return warnings
 
     def describe(self) -> str:
         facts = self._facts
@@ -180,6 +180,7 @@ class MatrixSettings(DatasetSettings):
 
 
 def _digest(path: Path) -> str:
+    """Return the digest of a file or folder, refusing one that is absent or too large."""
     try:
         if not (path.is_file() or path.is_dir()):
             raise InputError(f"{path} is no file. A path starts from the scenario's folder.")
@@ -195,35 +196,14 @@ def _digest(path: Path) -> str:
 
 @lru_cache(maxsize=2)
 def _read(located: str, *digests: str) -> ClickMatrix:
-    """The digests only keep an edited file from being taken for the one already read."""
-    from feedsim.data.matrix.reading import read_matrix  # Polars is slow to load.
+    """Read the matrix for these settings, as JSON. The digests only keep the cache fresh."""
+    from feedsim.data.matrix.reading import MatrixHints, read_matrix  # Polars is slow to load.
 
     settings = MatrixSettings.model_validate_json(located)
-    try:
-        "a".encode(settings.encoding or "utf-8")
-    except LookupError:
-        raise InputError("its encoding is unknown. Try utf-8, gbk or cp1252.") from None
-    try:
-        items = Path(settings.items) if settings.items else None
-        return read_matrix(
-            Path(settings.file),
-            items,
-            settings.columns,
-            settings.decimal,
-            settings.encoding,
-            settings.missing,
-        )
-    except InputError as error:
-        raise InputError(_in_keys(str(error))) from None
-
-
-def _in_keys(message: str) -> str:
-    """The common reader names its remedies as options of the commands that read logs."""
-    message = message.replace("--column clicks=", "--column click=")
-    message = re.sub(r"--column (\w+)=(NAME)?", r'matrix.columns.\1 = "\2"', message)
-    return re.sub(r"--(column|decimal|encoding)", r"matrix.\1", message).replace(
-        "matrix.column ", "matrix.columns "
-    )
+    columns = {"clicks" if key == "click" else key: name for key, name in settings.columns.items()}
+    hints = MatrixHints(columns, settings.decimal, encoding=settings.encoding)
+    items = Path(settings.items) if settings.items else None
+    return read_matrix(Path(settings.file), items, hints, settings.missing)
 
 
 def _impressions_a_user(settings: RunSettings) -> float:
@@ -235,14 +215,16 @@ def _impressions_a_user(settings: RunSettings) -> float:
 
 
 def _last_release(settings: RunSettings, facts: DatasetFacts, days: float) -> int | None:
-    """The day on which the items are expected to run out, if that is before the last."""
+    """Return the day on which the items are expected to run out, if that is before the last."""
+    if not settings.takes_new_items:
+        return None
     left, creators = float(facts.items - settings.items.starting), settings.creators
     made_up = creators if creators and not facts.creators else None
     rates = {"items.per_day": settings.items.per_day}
     for name in "joining_per_day", "turnover_per_day":
         rates[f"creators.{name}"] = getattr(made_up, name, 0.0)
-    share = 1.0  # Of the starting number of creators, each of whom has the same chances.
-    for day in range(settings.first_day, math.ceil(days) - 1) if settings.takes_new_items else ():
+    share = 1.0  # The active creators, as a share of their starting number.
+    for day in range(settings.first_day, math.ceil(days) - 1):
         rates |= {change.key: change.value for change in settings.changes if change.day == day}
         joining = rates["creators.joining_per_day"]
         if (left := left - share * rates["items.per_day"] - joining) <= 0:

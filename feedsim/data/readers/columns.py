@@ -1,28 +1,23 @@
-"""What a column can mean, and the names that it usually goes by."""
+"""The roles that a column can have, the headings that they go by, and the user's hints."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from feedsim.api import InputError, suggest
 
-Kind = Literal["name", "key", "count", "chance", "time"]
-
-
-class HeadingsError(InputError):
-    """The headings are not those that were looked for."""
-
-    def __init__(self, headings: Sequence[str], message: str) -> None:
-        super().__init__(message)
-        self.headings = headings
+ValueKind = Literal["name", "key", "count", "chance", "time"]
+"""How a column is read. A name is an id that is kept as text, and a key one kept as a number."""
 
 
 @dataclass(frozen=True)
 class Role:
-    kind: Kind
+    """One meaning that a column can have."""
+
+    kind: ValueKind
     names: str
-    """Usual headings. A file that has two of them is ambiguous."""
+    """The usual headings, separated by spaces. A file that has two of them is ambiguous."""
     otherwise: str = ""
     """Headings that serve when the file has none of the usual ones."""
     may_be_empty: bool = False
@@ -56,30 +51,68 @@ ROLES = {
     "topic": Role("name", "topic topic_id"),
     "creator": Role("name", "creator creator_id", "author author_id"),
 }
-
-
 _SHOWN = "(impression|imp|view|show|shown|exposure)s?"
 _SAMPLED = "(down)?sampl(e|ing)(weights?|rate|ratio)"
 _ALIKE = {
     "impressions": f"(n|num|total|times){_SHOWN}|{_SHOWN}(count|cnt)|imps|exposures|isexposed",
     "weight": f"{_SAMPLED}|(row|event)?(weights?|count|cnt)|n|freq(uency)?",
 }
-"""Headings that also serve when the file has no usual one. To ignore them would change a result."""
+"""Patterns that also serve when there is no usual heading. To ignore them would change a result."""
 
 
-def plain(heading: str) -> str:
-    """A heading without its case, spaces and punctuation: `Item ID` is `item_id`."""
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a file. The rest is worked out from the file."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    """The heading for each role that the user named. An empty one leaves that role out."""
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    encoding: str | None = None
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    """The roles that this kind of file reads differently from `ROLES`."""
+    most_rows: int | None = None
+    needed: Collection[str] = "clicks", "impressions", "item", "propensity", "probability"
+    """The roles that an error never advises doing without."""
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"{self.option('encoding')} {self.encoding} is unknown. Try utf-8, gbk or cp1252."
+            ) from None
+
+    def option(self, name: str) -> str:
+        """Return what the user calls a hint, such as `--decimal`, for use in a message."""
+        return f"--{name}"
+
+    def column_option(self, role: str, heading: str = "NAME") -> str:
+        """Return what the user writes to give a role this heading, for use in a message."""
+        return f"--column {role}={heading}"
+
+
+class HeadingsError(InputError):
+    """A file lacks the headings that were looked for. The error holds those that it has."""
+
+    def __init__(self, headings: Sequence[str], message: str) -> None:
+        super().__init__(message)
+        self.headings = headings
+
+
+def normalised(heading: str) -> str:
+    """Return a heading without its case, spaces and punctuation, so `Item ID` equals `item_id`."""
     return re.sub(r"[\W_]+", "", heading.casefold())
 
 
 def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
-    """`--column ROLE=NAME` options. An empty name leaves that role out."""
+    """Return the heading for each role, from `--column ROLE=NAME` options."""
     mapping = {}
     for pair in pairs:
         word, equals, heading = pair.partition("=")
         if not equals:
             raise InputError(f"--column {pair}: write ROLE=NAME, as in --column clicks=taps.")
-        role = _role_of(word) or _role_of(word, usual=False)
+        role = _role_of(word) or _fallback_role(word)
         if role is None:
             raise InputError(f"--column {pair}: {word} is not a role. {suggest(word, ROLES)}")
         mapping[role] = heading.strip()
@@ -87,39 +120,40 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
 
 
 def count_known(headings: Sequence[str], mapping: Mapping[str, str]) -> int:
-    """How many of these cells look like headings."""
-    mapped = {plain(name) for name in mapping.values()} - {""}
+    """Return how many of these cells look like headings."""
+    mapped = {normalised(name) for name in mapping.values()} - {""}
     return sum(
-        bool(plain(cell) in mapped or _role_of(cell) or _role_of(cell, usual=False))
+        bool(normalised(cell) in mapped or _role_of(cell) or _fallback_role(cell))
         for cell in headings
     )
 
 
-def match(
+def match_roles(
     headings: Sequence[str], roles: Collection[str], mapping: Mapping[str, str]
 ) -> dict[str, list[int]]:
-    """The columns that could have each role, for the roles that the headings have."""
-    names = [plain(heading) for heading in headings]
-    taken = {plain(name) for name in mapping.values()}
+    """Return the indices of the columns that could have each role, omitting roles with none."""
+    names = [normalised(heading) for heading in headings]
+    taken = {normalised(name) for name in mapping.values()}
     free = [index for index, name in enumerate(names) if name not in taken]
-    found = {}
+    matches = {}
     for role in roles:
         if mapping.get(role) == "":
             continue
         wanted = mapping.get(role, "")
         hits = (
             [index for index, heading in enumerate(headings) if wanted and heading == wanted]
-            or [index for index, name in enumerate(names) if name and name == plain(wanted)]
+            or [index for index, name in enumerate(names) if name and name == normalised(wanted)]
             or [index for index in free if _role_of(names[index]) == role]
-            or [index for index in free if _role_of(names[index], usual=False) == role]
+            or [index for index in free if _fallback_role(names[index]) == role]
         )
         if hits:
-            found[role] = hits
-    return found
+            matches[role] = hits
+    return matches
 
 
 def has_role(heading: str, role: str) -> bool:
-    return role in (_role_of(heading), _role_of(heading, usual=False))
+    """Return whether this is a usual or a fallback heading of the role."""
+    return role in (_role_of(heading), _fallback_role(heading))
 
 
 def is_usual(heading: str) -> bool:
@@ -127,24 +161,31 @@ def is_usual(heading: str) -> bool:
 
 
 def is_free(heading: str, role: str) -> bool:
-    """Whether a column could be named for a role: its heading is not the usual one of another."""
+    """Return whether a column could be named for a role, not being the usual one of another."""
     return _role_of(heading) in (None, role)
 
 
-def only(role: str, hits: Sequence[int], headings: Sequence[str]) -> int:
+def only_match(role: str, hits: Sequence[int], headings: Sequence[str], hints: Hints) -> int:
+    """Return the one column that matches a role, or refuse a file in which several do."""
     if len(hits) > 1:
         first, second = (headings[index] for index in hits[:2])
-        fix = "Rename one." if first == second else f"Choose with --column {role}=NAME."
+        fix = "Rename one." if first == second else f"Choose with {hints.column_option(role)}."
         raise InputError(f"columns {first!r} and {second!r} could both be the {role}. {fix}")
     return hits[0]
 
 
-def _role_of(heading: str, *, usual: bool = True) -> str | None:
-    if usual:
-        return _USUAL.get(plain(heading))
-    alike = (role for role, pattern in _ALIKE.items() if re.fullmatch(pattern, plain(heading)))
-    return _OTHERWISE.get(plain(heading)) or next(alike, None)
+def _role_of(heading: str) -> str | None:
+    """Return the role of which this is a usual heading, if any."""
+    return _USUAL.get(normalised(heading))
 
 
-_USUAL = {plain(name): key for key, role in ROLES.items() for name in role.names.split()}
-_OTHERWISE = {plain(name): key for key, role in ROLES.items() for name in role.otherwise.split()}
+def _fallback_role(heading: str) -> str | None:
+    """Return the role that this heading has in a file without that role's usual ones, if any."""
+    alike = (role for role, pattern in _ALIKE.items() if re.fullmatch(pattern, normalised(heading)))
+    return _OTHERWISE.get(normalised(heading)) or next(alike, None)
+
+
+_USUAL = {normalised(name): key for key, role in ROLES.items() for name in role.names.split()}
+_OTHERWISE = {
+    normalised(name): key for key, role in ROLES.items() for name in role.otherwise.split()
+}

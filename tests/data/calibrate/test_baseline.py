@@ -9,13 +9,15 @@ import pytest
 from log_accuracy import RANKERS, logged_run
 
 import feedsim
-from feedsim.data.calibrate import baseline, verdict
-from feedsim.data.calibrate.past import with_past
+from feedsim.data.calibrate import baseline, report, scaling, search, study
+from feedsim.data.calibrate.baseline import with_warm_up
+from feedsim.data.calibrate.log_statistics import run_candidate
 from feedsim.data.calibrate.report import as_json
-from feedsim.data.calibrate.rivals import line_up
+from feedsim.data.calibrate.result import scenario_policies
+from feedsim.data.calibrate.scaling import shrink
 from feedsim.data.calibrate.scenario_file import scenario_of, scenario_text
-from feedsim.data.calibrate.study import calibrate, fit_world, shrink
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_world
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.engine.simulation import Simulation
 from feedsim.runner.execute import Execution
 
@@ -33,10 +35,23 @@ def log(tmp_path_factory):
 
 @pytest.fixture
 def world(log):
-    return fit_world(LogChoice(log), known=REFRESH)
+    return fit_world(LogChoice(log), REFRESH)
 
 
-def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log):
+@pytest.fixture(autouse=True)
+def untimed(monkeypatch):
+    """Skip the pilot runs that time a written scenario, which the command's own test checks."""
+    monkeypatch.setattr(scaling, "seconds_needed", lambda scenario: 1.0)
+
+
+def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log, monkeypatch):
+    made = []
+
+    def recorded(*arguments):
+        made.append(calibrate(*arguments))
+        return made[-1]
+
+    monkeypatch.setattr(study, "calibrate", recorded)
     status, output, _ = cli(f"calibrate {QUICK} --out feed.toml --no-plots", log)
     assert status == 0
     assert 'The baseline "thompson" matches your log' in output
@@ -55,13 +70,13 @@ def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log):
     found = json.loads(cli(f"calibrate {QUICK} --json --jobs 2", log).out)["baseline"]
     assert found["matches"]
     assert (found["name"], found["policy"]) == ("thompson", {"kind": "thompson"})
-    here = calibrate(LogChoice(log), known=REFRESH, on=HERE).baseline
-    assert found["checks"]["ctr"]["simulated"] == here.checks["ctr"].simulated
+    assert found["checks"]["ctr"]["simulated"] == made[0].baseline.checks["ctr"].simulated
 
 
 def test_where_nothing_matches_a_later_run_says_so_too(cli, log):
     """No ranker gets the log's CTR from items this poor."""
-    command = f"calibrate {QUICK} --set items.ctr.mean=0.03 --out feed.toml --json"
+    command = "calibrate --jobs 1 --set items.ctr.mean=0.03 --out feed.toml --json"
+    command += " --set feed.refresh_minutes=1440 --set users.initial=300"
     status, output, errors = cli(command, log)
     found = json.loads(output)["baseline"]
     assert (status, found["matches"], found["checks"]["ctr"]["matches"]) == (0, False, False)
@@ -76,7 +91,7 @@ def test_a_table_without_times_is_checked_on_its_ctr_alone():
     clicks = np.random.default_rng(0).binomial(500, np.random.default_rng(1).beta(2, 38, 300))
     pl.DataFrame({"impressions": 500, "clicks": clicks}).write_csv("table.csv")
     known = REFRESH | {"users.initial": 2_000, "items.initial": 200, "items.per_day": 10}
-    calibration = calibrate(LogChoice(Path("table.csv")), known=known, on=HERE)
+    calibration = calibrate(LogChoice(Path("table.csv")), CalibrationOptions(overrides=known), HERE)
     assert list(calibration.baseline.checks) == ["ctr"]
     assert "Only the baseline's CTR" in scenario_of(calibration).caveat
     assert "Not checked, since the log does not follow items" in scenario_text(calibration)
@@ -86,36 +101,45 @@ def test_a_match_among_assumed_ctrs_is_no_clean_bill(world):
     world.findings.assume("items.ctr.mean", 0.15, "a ranker chose")
     calibration = baseline.fit_baseline(world, HERE)
     assert calibration.baseline.matches
-    assert "CTRs are assumed" in verdict.caveat(calibration)
+    assert "CTRs are assumed" in report.caveat(calibration)
 
 
 def test_random_traffic_is_read_from_the_propensities(tmp_path):
     for share, policy in (0.2, {"kind": "greedy"}), (1, {"kind": "random"}):
         log = logged_run(tmp_path / str(share), policy | {"random_traffic": share}, SMALL)
-        found = calibrate(LogChoice(log), known=REFRESH, on=HERE).baseline
+        found = calibrate(LogChoice(log), CalibrationOptions(overrides=REFRESH), HERE).baseline
         assert found.matches
         assert found.policy["kind"] == policy["kind"]
         assert found.policy.get("random_traffic", 1) == pytest.approx(share, abs=0.025)
 
 
-@pytest.mark.parametrize("check_work", [1e6, 3e4])
-def test_a_large_feed_is_simulated_in_small_and_says_so(world, monkeypatch, check_work):
+def test_a_large_feed_is_simulated_in_small_and_says_so(world, monkeypatch):
+    runs = {}
+
+    def run_once(window, task):
+        key = task.ids[task.names[0]], task.seed
+        if key not in runs:
+            runs[key] = run_candidate(window, task)
+        return runs[key]
+
+    monkeypatch.setattr(search, "run_candidate", run_once)  # Both fits make the same search.
     monkeypatch.setattr(baseline, "SEARCH_WORK", 3e4)
-    monkeypatch.setattr(baseline, "CHECK_WORK", check_work)
-    calibration = baseline.fit_baseline(world, HERE)
-    found, is_small = calibration.baseline, check_work < 1e6
-    assert (found.search_scale, found.check_scale) == (2, 1 + is_small)
-    assert ("effective_items" in found.unchecked) == is_small
-    assert bool(scenario_of(calibration).caveat) == is_small
-    assert "Raise --effort" in verdict.notes(found)[-1 - (not found.matches)]
-    assert scenario_of(calibration).items.initial == 160
+    for check_work, is_small in (1e6, False), (3e4, True):
+        monkeypatch.setattr(baseline, "CHECK_WORK", check_work)
+        calibration = baseline.fit_baseline(world, HERE)
+        found = calibration.baseline
+        assert (found.search_scale, found.check_scale) == (2, 1 + is_small)
+        assert ("effective_items" in found.unchecked) == is_small
+        assert bool(scenario_of(calibration).caveat) == is_small
+        assert "Raise --effort" in report.check_notes(found)[-1 - (not found.matches)]
+        assert scenario_of(calibration).items.initial == 160
 
 
 def test_the_work_is_bounded_whatever_the_feeds_size(world):
     giant = {"users.initial": 4e8, "items.per_day": 5e6, "items.initial": 4e7}
     for key, value in giant.items():
         world.findings.fit(key, value, "")
-    small, scale = baseline._affordable(shrink(world, None), baseline.SEARCH_WORK, 1e9)
+    small, scale = baseline._affordable_world(shrink(world, None), baseline.SEARCH_WORK, 1e9)
     impressions = small.users.initial * small.users.visits_per_day * small.feed.slots * small.days
     assert impressions <= baseline.SEARCH_WORK
     assert scale > 1_000
@@ -135,7 +159,7 @@ def test_a_warm_up_grows_into_the_logs_catalogue(world, lifetime, days):
     feed = {"items.initial": 20 * age, "items.per_day": 20, "items.initial_age_days": age}
     for key, value in (feed | {"items.lifetime_days": lifetime}).items():
         world.findings.fit(key, value, "")
-    scenario = scenario_of(with_past(shrink(world, None)))
+    scenario = scenario_of(with_warm_up(shrink(world, None)))
     assert scenario.first_day == -days
     run = Simulation(scenario, 0, "greedy").advance(days + 1)
     ages = 1 - run.world.items.published_day[run.world.items.live]
@@ -147,14 +171,18 @@ def test_each_rival_changes_one_thing_in_the_baseline():
     real = {"kind": "epsilon_greedy", "epsilon": 0.1, "counts": "lifetime", "freshness_days": 1}
     kept = {"counts": "lifetime", "freshness_days": 1}
     pool = {"kind": "explore", "share": 0.1, "graduate_at": 100}
-    assert line_up(real, 0.05, 5) == {
+    assert scenario_policies(real, 0.05, 5) == {
         "current": real,
         "greedy": {"kind": "greedy"},
         "freshness": real | {"freshness_days": 5},
         "pool": {"kind": "greedy", "pool": pool} | kept,
         "thompson": {"kind": "thompson"} | kept,
     }
-    assert list(line_up({"kind": "thompson"}, 0.05, None)) == ["thompson", "greedy", "pool"]
+    assert list(scenario_policies({"kind": "thompson"}, 0.05, None)) == [
+        "thompson",
+        "greedy",
+        "pool",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -193,6 +221,6 @@ ODD_LOGS = {
 def test_an_odd_log_gets_a_scenario_with_a_caveat(name):
     pl.DataFrame(ODD_LOGS[name]).write_csv("odd.csv")
     known = {"feed.refresh_minutes": 1_440, "users.initial": 100, "items.initial": 40}
-    calibration = calibrate(LogChoice(Path("odd.csv")), known=known, on=HERE)
+    calibration = calibrate(LogChoice(Path("odd.csv")), CalibrationOptions(overrides=known), HERE)
     assert scenario_of(calibration).caveat
     json.dumps(as_json(calibration, None), allow_nan=False)

@@ -8,8 +8,8 @@ from log_accuracy import RANKERS, gains, logged_run, recommended, true_gains
 
 import feedsim
 from feedsim.data.calibrate.scenario_file import scenario_of
-from feedsim.data.calibrate.study import calibrate
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.calibrate.study import CalibrationOptions, calibrate
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.execute import Execution
 
 # A run's cost is mostly in its refreshes.
@@ -41,7 +41,9 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     log = logged_run(
         tmp_path / "run", policy, WORLD | {"warm_up": {"days": 10, "policy": "logger"}}
     )
-    calibration = calibrate(LogChoice(log), known=REFRESH, on=Execution(jobs=1))
+    calibration = calibrate(
+        LogChoice(log), CalibrationOptions(overrides=REFRESH), Execution(jobs=1)
+    )
     assert calibration.baseline.matches
     assert calibration.baseline.policy["kind"] == policy["kind"]
     assert sign in calibration.baseline.policy
@@ -60,7 +62,10 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     assert loss.mean() <= 3 * loss.std(ddof=1) / len(loss) ** 0.5
 
 
-def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(tmp_path, cli):
+def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(
+    tmp_path, cli, monkeypatch
+):
+    monkeypatch.setattr("feedsim.data.calibrate.scaling.seconds_needed", lambda scenario: 1.0)
     log = logged_run(tmp_path / "run", RANKERS["lifetime counts"], WORLD)
     line = f"calibrate {log} --set feed.refresh_minutes=720 --jobs 1 --json --no-plots"
     assert "--baseline" in json.loads(cli(line).out)["baseline"]["caveat"]

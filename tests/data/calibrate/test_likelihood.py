@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 from scipy import integrate, optimize, sparse, stats
 
-from feedsim.data.calibrate.likelihood import BIAS, DECAY, Counts, fit_clicks
-from feedsim.data.calibrate.misses import Misses
+from feedsim.data.calibrate.likelihood import BIAS, DECAY, Counts, NonClicks, fit_clicks
 
 
 def counts(impressions, clicks, item=None, position=1.0, age=0.0):
@@ -34,7 +33,7 @@ def test_plain_counts_give_scipys_beta_binomial_fit():
 @pytest.mark.parametrize(("a", "b", "each"), [(2, 38, 3), (40, 38, 300), (20, 7, 25), (5, 6, 10)])
 def test_the_integral_matches_quadrature(a, b, each):
     factors = np.array([1, 0.5, 0.1])
-    found = Misses(sparse.csr_array([[each] * 3]), factors).integral(np.array([a]), b)[0]
+    found = NonClicks(sparse.csr_array([[each] * 3]), factors).integral(np.array([a]), b)[0]
 
     def scaled(x):
         misses = each * np.log1p(-factors * x).sum()

@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 
 import feedsim
+from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.scenario_file import scenario_text
 from feedsim.data.calibrate.study import fit_world
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.readers.click_log import LogChoice
 
 MEAN, USERS, ITEMS, REQUESTS, SLOTS = 0.08, 500, 200, 5_000, 4
 
@@ -56,7 +57,7 @@ def showings(days, item):
 @pytest.mark.parametrize("without", [[], ["propensity"], ["user_id"], ["time_days", "user_id"]])
 def test_a_shuffled_shortlist_is_no_random_traffic(fit, without):
     calibration = fit(shuffled(25).drop(without))
-    assert calibration.as_json()["ctr"] == {"mean": None, "spread": None}
+    assert as_json(calibration)["ctr"] == {"mean": None, "spread": None}
     assert (
         min(calibration.swept["items.ctr.mean"]) < MEAN < max(calibration.swept["items.ctr.mean"])
     )

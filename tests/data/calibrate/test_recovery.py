@@ -5,19 +5,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from log_accuracy import (
-    CLICK_MODEL,
-    KNOWING,
-    LOGGERS,
-    SLOW_AGEING,
-    TASTES,
-    TRUTH,
-    logged_run,
-)
+from log_accuracy import CLICK_MODEL, KNOWING, LOGGERS, SLOW_AGEING, TASTES, TRUTH, logged_run
 
+from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.study import fit_world
-from feedsim.data.readers.clicks import LogChoice
-from feedsim.data.readers.reading import Hints
+from feedsim.data.readers.click_log import LogChoice
+from feedsim.data.readers.columns import Hints
 
 # For the settings that come without an interval: about four standard deviations over seeds.
 TOLERANCES = {"users.visits_per_day": 0.07, "feed.slots": 0, "feed.no_repeat_items": 0}
@@ -82,7 +75,7 @@ def test_a_freshness_ranker_does_not_hide_slow_ageing(tmp_path, seed):
 def test_a_ranker_that_knew_more_leaves_the_ctrs_assumed(tmp_path, name):
     policy, world = KNOWING[name]
     calibration = fit_world(LogChoice(logged_run(tmp_path / "run", policy, world | {"days": 10})))
-    assert calibration.as_json()["ctr"] == {"mean": None, "spread": None}
+    assert as_json(calibration)["ctr"] == {"mean": None, "spread": None}
     tried = [calibration.scaled["items.ctr.mean"], *calibration.swept["items.ctr.mean"]]
     assert min(tried) < TRUTH["items.ctr.mean"] < 1.15 * max(tried)
     if "tastes" in name:

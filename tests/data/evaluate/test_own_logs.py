@@ -8,7 +8,7 @@ from worlds import logged, small
 
 import feedsim
 from feedsim.data.evaluate.study import evaluate
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.errors import InputError
 
 

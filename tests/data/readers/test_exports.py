@@ -13,8 +13,8 @@ import pytest
 import feedsim
 from feedsim.data.calibrate.study import fit_world
 from feedsim.data.evaluate.study import evaluate
-from feedsim.data.readers.clicks import LogChoice, read_log
-from feedsim.data.readers.reading import Hints
+from feedsim.data.readers.click_log import LogChoice, read_log
+from feedsim.data.readers.columns import Hints
 from feedsim.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -149,7 +149,8 @@ def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
         (b"\x28\xb5\x2f\xfd" + b"x" * 99, "cannot be read"),
         (b'[{"item": 1, "click": 0}]', "row 1 is not a whole JSON object"),
         (b'{"item": 1, "click": 0}\n{"item": 1, "cl', "row 2 is not a whole JSON object"),
-        (b'{"item": 1, "click": 0,}\n', "rows 1 to 1 is not valid JSON"),
+        (b'{"item": 1, "click": 0,}\n', "row 1 is not valid JSON"),
+        (b'{"click": 0, "x": 1}\n{"click": 0, "x": [1]}', "'x' holds a list in row 2"),
         (b"a.csv".ljust(257, b"\0") + b"ustar\0item,click\n1,0\n", "tar archive"),
         (b"user item click\n1 2 0\n 3 1\n", "row 3 has fewer fields"),
         (b"ARROW1\x00\x00", "Arrow"),
@@ -157,7 +158,7 @@ def test_json_lines_may_leave_out_a_key_and_mix_the_types_of_ids():
         (b"item_id~click\n1~0\n", "Separate the columns"),
         (b"item_id,user_id\n1,0\n", "no clicks column.*Export the table with one"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_cannot_be_read_is_refused_without_advice_that_cannot_help(content, told):
     Path("t").write_bytes(content)

@@ -6,10 +6,9 @@ from datetime import UTC, date, datetime, time
 import polars as pl
 import pytest
 
-from feedsim.data.readers import delimited
-from feedsim.data.readers.clicks import LogChoice, read_log
-from feedsim.data.readers.columns import parse_mapping
-from feedsim.data.readers.reading import Hints
+from feedsim.data.readers import formats
+from feedsim.data.readers.click_log import LogChoice, read_log
+from feedsim.data.readers.columns import Hints, parse_mapping
 from feedsim.errors import InputError
 
 CLEAN = "item_id,impressions,clicks,propensity\na,12345,1200,0.025\nb,900,7,0.5\n新,2000,0,1\n"
@@ -76,7 +75,7 @@ def test_other_names_are_mapped(read):
 def test_a_mistyped_name_does_not_fall_back_on_a_usual_one(read):
     columns = {"clicks": "tapz"}
     with pytest.raises(InputError, match="Did you mean taps"):
-        read("item,click,taps\na,0,1\n", columns=columns).check_mapping(Hints(columns))
+        read("item,click,taps\na,0,1\n", columns=columns).check_mapping()
 
 
 def test_true_and_false_are_clicks(read):
@@ -212,7 +211,7 @@ def test_blocks_change_neither_values_nor_row_numbers(read, monkeypatch):
     content = "item;views;clicks;day\n" + '"a\nb";1.000;0;01/02/2024\n\nc;7;1;01/02/2024\n' * 9
     content += "d;1.234;1;13/02/2024\n"
     whole = read(content).frame
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3)
+    monkeypatch.setattr(formats, "BLOCK_CHARACTERS", 3)
     assert read(content).frame.equals(whole)
     assert whole["row"][-1] == 38
     assert (whole["impressions"][0], whole["time"][-1] - whole["time"][0]) == (1000, 12)

@@ -1,20 +1,74 @@
-"""`feedsim calibrate`."""
+"""The commands that read a user's log: `feedsim calibrate` and `feedsim evaluate`.
+
+`--help` imports this module, so everything slow is imported inside the functions.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from feedsim.api import InputError
 from feedsim.api.commands import Json, NoPlots, WorkerOptions, tell
-from feedsim.data.options import LogOptions
 
 if TYPE_CHECKING:
     from feedsim.api.studies import Execution
     from feedsim.data.calibrate.result import Calibration
+    from feedsim.data.readers.click_log import LogChoice
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    """The arguments that say which log to read, and how."""
+
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="LOG",
+            help="CSV, JSON lines, Parquet or a folder of it, or a run's results.",
+        ),
+    ]
+    items: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The catalogue: item_id, published and, if any, retired."
+        ),
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column",
+            metavar="ROLE=NAME",
+            help="The column for item, clicks, impressions, position, user, request, time, "
+            "propensity, … With no NAME, do without it.",
+        ),
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, if it is ambiguous.")
+    ] = None
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")
+    ] = None
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as shift_jis. Default: detected.")
+    ] = None
+    policy: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The policy to read, in a log of several runs."),
+    ] = None
+    seed: Annotated[
+        int | None, typer.Option(help="The seed to read, in a log of several runs.")
+    ] = None
+
+    def choice(self) -> "LogChoice":
+        from feedsim.data.readers.click_log import LogChoice
+        from feedsim.data.readers.columns import Hints, parse_mapping
+
+        hints = Hints(parse_mapping(self.columns or []), self.decimal, self.dates, self.encoding)
+        return LogChoice(self.path, hints, self.items, self.policy, self.seed)
 
 
 def calibrate(
@@ -61,22 +115,21 @@ def calibrate(
     """Fit a scenario to your own impressions and clicks."""
     from feedsim.api.reports import for_shell, progress_bar, say_path
     from feedsim.api.simulation import parse_assignment, parse_value
-    from feedsim.data.calibrate import report, study
-    from feedsim.data.calibrate.scaling import LARGEST_FACTOR
-    from feedsim.data.calibrate.timing import time_run
+    from feedsim.data.calibrate import report, scaling, study
 
-    if scale is not None and not 1 <= scale <= LARGEST_FACTOR:
+    if scale is not None and not 1 <= scale <= scaling.LARGEST_FACTOR:
         raise InputError(f"--scale {scale:g} is outside 1 to 1e9. With 1, the feed keeps its size.")
-    if not 1 <= effort <= LARGEST_FACTOR:
+    if not 1 <= effort <= scaling.LARGEST_FACTOR:
         raise InputError(f"--effort {effort:g} is outside 1 to 1e9.")
-    known = {key: parse_value(text) for key, text in map(parse_assignment, assignments or [])}
+    overrides = {key: parse_value(text) for key, text in map(parse_assignment, assignments or [])}
     if out and out.suffix.lower() != ".toml":
         raise InputError(f"--out {out} must name a scenario file, such as my_feed.toml.")
     picture = out.with_suffix(".png") if out and not no_plots else None
     _refuse_taken(out, picture)
     given = None if baseline is None else parse_value(baseline)
-    with _resuming(out, workers.execution()) as on:
-        calibration = study.calibrate(log.choice(), scale, known, on, effort, given)
+    options = study.CalibrationOptions(scale, overrides, given, effort)
+    with _resuming(out, workers.execution()) as execution:
+        calibration = study.calibrate(log.choice(), options, execution)
         checks = calibration.baseline and calibration.baseline.checks
         picture = picture if calibration.findings.panels or checks else None
         if out:
@@ -84,7 +137,7 @@ def calibrate(
     timing = None
     if out:
         with progress_bar("Timing"):
-            timing = time_run(calibration)
+            timing = scaling.time_run(calibration)
     data = report.as_json(calibration, timing)
     tell(report.report(calibration, timing), data, as_json, data["warnings"])
     if as_json:
@@ -95,21 +148,52 @@ def calibrate(
         say_path("Read the scenario's comments, then: feedsim run", for_shell(out))
 
 
+def evaluate(
+    log: LogOptions,
+    target: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="The policy to judge: item_id, position, probability, and request_id if it "
+            "differs by request.",
+        ),
+    ],
+    random_only: Annotated[
+        bool, typer.Option("--random-only", help="Use only the rows that have a propensity.")
+    ] = False,
+    no_repeat: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=10**9,
+            metavar="N",
+            help="Your feed never repeats a user's last N items. Default: what the log shows.",
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate a policy's click rate from a log, by IPS and SNIPS."""
+    from feedsim.data.evaluate import study
+
+    evaluation = study.evaluate(log.choice(), target, random_only=random_only, no_repeat=no_repeat)
+    tell(evaluation.report(), evaluation.as_json(), as_json, evaluation.warnings)
+
+
 @contextmanager
-def _resuming(out: Path | None, on: "Execution") -> Iterator["Execution"]:
-    """Keep the runs in a folder beside the scenario until that is written, to resume from."""
+def _resuming(out: Path | None, execution: "Execution") -> Iterator["Execution"]:
+    """Yield an execution that keeps its runs beside `out` until that is written, to resume from."""
     from feedsim.api.simulation import code_stamp
     from feedsim.api.studies import claimed, resumable
 
     if out is None:
-        yield on
+        yield execution
         return
-    plan = "calibrate.json"
+    plan, stamp = "calibrate.json", {"code": code_stamp()}
     with (
         claimed("", out.with_suffix(".unfinished"), resumable_by=plan) as folder,
-        resumable(folder / plan, {"code": code_stamp()}, on.notify, keep=False, out=out) as saved,
+        resumable(folder / plan, stamp, execution.notify, keep=False, out=out) as saved,
     ):
-        yield replace(on, saved=saved)
+        yield replace(execution, saved=saved)
     with suppress(OSError):  # An earlier try made it, so it was not removed with its lock.
         folder.rmdir()
 
@@ -121,7 +205,7 @@ def _refuse_taken(*paths: Path | None) -> None:
 
 
 def _save(calibration: "Calibration", out: Path, picture: Path | None) -> None:
-    """Both files, or neither."""
+    """Write the scenario and any picture, or neither if one of them fails."""
     from feedsim.api.simulation import whole_file
     from feedsim.data.calibrate.scenario_file import scenario_text
 

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from log_accuracy import RANKERS, logged_run, true_world
 
-from feedsim.data.calibrate import task
-from feedsim.data.calibrate.baseline import judge
-from feedsim.data.calibrate.footprint import STATISTICS, Showings, Window, measure
+from feedsim.data.calibrate import log_statistics
+from feedsim.data.calibrate.baseline import check_statistic
+from feedsim.data.calibrate.log_statistics import STATISTICS, ImpressionCounts, Window, measure
 from feedsim.data.calibrate.study import fit_world
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.task import Task
 
 SMALL = {"users.initial": 300, "items.initial": 80, "items.per_day": 10}
@@ -46,7 +46,7 @@ def daily(log):
 
 def test_the_statistics_of_a_table_worked_by_hand():
     item, day, shown, clicks = np.array([[0, 1, 30, 3], [1, 1, 10, 2], [1, 2, 40, 3]]).T
-    showings = Showings(item, day, shown, clicks, published=np.array([-1, 1.5, 2.5]))
+    showings = ImpressionCounts(item, day, shown, clicks, published=np.array([-1, 1.5, 2.5]))
     assert measure(showings, Window(1, 2, 0, 1, 1, lists_unshown=True)) == pytest.approx(
         {
             "ctr": 0.1,
@@ -62,11 +62,11 @@ def test_the_statistics_of_a_table_worked_by_hand():
 @pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize("form", [plain, daily])
 def test_the_run_that_made_a_log_measures_exactly_as_the_log(observed, form, listed, monkeypatch):
-    monkeypatch.setattr(task, "_ROWS_TO_HOLD", 5_000)
+    monkeypatch.setattr(log_statistics, "_ROWS_TO_HOLD", 5_000)
     seen = observed(form, listed)
     again = Task(dict, true_world(RANKERS["ε-greedy"], SMALL), 0, ("it",))
     assert (seen.period, list(seen.values)) == ("days 8 to 14 of the log", list(STATISTICS))
-    assert task.run_candidate(seen.window, again)["it"] == pytest.approx(seen.values)
+    assert log_statistics.run_candidate(seen.window, again)["it"] == pytest.approx(seen.values)
 
 
 def test_a_short_log_meets_a_simulation_that_has_settled(observed):
@@ -88,7 +88,7 @@ def test_without_times_there_is_only_the_ctr(observed):
 
 
 def test_a_run_with_no_impressions_has_statistics_that_match_nothing():
-    nothing = Showings(*[np.empty(0, int)] * 4, published=np.zeros(3))
+    nothing = ImpressionCounts(*[np.empty(0, int)] * 4, published=np.zeros(3))
     window = Window(7, 7, 7, 24, 24, lists_unshown=True)
     for each in window, replace(window, publication_steps=None):
         assert measure(nothing, each)["ctr"] == 0
@@ -96,10 +96,10 @@ def test_a_run_with_no_impressions_has_statistics_that_match_nothing():
 
 def test_the_allowance_is_a_prediction_interval_within_bounds():
     def ratio(deviation):
-        check = judge("ctr", 0.05, np.log(0.05) + deviation * np.array([-1, 1] * 4), 6)
+        check = check_statistic("ctr", 0.05, np.log(0.05) + deviation * np.array([-1, 1] * 4), 6)
         return check.high / check.simulated
 
     assert (ratio(0), ratio(1)) == pytest.approx((1.1, 1.25), rel=0.001)
     draws = np.random.default_rng(0).normal(0, 0.13, (4_000, 9)) + np.log(1e4)
-    misses = [not judge("age_days", np.exp(row[0]), row[1:], 1).matches for row in draws]
+    misses = [not check_statistic("age_days", np.exp(row[0]), row[1:], 1).matches for row in draws]
     assert np.mean(misses) == pytest.approx(0.05, abs=4 * (0.05 / 4_000) ** 0.5)

@@ -4,10 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from feedsim.data.calibrate import timing
+from feedsim.data.calibrate import scaling
+from feedsim.data.calibrate.report import as_json
+from feedsim.data.calibrate.scaling import shrink
 from feedsim.data.calibrate.scenario_file import scenario_of, scenario_text
-from feedsim.data.calibrate.study import fit_world, shrink
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.calibrate.study import fit_world
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.cores import worker_bytes
 
 
@@ -23,7 +25,7 @@ def fit(tmp_path):
 def test_a_sparse_log_is_called_sparse_and_its_spread_is_assumed(fit):
     clicks = np.random.default_rng(0).binomial(300, 0.0046, 34)
     calibration = fit(impressions=300, clicks=clicks)
-    assert calibration.as_json()["ctr"] == {
+    assert as_json(calibration)["ctr"] == {
         "mean": pytest.approx(clicks.mean() / 300, rel=0.01),
         "spread": None,
     }
@@ -33,7 +35,7 @@ def test_a_sparse_log_is_called_sparse_and_its_spread_is_assumed(fit):
 
 def test_items_that_are_truly_alike_are_not_called_sparse(fit):
     clicks = np.random.default_rng(0).binomial(5_000, 0.05, 500)
-    assert fit(impressions=5_000, clicks=clicks).as_json()["ctr"]["spread"] < 0.03
+    assert as_json(fit(impressions=5_000, clicks=clicks))["ctr"]["spread"] < 0.03
 
 
 @pytest.mark.parametrize("clicks", [[0, 0, 0], [50, 50, 50], [0, 50, 50], [20]])
@@ -102,17 +104,17 @@ def timed(monkeypatch):
     """Times a calibration on a machine that serves 10,000 of a day's requests a second."""
 
     def seconds_needed(world):
-        assert worker_bytes(world) <= timing.PILOT_BYTES
+        assert worker_bytes(world) <= scaling.PILOT_BYTES
         return world.users.initial * world.users.visits_per_day / 10_000
 
-    monkeypatch.setattr(timing, "seconds_needed", seconds_needed)
-    monkeypatch.setattr(timing, "run_jobs", lambda world: 2)
-    return timing.time_run
+    monkeypatch.setattr(scaling, "seconds_needed", seconds_needed)
+    monkeypatch.setattr(scaling, "run_jobs", lambda world: 2)
+    return scaling.time_run
 
 
 def test_a_world_too_large_to_try_is_timed_in_small(large_feed, timed):
     calibration = large_feed({"users.initial": 600_000, "feed.no_repeat_items": 500})
-    assert worker_bytes(scenario_of(calibration)) > 2 * timing.PILOT_BYTES
+    assert worker_bytes(scenario_of(calibration)) > 2 * scaling.PILOT_BYTES
     assert timed(calibration) == (pytest.approx(1_200, rel=0.001), 2, 10)
 
 

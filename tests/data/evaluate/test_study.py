@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from feedsim.data.evaluate.checks import check_weights
 from feedsim.data.evaluate.study import evaluate
-from feedsim.data.evaluate.weights import check_weights
-from feedsim.data.readers import parts
-from feedsim.data.readers.clicks import LogChoice
+from feedsim.data.readers.click_log import LogChoice
 from feedsim.errors import InputError
 
 REQUESTS, ITEMS = 3_000, 6
@@ -74,7 +73,7 @@ def test_working_in_parts_changes_nothing(log, run, monkeypatch):
         return run(log, target), run(log, BEST), str(refusal.value)
 
     whole = outcomes()
-    monkeypatch.setattr(parts, "ROWS_IN_A_PART", 1_000)
+    monkeypatch.setattr("feedsim.data.evaluate.target.ROWS_IN_A_PART", 1_000)
     assert outcomes() == whole
 
 
