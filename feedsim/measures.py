@@ -1,4 +1,4 @@
-"""What a metric is: its thresholds, the period that it is measured over, and its definition."""
+"""The types with which metrics are defined. `metrics/definitions.py` lists the metrics."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,13 +8,33 @@ from feedsim.arrays import Bools, Floats, Ints
 from feedsim.settings import Settings, setting
 
 Tally = dict[str, float]
-"""Sums by name. Only declared names are in it, so a typo fails and does not read as zero."""
+"""Sums by name. It holds only declared names, so a typo fails and does not read as zero."""
 Unit = Literal["count", "share", "days", "hours", "minutes", "bits", "index"]
 Better = Literal["higher", "lower"]
 
 
+@dataclass(frozen=True)
+class MetricSpec:
+    """The definition of a metric: how it is named, shown and computed."""
+
+    name: str
+    label: str
+    unit: Unit
+    better: Better | None
+    meaning: str
+    measure: Callable[[Any], float | None]
+    """The function that computes the metric from a `MetricPeriod`, for a day or a summary."""
+    needs: str = ""
+    """The features that a scenario must have for this metric, separated by spaces."""
+
+    @property
+    def sign(self) -> int:
+        """1 if higher values are better, -1 if lower ones are, and 0 if neither is."""
+        return {"higher": 1, "lower": -1, None: 0}[self.better]
+
+
 class MetricSettings(Settings):
-    """What the recorder counts as new, starved or found."""
+    """The thresholds by which metrics count an item as new, starved or found."""
 
     headline: list[str] | None = setting(
         None,
@@ -24,7 +44,7 @@ class MetricSettings(Settings):
     )
     new_item_days: float = setting(2.0, "An item is new until this age", gt=0, le=1e4)
     starved_impressions: int = setting(
-        10, "An item that has had fewer by then has starved", ge=1, le=10**9
+        10, "A new item starves if it gets fewer impressions than this", ge=1, le=10**9
     )
     first_impressions: int = setting(
         100, "Impressions that count as a first fair look at an item", ge=1, le=10**9
@@ -33,14 +53,16 @@ class MetricSettings(Settings):
         500, "Impressions that a gem must win by its score to count as found", ge=1, le=10**9
     )
     wait_days: float = setting(
-        3.0, "How long an item is given to reach those two numbers", gt=0, le=1e4
+        3.0, "Days allowed to reach first_impressions and audience_impressions", gt=0, le=1e4
     )
     discoverable_clicks: int = setting(
         10, "Clicks that a new item must win by its score to count as discoverable", ge=1, le=10**9
     )
-    discoverable_days: float = setting(7.0, "The age by which it must win them", gt=0, le=1e4)
+    discoverable_days: float = setting(
+        7.0, "Age by which an item must win discoverable_clicks", gt=0, le=1e4
+    )
     newcomer_days: int = setting(
-        3, "A user is new on this many days, from that of sign-up", ge=1, le=10_000
+        3, "Days for which a user is new, counting the day of sign-up", ge=1, le=10_000
     )
     creator_survival_days: int = setting(
         14, "A new creator who is still active after this long has survived", ge=1, le=10_000
@@ -49,7 +71,7 @@ class MetricSettings(Settings):
 
 @dataclass
 class MetricPeriod:
-    """A stretch of a run: one day, or all the days that a summary covers."""
+    """The stretch of a run that a metric is computed over: one day, or all the summary's days."""
 
     start: int
     end: float
@@ -58,23 +80,18 @@ class MetricPeriod:
     """Sums over the period's days."""
     settings: MetricSettings
     impressions_while_new: Ints
-    """By item id."""
+    """The impressions that each item got while it was new, indexed by item id."""
     mechanisms: Mapping[str, Any]
-    """Those that are on, by the name of their table."""
+    """The mechanisms that are on, by the name of their table."""
     own_metrics: Mapping[str, Any]
-
-    def own_value(self, name: str) -> float | None:
-        metric = self.own_metrics[name]
-        value: float | None = metric.value(
-            {each: self.tally[f"{name}: {each}"] for each in metric.tallies}
-        )
-        return value
-
-    def per(self, numerator: str, denominator: str) -> float | None:
-        return self.tally[numerator] / self.tally[denominator] if self.tally[denominator] else None
+    """The running instances of the user's own metrics, by name."""
 
     def cohort(self, born: Floats, wait_days: float) -> Bools:
-        """Those who come of age on this day; in a summary, those born in it who came of age."""
+        """Return a mask of the items, users or creators that this period judges.
+
+        Each is judged `wait_days` after it was born. A day takes those whose wait ends on it. A
+        summary takes those that were born in it and whose wait also ended in it.
+        """
         of_age = born + wait_days
         return ((born if self.is_summary else of_age) >= self.start) & (of_age < self.end)
 
@@ -84,31 +101,16 @@ class MetricPeriod:
 
 @dataclass(frozen=True)
 class Ratio:
-    """A measure that divides one tally by another."""
+    """A measure that divides one tally by another, and has no value if that is 0."""
 
     numerator: str
     denominator: str
 
     def __call__(self, period: MetricPeriod) -> float | None:
-        return period.per(self.numerator, self.denominator)
-
-
-@dataclass(frozen=True)
-class MetricSpec:
-    name: str
-    label: str
-    unit: Unit
-    better: Better | None
-    meaning: str
-    measure: Callable[[Any], float | None]
-    """Of a `MetricPeriod`. The same function gives a day's value and a summary's."""
-    needs: str = ""
-    """Features of the scenario, separated by spaces, without which it is left out."""
-
-    @property
-    def sign(self) -> int:
-        return {"higher": 1, "lower": -1, None: 0}[self.better]
+        denominator = period.tally[self.denominator]
+        return period.tally[self.numerator] / denominator if denominator else None
 
 
 def mean(values: Floats | Ints | Bools) -> float | None:
+    """Return the mean, or None if there are no values."""
     return float(values.sum() / len(values)) if len(values) else None

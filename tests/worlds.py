@@ -7,15 +7,17 @@ import polars as pl
 
 import feedsim
 from feedsim.engine.hooks import SinglePolicy
+from feedsim.engine.log import impression_columns, impression_table
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Reactions
+from feedsim.scenario.keys import with_values
 from feedsim.world.round import Round, TrueChances
 from feedsim.world.users import Visits
 
 FORMAT_1 = Path(__file__).parent / "results" / "format_1"
 """Results of feedsim 0.1.0. They stand for users' files, so they are never regenerated."""
 FORMAT_2 = FORMAT_1.with_name("format_2")
-"""Results of feedsim 0.2.0, which are kept in the same way."""
+"""Results of feedsim 0.2.0, which are never regenerated either."""
 
 PLAIN = {
     "days": 6,
@@ -104,15 +106,13 @@ class Moody(feedsim.Ranker):
 
 
 def small(values=None, **policies):
-    """The plain small world with dotted keys set, and with these policies if any are given."""
-    from feedsim.scenario.keys import with_values
-
+    """Return the plain small world with dotted keys set, and with any given policies."""
     tables = PLAIN | ({"policies": policies} if policies else {})
     return feedsim.from_tables(with_values(tables, values or {}))
 
 
 def rich(values=None, **policies):
-    """The same with every mechanism on."""
+    """Return the small world with every mechanism on."""
     return small(EVERY_MECHANISM | (values or {}), **policies)
 
 
@@ -121,7 +121,7 @@ def simulate(scenario, policy=None, seed=0, **options):
 
 
 def level(results, policy, metric, days):
-    """Each seed's daily mean, from the first of these two days to the second."""
+    """Return each seed's daily mean of a metric, from the first of two days to the second."""
     rows = results.daily.filter(pl.col("day").is_between(*days), policy=policy)
     return rows.group_by("seed").agg(pl.mean(metric)).sort("seed")[metric]
 
@@ -152,18 +152,14 @@ class Impressions:
         self.rounds = []
 
     def observe(self, round_):
-        from feedsim.engine.log import impression_columns
-
         self.rounds.append(impression_columns(round_))
 
     def table(self):
-        from feedsim.engine.log import impression_table
-
         return impression_table(self.rounds)
 
 
 def logged(scenario, policy=None, seed=0, **options):
-    """A finished simulation, and the table of its impressions."""
+    """Return a finished simulation, and the table of its impressions."""
     seen = Impressions()
     return simulate(scenario, policy, seed, observers=[seen], **options), seen.table()
 
@@ -173,7 +169,7 @@ class BestByTrial(SinglePolicy):
 
     @classmethod
     def run(cls, scenario, policy):
-        """The finished simulation, its impressions, and that sum."""
+        """Return the finished simulation, its impressions, and its best slates' expected clicks."""
         run = Simulation(scenario, 0, router := cls(policy), observers=[seen := Impressions()])
         vars(router).update(world=run.world, best=[])
         return run.advance(), seen.table(), sum(router.best)

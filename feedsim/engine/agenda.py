@@ -17,21 +17,25 @@ from feedsim.world.users import Visits
 TICKS_PER_DAY = 86_400_000
 """Events fall on whole milliseconds, so that a refresh at midnight is exactly at midnight."""
 _TURNS = 16
-"""SimPy's clock has so many turns to a tick, one for each process. Timeouts at one and the same
-time would fire in the order they were made, which a fork could not reproduce."""
+"""The units of SimPy's clock in a tick, one for each process. Timeouts at one and the same time
+would fire in the order in which they were made, which a fork could not reproduce.
+"""
 
 Step = Callable[[int], int]
-"""Takes the current tick, does one process's work, and returns the tick at which it next wakes."""
+"""One process's work, as a function from the current tick to the tick at which it next wakes."""
 
 
 class Agenda:
+    """Runs steps as SimPy processes, and can pause, be copied and go on."""
+
     def __init__(self, now: int) -> None:
         self.now = now
         self.wakes: dict[str, int] = {}
+        """The tick at which each step next wakes, by its name."""
         self.next_event = now
         """While a step runs, the tick at which another wakes or the run pauses."""
         self._paused: simpy.Environment | None = None
-        """Kept between runs, since starting processes costs more than a short interval does."""
+        """The environment, which is kept between runs because starting its processes is slow."""
         self._steps: Mapping[str, Step] = {}
         self._pause, self.stopped = 0, False
 
@@ -83,6 +87,7 @@ class Schedule:
         self._visits: Visits | None = None
         self._next = 0
         self.next_id = 0
+        """The id of the next request. Cancelled requests use up ids too."""
 
     def add(self, visits: Visits) -> None:
         """Add a day's requests to those of sessions that ran past midnight."""
@@ -92,6 +97,7 @@ class Schedule:
         self._visits.id = self.next_id + np.arange(len(visits))
 
     def due_before(self, time_days: float) -> int:
+        """Return how many of the remaining requests come before this time."""
         assert self._visits is not None
         return int(self._visits.time_days.searchsorted(time_days)) - self._next
 
@@ -99,29 +105,24 @@ class Schedule:
         assert self._visits is not None
         return self._visits[self._next : self._next + count]
 
-    def take(self, count: int) -> Visits:
-        visits = self.upcoming(count)
-        self.skip(count)
-        return visits
-
     def skip(self, count: int) -> None:
         self._next += count
         self.next_id += count
 
 
 class LateClicks:
-    """Impressions that the platform may not count yet."""
+    """Served requests that the platform may not count yet, because clicks can still arrive."""
 
     def __init__(self, delay_days: float) -> None:
         self._delay_days = delay_days
         self._waiting: deque[Served] = deque()
 
     def add(self, served: Served) -> None:
-        """Requests must come in time order."""
+        """Queue served requests, which must be added in time order."""
         self._waiting.append(served)
 
     def release(self, now: float) -> list[Served]:
-        """Those whose click window has closed."""
+        """Remove and return the requests whose click window has closed by `now`, in days."""
         waiting, closed = self._waiting, []
         while waiting:
             if self._delay_days:

@@ -1,4 +1,4 @@
-"""Policies that take over the same world, whose shared past is run only once."""
+"""Running several policies from one shared past, which is simulated only once."""
 
 import gc
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -10,29 +10,27 @@ from feedsim.scenario.scenario import Scenario
 
 T = TypeVar("T")
 OnWork = Callable[[float], None]
-"""Told how much was just simulated, in whole runs."""
+"""A progress callback, which is given the work just done, measured in whole runs."""
 
 
 class Arm(NamedTuple):
-    """A world that parts from the baseline's on some day."""
+    """A copy of the baseline's world, in which `policy` takes over on `day`."""
 
     name: str
     policy: str
     day: int
     waiting: Sequence[str] = ()
-    """Policies that go on learning in it."""
+    """The policies that go on learning in the copy without serving."""
 
 
 def families(scenario: Scenario) -> list[tuple[str, ...]]:
-    """The policies, grouped so that those which share days with the baseline are run together."""
-    late = [name for name in scenario.policies if scenario.start_day(name) > scenario.first_day]
-    if late:
-        late = [
-            name for name in scenario.policies if name in late or name == scenario.baseline_name
-        ]
-    return ([tuple(late)] if late else []) + [
-        (name,) for name in scenario.policies if name not in late
-    ]
+    """Group the policies: those that take over from the baseline run with it, and others alone."""
+    names = scenario.policies
+    late = {name for name in names if scenario.start_day(name) > scenario.first_day}
+    together = tuple(name for name in names if name in late or name == scenario.baseline_name)
+    if not late:
+        return [(name,) for name in names]
+    return [together, *((name,) for name in names if name not in together)]
 
 
 def arms_of(scenario: Scenario, names: Iterable[str]) -> list[Arm]:
@@ -40,7 +38,7 @@ def arms_of(scenario: Scenario, names: Iterable[str]) -> list[Arm]:
 
 
 def work(scenario: Scenario, arms: Sequence[Arm]) -> float:
-    """What `branch` simulates, in whole runs."""
+    """Return how much `branch` simulates for these arms, measured in whole runs."""
     if not scenario.days:
         return len(arms)
     shared = max(arm.day for arm in arms) - scenario.first_day
@@ -48,7 +46,7 @@ def work(scenario: Scenario, arms: Sequence[Arm]) -> float:
 
 
 def work_by_family(scenario: Scenario, wanted: Container[str]) -> dict[tuple[str, ...], float]:
-    """The wanted policies, in the groups that are run together, each with its `work`."""
+    """Return the `work` of each family, counting only the wanted policies."""
     groups = (tuple(name for name in family if name in wanted) for family in families(scenario))
     return {names: work(scenario, arms_of(scenario, names)) for names in groups if names}
 
@@ -71,18 +69,19 @@ def branch(
     observers: Sequence[Observer] = (),
     on_work: OnWork | None = None,
 ) -> dict[str, T]:
-    """Let the baseline serve, and on each arm's day give `finish` its name and a world of its own.
+    """Run the baseline, fork it on each arm's day, and return what `finish` makes of each fork.
 
-    What it returns must not hold on to that world, or a third is kept in memory.
+    `finish` is given the arm's name and its simulation. Its result must not refer to that
+    simulation, or a third world stays in memory.
     """
     if len(arms) == 1 and not (arm := arms[0]).day:
         run = Simulation(scenario, seed, arm.policy, arm.waiting, observers)
         return {arm.name: finish(arm.name, run_until(run, 0, on_work))}
     waiting = [name for arm in arms for name in (arm.policy, *arm.waiting)]
     trunk = Simulation(scenario, seed, scenario.baseline_name, waiting, observers)
-    found = {}
+    results = {}
     for arm in sorted(arms, key=lambda arm: arm.day):
         run_until(trunk, arm.day, on_work)
-        found[arm.name] = finish(arm.name, trunk.fork(arm.policy, arm.waiting))
+        results[arm.name] = finish(arm.name, trunk.fork(arm.policy, arm.waiting))
         gc.collect(1)  # A world refers to itself, so its arrays would otherwise stay for long.
-    return found
+    return results

@@ -1,4 +1,4 @@
-"""Where a study reaches into a run: to route its requests, or to watch them."""
+"""The three ways to reach into a run: route its requests, observe them, or drive it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,32 +17,32 @@ from feedsim.world.world import World
 
 
 class Router(Protocol):
-    """Shares requests among policies."""
+    """Shares a run's requests among policies, as an A/B test does."""
 
     @property
     def serving(self) -> tuple[str, ...]:
-        """The policies that serve. The recorder looks into the first."""
+        """The names of the policies that serve. Metrics about a policy describe the first."""
 
     def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
-        """The requests with all that they may not be shown, and their slates."""
+        """Return the requests, with their ineligible items ruled out, and their slates."""
 
     def propensities(
         self, policies: Mapping[str, Policy], requests: Requests, slates: Slates
     ) -> Floats:
-        """Of what `serve` has just returned, with NaN where they are not known."""
+        """Return the propensity of each slot that `serve` just filled, or NaN if it is unknown."""
 
     def take_back(
         self, policies: Mapping[str, Policy], requests: Requests, unreached: Slates
     ) -> None:
-        """Return to the pools those of their slots that the users did not scroll down to."""
+        """Give back to the pools their slots that users did not scroll down to."""
 
     def asks_topics(self, policies: Mapping[str, Policy], users: Ints) -> Bools:
-        """Which of these new users must pick topics to sign up."""
+        """Return which of these new users must pick topics to sign up."""
 
 
 @dataclass(frozen=True)
 class SinglePolicy:
-    """One policy serves everyone."""
+    """The usual router, in which one policy serves everyone."""
 
     name: str
 
@@ -69,7 +69,7 @@ class SinglePolicy:
 
 
 class ServedRound(NamedTuple):
-    """Some requests with their slates and reactions, before the platform has logged them."""
+    """What an observer sees: a round that has been served but not yet logged, and its run."""
 
     requests: Requests
     slates: Slates
@@ -80,8 +80,9 @@ class ServedRound(NamedTuple):
     platform: Platform
     recorder: Recorder
     policy: Policy
-    """The one that serves; of a router's, the first."""
+    """The policy that serves, or the first of several."""
     propensities: Callable[[], Floats]
+    """A function that computes each slot's propensity, which can be slow."""
 
     @property
     def day(self) -> int:
@@ -89,7 +90,7 @@ class ServedRound(NamedTuple):
 
 
 class Observer(Protocol):
-    """Sees every round of requests. A fork gets a deep copy of it.
+    """Sees every round from day 0 on. A fork gets a deep copy of it.
 
     Each user's requests come in order, but a later round of a batch may hold earlier requests.
     """
@@ -98,7 +99,10 @@ class Observer(Protocol):
 
 
 class Driver(Protocol):
-    """Takes a run one refresh at a time, as an agent does. See `Simulation.hand_to`."""
+    """Steps a run from one refresh to the next, as an agent does. See `Simulation.hand_to`."""
 
     def adjust(self, scenario: Scenario) -> Scenario:
-        """Return the scenario with any live settings that the driver holds at its own values."""
+        """Return the scenario with the live settings that the driver controls set to its values.
+
+        It is called at every change of settings, so that `[[changes]]` cannot undo the driver's.
+        """

@@ -1,14 +1,14 @@
 """One world, one platform, and the policies that serve and learn in it."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import Bools, Ints
+from feedsim.arrays import Ints
 from feedsim.engine.agenda import TICKS_PER_DAY, Agenda, LateClicks, Schedule, Step
 from feedsim.engine.hooks import Driver, Observer, Router, ServedRound, SinglePolicy
 from feedsim.engine.log import LogWriter
@@ -29,9 +29,19 @@ from feedsim.world.round import TrueChances
 from feedsim.world.users import Visits
 from feedsim.world.world import World
 
+_WARM_UP = "warm_up"
+
 
 class Simulation:
-    """`serving` is a policy's name, or a router. `waiting` policies only learn, until a fork."""
+    """One run of a scenario on one seed.
+
+    Four processes act on one clock. The morning plans a day, the traffic serves its requests, a
+    refresh lets the policies learn, and the evening closes the day. Policies learn only at a
+    refresh, so the requests between two events are served in batches.
+
+    `serving` is a policy's name, or a router. `waiting` policies learn without serving, so that
+    they can take over in a fork.
+    """
 
     def __init__(
         self,
@@ -40,38 +50,43 @@ class Simulation:
         serving: str | Router,
         waiting: Iterable[str] = (),
         observers: Sequence[Observer] = (),
-        block: int = BLOCK,
     ) -> None:
-        self.scenario, self.seed, self.observers, self._block = scenario, seed, observers, block
-        self.router: Router = SinglePolicy(serving) if isinstance(serving, str) else serving
+        self.scenario, self.seed, self.observers = scenario, seed, observers
+        self.router = _as_router(serving)
+        self.finished = False
+        keyed_rng, feed, first_day = KeyedRng(seed), scenario.feed, scenario.first_day
         declared = {name: scenario.policies[name] for name in (*self.router.serving, *waiting)}
-        keyed_rng, feed = KeyedRng(seed), scenario.feed
-        first_day, warming = scenario.first_day, scenario.warm_up_policy
-        personal = any(map(is_personal, filter(None, [*declared.values(), warming])))
+        warm_up = scenario.warm_up_policy
+        personal = any(map(is_personal, filter(None, [*declared.values(), warm_up])))
+
         self.platform = Platform(feed, scenario.layout(), personal, first_day)
-        self.world = World(scenario, keyed_rng, self.platform.audience, first_day)
+        cast = scenario.cast(keyed_rng)
+        self.world = World(scenario, keyed_rng, self.platform.audience, first_day, cast)
         self.recorder = Recorder(scenario, self.world, keyed_rng)
         self.policies = {
             name: Policy(name, settings, self.platform, keyed_rng)
             for name, settings in declared.items()
         }
-        # A copy of its own, so that a policy is no different for having served the warm-up.
-        self._warming = Policy("warm_up", warming, self.platform, keyed_rng) if warming else None
-        for policy in self._present():
+        # The warm-up has its own instance, so that no policy is changed by having served it.
+        self._warm_up = Policy(_WARM_UP, warm_up, self.platform, keyed_rng) if warm_up else None
+        for policy in self._all_policies():
             policy.reveal(self.world.best)
-        self._keep_records()
-        self._served = 0
-        """Requests since the warm-up began, and later since day 0."""
-        self.finished = False
+        self._trim_platform()
+
         self._schedule = Schedule()
         self._late = LateClicks(feed.click_delay_minutes / MINUTES_PER_DAY)
-        self._visit_counts: Ints = np.zeros(0, np.int64)
         self._agenda = Agenda(start := first_day * TICKS_PER_DAY)
         self._agenda.wakes = dict.fromkeys(self._steps(), start)
         self._agenda.wakes["evening"] += TICKS_PER_DAY
         self._driver: Driver | None = None
+        self._refresh_every = 0 if feed.refresh_minutes else feed.refresh_requests or 1
+        """The number of requests between refreshes, or 0 if refreshes come by the clock."""
+        self._served = 0
+        """The number of requests served since day 0, or in a warm-up since it began."""
         self._refreshed = False
-        """Whether the refresh that the next request sets off has been made already."""
+        """Whether the refresh that is due before the next request has been made already."""
+        self._visit_counts: Ints = np.zeros(0, np.int64)
+        """Scratch space for `in_rounds`, indexed by user id."""
 
     @property
     def day(self) -> int:
@@ -80,14 +95,14 @@ class Simulation:
 
     @property
     def serving(self) -> Policy:
-        """The policy that serves; of a router's, the first."""
-        if self._warming is not None and self.day < 0:
-            return self._warming
+        """The policy that serves, or the first of several."""
+        if self._warm_up is not None and self.day < 0:
+            return self._warm_up
         return self.policies[self.router.serving[0]]
 
     @property
     def progress(self) -> float:
-        """The share of the run that is done. A warm-up's days lead up to 0."""
+        """The share of the run that is done. It is not above 0 in the warm-up."""
         if self.scenario.requests:
             return self._served / self.scenario.requests if self.day > 0 else 0.0
         return self.day / (self.scenario.days or 1)
@@ -102,40 +117,9 @@ class Simulation:
             self._give_up(f"{MOST_DAYS:,} days have passed")
         return self
 
-    def hand_to(self, driver: Driver) -> None:
-        """Let a driver take the run on from a midnight. `advance` then stops after each refresh.
-
-        This call runs until the platform knows all that it will know at the next request.
-        """
-        self._driver, timed = driver, "refresh" in self._agenda.wakes
-        self._agenda.run(self._steps(), self._agenda.now, after="refresh" if timed else "morning")
-        if not timed and self._served % (self.scenario.feed.refresh_requests or 1) == 0:
-            self.advance()
-
-    def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
-        """A copy in which another of the policies takes over. This one can run on, undisturbed."""
-        router = SinglePolicy(serving) if isinstance(serving, str) else serving
-        kept = {name: self.policies[name] for name in (*router.serving, *waiting)}
-        trimmed = copy.copy(self)
-        trimmed.policies, trimmed.router = kept, router
-        try:
-            fork = copy.deepcopy(trimmed)
-        except TypeError as error:  # Only a plug-in can hold what cannot be copied.
-            raise PluginError(
-                f"The run of {', '.join(kept)} cannot be copied in mid-run: {error}. A plug-in "
-                "must keep files, locks and generators out of self."
-            ) from None
-        fork._keep_records()
-        return fork
-
-    def _present(self) -> list[Policy]:
-        return [*self.policies.values(), *([] if self._warming is None else [self._warming])]
-
-    def _keep_records(self) -> None:
-        """Let the platform keep only what the policies that are left will read."""
-        self.platform.personal = any(is_personal(policy.settings) for policy in self._present())
-        self.platform.learning = any(policy.learners for policy in self._present())
-        self.platform.catalogue.keep_only([policy.counts for policy in self._present()])
+    def record(self) -> Record:
+        """Return the results up to the last finished day."""
+        return self.recorder.record(self.serving, self.seed)
 
     def change(self, scenario: Scenario) -> None:
         """Go on under a scenario that differs only in live settings, or in its future changes."""
@@ -144,24 +128,49 @@ class Simulation:
         for name, policy in self.policies.items():
             policy.change(scenario.policies[name])
 
-    def record(self) -> Record:
-        return self.recorder.record(self.serving, self.seed)
+    def fork(self, serving: str | Router, waiting: Iterable[str] = ()) -> Self:
+        """Return an independent copy of the run, in which another of its policies takes over."""
+        trimmed = copy.copy(self)
+        trimmed.router = _as_router(serving)
+        trimmed.policies = {n: self.policies[n] for n in (*trimmed.router.serving, *waiting)}
+        try:
+            fork = copy.deepcopy(trimmed)
+        except TypeError as error:  # Only a plug-in can hold what cannot be copied.
+            raise PluginError(
+                f"The run of {', '.join(trimmed.policies)} cannot be copied in mid-run: {error}. "
+                "A plug-in must keep files, locks and generators out of self."
+            ) from None
+        fork._trim_platform()
+        return fork
+
+    def hand_to(self, driver: Driver) -> None:
+        """Let a driver take the run on from a midnight. `advance` then stops after each refresh.
+
+        This call runs until the platform knows all that it will know at the next request.
+        """
+        self._driver, timed = driver, not self._refresh_every
+        self._agenda.run(self._steps(), self._agenda.now, after="refresh" if timed else "morning")
+        if self._refresh_is_due():
+            self.advance()
+
+    # The four processes. Each takes the current tick, and returns the tick of its next turn.
 
     def _steps(self) -> dict[str, Step]:
-        """The processes, in the order in which they act at one instant."""
+        """Return the processes, in the order in which they act at one instant."""
         steps: dict[str, Step] = {"evening": self._evening, "morning": self._morning}
         if self.scenario.feed.refresh_minutes:
             steps["refresh"] = self._timed_refresh
         return steps | {"traffic": self._traffic}
 
     def _morning(self, now: int) -> int:
-        if self.day == 0 and self._warming is not None:
-            self._warming, self._served, self._schedule.next_id = None, 0, 0
-            self._keep_records()
+        if self.day == 0 and self._warm_up is not None:
+            self._warm_up, self._served, self._schedule.next_id = None, 0, 0
+            self._trim_platform()
         if any(change.day == self.day for change in self.scenario.changes):
             self.change(self.scenario.on_day(self.day))
+        router, policies = self._on_duty()
         check = partial(check_traffic, self.scenario, self.day)
-        visits = self.world.begin_day(self.day, self._asks_topics, check)
+        visits = self.world.begin_day(self.day, partial(router.asks_topics, policies), check)
         self._schedule.add(visits)
         self.recorder.begin_day()
         if len(self._visit_counts) < len(self.world.users):
@@ -172,49 +181,21 @@ class Simulation:
             self._give_up("every user has left")
         return now + TICKS_PER_DAY
 
-    def _asks_topics(self, users: Ints) -> Bools:
-        if self._warming is not None:
-            return np.full(len(users), self._warming.asks_topics)
-        return self.router.asks_topics(self.policies, users)
-
-    def _evening(self, now: int) -> int:
-        self.world.end_day(self.day)
-        self.recorder.close_day(self.day + 1, self.serving)
-        return now + TICKS_PER_DAY
-
-    def _timed_refresh(self, now: int) -> int:
-        self._refresh(now / TICKS_PER_DAY)
-        minutes = self.scenario.feed.refresh_minutes or 0
-        return now + round(minutes * TICKS_PER_DAY / MINUTES_PER_DAY)
-
     def _traffic(self, now: int) -> int:
-        """Serve all requests before the next event, since nothing that policies know changes."""
-        until, schedule, feed = self._agenda.next_event, self._schedule, self.scenario.feed
-        every = None if feed.refresh_minutes else feed.refresh_requests or 1
-        due = schedule.due_before(until / TICKS_PER_DAY)
-        last = self.scenario.requests if self.day >= 0 else None
-        block, plain = self._most_at_once(), every and self._is_plain()
-        while due:
-            count = min(due, block, last - self._served if last else due)
-            refresh_is_due = every and not (self._served % every or self._refreshed)
-            if plain and every and refresh_is_due:
-                visits = self._serve_plainly(count, every)
-                due, self._served = due - len(visits), self._served + len(visits)
+        """Serve every request that comes before another process's next turn."""
+        until, schedule = self._agenda.next_event, self._schedule
+        end_id = schedule.next_id + schedule.due_before(until / TICKS_PER_DAY)
+        quota = self.scenario.requests if self.day >= 0 else None
+        largest, plain = self._largest_batch(), self._refresh_every and self._is_plain()
+        while due := end_id - schedule.next_id:
+            most = min(due, largest, quota - self._served if quota else due)
+            if plain and self._refresh_is_due():
+                visits = self._serve_plainly(most)
             else:
-                count = min(count, every - self._served % every) if every else count
-                visits = self.world.still_coming(schedule.upcoming(count))
-                if refresh_is_due and len(visits.id):
-                    self._refresh(float(visits.time_days[0]))
-                    self._refreshed = True
-                    if self._agenda.stopped:
-                        return now
-                schedule.skip(count)
-                due -= count
-                if not len(visits.id):
-                    continue
-                self._served += self._serve(visits)
-                self._refreshed = False
-            if self._served == last:
+                visits = self._serve_next(most)
+            if self._agenda.stopped:  # A driver's turn. This process goes on from here after it.
+                return now
+            if self._served == quota:
                 end = float(np.nextafter(visits.time_days[-1], np.inf))
                 self.recorder.close_day(end, self.serving)
                 self.finished = True
@@ -222,39 +203,24 @@ class Simulation:
                 break
         return until
 
-    def _is_plain(self) -> bool:
-        """Agents and most observers look into the policy, so they get each refresh as it comes.
+    def _timed_refresh(self, now: int) -> int:
+        self._refresh(now / TICKS_PER_DAY)
+        minutes = self.scenario.feed.refresh_minutes or 0
+        return now + round(minutes * TICKS_PER_DAY / MINUTES_PER_DAY)
 
-        So does a log of random slots, whose propensities depend on each refresh's scores.
-        """
-        slots = self.serving.ranker.random_slot_share
-        watched = any(slots or not isinstance(each, LogWriter) for each in self.observers)
-        alone = type(self.router) is SinglePolicy and not (watched or self._driver)
-        records = self.platform.personal or self.platform.learning
-        return alone and not records and is_plain(self.scenario, self.serving)
+    def _evening(self, now: int) -> int:
+        self.world.end_day(self.day)
+        self.recorder.close_day(self.day + 1, self.serving)
+        return now + TICKS_PER_DAY
 
-    def _serve_plainly(self, most: int, every: int) -> Visits:
-        """Refresh, and serve up to so many requests, with the refreshes among them."""
-        visits = self._schedule.upcoming(most)
-        self._refresh(visits.time_days.item(0))
-        requests = self.platform.receive(
-            visits.id, visits.user, visits.time_days, visits.policy_key
-        )
-        if not (found := plain_slates(self.serving, self.world, visits, requests, every)):
-            self._serve(visits := self._schedule.take(min(most, every)))
-            return visits
-        slates, refreshed = found
-        visits, requests = self._schedule.take(len(slates)), requests[: len(slates)]
-        served, chances = self._show(visits, requests, slates)
-        self.recorder.observe(served, chances)
-        if refreshed:
-            self._late.add(served[:refreshed])
-            self._refresh(visits.time_days.item(refreshed))
-        self._late.add(served[refreshed:])
-        return visits
+    # Learning.
+
+    def _refresh_is_due(self) -> bool:
+        every = self._refresh_every
+        return bool(every) and self._served % every == 0 and not self._refreshed
 
     def _refresh(self, now: float) -> None:
-        """The one moment at which the platform, and so every policy, learns anything shared."""
+        """Update the catalogue, count the clicks that have arrived, and let every policy learn."""
         catalogue = self.platform.catalogue
         catalogue.move_to(now)
         self.world.report(now, catalogue)
@@ -263,19 +229,34 @@ class Simulation:
             self.platform.settle(served)
         catalogue.refit()
 
-        feedback, policies = None, self._present()
+        feedback = None
         if closed and self.platform.learning:
             feedback = Feedback.of(Served.join(closed), self.platform.layout.attention)
-        for policy in policies:
+        for policy in self._all_policies():
             policy.refresh(feedback)
         if self._driver:
             self._agenda.stop()
 
-    def _serve(self, visits: Visits) -> int:
-        """A user's second request waits for a later round, so that their history is current.
+    # Serving, from a batch down to one round.
 
-        Returns how many of the requests were made.
-        """
+    def _serve_next(self, most: int) -> Visits:
+        """Refresh if that is due, then serve and return up to `most` requests before the next."""
+        if every := self._refresh_every:
+            most = min(most, every - self._served % every)
+        visits = self.world.still_coming(self._schedule.upcoming(most))
+        if len(visits.id) and self._refresh_is_due():
+            self._refresh(float(visits.time_days[0]))
+            self._refreshed = True
+            if self._agenda.stopped:  # The requests stay in the schedule until the driver is done.
+                return visits
+        self._schedule.skip(most)
+        if len(visits.id):
+            self._serve_batch(visits)
+            self._refreshed = False
+        return visits
+
+    def _serve_batch(self, visits: Visits) -> None:
+        """Serve and record requests. Where history matters, a round holds each user only once."""
         ends: list[int] = []
         if len(visits.id) > 1 and (self.world.remembers or self._serves_personally()):
             order, ends = in_rounds(visits.user, self._visit_counts)
@@ -283,58 +264,105 @@ class Simulation:
             served, chances = self._serve_round(visits)
         else:
             visits = visits.take(order)
-            coming = (self.world.still_coming(visits[a:b]) for a, b in pairwise([0, *ends]))
-            parts = [self._serve_round(some) for some in coming if len(some.id)]
+            rounds = (self.world.still_coming(visits[a:b]) for a, b in pairwise([0, *ends]))
+            parts = [self._serve_round(coming) for coming in rounds if len(coming.id)]
             served = Served.join([served for served, _ in parts])
-            in_time = served.requests.id.argsort()
             chances = TrueChances.join([chances for _, chances in parts])
+            in_time = served.requests.id.argsort()
             served, chances = served.take(in_time), chances.take(in_time)
         self._late.add(served)
-        for policy in self._present() if self.platform.learning else ():
-            policy.note_shown(served.slates)
+        if self.platform.learning:
+            for policy in self._all_policies():
+                policy.note_shown(served.slates)
         self.recorder.observe(served, chances)
-        return len(chances.best_clicks)
-
-    def _all_serving(self) -> list[Policy]:
-        if self._warming is not None:
-            return [self._warming]
-        return [self.policies[name] for name in self.router.serving]
-
-    def _serves_personally(self) -> bool:
-        return any(is_personal(policy.settings) for policy in self._all_serving())
-
-    def _most_at_once(self) -> int:
-        if not any(policy.eligibility for policy in self._all_serving()):
-            return self._block
-        items = len(self.world.items.live) or len(self.world.items)  # None is live at first.
-        return min(self._block, 1 + SCREENED_AT_ONCE // (items + 1))
+        self._served += len(chances.best_clicks)
 
     def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
-        requests = self.platform.receive(
-            visits.id, visits.user, visits.time_days, visits.policy_key
-        )
-        if self._warming is None:
-            requests, slates = self.router.serve(self.policies, requests)
-        else:
-            slates = self._warming.serve(requests := self._warming.screen(requests))
-        return self._show(visits, requests, slates)
+        router, policies = self._on_duty()
+        return self._show(visits, *router.serve(policies, self._receive(visits)))
+
+    def _receive(self, visits: Visits) -> Requests:
+        return self.platform.receive(visits.id, visits.user, visits.time_days, visits.policy_key)
 
     def _show(
         self, visits: Visits, requests: Requests, slates: Slates
     ) -> tuple[Served, TrueChances]:
+        """Show the slates to their users, tell the observers, and log what the platform saw."""
         round_ = self.world.respond(visits, requests, slates.item)
         reactions, chances = round_.reactions, round_.chances
         if round_.depth is not None:
+            router, policies = self._on_duty()
             slates, unreached = slates.cut_at(round_.depth)
-            if self._warming is None:
-                self.router.take_back(self.policies, requests, unreached)
-            else:
-                self._warming.take_back(unreached)
-        for observer in self.observers if self._warming is None else ():
+            router.take_back(policies, requests, unreached)
+        if self.observers and self._warm_up is None:
             propensities = partial(self.router.propensities, self.policies, requests, slates)
             run = self.scenario, self.world, self.platform, self.recorder, self.serving
-            observer.observe(ServedRound(requests, slates, reactions, chances, *run, propensities))
+            seen = ServedRound(requests, slates, reactions, chances, *run, propensities)
+            for observer in self.observers:
+                observer.observe(seen)
         return self.platform.log(requests, slates, reactions, self.serving.counts), chances
+
+    # The fast path for plain bandits, which `engine/plain.py` explains.
+
+    def _is_plain(self) -> bool:
+        # Drivers and most observers look into the policy, so they need each refresh as it comes.
+        # So does a log of random slots, whose propensities depend on each refresh's scores.
+        random_slots = self.serving.ranker.random_slot_share
+        watched = any(random_slots or not isinstance(o, LogWriter) for o in self.observers)
+        alone = type(self.router) is SinglePolicy and not (watched or self._driver)
+        keeps_history = self.platform.personal or self.platform.learning
+        return alone and not keeps_history and is_plain(self.scenario, self.serving)
+
+    def _serve_plainly(self, most: int) -> Visits:
+        """Refresh, then serve and return up to `most` requests, across further refreshes."""
+        visits, every = self._schedule.upcoming(most), self._refresh_every
+        self._refresh(visits.time_days.item(0))
+        requests = self._receive(visits)
+        if not (played := plain_slates(self.serving, self.world, visits, requests, every)):
+            self._refreshed = True
+            return self._serve_next(most)
+        slates, last_refresh = played
+        visits, requests = visits[: len(slates)], requests[: len(slates)]
+        self._schedule.skip(len(slates))
+        served, chances = self._show(visits, requests, slates)
+        self.recorder.observe(served, chances)
+        self._served += len(slates)
+        if last_refresh:
+            self._late.add(served[:last_refresh])
+            self._refresh(visits.time_days.item(last_refresh))
+        self._late.add(served[last_refresh:])
+        return visits
+
+    # Helpers.
+
+    def _on_duty(self) -> tuple[Router, Mapping[str, Policy]]:
+        """Return the router and the policies that serve now, which in a warm-up are its own."""
+        if self._warm_up is None:
+            return self.router, self.policies
+        return SinglePolicy(_WARM_UP), {_WARM_UP: self._warm_up}
+
+    def _all_policies(self) -> list[Policy]:
+        """Return every policy that learns: serving, waiting, or running the warm-up."""
+        return [*self.policies.values(), *([] if self._warm_up is None else [self._warm_up])]
+
+    def _serves_personally(self) -> bool:
+        router, policies = self._on_duty()
+        return any(is_personal(policies[name].settings) for name in router.serving)
+
+    def _largest_batch(self) -> int:
+        """Return the most requests to serve at once. Screening for eligibility lowers it."""
+        router, policies = self._on_duty()
+        if not any(policies[name].eligibility for name in router.serving):
+            return BLOCK
+        items = len(self.world.items.live) or len(self.world.items)  # No item is live at first.
+        return min(BLOCK, 1 + SCREENED_AT_ONCE // (items + 1))
+
+    def _trim_platform(self) -> None:
+        """Let the platform keep only the records that the remaining policies will read."""
+        policies = self._all_policies()
+        self.platform.personal = any(is_personal(policy.settings) for policy in policies)
+        self.platform.learning = any(policy.learners for policy in policies)
+        self.platform.catalogue.keep_only([policy.counts for policy in policies])
 
     def _give_up(self, reason: str) -> None:
         served = self._served if self.day >= 0 else 0
@@ -342,3 +370,7 @@ class Simulation:
             f"Only {served:,} of {self.scenario.requests:,} requests came, and {reason}. End the "
             "run by days instead."
         )
+
+
+def _as_router(serving: str | Router) -> Router:
+    return SinglePolicy(serving) if isinstance(serving, str) else serving

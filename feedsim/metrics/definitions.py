@@ -1,4 +1,4 @@
-"""The metrics of any world, and the table that joins them with the mechanisms' own."""
+"""The built-in metrics, and which of them apply to a scenario. Mechanisms add their own."""
 
 from collections.abc import Callable
 
@@ -14,6 +14,13 @@ from feedsim.world.settings import MECHANISMS
 
 Measure = Callable[[RunPeriod], float | None]
 
+_BY_EXPERIENCE = "ctr daily_active_users watch_minutes_per_user finish_rate like_rate topic_entropy"
+"""The metrics that are also given for newcomers and for regulars apart."""
+_NOT_FOR_METRICS = (
+    "policy seed day metric mean low high log trial setting value chosen new_item_impressions"
+)
+"""The names that tables of results use for other columns, so that no metric may take them."""
+
 
 def _total(name: str) -> Measure:
     return lambda period: period.tally[name]
@@ -24,17 +31,16 @@ def _hours_to_first_look(period: RunPeriod) -> float | None:
         return None
     # Averaging only the items that made it would flatter a policy that starves the rest.
     settings = period.settings
-    days = period.days_to(settings.first_impressions)[
-        period.cohort(period.born, settings.wait_days)
-    ]
+    cohort = period.cohort(period.born, settings.wait_days)
+    days = period.days_to(settings.first_impressions)[cohort]
     return mean(24 * np.minimum(days, settings.wait_days))
 
 
 def _gems_found(period: RunPeriod) -> float:
     if not period.has_new_items:
         return 0
-    found = period.during(period.items.found_day[period.rows])
-    return int(np.count_nonzero(found & period.in_top(0.1) & ~np.isnan(period.born)))
+    in_period = period.during(period.items.found_day[period.rows])
+    return int(np.count_nonzero(in_period & period.in_top(0.1) & ~np.isnan(period.born)))
 
 
 def _gems_found_share(period: RunPeriod) -> float | None:
@@ -96,7 +102,7 @@ def _retention(days: int) -> Measure:
 
 
 def _by_experience(metric: MetricSpec) -> list[MetricSpec]:
-    """A ratio for newcomers alone and for regulars alone."""
+    """Return two variants of a ratio metric: for newcomers alone, and for regulars alone."""
     ratio = metric.measure
     assert isinstance(ratio, Ratio)
     return [
@@ -105,11 +111,11 @@ def _by_experience(metric: MetricSpec) -> list[MetricSpec]:
             f"{metric.label}, {group}s",
             metric.unit,
             metric.better,
-            f"As {metric.name}, for users who are {'' if group == 'newcomer' else 'no longer '}new",
+            f"The metric {metric.name}, counting only users who are {status}",
             Ratio(f"{group} {ratio.numerator}", f"{group} {ratio.denominator}"),
             f"{metric.needs} signups",
         )
-        for group in ("newcomer", "regular")
+        for group, status in (("newcomer", "new"), ("regular", "no longer new"))
     ]
 
 
@@ -127,7 +133,7 @@ _ALL = [
     MetricSpec("requests", "Requests", "count", None,
            "Slates asked for", _total("requests")),
     MetricSpec("starved_share", "Starved new items", "share", "lower",
-           "New items with under 10 impressions on turning 2 days old (both are settings)",
+           "Share of new items with under 10 impressions at 2 days old (both are settings)",
            lambda period: mean(period.starved())),
     MetricSpec("new_items_seen", "New items seen", "count", "higher",
            "New items that turned 2 days old (a setting) without starving. Unlike the starved "
@@ -139,27 +145,29 @@ _ALL = [
            "Share of impressions that went to items under 2 days old (a setting)",
            Ratio("new", "impressions")),
     MetricSpec("exploration_share", "Exploration", "share", None,
-           "Share of impressions that went to items with under 100 so far (a setting)",
+           "Share of impressions that went to items with under 100 impressions (a setting)",
            Ratio("unproven", "impressions")),
     MetricSpec("hours_to_first_100", "Hours to first 100", "hours", "lower",
            "Mean time for a new item to get 100 impressions; one that takes over 3 days counts "
            "as 3 days (both are settings)", _hours_to_first_look),
     MetricSpec("gems_found", "Gems found", "count", "higher",
-           "New items of the top tenth by true CTR that won 500 impressions (a setting) by their "
-           "score. A pool's and random slots do not count",
+           "New items of the top tenth by true CTR that won 500 impressions (a setting) by "
+           "their score. Impressions in pool slots and random slots do not count",
            _gems_found),
     MetricSpec("gems_found_share", "Gems found in time", "share", "higher",
-           "Share of such gems that did so within 3 days (a setting)", _gems_found_share),
+           "Share of new gems (see gems_found) that were found within 3 days (a setting)",
+           _gems_found_share),
     MetricSpec("discoverable_corpus", "Discoverable items", "count", "higher",
-           "New items that won 10 clicks by their score within 7 days (both are settings), counted "
-           "on the day of the tenth. Clicks in a pool's and random slots do not count",
+           "New items that won 10 clicks by their score within 7 days (both are settings), "
+           "counted on the day of the tenth. Clicks in pool and random slots do not count",
            _discoverable_corpus, "new_items"),
     MetricSpec("exposure_gini", "Exposure Gini", "index", None,
            "Inequality of impressions among live items: 0 is equal, 1 is winner takes all", _gini),
     MetricSpec("coverage", "Coverage", "share", "higher",
            "Share of live items that were shown at all", lambda period: mean(period.exposure > 0)),
     MetricSpec("items_published", "Items published", "count", "higher",
-           "New items", lambda period: int(np.count_nonzero(period.during(period.born)))),
+           "New items that were published",
+           lambda period: int(np.count_nonzero(period.during(period.born)))),
     MetricSpec("estimate_error", "CTR estimate error", "share", "lower",
            "Mean gap between the ranker's CTR estimate and the current truth, over live items",
            Ratio("estimate error", "days with estimates")),
@@ -183,55 +191,56 @@ _ALL = [
            "Of the bottom half by true CTR, the share that the first tier's gate promoted",
            _poor_items_promoted, "tiered"),
     MetricSpec("guarantee_met", "Guarantee met", "share", "higher",
-           "New items that got the promised impressions in time", _guarantee_met, "guarantee"),
+           "Share of new items that got the promised impressions in time",
+           _guarantee_met, "guarantee"),
     MetricSpec("never_retrieved_share", "Never retrieved", "share", "lower",
-           "New items that were no request's candidate by 2 days old (a setting)",
+           "Share of new items that were no request's candidate by 2 days old (a setting)",
            _never_retrieved, "candidates"),
     MetricSpec("signups", "Sign-ups", "count", "higher",
            "Users who finished signing up", _total("signups"), "signups"),
     MetricSpec("next_day_retention", "Next-day retention", "share", "higher",
-           "Newcomers who came back on the day after signing up", _retention(1), "signups"),
+           "Share of newcomers who came back on the day after signing up",
+           _retention(1), "signups"),
     MetricSpec("day_7_retention", "7-day retention", "share", "higher",
-           "Newcomers who came back on the seventh day after signing up", _retention(7), "signups"),
+           "Share of newcomers who came back on the seventh day after signing up",
+           _retention(7), "signups"),
 ]
 # fmt: on
 
 _ALL += [metric for mechanism in MECHANISMS.values() for metric in mechanism.metrics]
-_BY_EXPERIENCE = "ctr daily_active_users watch_minutes_per_user finish_rate like_rate topic_entropy"
 
 METRICS = {metric.name: metric for metric in _ALL}
+"""Every built-in metric, by name."""
 METRICS |= {
     split.name: split for name in _BY_EXPERIENCE.split() for split in _by_experience(METRICS[name])
 }
 
 
-_NOT_FOR_METRICS = (
-    "policy seed day metric mean low high log trial setting value chosen new_item_impressions"
-)
-"""Names that the tables of results use for something else."""
-
-
 def known_metrics(scenario: Scenario) -> dict[str, MetricSpec]:
-    """By name, every built-in metric and the scenario's own."""
+    """Return every built-in metric and the scenario's own, by name."""
     # Saved results keep a name that a later release has taken.
     for name in scenario.own_metrics:
         if (name in METRICS or name in _NOT_FOR_METRICS.split()) and scenario.is_for_running():
             raise refuse(scenario.source, [Problem(f"metrics.{name}", "that name is taken.")])
-    return METRICS | {name: own.spec(name) for name, own in scenario.own_metrics.items()}
+    return METRICS | {name: table.spec(name) for name, table in scenario.own_metrics.items()}
 
 
 def metrics_of(scenario: Scenario) -> list[MetricSpec]:
-    """The metrics that mean something in this scenario."""
+    """Return the metrics whose needs the scenario meets. Refuse a headline that is no metric."""
     features = set(scenario.switched_on())
-    features |= {"joining"} if scenario.creators_join else set()
-    features |= {"new_items"} if scenario.takes_new_items else set()
+    if scenario.creators_join:
+        features.add("joining")
+    if scenario.takes_new_items:
+        features.add("new_items")
     for policy in scenario.policies.values():
-        features |= {"pool", policy.pool.kind} if policy.pool else set()
-        features |= {"candidates"} if policy.candidates else set()
+        if policy.pool:
+            features |= {"pool", policy.pool.kind}
+        if policy.candidates:
+            features.add("candidates")
     known = known_metrics(scenario)
-    found = {name: metric for name, metric in known.items() if features >= {*metric.needs.split()}}
+    usable = {name: spec for name, spec in known.items() if features >= {*spec.needs.split()}}
     for name in scenario.metrics.headline or ():
         if name not in known:
-            problem = Problem("metrics.headline", f"is not a metric. {suggest(name, found)}", name)
+            problem = Problem("metrics.headline", f"is not a metric. {suggest(name, usable)}", name)
             raise refuse(scenario.source, [problem])
-    return list(found.values())
+    return list(usable.values())

@@ -1,4 +1,4 @@
-"""A metric of a user's own."""
+"""The base class of a user's own metric."""
 
 import math
 from collections.abc import Mapping
@@ -16,13 +16,13 @@ from feedsim.world.round import Impressions
 from feedsim.world.world import World
 
 _LARGEST = 1e100
-"""The squares that an interval needs must not overflow."""
+"""The bound on sums and values, so that their squares in an interval do not overflow."""
 
 
 class Metric(Pluggable):
-    """Subclass it: name its `tallies`, add to them in `observe` or `end_day`, and write `measure`.
+    """A user's own metric, which may read the hidden truth and must change only itself.
 
-    It sees the truth, and must change nothing but itself.
+    Name its `tallies`, add to `self.sums` in `observe` or `end_day`, and write `measure`.
     """
 
     label: ClassVar[str | None] = None
@@ -35,20 +35,21 @@ class Metric(Pluggable):
         self.items, self.users = TruthView(world.items), TruthView(world.users)
         self.mechanisms, self.layout = world.mechanisms, world.settings.layout()
         self.sums: Tally = dict.fromkeys(self.tallies, 0.0)
-        """What has been added since they were last taken."""
+        """The tallies by name. The recorder takes them, and resets them to 0, after each hook."""
         self.setup()
 
     def observe(self, shown: Impressions) -> None:
-        """Impressions come in time order."""
+        """Add a batch of impressions to `self.sums`. Batches come in time order."""
 
     def end_day(self, day: int) -> None:
-        """After the world's own night."""
+        """Add to `self.sums` at midnight, after the mechanisms' `end_day`."""
 
     def measure(self, sums: Mapping[str, float]) -> float | None:
-        """Its value for a day, or for all days, from their sums. Dividing by 0 gives none."""
+        """Return the value for a day or a whole period from its sums. Dividing by 0 gives None."""
         raise PluginError(f"{type(self).__name__} has no measure(self, sums) method.")
 
     def take_sums(self) -> Tally:
+        """Check and return the sums, and reset them."""
         taken, self.sums = self.sums, dict.fromkeys(self.tallies, 0.0)
         if taken.keys() != self.sums.keys():
             raise PluginError(f"self.sums must hold its tallies, {self.tallies}, and no others.")
@@ -59,6 +60,7 @@ class Metric(Pluggable):
         return {name: float(value) for name, value in taken.items()}
 
     def value(self, sums: Mapping[str, float]) -> float | None:
+        """Return what `measure` gives, checked against the metric's unit."""
         divisions: list[str] = []
         try:
             with np.errstate(divide="call", invalid="call", call=lambda e, _: divisions.append(e)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from feedsim.arrays import Bools, Floats, GrowingColumns, Ints
 from feedsim.kernels.tally import RANKED_CLICKS
-from feedsim.measures import MetricPeriod
+from feedsim.measures import MetricPeriod, MetricSettings
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.tiered import Standing, TieredPool, TierProgress
 from feedsim.world.world import World
@@ -17,51 +17,59 @@ RETURN_DAYS = (1, 7)
 
 
 class ItemLedger(GrowingColumns):
-    def __init__(self, milestones: list[int], audience: int, reactions: int) -> None:
+    """The recorder's running counts for each item, indexed by item id."""
+
+    def __init__(self, impressions: list[int], settings: MetricSettings) -> None:
         super().__init__()
-        self.milestones = np.array([*milestones, audience, reactions], np.int64)
+        by_score = settings.audience_impressions, settings.discoverable_clicks
+        self.milestones = np.array([*impressions, *by_score], np.int64)
         self.counts = self.column("counts", np.int64, width=RANKED_CLICKS + 1)
-        """In the columns that `kernels.tally` names. A starting item's history is left out."""
+        """Counts in the columns that `kernels.tally` names, without a starting item's history."""
         self.milestone_days = self.column("milestone_days", float, math.inf, len(self.milestones))
         self.new_until = self.column("new_until", float, -math.inf)
         self.history = self.column("history", np.int64)
         self.before_run = self.column("before_run", np.int64, width=RANKED_CLICKS + 1)
-        """The counts of the warm-up."""
+        """The `counts` at the end of the warm-up."""
         self.before_today = self.column("before_today", np.int64)
         self.before_summary = self.column("before_summary", np.int64)
 
     def reached(self, impressions: int) -> Floats:
-        """When each item had its so-manieth impression, or infinity."""
+        """Return when each item reached this milestone of impressions, or infinity."""
         return self.milestone_days[:, self.milestones.tolist().index(impressions)]
 
     @property
     def found_day(self) -> Floats:
-        """When each item had won an audience by its score, with no pool's or random slot's help."""
+        """When each item had won `audience_impressions`, not counting pool or random slots."""
         return self.milestone_days[:, -2]
 
     @property
     def discovered_day(self) -> Floats:
-        """When each item had won, in the same way, the clicks that make it discoverable."""
+        """When each item had won `discoverable_clicks`, not counting pool or random slots."""
         return self.milestone_days[:, -1]
 
 
 class UserLedger(GrowingColumns):
+    """The recorder's notes on each user, indexed by user id."""
+
     def __init__(self, topics: int) -> None:
         super().__init__()
         self.came_today = self.column("came_today", bool)
         self.is_new = self.column("is_new", bool)
         self.topics_today = self.column("topics_today", float, width=topics)
         self.first_day = self.column("first_day", float, math.nan)
-        """The day of a completed sign-up. NaN for everyone else."""
+        """The day on which each user finished signing up, or NaN."""
         self.returned = self.column("returned", bool, width=len(RETURN_DAYS))
 
 
 @dataclass
 class RunPeriod(MetricPeriod):
-    """Its arrays by item hold only `rows`, so that a day's cost does not grow with the past."""
+    """A period with the state of its run, from which the built-in metrics are computed.
+
+    Its arrays by item cover only `rows`, so that the cost of a day does not grow with the past.
+    """
 
     rows: slice
-    """Of the items' ids. Those before it play no part in the period."""
+    """The range of item ids that matter. Earlier items play no part in the period."""
     exposure: Ints
     """The period's impressions of each item that was live in it."""
     world: World
@@ -81,21 +89,23 @@ class RunPeriod(MetricPeriod):
         return len(self.world.items) > self.world.settings.items.starting
 
     def in_top(self, share: float) -> Bools:
-        """Items whose latent CTR is in this top share of the distribution that items come from."""
-        return np.asarray(self.world.items.ctr[self.rows] > self.world.items.bar_for_top(share))
+        """Return which items' latent CTRs are in this top share of their distribution."""
+        items = self.world.items
+        return np.asarray(items.ctr[self.rows] > items.threshold_of_top(share))
 
     def days_to(self, impressions: int) -> Floats:
+        """Return the age at which each new item reached this milestone of impressions."""
         return self.items.reached(impressions)[self.rows] - self.born
 
     def starved(self) -> Bools:
-        """For each item that came of age, whether it had starved."""
+        """Return whether each item that stopped being new in the period had starved."""
         if not self.has_new_items:
             return np.empty(0, bool)
         cohort = self.cohort(self.born, self.settings.new_item_days)
         return self.impressions_while_new[self.rows][cohort] < self.settings.starved_impressions
 
     def first_verdicts(self) -> tuple[Bools, Bools]:
-        """The items that got their first tier's verdict in the period, and all that passed it."""
+        """Return two masks: items judged by the first tier in the period, and all that passed."""
         if (progress := tier_progress(self.policy)) is None:
             return np.zeros(len(self.born), bool), np.zeros(len(self.born), bool)
         progress.grow(len(self.world.items))

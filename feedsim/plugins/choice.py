@@ -43,110 +43,14 @@ from feedsim.settings import Settings
 _OPTIONAL_HOOKS = "setup appeal admit_items admit_users after_round end_day observe"
 
 
-def installed(family: str) -> dict[str, metadata.EntryPoint]:
-    group = "feedsim." + (f"{family[:-1]}ies" if family.endswith("y") else f"{family}s")
-    return {point.name: point for point in metadata.entry_points(group=group)}
-
-
-def find(family: str, kind: str, code: PluginCode) -> type[Pluggable]:
-    """The class for a kind. A ValueError ends the sentence "kind = ..." with what is wrong."""
-    if code.untrusted and code.untrusted.covers(family, kind):
-        return UnloadedPlugin
-    if code.only_to_read and kind in KINDS[family] and KINDS[family][kind].extra:
-        return StandIn
-    base, found = pkgutil.resolve_name(BASES[family]), _named(family, kind, code)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise ValueError(f"must be a subclass of feedsim.{base.__name__}.")
-    _check_settings(found)
-    _check_spelling(found, base)
-    return found
-
-
-def _named(family: str, kind: str, code: PluginCode) -> Any:
-    place, _, name = kind.rpartition(":")
-    if built_in := KINDS[family].get(kind):
-        try:
-            return pkgutil.resolve_name(built_in.path)
-        except ModuleNotFoundError as error:
-            if built_in.extra and error.name in EXTRAS[built_in.extra]:
-                raise ValueError(missing_extra(built_in.extra)) from None
-            raise
-    if kind in code.classes:
-        return code.classes[kind]
-    if plugin_path(kind) is not None:
-        return _member(code.module(place), place, name)
-    if kind in (points := installed(family)):
-        return _loaded(points[kind].load)
-    if all(part.isidentifier() for part in place.split(".")):
-        if (package := place.partition(".")[0]) not in sys.modules and not util.find_spec(package):
-            raise ValueError(
-                f'names no module that can be imported. For a file, write "{place}.py:{name}".'
-            )
-        if place == "__main__" and not hasattr(sys.modules[place], name):
-            raise ValueError(
-                "was defined in a notebook or a script, and is not defined here. Put the class in "
-                f'a file, and write "file.py:{name}".'
-            )
-        if isinstance(found := _member(_loaded(importlib.import_module, place), place, name), type):
-            code.classes[kind] = found
-        return found
-    if kind.endswith(".py"):
-        raise ValueError(f'names no class. Write "{kind}:ClassName".')
-    known = [*KINDS[family], *points]
-    hint = suggest(kind, known) if known else 'Write "file.py:Class".'
-    raise ValueError(f"is not a known {family}. {hint}")
-
-
-def _loaded(load: Callable[..., Any], *arguments: str) -> Any:
-    try:
-        with redirect_stdout(sys.stderr), watching(arguments):
-            return load(*arguments)
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
-
-
-def _member(module: types.ModuleType, place: str, name: str) -> Any:
-    if name not in (members := vars(module)):
-        own = [
-            key
-            for key, value in members.items()
-            if isinstance(value, type) and value.__module__ == module.__name__
-        ]
-        hint = suggest(name, own) if own else "It defines none."
-        raise ValueError(f"names no class in {place}. {hint}")
-    return members[name]
-
-
-def _check_settings(part: type[Pluggable]) -> None:
-    """A plug-in keeps the settings of the class that it extends, whose code reads them."""
-    parent = next(cls for cls in part.__mro__ if cls.__module__.startswith("feedsim."))
-    assert issubclass(parent, Pluggable)
-    kept = getattr(part.Settings, "model_fields", {})
-    if lost := [key for key in parent.Settings.model_fields if key not in kept]:
-        raise ValueError(
-            f"has Settings without {', '.join(lost)}. Write: "
-            f"class Settings({parent.__name__}.Settings)."
-        )
-
-
-def _check_spelling(own: type, base: type) -> None:
-    """A misspelt hook of a mechanism or a metric would simply never be called."""
-    hooks = [name for name in _OPTIONAL_HOOKS.split() if hasattr(base, name)]
-    unwritten = [name for name in hooks if getattr(own, name) is getattr(base, name)]
-    for name, member in vars(own).items() if "end_day" in hooks else ():
-        if callable(member) and not name.startswith("_") and not hasattr(base, name):
-            for meant in difflib.get_close_matches(name, unwritten, n=1, cutoff=0.82):
-                raise ValueError(
-                    f"has a method {name}. Did you mean {meant}? If not, begin it with _."
-                )
-
-
 _SIBLING_KEYS = object()
-"""Under this key a table lists the keys that stood beside it, as suggestions for a misspelt one."""
+"""The key under which a choice's table lists the keys beside it, to suggest for a misspelt one."""
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A chosen class (`part`), with the kind that named it and its validated settings."""
+
     kind: str
     part: type[Any]
     settings: Any
@@ -155,38 +59,27 @@ class Choice:
     def is_plugin(self) -> bool:
         return not self.part.__module__.startswith("feedsim.")
 
-    def objection(self, layout: Layout) -> str | None:
+    def ask(self, method: str, *arguments: Any) -> Any:
+        """Call a class method with the settings, and report a plug-in's failure under its kind."""
         try:
-            objection: str | None = self.part.objection(self.settings, layout)
+            return getattr(self.part, method)(self.settings, *arguments)
         except Exception as error:
-            if not self.is_plugin or isinstance(error, PluginError):  # A gate's is named already.
+            if not self.is_plugin or isinstance(error, PluginError):  # A nested plug-in is named.
                 raise
             raise PluginError(f"{self.kind} failed:\n{own_traceback(error)}") from None
-        return objection
 
-    def nested(self) -> list["Choice"]:
-        """This choice, and those among its settings."""
-        return [self, *choices_in(self.settings)]
+    def objection(self, layout: Layout) -> str | None:
+        objection: str | None = self.ask("objection", layout)
+        return objection
 
     def as_table(self) -> dict[str, Any]:
         # Saved results keep their plug-in files beside their scenario.
         return {"kind": file_name(self.kind), **self.settings.model_dump(exclude_none=True)}
 
 
-def choices_in(settings: Settings) -> list[Choice]:
-    found = []
-    for _, field in settings:
-        for value in field.values() if isinstance(field, dict) else [field]:
-            if isinstance(value, Choice):
-                found += value.nested()
-            elif isinstance(value, Settings):
-                found += choices_in(value)
-    return found
-
-
 @dataclass(frozen=True)
 class OneOf:
-    """Annotates a field as a choice from a family."""
+    """The annotation of a field that chooses a class from a family, such as "ranker"."""
 
     family: str
     default_kind: str | None = None
@@ -209,8 +102,8 @@ class OneOf:
                 where = "`feedsim list` has them."
                 where = where if KINDS[self.family] else 'Write "file.py:Class".'
                 raise ValueError(f"must name the {self.family}, in quotes. {where}")
-            # The oracle, say, must be known for what it is under any name.
-            kind = next((k for k, own in KINDS[self.family].items() if own.path == kind), kind)
+            # A built-in class gets its usual kind however it was named, so the oracle is known.
+            kind = next((k for k, v in KINDS[self.family].items() if v.path == kind), kind)
             part = find(self.family, kind, code)
         except ValueError as error:
             if isinstance(value, str):
@@ -237,13 +130,127 @@ class TableWithChoice(Settings):
     def _gather_the_choices_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        own = [key for key in cls.model_fields if key != cls.choice_field]
-        rest = {key: value for key, value in table.items() if key not in own}
-        return {key: table[key] for key in own if key in table} | {
-            cls.choice_field: rest | {_SIBLING_KEYS: own}
+        fields = [key for key in cls.model_fields if key != cls.choice_field]
+        rest = {key: value for key, value in table.items() if key not in fields}
+        return {key: table[key] for key in fields if key in table} | {
+            cls.choice_field: rest | {_SIBLING_KEYS: fields}
         }
 
     @model_serializer(mode="wrap")
     def _spread_the_choices_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         table: dict[str, Any] = serialize(self)
         return {**table.pop(self.choice_field), **table}
+
+
+def choices_in(settings: Settings) -> list[Choice]:
+    """Return every choice within these settings, at any depth."""
+    choices = []
+    for _, field in settings:
+        for value in field.values() if isinstance(field, dict) else [field]:
+            if isinstance(value, Choice):
+                choices += [value, *choices_in(value.settings)]
+            elif isinstance(value, Settings):
+                choices += choices_in(value)
+    return choices
+
+
+def installed(family: str) -> dict[str, metadata.EntryPoint]:
+    """Return the entry points that installed packages offer for a family, by kind."""
+    group = "feedsim." + (f"{family[:-1]}ies" if family.endswith("y") else f"{family}s")
+    return {point.name: point for point in metadata.entry_points(group=group)}
+
+
+def find(family: str, kind: str, code: PluginCode) -> type[Pluggable]:
+    """Return the class that a kind names, or raise a ValueError that says what is wrong with it."""
+    if code.untrusted and code.untrusted.covers(family, kind):
+        return UnloadedPlugin
+    if code.only_to_read and kind in KINDS[family] and KINDS[family][kind].extra:
+        return StandIn
+    base, part = pkgutil.resolve_name(BASES[family]), _import_kind(family, kind, code)
+    if not (isinstance(part, type) and issubclass(part, base)):
+        raise ValueError(f"must be a subclass of feedsim.{base.__name__}.")
+    _check_settings(part)
+    _check_spelling(part, base)
+    return part
+
+
+def _import_kind(family: str, kind: str, code: PluginCode) -> Any:
+    place, _, name = kind.rpartition(":")
+    if built_in := KINDS[family].get(kind):
+        try:
+            return pkgutil.resolve_name(built_in.path)
+        except ModuleNotFoundError as error:
+            if built_in.extra and error.name in EXTRAS[built_in.extra]:
+                raise ValueError(missing_extra(built_in.extra)) from None
+            raise
+    if kind in code.classes:
+        return code.classes[kind]
+    if plugin_path(kind) is not None:
+        return _member(code.module(place), place, name)
+    if kind in (points := installed(family)):
+        return _load(points[kind].load)
+    if all(part.isidentifier() for part in place.split(".")):
+        if (package := place.partition(".")[0]) not in sys.modules and not util.find_spec(package):
+            raise ValueError(
+                f'names no module that can be imported. For a file, write "{place}.py:{name}".'
+            )
+        if place == "__main__" and not hasattr(sys.modules[place], name):
+            raise ValueError(
+                "was defined in a notebook or a script, and is not defined here. Put the class in "
+                f'a file, and write "file.py:{name}".'
+            )
+        if isinstance(part := _member(_load(importlib.import_module, place), place, name), type):
+            code.classes[kind] = part
+        return part
+    if kind.endswith(".py"):
+        raise ValueError(f'names no class. Write "{kind}:ClassName".')
+    known = [*KINDS[family], *points]
+    hint = suggest(kind, known) if known else 'Write "file.py:Class".'
+    raise ValueError(f"is not a known {family}. {hint}")
+
+
+def _load(load: Callable[..., Any], *arguments: str) -> Any:
+    """Call an importer, and turn its failure into a ValueError with the plug-in's traceback."""
+    try:
+        with redirect_stdout(sys.stderr), watching(arguments):
+            return load(*arguments)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
+
+
+def _member(module: types.ModuleType, place: str, name: str) -> Any:
+    if name not in (members := vars(module)):
+        classes = [
+            key
+            for key, value in members.items()
+            if isinstance(value, type) and value.__module__ == module.__name__
+        ]
+        hint = suggest(name, classes) if classes else "It defines none."
+        raise ValueError(f"names no class in {place}. {hint}")
+    return members[name]
+
+
+def _check_settings(part: type[Pluggable]) -> None:
+    """Refuse a class whose `Settings` drop any that the built-in class which it extends reads."""
+    parent = next(cls for cls in part.__mro__ if cls.__module__.startswith("feedsim."))
+    assert issubclass(parent, Pluggable)
+    kept = getattr(part.Settings, "model_fields", {})
+    if lost := [key for key in parent.Settings.model_fields if key not in kept]:
+        raise ValueError(
+            f"has Settings without {', '.join(lost)}. Write: "
+            f"class Settings({parent.__name__}.Settings)."
+        )
+
+
+def _check_spelling(part: type, base: type) -> None:
+    """Refuse a mechanism or metric with a misspelt hook, which would silently never be called."""
+    if not hasattr(base, "end_day"):
+        return
+    hooks = [name for name in _OPTIONAL_HOOKS.split() if hasattr(base, name)]
+    unwritten = [name for name in hooks if getattr(part, name) is getattr(base, name)]
+    for name, member in vars(part).items():
+        is_new = callable(member) and not name.startswith("_") and not hasattr(base, name)
+        if is_new and (meant := difflib.get_close_matches(name, unwritten, n=1, cutoff=0.82)):
+            raise ValueError(
+                f"has a method {name}. Did you mean {meant[0]}? If not, begin it with _."
+            )

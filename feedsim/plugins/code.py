@@ -27,6 +27,8 @@ from feedsim.plugins.inputs import watching
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.registry import KINDS
 
+_RECURSIVE_FRAMES = 10
+
 
 class StandIn(Pluggable):
     """Takes the place of a class that is not imported, and holds its settings unchecked."""
@@ -36,22 +38,23 @@ class StandIn(Pluggable):
 
 
 class UnloadedPlugin(StandIn):
-    """A stand-in that stays one, however its scenario is changed."""
+    """The stand-in for a plug-in of saved results. No change to the scenario loads it."""
 
 
 @dataclass(frozen=True)
 class UntrustedPlugins:
-    """What a results folder could ask to have run. A plug-in that the user adds is their own."""
+    """The kinds that a results folder could name, and that must therefore not be imported."""
 
     folder: Path
     texts: frozenset[str]
-    """All text in its scenario, since a sweep can turn any value into a kind."""
+    """Every string in the saved scenario, since a sweep can turn any value into a kind."""
 
     @classmethod
     def of(cls, folder: Path, tables: dict[str, Any]) -> Self:
         return cls(folder, frozenset(texts_in(tables)))
 
     def covers(self, family: str, kind: str) -> bool:
+        """Return whether a kind came with the folder. One that the user adds later is trusted."""
         if kind in KINDS[family]:
             return False
         if kind in self.texts or (path := plugin_path(kind)) is None:
@@ -59,50 +62,37 @@ class UntrustedPlugins:
         return Path(os.path.realpath((self.folder / path).parent)).is_relative_to(self.folder)
 
 
-def plugin_path(kind: str) -> str | None:
-    """The file in `file.py:Class`."""
-    return kind.rpartition(":")[0] if ".py:" in kind else None
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.items() if isinstance(value, dict) else value:
-            yield from texts_in(list(inner) if isinstance(inner, tuple) else inner)
-
-
-_RECURSIVE_FRAMES = 10
-
-
 @dataclass
 class PluginCode:
+    """The source files and classes of one scenario's plug-ins."""
+
     folder: Path
-    """That which the scenario's paths start from."""
+    """The folder that the scenario's relative paths start from."""
     sources: dict[str, str] = field(default_factory=dict)
     """The text of each file, by its path as the scenario gives it."""
     untrusted: UntrustedPlugins | None = None
-    """Set in a scenario that came from saved results."""
+    """The kinds that must not be imported, if the scenario came from saved results."""
     only_to_read: bool = False
-    """Whether kinds that need a pip extra are not imported either, so that reading needs none."""
+    """Whether the scenario is only being read, so that kinds from pip extras are not imported."""
     classes: dict[str, type] = field(default_factory=dict)
-    """Those that were handed over, or named as `module:Class`."""
+    """The classes that were passed from Python or named as `module:Class`, by kind."""
 
     def for_running(self) -> Self:
-        """A copy that a changed scenario can add to."""
+        """Return a copy that a changed scenario can add to, and that imports what a run needs."""
         return replace(
             self, sources=dict(self.sources), classes=dict(self.classes), only_to_read=False
         )
 
-    def kind_for(self, own: type) -> str:
-        """A class that a notebook has defined anew gets another name than the one in use."""
-        kind = name = f"{own.__module__}:{own.__qualname__}"
+    def kind_for(self, cls: type) -> str:
+        """Register a class and return its kind. One that a notebook redefines gets a new kind."""
+        kind = name = f"{cls.__module__}:{cls.__qualname__}"
         taken, number = self.untrusted.texts if self.untrusted else (), 1
-        while kind in taken or self.classes.setdefault(kind, own) is not own:
+        while kind in taken or self.classes.setdefault(kind, cls) is not cls:
             kind = f"{name} ({(number := number + 1)})"
         return kind
 
     def module(self, path: str) -> types.ModuleType:
+        """Import a plug-in file, whose text is read only the first time."""
         if path not in self.sources:
             try:
                 with tokenize.open(find_file(path, self.folder)) as file:
@@ -119,9 +109,9 @@ class PluginCode:
         return _execute(file_name(path), self.sources[path])
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker gets the very classes: it may have imported their modules before an edit."""
+        """Pickle classes by value, since a worker's import of them may predate an edit."""
         with ExitStack() as stack:
-            for module in {sys.modules.get(own.__module__) for own in self.classes.values()}:
+            for module in {sys.modules.get(cls.__module__) for cls in self.classes.values()}:
                 if module and not _is_installed(module):
                     cloudpickle.register_pickle_by_value(module)
                     stack.callback(cloudpickle.unregister_pickle_by_value, module)
@@ -135,6 +125,20 @@ class PluginCode:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, classes=cloudpickle.loads(state["classes"]))
+
+
+def plugin_path(kind: str) -> str | None:
+    """Return the file of a kind `file.py:Class`, or None for any other kind."""
+    return kind.rpartition(":")[0] if ".py:" in kind else None
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield every string in nested tables and lists, keys included."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.items() if isinstance(value, dict) else value:
+            yield from texts_in(list(inner) if isinstance(inner, tuple) else inner)
 
 
 def _is_installed(module: types.ModuleType) -> bool:
@@ -165,7 +169,7 @@ def _execute(name: str, source: str) -> types.ModuleType:
 
 
 def own_traceback(error: BaseException) -> str:
-    """The traceback from where it first leaves feedsim."""
+    """Return the traceback without feedsim's frames at its top."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("feedsim."):
         frames = frames.tb_next

@@ -21,7 +21,9 @@ from feedsim.files import content_digest
 
 _readers: ContextVar[tuple[str, ...]] = ContextVar("readers", default=())
 _read: dict[str, dict[Path, str]] = defaultdict(dict)
-"""By plug-in module, each file's digest. It outlasts a run, since a module may cache its data."""
+"""The digest of each file that a plug-in module has read, by module and path. It outlasts a run,
+since a module may cache its data.
+"""
 _written: set[Path] = set()
 
 
@@ -40,13 +42,13 @@ def watching(modules: Iterable[str]) -> Iterator[None]:
 def forget_changed(modules: Iterable[str]) -> None:
     """Drop what an earlier study in this process read, if the file has changed since."""
     for module in modules:
-        _read[module] = {p: own for p, own in _read[module].items() if current_digest(p) == own}
+        _read[module] = {p: old for p, old in _read[module].items() if current_digest(p) == old}
 
 
 def inputs_of(modules: Iterable[str]) -> dict[Path, str]:
-    """Return the digest of each file that they have read, and have not written themselves."""
-    found = {path: digest for module in modules for path, digest in _read[module].items()}
-    return {path: digest for path, digest in found.items() if path not in _written}
+    """Return the digest of each file that these modules have read and have not written."""
+    digests = {path: digest for module in modules for path, digest in _read[module].items()}
+    return {path: digest for path, digest in digests.items() if path not in _written}
 
 
 def current_digest(path: Path) -> str | None:
@@ -68,6 +70,7 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    """Note a file that is opened while plug-in modules are being watched."""
     if event != "open" or not (modules := _readers.get()) or isinstance(arguments[0], int):
         return
     with watching([]), suppress(OSError, ValueError):  # Taking a digest opens the file again.
@@ -75,7 +78,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if (name := os.fsdecode(name)).endswith(".pyc"):
             name = importlib.util.source_from_cache(name)
         path = Path(name).resolve()
-        if path.suffix in (".nbc", ".nbi") or any(map(path.is_relative_to, _not_the_users())):
+        if path.suffix in (".nbc", ".nbi") or any(map(path.is_relative_to, _ignored_folders())):
             return
         if flags & (os.O_WRONLY | os.O_RDWR):
             _written.add(path)
@@ -85,10 +88,8 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 @cache
-def _not_the_users() -> list[Path]:
+def _ignored_folders() -> list[Path]:
     """Return the folders of libraries, and those in which Linux shows its own state as files."""
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return [
-        Path(each).resolve()
-        for each in [*libraries, str(Path(__file__).parents[1]), "/proc", "/sys"]
-    ]
+    folders = [*libraries, str(Path(__file__).parents[1]), "/proc", "/sys"]
+    return [Path(folder).resolve() for folder in folders]

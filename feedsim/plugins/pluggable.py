@@ -1,4 +1,4 @@
-"""What every class that a `kind` can name has in common."""
+"""The base class of everything that a scenario can choose by `kind`."""
 
 from typing import Any, ClassVar
 
@@ -7,16 +7,16 @@ from feedsim.feed.layout import Layout
 
 
 class Pluggable:
-    """It has validated settings, and all its state must survive `copy.deepcopy`."""
+    """A class with validated settings. All its state must survive `copy.deepcopy`."""
 
     Settings: ClassVar[type[feedsim.settings.Settings]] = feedsim.settings.Settings
     settings: Any
-    """Live ones are replaced in mid-run, so read them each time."""
+    """An instance of `Settings`. It is replaced when a live setting changes, so do not cache it."""
 
     def setup(self) -> None:
-        """Make any state."""
+        """Create any state. It is called once, before the run."""
 
     @classmethod
     def objection(cls, settings: Any, layout: Layout) -> str | None:
-        """Why these settings make no sense in a world of this layout, and the fix."""
+        """Return why the settings cannot work in this world and how to fix them, or None."""
         return None

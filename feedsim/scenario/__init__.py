@@ -1,1 +1,1 @@
-"""TOML into one validated, frozen object."""
+"""Scenarios: reading a TOML file into one validated, frozen object."""

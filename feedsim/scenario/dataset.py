@@ -17,21 +17,21 @@ class DatasetContent(Protocol):
     """What was read from a dataset's files."""
 
     def cast(self, users: int, items: int, keyed_rng: KeyedRng) -> Cast:
-        """Deal the data's users and items to a run that starts with so many of each."""
+        """Assign the data's users and items to a run that starts with so many of each."""
 
     def bytes_needed(self) -> int:
         """Return the memory that the data takes in a worker."""
 
 
 class DatasetSettings(Settings):
-    """The base of such a table. An add-on registers its subclass in `DATASETS`."""
+    """The base class of a dataset's table. An add-on registers its subclass in `DATASETS`."""
 
     table: ClassVar[str]
-    """The name under which it is registered."""
+    """The name of the table, under which the class is registered."""
     file_keys: ClassVar[tuple[str, ...]]
-    """The settings that hold paths, the main file's first."""
+    """The settings that hold paths, with the main file's first."""
     limits: ClassVar[Mapping[str, str]]
-    """What is too large to read, as rows for the settings reference."""
+    """The limits on the files' size, as rows for the settings reference."""
 
     recorded: DatasetFacts | None = None
 
@@ -66,9 +66,10 @@ class DatasetSettings(Settings):
 
 @dataclass(frozen=True)
 class LoadedDataset:
-    """It travels with its scenario, so a study reads the files once, and a worker never does."""
+    """A dataset that has been read. It travels with its scenario, so no worker reads the files."""
 
     as_written: DatasetSettings
+    """The table that it was read from. A changed scenario with the same table reuses it."""
     settings: DatasetSettings
     """The table with `recorded` filled in, and with bare file names, so no result holds a path."""
     paths: dict[str, Path]

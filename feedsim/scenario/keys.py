@@ -16,7 +16,7 @@ from feedsim.registry import DATASETS
 from feedsim.settings import Settings
 
 OFF = "off"
-"""As a value on the command line, removes the key."""
+"""The value that removes a key, on the command line and in a sweep."""
 
 _PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^."']+?))\s*(?:\.(?!$)|$)""")
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", re.DOTALL)
@@ -24,7 +24,7 @@ _NAMED_BY_KIND = ("pool", "prior", "gate", "diversity", "eligibility")
 
 
 def split_key(key: str) -> list[str]:
-    """A part that holds a dot is quoted. Unlike in TOML, any other part may go bare."""
+    """Split a dotted key. A part that holds a dot is quoted; unlike in TOML, no other need be."""
     matches = list(_PART.finditer(key))
     if not matches or "".join(match[0] for match in matches) != key:
         raise InputError(f"{key!r} is not a key. Write one such as feed.slots.")
@@ -40,7 +40,7 @@ def _quoted(part: str) -> str:
 
 
 def parse_value(text: str) -> Any:
-    """A TOML value. A bare word is text, since shells strip quotes, and `off` is None."""
+    """Parse a TOML value. A bare word is text, since shells strip quotes, and `off` is None."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -48,7 +48,7 @@ def parse_value(text: str) -> Any:
 
 
 def parse_assignment(text: str) -> tuple[str, str]:
-    """The two sides of KEY=VALUE."""
+    """Return the two sides of KEY=VALUE."""
     match = re.fullmatch(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", text, re.DOTALL)
     if not match:
         raise InputError(f"{text!r} is not KEY=VALUE. Write, for example, feed.slots=5.")
@@ -56,7 +56,7 @@ def parse_assignment(text: str) -> tuple[str, str]:
 
 
 def with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of the tables with each key set, or removed where its value is None."""
+    """Return a copy of the tables with each dotted key set, or removed where its value is None."""
     data = copy.deepcopy(data)
     for key, value in values.items():
         *path, last = split_key(key)
@@ -83,11 +83,11 @@ def with_values(data: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
 
 
 def as_data(value: Any, kind_for: Callable[[type], str]) -> Any:
-    """A Python caller's value as a file would hold it: NumPy's as plain, a class by its name."""
+    """Return a Python value as a file would hold it: NumPy's as plain ones, classes as kinds."""
     if isinstance(value, type):
         return kind_for(value)
     if isinstance(value, Mapping):
-        return {as_data(key, kind_for): as_data(each, kind_for) for key, each in value.items()}
+        return {as_data(key, kind_for): as_data(inner, kind_for) for key, inner in value.items()}
     if isinstance(value, np.floating):
         return float(str(value))  # A float32's 0.1 is then 0.1, and not 0.10000000149.
     if isinstance(value, np.generic):
@@ -96,12 +96,12 @@ def as_data(value: Any, kind_for: Callable[[type], str]) -> Any:
         array = np.asarray(value)
         return as_data(list(array) if array.ndim else array[()], kind_for)
     if isinstance(value, list | tuple | range):
-        return [as_data(each, kind_for) for each in value]
+        return [as_data(inner, kind_for) for inner in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def look_up(settings: Settings, key: str) -> tuple[FieldInfo, Any] | None:
-    """The field that a key names, and its value. None if there is no such setting."""
+    """Return the field that a dotted key names and its value, or None if there is none."""
     field: FieldInfo | None = None
     node: Any = settings
     for part in split_key(key):
@@ -119,7 +119,7 @@ def look_up(settings: Settings, key: str) -> tuple[FieldInfo, Any] | None:
 
 
 def as_changes(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """As `Scenario.changed` takes them: None for "off", and a table before the keys inside it."""
+    """Return values for `Scenario.changed`: None for "off", and tables before the keys in them."""
     tables_first = sorted(pairs, key=lambda pair: len(split_key(pair[0])))
     return {key: None if value == OFF else value for key, value in tables_first}
 
@@ -137,7 +137,7 @@ def split_values(text: str) -> list[str]:
 
 
 def flattened(tables: Mapping[str, Any], *under: str) -> Iterator[tuple[str, Any]]:
-    """Each value of nested tables, by its dotted key."""
+    """Yield each value of nested tables with its dotted key, which begins with `under`."""
     for key, value in tables.items():
         if isinstance(value, dict) and value:
             yield from flattened(value, *under, key)

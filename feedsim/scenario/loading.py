@@ -22,12 +22,54 @@ _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "scenarios"
 
 
+TEMPLATE = Path(__file__).with_name("template.toml")
+
+
+def load(
+    scenario: str | Path, values: Mapping[str, Any] | None = None, *, kinds: Iterable[str] = ()
+) -> Scenario:
+    """Read a file or a bundled scenario, with `values` set over its own by dotted key.
+
+    Each of `kinds` that is a built-in ranker is first added as a policy, unless the file has it.
+    """
+    path = locate(scenario)
+    data = read_tables(path)
+    for kind in kinds:
+        if kind in KINDS["ranker"] and isinstance(data.setdefault("policies", {}), dict):
+            data["policies"].setdefault(kind, {"kind": kind})
+    # A user's files are not beside a bundled scenario, so its paths start from the working folder.
+    folder = path.parent.resolve()
+    code = PluginCode(Path.cwd() if folder == BUNDLED.resolve() else folder)
+    data = with_values(data, as_data(values or {}, code.kind_for))
+    source = f"{scenario} (with the values set over it)" if values else str(scenario)
+    return build(Origin(data, source, path.stem, code))
+
+
+def from_tables(data: dict[str, Any], name: str = "scenario") -> Scenario:
+    """Build a scenario from dictionaries shaped like the file's tables."""
+    code = PluginCode(Path.cwd())
+    return build(Origin(as_data(data, code.kind_for), name=name, code=code))
+
+
+def as_saved(path: Path, data: dict[str, Any], text_of: Callable[[str], str | None]) -> Scenario:
+    """Build the scenario of saved results, for reading only.
+
+    `text_of` returns the text of a plug-in file in the results, or None.
+    """
+    folder = path.parent.resolve()
+    paths = filter(None, map(plugin_path, texts_in([data.get(key) for key in _WITH_PLUGINS])))
+    sources = {name: text for name in paths if (text := text_of(name)) is not None}
+    code = PluginCode(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
+    return build(Origin(data, str(path), path.stem, code))
+
+
 def bundled() -> dict[str, Path]:
+    """Return the paths of the scenarios that come with feedsim, by name."""
     return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
 
 
 def locate(scenario: str | Path) -> Path:
-    """A path, or else the bundled scenario of that name."""
+    """Return a scenario's file, given its path, a results folder or a bundled scenario's name."""
     path, known = Path(scenario), bundled()
     if path.is_file():
         return path
@@ -57,44 +99,6 @@ def read_tables(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Text goes in straight double quotes, as does a "
             'name with spaces or non-English letters: [policies."my name"].'
         ) from None
-
-
-def load(
-    scenario: str | Path, values: Mapping[str, Any] | None = None, *, kinds: Iterable[str] = ()
-) -> Scenario:
-    """Read a file or a bundled scenario, with `values` set over its own by dotted key.
-
-    Each of `kinds` that is a built-in ranker is first added as a policy, unless the file has it.
-    """
-    path = locate(scenario)
-    data = read_tables(path)
-    for kind in kinds:
-        if kind in KINDS["ranker"] and isinstance(data.setdefault("policies", {}), dict):
-            data["policies"].setdefault(kind, {"kind": kind})
-    # Nothing of the user's lies beside a bundled scenario.
-    folder = path.parent.resolve()
-    code = PluginCode(Path.cwd() if folder == BUNDLED.resolve() else folder)
-    data = with_values(data, as_data(values or {}, code.kind_for))
-    source = f"{scenario} (with the values set over it)" if values else str(scenario)
-    return build(Origin(data, source, path.stem, code))
-
-
-def as_saved(path: Path, data: dict[str, Any], text_of: Callable[[str], str | None]) -> Scenario:
-    """The scenario of saved results, to be read. `text_of` gives a plug-in file's text, if any."""
-    folder = path.parent.resolve()
-    paths = filter(None, map(plugin_path, texts_in([data.get(key) for key in _WITH_PLUGINS])))
-    sources = {name: text for name in paths if (text := text_of(name)) is not None}
-    code = PluginCode(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
-    return build(Origin(data, str(path), path.stem, code))
-
-
-def from_tables(data: dict[str, Any], name: str = "scenario") -> Scenario:
-    """A scenario from dictionaries shaped like the file's tables."""
-    code = PluginCode(Path.cwd())
-    return build(Origin(as_data(data, code.kind_for), name=name, code=code))
-
-
-TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def write_new(name: str, like: str | None = None) -> Path:

@@ -17,29 +17,34 @@ from feedsim.scenario.dataset import DatasetSettings, LoadedDataset
 from feedsim.scenario.keys import OFF, as_data, with_values
 from feedsim.scenario.problems import Problem, problems_in, refuse
 
+Locate = Callable[[Path], str]
+"""A function from a data file's path to the text by which a scenario should name it."""
+
 
 @dataclass(frozen=True)
 class Origin:
-    """A worker is sent this, and builds the scenario anew."""
+    """A scenario's raw tables, plug-ins and dataset. A worker builds the scenario anew from it."""
 
     data: dict[str, Any]
     source: str = "The scenario"
-    """What messages call it."""
+    """The scenario's name in error messages."""
     name: str = "scenario"
     code: PluginCode = field(default_factory=lambda: PluginCode(Path.cwd()))
     dataset: LoadedDataset | None = None
 
-    def holding(self, data: dict[str, Any]) -> "Origin":
+    def with_tables(self, data: dict[str, Any]) -> "Origin":
+        """Return a copy for running, with other tables."""
         return replace(self, data=data, code=self.code.for_running())
 
     def with_values(self, values: Mapping[str, Any]) -> "Origin":
+        """Return a copy for running, with these dotted keys set."""
         code = self.code.for_running()
         return replace(self, data=with_values(self.data, as_data(values, code.kind_for)), code=code)
 
 
 def _dataset_class(table: str) -> type[DatasetSettings]:
-    found: type[DatasetSettings] = pkgutil.resolve_name(DATASETS[table])
-    return found
+    model: type[DatasetSettings] = pkgutil.resolve_name(DATASETS[table])
+    return model
 
 
 def with_dataset(origin: Origin) -> tuple[Origin, DatasetSettings | None]:
@@ -62,21 +67,17 @@ def with_dataset(origin: Origin) -> tuple[Origin, DatasetSettings | None]:
     return replace(origin, dataset=loaded), loaded.settings
 
 
-Locate = Callable[[Path], str]
-"""Given where a data file is, returns the text by which a scenario should name it."""
-
-
 def by_name(path: Path) -> str:
-    """Name a data file without its place, for a text that is only read."""
+    """Name a data file without its folder, for a scenario that will only be read."""
     return path.name
 
 
 def relocated(
-    tables: dict[str, Any], folder: Path, found: Mapping[str, Path], locate: Locate
+    tables: dict[str, Any], folder: Path, paths: Mapping[str, Path], locate: Locate
 ) -> dict[str, Any]:
     """Return the tables with each data file as `locate` names it, and plug-ins by their names.
 
-    `folder` is where the paths now start from. `found` has a dataset's files, if they were read.
+    `folder` is where the paths now start from. `paths` has a dataset's files, if they were read.
     """
 
     def moved(value: Any, key: list[str]) -> Any:
@@ -94,7 +95,7 @@ def relocated(
     for name in DATASETS.keys() & tables.keys():
         table = tables[name]
         old = {key: table[key] for key in _dataset_class(name).file_keys if key in table}
-        new = {key: locate(found.get(key) or find_file(text, folder)) for key, text in old.items()}
+        new = {key: locate(paths.get(key) or find_file(text, folder)) for key, text in old.items()}
         tables[name] = table | new
         if facts := table.get("recorded"):
             digests = {new[key]: facts["sha256"][text] for key, text in old.items()}

@@ -1,4 +1,4 @@
-"""All of a scenario's mistakes, told at once."""
+"""A scenario's mistakes, which are collected so that one error can list them all."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from feedsim.errors import InputError
+from feedsim.errors import InputError, suggest
 from feedsim.scenario.keys import join_key, split_key
 from feedsim.settings import explain
 
 _INTERNAL = ("ranker", "own_class", "(list)", "(table)")
+"""The parts of Pydantic's error locations that are not keys of the file."""
 _MOST_SHOWN = 40
 
 
 class Problem(NamedTuple):
+    """One mistake: its dotted key, what is wrong and how to fix it, and the value if any."""
+
     key: str
     text: str
     value: Any = None
@@ -27,6 +30,7 @@ class Problem(NamedTuple):
 
 
 def problems_in(failure: ValidationError, under: Iterable[str] = ()) -> Iterator[Problem]:
+    """Yield Pydantic's errors as problems, with keys that begin with `under`."""
     for error in failure.errors():
         key, place = join_key(under), error["loc"]
         for number, part in enumerate(place):
@@ -39,13 +43,24 @@ def problems_in(failure: ValidationError, under: Iterable[str] = ()) -> Iterator
         yield Problem(key, explain(error), error["input"])
 
 
+def unknown_policy(key: str, name: str, policies: Iterable[str]) -> Problem:
+    return Problem(key, f"is not a policy here. {suggest(name, policies)}", name)
+
+
 def value_at(data: Any, key: str) -> Any:
+    """Return the value at a dotted key of raw tables, or None."""
     for part in split_key(key):
         data = data.get(part) if isinstance(data, dict) else None
     return data
 
 
+def table_in(data: dict[str, Any], name: str) -> dict[str, Any]:
+    """Return a raw table, or an empty one if it is absent or is not a table."""
+    return table if isinstance(table := data.get(name), dict) else {}
+
+
 def refuse(source: str, problems: list[Problem]) -> InputError:
+    """Return the error to raise for the problems of the scenario called `source`."""
     count = f"{len(problems)} mistakes" if len(problems) > 1 else "a mistake"
     lines = [f"  {problem}" for problem in problems[:_MOST_SHOWN]]
     return InputError("\n".join([f"{source} has {count}:", *lines]))

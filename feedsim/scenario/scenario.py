@@ -1,16 +1,16 @@
-"""The validated, frozen scenario."""
+"""The validated, frozen scenario, and the steps that build it from raw tables."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 from pydantic import PrivateAttr, ValidationError
 
 from feedsim.errors import InputError, suggest
 from feedsim.plugins.choice import Choice, choices_in, installed
-from feedsim.plugins.code import UnloadedPlugin, file_name, plugin_path, texts_in
+from feedsim.plugins.code import PluginCode, UnloadedPlugin, file_name, plugin_path, texts_in
 from feedsim.policies.settings import PolicySettings
 from feedsim.randomness import KeyedRng
 from feedsim.registry import KINDS
@@ -18,7 +18,7 @@ from feedsim.scenario.dataset import DatasetContent, DatasetSettings
 from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
 from feedsim.scenario.origin import Locate, Origin, relocated, with_dataset
-from feedsim.scenario.problems import Problem, problems_in, refuse, value_at
+from feedsim.scenario.problems import Problem, problems_in, refuse, table_in, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import (
     LOOP_SWITCH,
@@ -29,17 +29,22 @@ from feedsim.scenario.schema import (
     split_metrics,
 )
 from feedsim.scenario.sliders import slider_problems
-from feedsim.settings import is_live
+from feedsim.settings import Settings, is_live
 from feedsim.world.dataset import Cast
+
+S = TypeVar("S", bound=Settings)
+Place = tuple[str, str]
+"""Where a policy's table is in the file: ("policies", NAME) or ("warm_up", "policy")."""
+_WINDOW = "no_repeat_items"
 
 
 class Scenario(ScenarioSchema):
-    """Made by `load` or `build`. To alter one, use `changed`."""
+    """A world, its policies and how to compare them. Get one from `load`; alter it by `changed`."""
 
     _origin: Origin = PrivateAttr()
     _warm_up_policy: PolicySettings | None = PrivateAttr()
     _implied: list[str] = PrivateAttr()
-    """The keys whose values a dataset settled."""
+    """The dotted keys whose values came from a dataset, and not from the file."""
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r} with the policies {', '.join(self.policies)}>"
@@ -58,7 +63,7 @@ class Scenario(ScenarioSchema):
 
     @property
     def source(self) -> str:
-        """What messages call it."""
+        """The scenario's name in error messages."""
         return self._origin.source
 
     @property
@@ -84,6 +89,7 @@ class Scenario(ScenarioSchema):
         return self.dataset_content.bytes_needed() if self.dataset_content else 0
 
     def cast(self, keyed_rng: KeyedRng) -> Cast | None:
+        """Return the dataset's users and items as one run plays them, or None without a dataset."""
         content = self.dataset_content
         return content.cast(self.users.initial, self.items.starting, keyed_rng) if content else None
 
@@ -92,7 +98,7 @@ class Scenario(ScenarioSchema):
         return {self.dataset.table: self.dataset.summary(self)} if self.dataset else {}
 
     def is_written(self, key: str) -> bool:
-        """Whether a dotted key was given, and not left to its default."""
+        """Return whether a dotted key was given, and not left to its default."""
         return value_at(self._origin.data, key) is not None
 
     @property
@@ -105,28 +111,26 @@ class Scenario(ScenarioSchema):
         return {file_name(path): text for path, text in self._origin.code.sources.items()}
 
     def choices(self) -> list[Choice]:
-        """The parts of every policy, the warm-up's too, and its own mechanisms and metrics."""
+        """Return every chosen class: the policies' parts, and the user's mechanisms and metrics."""
         policies = filter(None, [*self.policies.values(), self._warm_up_policy])
         parts = [choice for policy in policies for choice in choices_in(policy)]
         return [*parts, *self.world_choices().values()]
 
     def unloaded_plugins(self) -> list[str]:
-        """The files and installed plug-ins that came with saved results, and were not imported."""
-        found = []
+        """Return the files and other plug-ins that came with saved results, and were not loaded."""
+        names = []
         for choice in self.choices():
-            if choice.part is UnloadedPlugin:
-                # A plug-in's own settings may name others, as a tiered pool's do its gate.
-                texts = [choice.kind, *texts_in(choice.settings.model_dump())]
-                found += (
-                    []
-                    if plugin_path(choice.kind)
-                    else [choice.kind + " (installed)" * (":" not in choice.kind)]
-                )
-                found += [str(self._origin.code.folder / p) for p in map(plugin_path, texts) if p]
-        return list(dict.fromkeys(found))
+            if choice.part is not UnloadedPlugin:
+                continue
+            if not plugin_path(choice.kind):
+                names.append(choice.kind if ":" in choice.kind else f"{choice.kind} (installed)")
+            # A plug-in's settings may name other plug-ins, as a tiered pool's name its gate.
+            texts = [choice.kind, *texts_in(choice.settings.model_dump())]
+            names += [str(self._origin.code.folder / p) for p in map(plugin_path, texts) if p]
+        return list(dict.fromkeys(names))
 
     def runnable(self) -> "Scenario":
-        """Itself, but one from saved results must first pass the checks that reading skips."""
+        """Return the scenario for running. One from saved results is first checked in full."""
         if plugins := self.unloaded_plugins():
             raise InputError(
                 f"{self.source} came with saved results, so its plug-ins were not loaded: "
@@ -136,6 +140,7 @@ class Scenario(ScenarioSchema):
         return self.changed({}) if self._origin.code.only_to_read else self
 
     def is_for_running(self) -> bool:
+        """Return whether all its classes are loaded, so that every check can be made."""
         return not (self._origin.code.only_to_read or self.unloaded_plugins())
 
     def switched_on(self) -> frozenset[str]:
@@ -143,15 +148,15 @@ class Scenario(ScenarioSchema):
         return super().switched_on() | ({"signups"} if signups else set())
 
     def diverging(self) -> list[str]:
-        rules = {
-            str(own.eligibility and own.eligibility.as_table()) for own in self.policies.values()
-        }
-        return super().diverging() + ["an eligibility that they do not share"] * (len(rules) > 1)
+        causes, policies = super().diverging(), self.policies.values()
+        if len({str(p.eligibility and p.eligibility.as_table()) for p in policies}) > 1:
+            causes.append("an eligibility that they do not share")
+        return causes
 
     def start_day(self, policy: str) -> int:
-        """The day on which a policy takes over from the baseline."""
-        own = self.policies[policy].switch_day
-        return self.switch_day if own is None or policy == self.baseline_name else own
+        """Return the day on which a policy takes over from the baseline."""
+        day = self.policies[policy].switch_day
+        return self.switch_day if day is None or policy == self.baseline_name else day
 
     @property
     def rivals(self) -> list[str]:
@@ -168,38 +173,27 @@ class Scenario(ScenarioSchema):
         return any(ranker.kind == "oracle" for ranker in self.policies[policy].rankers)
 
     def changed(self, values: Mapping[str, Any]) -> "Scenario":
-        """The scenario with these dotted keys set, or removed where the value is None."""
+        """Return the scenario with these dotted keys set, or removed where the value is None."""
         return build(self._origin.with_values(values))
 
     def titled(self) -> "Scenario":
-        """With its name for a title if it has none, since a saved copy is called scenario.toml."""
+        """Return the scenario with a title, by default its name, which a saved copy would lose."""
         return self if self.title else self.changed({"title": self.name})
 
     def on_day(self, day: int) -> "Scenario":
-        """The settings in force on a day, once its `[[changes]]` are made."""
+        """Return the scenario as it stands on a day, once its `[[changes]]` so far are made."""
         due = sorted((change for change in self.changes if change.day <= day), key=lambda c: c.day)
         values = {change.key: change.value for change in due}
         return _validate(self._origin.with_values(values))
 
     def comparing(self, names: Sequence[str | type]) -> "Scenario":
-        """Only the named policies: from the file, or a ranker's kind or class. The first leads."""
-        origin = self._origin.holding(data := self._origin.data)
-        policies, names = {}, as_data(names, origin.code.kind_for)
-        for name in names:
-            label, table = name, data["policies"].get(name)
-            if table is None and (".py:" in name or name.endswith(".py")):
-                path, _, label = name.rpartition(":")
-                here = Path(path).is_file()
-                table = {"kind": f"{Path(path).resolve()}:{label}" if here else name}
-            elif table is None and ":" in name:
-                label, table = re.split("[:.]", name)[-1], {"kind": name}
-            elif table is None:
-                if name not in (kinds := [*KINDS["ranker"], *installed("ranker")]):
-                    hint = suggest(name, dict.fromkeys([*self.policies, *kinds]))
-                    raise InputError(
-                        f"{name} is no policy in {self._origin.source}, nor a kind. {hint}"
-                    )
-                table = {"kind": name}
+        """Return the scenario with only these policies, of which the first is the baseline.
+
+        Each is a policy of the file, a ranker's kind, or a ranker's class.
+        """
+        origin = self._origin.with_tables(data := self._origin.data)
+        policies, kinds = {}, as_data(names, origin.code.kind_for)
+        for label, table in map(self._policy_named, kinds):
             if label in policies:
                 raise InputError(f"{label} is named twice. Name each policy once.")
             policies[label] = table
@@ -210,44 +204,58 @@ class Scenario(ScenarioSchema):
 
         baseline = next(iter(policies))
         policies[baseline] = {k: v for k, v in policies[baseline].items() if k != "switch_day"}
-        kept = {
-            key: list(filter(still_applies, data.get(key, []))) for key in ("changes", "sliders")
-        }
-        about_own_policies = "lesson", "sweep", "offline"
-        rest = {key: value for key, value in data.items() if key not in about_own_policies}
+        # These three tables are about the file's own set of policies.
+        rest = {k: v for k, v in data.items() if k not in ("lesson", "sweep", "offline")}
+        for key in "changes", "sliders":
+            rest[key] = list(filter(still_applies, data.get(key, [])))
         if self.tune:
             rest["tune"] = self.tune.about(policies)
-        if self.warm_up and self.warm_up.policy not in names:
+        if self.warm_up and self.warm_up.policy not in kinds:
             rest["warm_up"] = self._warm_up_in_full()
-        return build(origin.holding(rest | kept | {"policies": policies, "baseline": baseline}))
+        return build(origin.with_tables(rest | {"policies": policies, "baseline": baseline}))
+
+    def _policy_named(self, name: str) -> tuple[str, dict[str, Any]]:
+        """Return the label and the raw table for a policy of the file, or for a ranker's kind."""
+        if (table := self._origin.data["policies"].get(name)) is not None:
+            return name, table
+        if ".py:" in name or name.endswith(".py"):
+            path, _, label = name.rpartition(":")
+            kind = f"{Path(path).resolve()}:{label}" if Path(path).is_file() else name
+            return label, {"kind": kind}
+        if ":" in name:
+            return re.split("[:.]", name)[-1], {"kind": name}
+        if name not in (kinds := [*KINDS["ranker"], *installed("ranker")]):
+            hint = suggest(name, dict.fromkeys([*self.policies, *kinds]))
+            raise InputError(f"{name} is no policy in {self.source}, nor a kind. {hint}")
+        return name, {"kind": name}
 
     def with_loop_cut(self) -> "Scenario":
         """Return the control for `[growth]`, in which arrivals stay at their rates of day 0."""
-        changes = [each.model_dump() for each in self.changes if each.key != LOOP_SWITCH]
+        changes = [change.model_dump() for change in self.changes if change.key != LOOP_SWITCH]
         return self.changed({LOOP_SWITCH: False, "changes": changes})
 
     def with_fixed_past(self) -> "Scenario":
-        """With the warm-up's own copy of the policy that it names, which later changes spare."""
+        """Return the scenario with the warm-up's policy copied, so that later edits spare it."""
         if not self.warm_up or not isinstance(self.warm_up.policy, str):
             return self
         return self.changed({"warm_up": self._warm_up_in_full()})
 
     def _warm_up_in_full(self) -> dict[str, Any]:
-        """The file's `warm_up`, with a policy's table in place of its name."""
+        """Return the raw `warm_up` table, with its policy's table in place of that name."""
         data = self._origin.data
         policy = data["warm_up"]["policy"]
         table = data["policies"][policy] if isinstance(policy, str) else policy
         return {**data["warm_up"], "policy": table}
 
     def with_policy(self, name: str, source: "Scenario", policy: str) -> "Scenario":
-        """With a copy of a policy of `source`, and of the changes made to it, under this name."""
+        """Return the scenario with a policy of `source`, and its `[[changes]]`, added as `name`."""
         data, theirs = self._origin.data, source._origin.data
         changes = list(data.get("changes", []))
         for change in theirs.get("changes", []):
             if (parts := split_key(change["key"]))[:2] == ["policies", policy]:
                 changes.append(change | {"key": join_key(["policies", name, *parts[2:]])})
         policies = data["policies"] | {name: dict(theirs["policies"][policy])}
-        return build(self._origin.holding(data | {"policies": policies, "changes": changes}))
+        return build(self._origin.with_tables(data | {"policies": policies, "changes": changes}))
 
     def to_toml(self, locate: Locate = str) -> str:
         """Return every setting, defaults included, so that a change of default changes nothing.
@@ -257,17 +265,17 @@ class Scenario(ScenarioSchema):
         origin = self._origin
         # Today's defaults are not what an older run had.
         tables = origin.data if origin.code.only_to_read else self._tables()
-        found = origin.dataset.paths if origin.dataset else {}
-        return tomli_w.dumps(relocated(tables, origin.code.folder, found, locate))
+        paths = origin.dataset.paths if origin.dataset else {}
+        return tomli_w.dumps(relocated(tables, origin.code.folder, paths, locate))
 
     def _tables(self) -> dict[str, Any]:
-        tables = self.model_copy(update={"baseline": self.baseline_name}).model_dump(
-            exclude_none=True
-        )
+        """Return every setting as raw tables, except those that a dataset implied."""
+        explicit = self.model_copy(update={"baseline": self.baseline_name})
+        tables = explicit.model_dump(exclude_none=True)
         if self._warm_up_policy and isinstance(tables["warm_up"]["policy"], dict):
             tables["warm_up"]["policy"] = self._warm_up_policy.model_dump(exclude_none=True)
         tables["metrics"] |= tables.pop("own_metrics")
-        for key in self._implied:  # They follow from the facts, and a sweep may try another file.
+        for key in self._implied:  # A sweep may try another data file, which implies other values.
             table, name = key.split(".")
             tables.get(table, {}).pop(name, None)
             if table not in self._origin.data and table in ("topics", "creators"):
@@ -286,76 +294,115 @@ def build(origin: Origin) -> Scenario:
 
 
 def _validate(origin: Origin) -> Scenario:
+    """Build the scenario, with every check but those of its `[[changes]]` and sliders."""
     origin, dataset = with_dataset(origin)
     implied = dataset.implied_values(origin.data) if dataset and dataset.recorded else {}
     data = migrated(with_values(origin.data, implied) if implied else origin.data)
-    problems = list(outline_problems(data))
-    tables = data["policies"] if isinstance(data.get("policies"), dict) else {}
 
-    placed = {("policies", name): table for name, table in tables.items()}
-    thresholds, metric_tables = split_metrics(data.get("metrics", {}))
-    run_settings, parsed, own_metrics = None, {}, {}
-    context: dict[str, Any]
-    try:
-        rest = {key: value for key, value in data.items() if key != "policies"}
-        rest |= {"metrics": thresholds} | ({dataset.table: dataset} if dataset else {})
-        context = {"sibling_keys": ["policies"], "code": origin.code}
-        run_settings = RunSettings.model_validate(rest, context=context)
-    except ValidationError as failure:
-        problems += problems_in(failure)
-    warm_up = run_settings.warm_up.policy if run_settings and run_settings.warm_up else None
-    if isinstance(warm_up, dict):
-        placed["warm_up", "policy"] = warm_up
-    context = {"code": origin.code, "switch_day": run_settings.switch_day if run_settings else 0}
-    for place, table in placed.items():
-        try:
-            parsed[place] = PolicySettings.model_validate(table, context=context)
-        except ValidationError as failure:
-            problems += problems_in(failure, list(place))
-    for name, table in metric_tables.items():
-        try:
-            own_metrics[name] = OwnMetric.model_validate(table, context=context)
-        except ValidationError as failure:
-            problems += problems_in(failure, ["metrics", name])
+    parser = _Parser(data, origin.code)
+    run_settings = parser.run_settings(dataset)
+    policies = parser.policies(run_settings)
+    own_metrics = parser.own_metrics()
     if run_settings is None:
-        raise refuse(origin.source, problems)
-    if dataset and dataset.recorded and "no_repeat_items" not in run_settings.feed.model_fields_set:
-        window = {"no_repeat_items": dataset.default_no_repeat_items(run_settings)}
-        run_settings = run_settings.model_copy(
-            update={"feed": run_settings.feed.model_copy(update=window)}
-        )
+        raise refuse(origin.source, parser.problems)
 
-    policies = {name: policy for (top, name), policy in parsed.items() if top == "policies"}
-    scenario = Scenario.model_construct(
-        **dict(run_settings), policies=policies, own_metrics=own_metrics
-    )
+    scenario = _assembled(run_settings, policies, own_metrics)
     scenario._origin, scenario._implied = origin, list(implied)
-    serving = ("policies", warm_up) if isinstance(warm_up, str) else ("warm_up", "policy")
-    scenario._warm_up_policy = parsed.get(serving)
-    for_running = scenario.is_for_running()
-    problems += dataset.problems(scenario) if dataset and for_running else ()
-    problems += world_problems(scenario) if for_running else ()
-    problems += scenario.offline.problems(tables) if scenario.offline else ()
-    for place, policy in parsed.items() if for_running else ():
-        problems += policy_problems(scenario, list(place), policy, placed[place])
-    if problems := problems or list(limit_problems(scenario) if for_running else ()):
+    problems = [*parser.problems, *_conflicts(scenario, data, policies)]
+    if not problems and scenario.is_for_running():  # Only a sound scenario has a size.
+        problems = list(limit_problems(scenario))
+    if problems:
         raise refuse(origin.source, problems)
     return scenario
 
 
+class _Parser:
+    """Validates a scenario's tables one by one, and collects the mistakes of all of them."""
+
+    def __init__(self, data: dict[str, Any], code: PluginCode) -> None:
+        self._data, self._code = data, code
+        self._thresholds, self._metrics = split_metrics(data.get("metrics", {}))
+        self.problems = list(outline_problems(data))
+
+    def run_settings(self, dataset: DatasetSettings | None) -> RunSettings | None:
+        tables = {key: value for key, value in self._data.items() if key != "policies"}
+        tables |= {"metrics": self._thresholds} | ({dataset.table: dataset} if dataset else {})
+        run = self._parse(RunSettings, tables, (), sibling_keys=["policies"])
+        if run and dataset and dataset.recorded and _WINDOW not in run.feed.model_fields_set:
+            feed = run.feed.model_copy(update={_WINDOW: dataset.default_no_repeat_items(run)})
+            return run.model_copy(update={"feed": feed})
+        return run
+
+    def policies(self, run: RunSettings | None) -> dict[Place, PolicySettings]:
+        """Return the valid policies, with the warm-up's if it has a table of its own."""
+        tables = {("policies", name): t for name, t in table_in(self._data, "policies").items()}
+        if run and run.warm_up and isinstance(run.warm_up.policy, dict):
+            tables["warm_up", "policy"] = run.warm_up.policy
+        switch_day = run.switch_day if run else 0
+        return {
+            place: policy
+            for place, table in tables.items()
+            if (policy := self._parse(PolicySettings, table, place, switch_day=switch_day))
+        }
+
+    def own_metrics(self) -> dict[str, OwnMetric]:
+        return {
+            name: metric
+            for name, table in self._metrics.items()
+            if (metric := self._parse(OwnMetric, table, ("metrics", name)))
+        }
+
+    def _parse(self, model: type[S], table: Any, place: Sequence[str], **context: Any) -> S | None:
+        try:
+            return model.model_validate(table, context={"code": self._code, **context})
+        except ValidationError as failure:
+            self.problems += problems_in(failure, place)
+            return None
+
+
+def _assembled(
+    run: RunSettings, policies: dict[Place, PolicySettings], own_metrics: dict[str, OwnMetric]
+) -> Scenario:
+    named = {name: policy for (top, name), policy in policies.items() if top == "policies"}
+    scenario = Scenario.model_construct(**dict(run), policies=named, own_metrics=own_metrics)
+    if run.warm_up and isinstance(run.warm_up.policy, str):
+        scenario._warm_up_policy = named.get(run.warm_up.policy)
+    else:
+        scenario._warm_up_policy = policies.get(("warm_up", "policy"))
+    return scenario
+
+
+def _conflicts(
+    scenario: Scenario, data: dict[str, Any], policies: dict[Place, PolicySettings]
+) -> Iterator[Problem]:
+    """Yield the mistakes between tables. Most are not looked for in saved results."""
+    if scenario.offline:
+        yield from scenario.offline.problems(table_in(data, "policies"))
+    if not scenario.is_for_running():
+        return
+    if scenario.dataset:
+        yield from scenario.dataset.problems(scenario)
+    yield from world_problems(scenario)
+    for (top, name), policy in policies.items():
+        yield from policy_problems(scenario, [top, name], policy, data[top][name])
+
+
 def _change_problems(scenario: Scenario) -> Iterator[Problem]:
-    sound = True
+    """Yield the mistakes in `[[changes]]`: first in their keys and days, then in their values."""
+    keys_are_live = True
     for number, change in enumerate(scenario.changes):
-        found = look_up(scenario, change.key)
-        if found is None or not is_live(found[0]):
-            sound = False
-            fault = "cannot change in mid-run" if found else "is not a setting of this scenario"
+        field, _ = look_up(scenario, change.key) or (None, None)
+        if field is None or not is_live(field):
+            keys_are_live = False
+            fault = "cannot change in mid-run" if field else "is not a setting of this scenario"
             fix = "The settings reference marks the live ones."
             yield Problem(f"changes[{number}].key", f"{fault}. {fix}", change.key)
         if scenario.requests and change.day >= (days := expected_days(scenario)):
             fix = f"the requests run out after about {days:.0f} days. Make it earlier."
             yield Problem(f"changes[{number}].day", fix, change.day)
-    for day in sorted({change.day for change in scenario.changes}) if sound else ():
+    if not keys_are_live:
+        return
+    for day in sorted({change.day for change in scenario.changes}):
         try:
             scenario.on_day(day)
         except InputError as error:

@@ -3,94 +3,28 @@
 import copy
 import inspect
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from feedsim.errors import suggest
 from feedsim.measures import Better, MetricPeriod, MetricSettings, MetricSpec, Unit
 from feedsim.plugins.choice import Choice, OneOf, TableWithChoice
 from feedsim.plugins.code import StandIn
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.problems import Problem
+from feedsim.scenario.problems import Problem, table_in, unknown_policy, value_at
 from feedsim.scenario.sliders import Slider
 from feedsim.scenario.study_tables import ObjectiveSettings, SweepSettings, TuneSettings
 from feedsim.settings import Settings, explain, setting
 from feedsim.world.settings import WorldSettings
 
 FORMAT = 2
-"""Of scenarios and of results."""
-_UNMATCHED = ("No baseline matches the log,", "No baseline was fitted to the log,")
-"""In release 0.2.0, only a caveat that began so told that `calibrate` had matched no baseline."""
-
-
-def migrated(data: dict[str, Any]) -> dict[str, Any]:
-    """The tables in today's format, with the meaning that they had in their own."""
-    if str(data.get("caveat")).startswith(_UNMATCHED):
-        data = {"baseline_matches_log": False} | data
-    if data.get("format") != 1 or isinstance(data["format"], bool | float):
-        return data
-    data = copy.deepcopy(data) | {"format": FORMAT}
-    tables = list(policies.values()) if isinstance(policies := data.get("policies"), dict) else []
-    tables += [warm_up.get("policy")] if isinstance(warm_up := data.get("warm_up"), dict) else []
-    for table in tables:
-        if isinstance(table, dict):
-            table.setdefault("counts", "lifetime")  # Format 1 knew no others.
-    return data
-
-
-class OwnMetric(TableWithChoice):
-    """A metric of your own. Its class's settings stand beside `kind`."""
-
-    choice_field = "own_class"
-    own_class: Annotated[Choice, OneOf("metric")]
-    label: str | None = setting(None, "Absent: the class's, or else the name", max_length=60)
-    unit: Unit | None = setting(None, "Absent: the class's")
-    better: Better | None = setting(None, "Absent: the class's")
-    meaning: str | None = setting(None, "Absent: the class's docstring")
-
-    @model_validator(mode="after")
-    def _filled_in(self) -> Self:
-        """From the class, so that saved results can tell of it without running it."""
-        if issubclass(own := self.own_class.part, StandIn):
-            return self
-        told = {key: getattr(own, key) for key in ("label", "unit", "better")}
-        told["meaning"] = " ".join(inspect.cleandoc(own.__doc__ or "").split("\n\n")[0].split())
-        for key, value in told.items():
-            allowed: Any = type(self).model_fields[key].annotation
-            try:
-                TypeAdapter(allowed).validate_python(value)
-            except ValidationError as failure:
-                fault = explain(failure.errors()[0])
-                raise ValueError(f"the {key} of {own.__name__} {fault}") from None
-        return self.model_copy(update={k: v for k, v in told.items() if getattr(self, k) is None})
-
-    def spec(self, name: str) -> MetricSpec:
-        def measure(period: MetricPeriod) -> float | None:
-            return period.own_value(name)
-
-        label = self.label or name.replace("_", " ").capitalize()
-        meaning = self.meaning or "A metric of the scenario's own"
-        return MetricSpec(name, label, self.unit or "index", self.better, meaning, measure)
-
-
-def split_metrics(table: Any) -> tuple[Any, dict[str, Any]]:
-    """`[metrics]` without the tables of own metrics, and those."""
-    if not isinstance(table, dict):
-        return table, {}
-    own = {
-        name: value
-        for name, value in table.items()
-        if name not in MetricSettings.model_fields
-        and (isinstance(value, dict) or (isinstance(value, str) and ":" in value))
-    }
-    rest = {key: value for key, value in table.items() if key not in own}
-    return rest, {name: {"kind": v} if isinstance(v, str) else v for name, v in own.items()}
-
-
+"""The version of the file format, for both scenarios and results."""
 MOST_SEEDS = 10_000
 MOST_DAYS = 20_000
 LOOP_SWITCH = "growth.follows_feed"
+"""The setting that lets arrivals follow the feed. A control run turns it off."""
+_UNMATCHED = ("No baseline matches the log,", "No baseline was fitted to the log,")
+"""The openings of the caveats by which release 0.2.0 marked a baseline as unlike the log."""
 
 
 class Change(Settings):
@@ -98,10 +32,10 @@ class Change(Settings):
 
     day: int = setting(..., "The first day with the new value", ge=0)
     key: str = setting(..., "The setting's dotted key")
-    value: Any = setting(..., "Its new value")
+    value: Any = setting(..., "The setting's new value")
 
 
-def _a_policy(value: Any) -> Any:
+def _check_policy(value: Any) -> Any:
     if not isinstance(value, str | dict):
         raise ValueError('must name a policy in quotes, or be a table { kind = "..." }.')
     return value
@@ -110,8 +44,8 @@ def _a_policy(value: Any) -> Any:
 class WarmUp(Settings):
     """Days before day 0, from which every policy learns, and which no result counts."""
 
-    days: int = setting(..., "How many", ge=0, le=MOST_DAYS)
-    policy: Annotated[str | dict[str, Any], BeforeValidator(_a_policy)] = setting(
+    days: int = setting(..., "Length of the warm-up in days", ge=0, le=MOST_DAYS)
+    policy: Annotated[str | dict[str, Any], BeforeValidator(_check_policy)] = setting(
         ..., "The name of the policy that serves, or a policy's table"
     )
 
@@ -151,7 +85,7 @@ class OfflineSettings(Settings):
         for number, name in enumerate(self.targets):
             key = f"offline.targets[{number}]"
             if name not in policies:
-                yield Problem(key, f"is not a policy here. {suggest(name, policies)}", name)
+                yield unknown_policy(key, name, policies)
             elif name in self.targets[:number]:
                 yield Problem(key, "is named twice. Remove it.", name)
         if policies and set(policies) <= set(self.targets):
@@ -159,8 +93,48 @@ class OfflineSettings(Settings):
             yield Problem("offline.targets", fix, self.targets)
 
 
+class OwnMetric(TableWithChoice):
+    """A metric of your own. Its class's settings stand beside `kind`."""
+
+    choice_field = "own_class"
+    own_class: Annotated[Choice, OneOf("metric")]
+    label: str | None = setting(
+        None, "Name in reports. Absent: the class's label, or else NAME", max_length=60
+    )
+    unit: Unit | None = setting(None, "How values are shown. Absent: the class's unit")
+    better: Better | None = setting(None, "Which direction is good. Absent: the class's")
+    meaning: str | None = setting(None, "What it measures. Absent: the class's docstring")
+
+    @model_validator(mode="after")
+    def _filled_in(self) -> Self:
+        """Copy what is absent from the class, so that saved results need not import it."""
+        if issubclass(part := self.own_class.part, StandIn):
+            return self
+        values = {key: getattr(part, key) for key in ("label", "unit", "better")}
+        values["meaning"] = " ".join(inspect.cleandoc(part.__doc__ or "").split("\n\n")[0].split())
+        for key, value in values.items():
+            allowed: Any = type(self).model_fields[key].annotation
+            try:
+                TypeAdapter(allowed).validate_python(value)
+            except ValidationError as failure:
+                fault = explain(failure.errors()[0])
+                raise ValueError(f"the {key} of {part.__name__} {fault}") from None
+        absent = {key: value for key, value in values.items() if getattr(self, key) is None}
+        return self.model_copy(update=absent)
+
+    def spec(self, name: str) -> MetricSpec:
+        def measure(period: MetricPeriod) -> float | None:
+            metric = period.own_metrics[name]
+            sums = {tally: period.tally[f"{name}: {tally}"] for tally in metric.tallies}
+            return cast(float | None, metric.value(sums))
+
+        label = self.label or name.replace("_", " ").capitalize()
+        meaning = self.meaning or "A metric of the scenario's own"
+        return MetricSpec(name, label, self.unit or "index", self.better, meaning, measure)
+
+
 class RunSettings(WorldSettings):
-    """A scenario but for its policies."""
+    """Every setting of a scenario except its policies."""
 
     format: Literal[1, 2] = setting(
         FORMAT, 'The version of the file format. In 1, policies have counts = "lifetime"'
@@ -171,7 +145,9 @@ class RunSettings(WorldSettings):
         None, "`calibrate` writes false if it matched no baseline. Nothing is then recommended"
     )
     days: int | None = setting(None, "The run ends after this many days", ge=1, le=MOST_DAYS)
-    requests: int | None = setting(None, "Or after this many requests", ge=1, le=10**10)
+    requests: int | None = setting(
+        None, "The run ends after this many requests, in place of days", ge=1, le=10**10
+    )
     seeds: int = setting(5, "Repetitions, each in a world of its own", ge=1, le=MOST_SEEDS)
     seed: int = setting(0, "The first seed", ge=0, le=2**62)
     baseline: str | None = setting(None, "The policy to compare with. Absent: the first")
@@ -188,15 +164,16 @@ class RunSettings(WorldSettings):
 
     @property
     def first_day(self) -> int:
-        """Below 0 if there is a warm-up."""
+        """The day on which the run begins: 0, or minus the length of the warm-up."""
         return -self.warm_up.days if self.warm_up else 0
 
     @property
     def negligible(self) -> float:
+        """The share of the baseline's objective below which a gain does not matter."""
         return (self.objective or ObjectiveSettings()).negligible
 
     def ever_has(self, key: str) -> bool:
-        """Whether a rate such as items.per_day is above 0, or is changed in mid-run."""
+        """Return whether a setting such as items.per_day is above 0, or is changed in mid-run."""
         table, name = key.split(".")
         later = any(change.key == key for change in self.changes)
         return bool(getattr(self, table) and (getattr(getattr(self, table), name) or later))
@@ -208,7 +185,7 @@ class RunSettings(WorldSettings):
 
     @property
     def arrival_ceiling(self) -> float:
-        """The multiple of the written rates of users and creators for which a run keeps rows."""
+        """The most by which `[growth]` can multiply the rates of sign-ups and new creators."""
         return self.growth.largest_factor if self.growth else 1.0
 
     @property
@@ -222,18 +199,47 @@ class RunSettings(WorldSettings):
 
 
 class ScenarioSchema(RunSettings):
+    """Every setting of a scenario, as data. `Scenario` adds where it came from."""
+
     policies: Annotated[dict[str, PolicySettings], Field(min_length=1)] = setting(
         ..., 'A table for each policy, such as [policies.greedy] with kind = "greedy"'
     )
     own_metrics: dict[str, OwnMetric] = Field(default={})
-    """The tables under `[metrics]`."""
+    """The user's own metrics, which the file has as tables under `[metrics]`."""
 
     @property
     def dataset_bytes(self) -> int:
-        """The memory that a dataset takes. Only a `Scenario` can have read one."""
+        """The memory that a dataset takes. `Scenario`, which holds the data, overrides this."""
         return 0
 
     def world_choices(self) -> dict[str, Choice]:
-        """Its own mechanisms and metrics, by their tables' keys."""
-        mechanisms = {f"mechanisms.{name}": own for name, own in (self.mechanisms or {}).items()}
-        return mechanisms | {f"metrics.{n}": own.own_class for n, own in self.own_metrics.items()}
+        """Return the user's own mechanisms and metrics, by the dotted keys of their tables."""
+        mechanisms = {f"mechanisms.{name}": c for name, c in (self.mechanisms or {}).items()}
+        return mechanisms | {f"metrics.{n}": m.own_class for n, m in self.own_metrics.items()}
+
+
+def split_metrics(table: Any) -> tuple[Any, dict[str, Any]]:
+    """Split `[metrics]` into its thresholds and the tables of the user's own metrics."""
+    if not isinstance(table, dict):
+        return table, {}
+    own = {
+        name: value
+        for name, value in table.items()
+        if name not in MetricSettings.model_fields
+        and (isinstance(value, dict) or (isinstance(value, str) and ":" in value))
+    }
+    rest = {key: value for key, value in table.items() if key not in own}
+    return rest, {name: {"kind": v} if isinstance(v, str) else v for name, v in own.items()}
+
+
+def migrated(data: dict[str, Any]) -> dict[str, Any]:
+    """Return the tables in the current format, with the meaning that they had in theirs."""
+    if str(data.get("caveat")).startswith(_UNMATCHED):
+        data = {"baseline_matches_log": False} | data
+    if data.get("format") != 1 or isinstance(data["format"], bool | float):
+        return data
+    data = copy.deepcopy(data) | {"format": FORMAT}
+    for table in *table_in(data, "policies").values(), value_at(data, "warm_up.policy"):
+        if isinstance(table, dict):
+            table.setdefault("counts", "lifetime")  # Format 1 knew no others.
+    return data

@@ -24,9 +24,9 @@ class Slider(Settings):
 
     key: str = setting(..., "The dotted key of a number, or of a true-or-false setting")
     label: str = setting(..., "The control's caption")
-    low: float | None = setting(None, "A number's lowest value")
-    high: float | None = setting(None, "Its highest value")
-    step: float | None = setting(None, "Its step", gt=0)
+    low: float | None = setting(None, "Lowest value, for a number")
+    high: float | None = setting(None, "Highest value, for a number")
+    step: float | None = setting(None, "Size of a step, for a number", gt=0)
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:
@@ -40,12 +40,16 @@ class Slider(Settings):
 
 
 def number_type(field: FieldInfo) -> type[int] | type[float] | None:
+    """Return int or float if the setting is a number of that type, or else None."""
     kinds = (field.annotation, *get_args(field.annotation))
     return float if float in kinds else int if int in kinds else None
 
 
 def slider_problems(scenario: Settings, sliders: Sequence[Slider]) -> Iterator[Problem]:
-    """A slider whose table or policy is absent is no mistake, or `--set KEY=off` would be one."""
+    """Yield the sliders' mistakes.
+
+    A slider whose table or policy is absent is allowed, so that `--set KEY=off` stays possible.
+    """
     if len(sliders) > MOST_SLIDERS:
         yield Problem("sliders", f"the page has room for {MOST_SLIDERS}. Remove some.")
         return
@@ -57,25 +61,26 @@ def slider_problems(scenario: Settings, sliders: Sequence[Slider]) -> Iterator[P
         except InputError as error:
             yield Problem(f"{place}.key", str(error))
             continue
-        found = look_up(scenario, slider.key)
+        field, _ = look_up(scenario, slider.key) or (None, None)
         if keys[-1] in keys[:-1]:
             yield Problem(f"{place}.key", "already has a slider. Remove one.", slider.key)
         elif slider.key in _NOT_FOR_SLIDERS:
             yield Problem(f"{place}.key", f"{_NOT_FOR_SLIDERS[slider.key]} Remove it.", slider.key)
-        elif found is None:
+        elif field is None:
             if hint := _misspelling(scenario, keys[-1]):
                 yield Problem(f"{place}.key", f"is not a setting. {hint}", slider.key)
-        elif found[0].annotation is bool:
+        elif field.annotation is bool:
             for name in _RANGE:
                 if getattr(slider, name) is not None:
                     yield Problem(f"{place}.{name}", f"{slider.key} is true or false. Remove it.")
-        elif number_type(found[0]) is None:
+        elif number_type(field) is None:
             yield Problem(f"{place}.key", "is not a number, so it cannot slide.", slider.key)
         else:
-            yield from _range_problems(place, slider, found[0])
+            yield from _range_problems(place, slider, field)
 
 
 def _misspelling(node: Any, parts: list[str]) -> str | None:
+    """Return a hint if a part of the key is unknown, or None if its table is merely absent."""
     for part in parts:
         if not isinstance(node, Settings):
             return None

@@ -9,10 +9,11 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from feedsim.errors import suggest
-from feedsim.scenario.keys import OFF, join_key, split_key
-from feedsim.scenario.problems import Problem
+from feedsim.scenario.keys import OFF, flattened, split_key
+from feedsim.scenario.problems import Problem, unknown_policy
 from feedsim.settings import Settings, setting
 
+MOST_TRIALS = 1_000
 _RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*(.*?)\s*")
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)")
@@ -23,7 +24,7 @@ _NO_LIMIT = (
 
 
 class Limit(NamedTuple):
-    """A bar for a metric. If it is `relative`, the bound is a multiple of the baseline's value."""
+    """A bound on a metric. If it is `relative`, the bound is a multiple of the baseline's value."""
 
     metric: str
     relation: str
@@ -45,22 +46,26 @@ class Limit(NamedTuple):
 
     @property
     def side(self) -> int:
-        """The side of the bar on which the limit is met: 1 for above, and -1 for below."""
+        """1 if the limit is met above its bound, and -1 if it is met below."""
         return 1 if self.relation.startswith(">") else -1
 
     def allows(self, value: float | None) -> bool:
         return value is not None and bool(_RELATIONS[self.relation](value, self.bound))
 
 
-def _a_limit(text: str) -> str:
+def _check_limit(text: str) -> str:
     Limit.parse(text)
     return text
 
 
 class Aim(Settings):
-    maximize: str | None = setting(None, "The metric of which the best has most. Absent: clicks")
-    minimize: str | None = setting(None, "Or the metric of which it has least")
-    limits: list[Annotated[str, AfterValidator(_a_limit)]] = setting(
+    """An objective, with the limits that a choice must meet."""
+
+    maximize: str | None = setting(None, "The metric to make as high as possible. Absent: clicks")
+    minimize: str | None = setting(
+        None, "The metric to make as low as possible, in place of maximize"
+    )
+    limits: list[Annotated[str, AfterValidator(_check_limit)]] = setting(
         [],
         'What a choice must clearly meet, such as "starved_share<10%" or "clicks>=0.99*baseline"',
     )
@@ -77,7 +82,7 @@ class Aim(Settings):
 
 
 class ObjectiveSettings(Aim):
-    """What every comparison chooses a policy for."""
+    """The objective and the limits by which every comparison chooses a policy."""
 
     negligible: float = setting(
         0.01,
@@ -87,21 +92,16 @@ class ObjectiveSettings(Aim):
     )
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and value:
-        for part, inner in value.items():
-            yield from _leaves(f"{key}.{join_key([part])}", inner)
-    else:
-        yield key, value
-
-
 def dotted_keys(table: Any) -> Any:
-    """TOML nests `a.b = 1` but not `"a.b" = 1`. Here they mean the same."""
+    """Flatten a table to dotted keys, so that `a.b = 1` and `"a.b" = 1` mean the same."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        for dotted, leaf in [(key, value)] if "." in key else _leaves(key, value):
+        leaves = [(key, value)]
+        if "." not in key and isinstance(value, dict) and value:
+            leaves = [(f"{key}.{inner}", leaf) for inner, leaf in flattened(value)]
+        for dotted, leaf in leaves:
             if dotted in flat:
                 raise ValueError(f"has {dotted} twice. Keep one.")
             flat[dotted] = leaf
@@ -114,8 +114,10 @@ Bundle = Annotated[dict[str, Any], BeforeValidator(dotted_keys)]
 class TradeOffSettings(Settings):
     """Plots each setting's early cost in clicks against its late gain, both beside the baseline."""
 
-    short_term_days: int = setting(..., "The first days, counted from the switch", ge=1)
-    long_term_days: int = setting(..., "The last days of the run", ge=1)
+    short_term_days: int = setting(
+        ..., "Days after the switch over which the cost is measured", ge=1
+    )
+    long_term_days: int = setting(..., "Last days, over which the gain is measured", ge=1)
 
 
 class SweepSettings(Aim):
@@ -155,11 +157,8 @@ class SweepSettings(Aim):
         return self
 
 
-MOST_TRIALS = 1_000
-
-
 def parse_range(text: str) -> tuple[float, float]:
-    """The two ends of LOW..HIGH."""
+    """Return the two ends of LOW..HIGH."""
     try:
         low, high = map(float, text.split(".."))
     except ValueError:
@@ -169,7 +168,7 @@ def parse_range(text: str) -> tuple[float, float]:
     return low, high
 
 
-def _a_range(value: Any) -> Any:
+def _check_range(value: Any) -> Any:
     if value != OFF and not (isinstance(value, list) and value):
         parse_range(str(value))
     return value
@@ -184,7 +183,7 @@ class TuneSettings(Settings):
     )
     fixed: list[str] = setting([], "Policies to leave as they are, such as the one in production")
     ranges: Annotated[
-        dict[str, Annotated[Any, AfterValidator(_a_range)]], BeforeValidator(dotted_keys)
+        dict[str, Annotated[Any, AfterValidator(_check_range)]], BeforeValidator(dotted_keys)
     ] = setting(
         {},
         'Dotted keys of policies, each with "LOW..HIGH", a list of values to try, or "off". '
@@ -192,12 +191,10 @@ class TuneSettings(Settings):
     )
 
     def problems(self, policies: Collection[str]) -> Iterator[Problem]:
-        """Asked only by `tune`, so that removing a policy troubles no other command."""
+        """Yield the table's mistakes. Only `tune` asks, so other commands can drop a policy."""
         for name in self.fixed:
             if name not in policies:
-                yield Problem(
-                    "tune.fixed", f"is not a policy here. {suggest(name, policies)}", name
-                )
+                yield unknown_policy("tune.fixed", name, policies)
         for key, asked in self.ranges.items():
             if isinstance(asked, str) and "..." in asked:
                 fix = "has three dots, so its ends are unclear. Write two, as in 0.1..2."
@@ -210,10 +207,7 @@ class TuneSettings(Settings):
                 yield Problem("tune.ranges", f"names no policy. {suggest(rest[0], policies)}", key)
 
     def about(self, policies: Collection[str]) -> dict[str, Any]:
-        """The table, less what it says of other policies."""
-        return self.model_dump(exclude_none=True) | {
-            "fixed": [name for name in self.fixed if name in policies],
-            "ranges": {
-                key: own for key, own in self.ranges.items() if {*split_key(key)[1:2]} & {*policies}
-            },
-        }
+        """Return the raw table, without its entries for any other policies."""
+        ranges = {k: v for k, v in self.ranges.items() if {*split_key(k)[1:2]} & {*policies}}
+        fixed = [name for name in self.fixed if name in policies]
+        return self.model_dump(exclude_none=True) | {"fixed": fixed, "ranges": ranges}

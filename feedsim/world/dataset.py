@@ -1,4 +1,4 @@
-"""Real data in place of the equations: what the world needs to know of a dataset.
+"""What the world needs from a dataset, whose real click chances replace the equations.
 
 The core has no dataset of its own. An add-on registers one as a table of the scenario, which
 `scenario/dataset.py` describes.
@@ -14,21 +14,26 @@ from feedsim.world.items import GivenItems
 
 
 class DatasetFacts(Settings):
-    """Written into saved results, which then open without the files. Not for you to write."""
+    """A dataset's summary, which feedsim writes so that saved results open without the files."""
 
-    sha256: dict[str, str] = setting(..., "By path. A run refuses a file that no longer matches")
-    users: int = setting(..., "Rows", ge=1)
-    items: int = setting(..., "Columns", ge=1)
-    topics: int = setting(..., "Different topics, or 0", ge=0)
-    creators: int = setting(..., "Different creators, or 0", ge=0)
-    mean_ctr: float = setting(..., "The mean of all cells", ge=0, le=1)
+    sha256: dict[str, str] = setting(
+        ..., "Each file's digest. A run refuses a file that has changed"
+    )
+    users: int = setting(..., "Number of users in the data", ge=1)
+    items: int = setting(..., "Number of items in the data", ge=1)
+    topics: int = setting(..., "Number of topics, or 0 if the data names none", ge=0)
+    creators: int = setting(..., "Number of creators, or 0 if the data names none", ge=0)
+    mean_ctr: float = setting(..., "Mean click chance over all users and items", ge=0, le=1)
     ctr_deciles: list[float] = setting(
-        ..., "Of the items' means, from the least to the greatest", min_length=11, max_length=11
+        ...,
+        "Deciles of the items' mean CTRs, from the least to the greatest",
+        min_length=11,
+        max_length=11,
     )
 
 
 class Cast(ABC):
-    """Which of a dataset's users and items the users and items of one run play."""
+    """The assignment of a dataset's users and items to the user ids and item ids of one run."""
 
     dataset: str
     """The name of the dataset's table in the scenario."""
@@ -41,7 +46,11 @@ class Cast(ABC):
 
     @abstractmethod
     def best(self, users: Ints, ids: Ints, scores: Floats, *search: Any) -> Ranking:
-        """Return each user's best items by score × chance. `search` is as for `top_by_niche`."""
+        """Return each user's best items by score × chance.
+
+        `scores` has an entry for each of `ids`. `search` is the arguments of `top_by_niche` after
+        its first.
+        """
 
     @abstractmethod
     def tastes(self, users: Ints) -> Floats | None:

@@ -17,7 +17,7 @@ class CtrDistribution(Settings):
     """A Beta distribution of latent CTRs."""
 
     mean: float = setting(..., "Mean CTR in the top slot, at publication", ge=1e-6, lt=1)
-    spread: float = setting(0.7, "Standard deviation ÷ mean", ge=0, le=100)
+    spread: float = setting(0.7, "Standard deviation of the CTRs ÷ their mean", ge=0, le=100)
 
     @model_validator(mode="after")
     def _is_a_beta(self) -> Self:
@@ -28,6 +28,7 @@ class CtrDistribution(Settings):
         return self
 
     def quantile(self, shares: Floats) -> Floats:
+        """Return the CTRs below which these shares of items lie."""
         if self.spread < 1e-4:
             return self.mean * (1 + self.spread * ndtri(shares))
         strength = (1 - self.mean) / (self.mean * self.spread**2) - 1
@@ -35,6 +36,7 @@ class CtrDistribution(Settings):
 
 
 def _ctr_form(value: Any) -> str | None:
+    """Return the tag of the form in which `items.ctr` is written, or None if it is neither."""
     if isinstance(value, list):
         return "(list)"
     return "(table)" if isinstance(value, dict | CtrDistribution) else None
@@ -62,7 +64,7 @@ class ItemSettings(Settings):
         None, "Items at the start. Absent: 100, or the length of the ctr list", ge=0, le=10**7
     )
     per_day: float = setting(
-        0.0, "New items a day, while all creators are keen", ge=0, le=1e6, live=True
+        0.0, "New items a day, if no creator has lost motivation", ge=0, le=1e6, live=True
     )
     half_life_days: float | None = setting(
         None, "The average item's appeal halves in this time", ge=0.01, le=1e6
@@ -102,6 +104,7 @@ class ItemSettings(Settings):
 
     @property
     def starting(self) -> int:
+        """The number of items that exist when the run begins."""
         if isinstance(self.ctr, list):
             return len(self.ctr)
         return 100 if self.initial is None else self.initial
@@ -111,15 +114,14 @@ class ItemSettings(Settings):
         return None if days is None else Ageing.halving_in(days, self.ageing_spread)
 
     def quantile(self, shares: Floats) -> Floats:
-        """The latent CTRs below which these shares of items lie."""
-        if isinstance(self.ctr, list):
-            return np.asarray(np.quantile(self.ctr, shares))
-        assert self.ctr is not None
-        return self.ctr.quantile(shares)
+        """Return the latent CTRs below which these shares of items lie."""
+        if isinstance(self.ctr, CtrDistribution):
+            return self.ctr.quantile(shares)
+        return np.asarray(np.quantile(np.array(self.ctr), shares))
 
 
 class GivenItems(NamedTuple):
-    """Items that are listed one by one, and not drawn."""
+    """The traits of items that a CTR list or a dataset gives one by one, indexed by item id."""
 
     ctr: Floats
     topic: Ints | None = None
@@ -127,7 +129,10 @@ class GivenItems(NamedTuple):
 
 
 class TrueItems(GrowingColumns):
-    """A row for every chance to publish, taken or not, so an id means the same under any policy."""
+    """The items' hidden traits, as columns indexed by item id.
+
+    Every chance to publish has a row, taken or not, so an id means the same under any policy.
+    """
 
     def __init__(
         self,
@@ -141,58 +146,57 @@ class TrueItems(GrowingColumns):
         self.given = (
             GivenItems(np.array(settings.ctr)) if isinstance(settings.ctr, list) else of_dataset
         )
-        """By id."""
+        """The items of a CTR list or a dataset, or None if items are drawn from a distribution."""
         self._ranks = self.given.ctr.argsort(kind="stable").argsort() if self.given else None
         self.settings, self._keyed_rng = settings, keyed_rng
         self.live: Ints = read_only(np.empty(0, np.int64))
         self.next_retirement = math.inf
-        self._bars: dict[float, float] = {}
+        self._thresholds: dict[float, float] = {}
         self.published_day = self.column("published_day", float, math.nan)
-        """NaN for a chance that was not taken."""
+        """When each item was published, or NaN for a chance that was not taken."""
         self.listed_day = self.column("listed_day", float, math.nan)
         self.retired_day = self.column("retired_day", float, math.nan)
         self.creator = self.column("creator", np.int64, -1)
         self.quality = self.column("quality", float)
-        """A standard normal, of which the CTR is a rising function."""
+        """Each item's quality: a standard normal, of which its CTR is a rising function."""
         self.ctr = self.column("ctr", float)
         self.halvings_per_day = self.column("halvings_per_day", float)
         self._ageing = settings.ageing()
         self.age_alike = self._ageing is None or not self._ageing.shape
         self.aged_to = 0.0
         self.recent_appeal = self.column("recent_appeal", float)
-        """A live item's appeal at the time `aged_to`. With a dataset, the share that is left."""
+        """Each live item's appeal at time `aged_to`. With a dataset, only its ageing factor."""
         self.features = self.column("features", float, width=content_features)
         self.topic = self.column("topic", np.int64)
         self.niche = self.column("niche", np.int64)
-        """Numbered through all topics, so it is the topic itself where those are not divided."""
+        """Each item's niche, numbered across all topics. An undivided topic is one niche."""
         self.length_seconds = self.column("length_seconds", float)
         self.impressions = self.column("impressions", np.int64)
-        """As creators see them: at once, and without a starting item's history."""
+        """The impressions that creators see: without delay, and without a starting history."""
 
     def create(self, ids: Ints, published_day: Floats) -> None:
-        """Mechanisms may then change their quality, until `settle_ctr`."""
+        """Give new items their ageing and quality. Mechanisms may adjust it before `settle_ctr`."""
         self.published_day[ids] = published_day
         if ageing := self._ageing:
-            own = (
-                1.0
-                if self.age_alike
-                else gammaincinv(ageing.shape, self._keyed_rng.uniform("ageing", ids))
-            )
-            self.halvings_per_day[ids] = own * ageing.scale / math.log(2)
+            rate: Floats | float = 1.0
+            if not self.age_alike:
+                rate = gammaincinv(ageing.shape, self._keyed_rng.uniform("ageing", ids))
+            self.halvings_per_day[ids] = rate * ageing.scale / math.log(2)
         if self.given is None or self._ranks is None:
             self.quality[ids] = self._keyed_rng.normal("quality", ids)
             return
         self.quality[ids] = ndtri((self._ranks[ids] + 0.5) / len(self._ranks))
-        for own, given in (self.topic, self.given.topic), (self.creator, self.given.creator):
+        for column, given in (self.topic, self.given.topic), (self.creator, self.given.creator):
             if given is not None:
-                own[ids] = given[ids]
+                column[ids] = given[ids]
 
     def settle_ctr(self, ids: Ints) -> None:
+        """Set new items' CTRs from their final quality, unless the CTRs are given."""
         given = self.given
         self.ctr[ids] = given.ctr[ids] if given else self.quantile(ndtr(self.quality[ids]))
 
     def exist(self, ids: Ints) -> Bools:
-        """Whether there are items for these ids. Those that are given run out."""
+        """Return which of these ids can have an item. A list of given items runs out."""
         return ids < (len(self.given.ctr) if self.given else math.inf)
 
     def quantile(self, shares: Floats) -> Floats:
@@ -200,11 +204,11 @@ class TrueItems(GrowingColumns):
             return np.asarray(np.quantile(self.given.ctr, shares))
         return self.settings.quantile(shares)
 
-    def bar_for_top(self, share: float) -> float:
-        """The latent CTR that this share of items exceed."""
-        if share not in self._bars:
-            self._bars[share] = float(self.quantile(np.array(1 - share)))
-        return self._bars[share]
+    def threshold_of_top(self, share: float) -> float:
+        """Return the latent CTR that this share of items exceed."""
+        if share not in self._thresholds:
+            self._thresholds[share] = float(self.quantile(np.array(1 - share)))
+        return self._thresholds[share]
 
     @property
     def mean_ctr(self) -> float:
@@ -214,7 +218,7 @@ class TrueItems(GrowingColumns):
         return self.settings.ctr.mean
 
     def past_clicks(self, ids: Ints, impressions: int) -> Ints:
-        """A keyed binomial draw for each item, by bisection of the distribution function."""
+        """Draw each item's clicks in so many impressions, by bisecting the binomial CDF."""
         draws, ctr = self._keyed_rng.uniform("history", ids), self.ctr[ids]
         low, high = np.zeros(len(ids), np.int64), np.full(len(ids), impressions)
         # The normal approximation, with its skew, is nearly always right or next to it.
@@ -229,10 +233,10 @@ class TrueItems(GrowingColumns):
         return low
 
     def appeal(self, ids: Ints, time_days: Floats | float) -> Floats:
-        """The CTR in the top slot at that time, for a user of average taste."""
-        return self.ctr[ids] * self._left(ids, time_days)
+        """Return the items' CTRs in the top slot at that time, for a user of average taste."""
+        return self.ctr[ids] * self._ageing_factor(ids, time_days)
 
-    def _left(self, ids: Ints, time_days: Floats | float) -> Floats | float:
+    def _ageing_factor(self, ids: Ints, time_days: Floats | float) -> Floats | float:
         if self._ageing is None:
             return 1.0
         return np.asarray(
@@ -260,8 +264,9 @@ class TrueItems(GrowingColumns):
         self.age_to(now)
 
     def age_to(self, now: float) -> None:
+        """Bring `recent_appeal` up to date for the live items."""
         self.aged_to = now
         live = self.live
         self.recent_appeal[live] = (
-            self._left(live, now) if self._of_dataset else self.appeal(live, now)
+            self._ageing_factor(live, now) if self._of_dataset else self.appeal(live, now)
         )

@@ -1,4 +1,4 @@
-"""The hooks by which an optional table of a scenario takes part in the world."""
+"""The base class of mechanisms: the optional rules of the world, such as fatigue or churn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,16 +18,20 @@ from feedsim.world.users import Users, Visits
 
 @dataclass
 class PublishChances:
-    """A day's chances to publish, in time order."""
+    """A day's chances to publish an item, in time order.
+
+    Each array has an entry for each chance.
+    """
 
     time_days: Floats
     creator: Ints
+    """The id of the creator who has the chance, or -1 in a world without creators."""
     taken: Bools
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What the mechanisms of one run share."""
+    """The parts of the world that every mechanism of a run is given."""
 
     items: TrueItems
     users: Users
@@ -38,97 +42,169 @@ class Surroundings:
 
 
 class Mechanism(Pluggable, GrowingColumns):
-    """A rule of the world. Every hook is optional.
+    """A rule of the world. Subclass it, and override only the hooks that the rule needs.
 
-    The world calls each on the built-in mechanisms in the registry's order, and then on a
-    scenario's own. Its columns, if it has any, are its own to grow.
+    To add one of your own, declare its settings in a nested `Settings` class, and name it in a
+    scenario's `[mechanisms.NAME]` table with `kind = "file.py:Class"`. To add a built-in one, give
+    it a file in `world/mechanisms/` and a line in `world/settings.py`. An add-on registers its
+    mechanisms in `ADDED_MECHANISMS`.
+
+    The hooks are called in the order below. Each is called on the built-in mechanisms first, in
+    the order of `world/settings.py`, and then on the user's, in the order of the scenario.
+
+        At the start     setup, admit_items, admit_users
+        Each morning     begin_day, plan_items, admit_items, admit_users, plan_visits
+        Each refresh     report
+        Each round       cancelled, taste, appeal, after_round
+        Each midnight    end_day, tally
+
+    A round is a batch of requests that are served together. The class methods are called without
+    a run, and answer questions about the settings alone.
+
+    `self.items` and `self.users` hold the hidden truth, as arrays indexed by id. A user's mechanism
+    may write only `users.habit`, `users.activity` and the traits that it adds in `setup`, with
+    `self.items.column(...)` or `self.users.column(...)`. Arrays that are made with `self.column`
+    grow only when the mechanism calls `self.grow`. Take random numbers only from `self.keyed_rng`,
+    so that every policy meets the same luck.
     """
 
     reacts: ClassVar[bool] = True
-    """Whether what is shown can change what it does."""
+    """Whether what a policy shows can change what the mechanism does."""
     remembers = True
-    """If it reacts: whether one request can change what happens at the same user's next."""
+    """Whether one request can affect the same user's next. If so, and the mechanism `reacts`, a
+    round holds each user at most once, which is slower."""
     built_on: ClassVar[str | None] = None
-    """The table of another mechanism, without which this one makes no sense."""
+    """The table of a mechanism that this one needs, such as "topics". A scenario must have it."""
     tallies: ClassVar[tuple[str, ...]] = ()
-    """The names that `tally` returns."""
+    """The names of the sums that `tally` returns."""
     metrics: ClassVar[tuple[MetricSpec, ...]] = ()
+    """The metrics that a mechanism of the core brings. A user writes a `Metric` instead."""
     day: int
     """The day that is under way. It is below 0 in a warm-up."""
 
     def __init__(self, settings: Any, shared: Surroundings, keyed_rng: KeyedRng) -> None:
         super().__init__()
-        self.settings, self.keyed_rng = settings, keyed_rng
+        self.settings, self.keyed_rng, self.cast = settings, keyed_rng, shared.cast
         self.items, self.users, self.layout = shared.items, shared.users, shared.layout
         self.audience = shared.audience
-        """The platform's records of its users, for what they tell it themselves."""
-        self.cast = shared.cast
+        """The platform's records of its users, to which sign-up adds profiles and picked topics."""
         self.mechanisms = shared.mechanisms
-        """From `setup` on, all that are on, by name."""
+        """All the mechanisms that are on, by name. It is complete from `setup` on."""
+
+    @classmethod
+    def objection(cls, settings: Any, layout: Layout) -> str | None:
+        """Return why the settings cannot work in this world and how to fix them, or None.
+
+        It is called when a scenario is loaded. Any text refuses the scenario, and is shown to the
+        user after the table's name. `layout.mechanisms` names the tables that are on.
+        """
+        return None
+
+    @classmethod
+    def memory_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> dict[str, float]:
+        """Return the bytes that the mechanism keeps in one world, by the settings that decide them.
+
+        For one float a user, return `{"users.initial": 8 * load.users}`. The bytes count towards
+        the memory limit and the choice of `--jobs`. A scenario that is over the limit is refused,
+        with the advice to lower the settings that have the most bytes.
+        """
+        return {}
 
     @classmethod
     def diverges(cls, settings: Any) -> bool:
-        """Whether what a policy does can change who comes, or what they could enjoy."""
+        """Return whether a policy can, through this mechanism, change who comes or what they like.
+
+        Each policy then has its own best slates, so regret is refused as an objective.
+        """
         return cls.reacts
 
     @classmethod
     def describe(cls, settings: Any) -> str | None:
-        """Return a clause that ends a report's "The model assumes that ...", if it has an effect.
+        """Return a clause that ends a report's "The model assumes that ...", or None for no effect.
 
-        A user's own mechanism is only named, since reports are drawn without loading plug-ins.
+        It is not called on a user's mechanism, since reports are drawn without loading plug-ins.
         """
-        raise NotImplementedError
+        return None
 
-    @classmethod
-    def memory_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> dict[str, float]:
-        """Return the bytes that it keeps in one world, by the dotted keys that decide them."""
-        return {}
-
-    def has_hook(self, name: str) -> bool:
-        return getattr(type(self), name) is not getattr(Mechanism, name)
+    def setup(self) -> None:
+        """Create any state. It is called once, before there are items or users."""
 
     def begin_day(self, day: int) -> None:
-        """Act before the day's items, sign-ups and visits are planned."""
+        """Act at the start of a day, before it is planned. Changes to users' habits count today."""
 
     def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
+        """Return the day's chances to publish, changed or replaced.
+
+        Every chance uses up an item id. To keep ids the same under every policy, decline a chance
+        by clearing its `taken`, and never by dropping it.
+        """
         return chances
 
     def admit_items(self, ids: Ints) -> None:
-        """Give new items their traits. Their CTRs then follow from `items.quality`."""
+        """Give traits to the starting items, and each morning to those that the day will publish.
+
+        A built-in mechanism may change `items.quality`, from which `items.ctr` is set afterwards.
+        """
 
     def admit_users(self, ids: Ints) -> None:
-        """Give new users their traits. One whose `users.habit` is set to 0 never comes."""
+        """Give traits to the starting users, and each morning to those who will sign up that day.
+
+        A user whose `users.habit` is set to 0 never visits.
+        """
 
     def plan_visits(self, day: int, visits: Visits) -> Visits:
+        """Return the day's requests, in any order, with any added, dropped or moved.
+
+        No request may be moved to before this day. It may be moved to a later day.
+        """
         return visits
 
+    def report(self, now: float, catalogue: Catalogue) -> None:
+        """Add to the platform's catalogue what has happened outside the feed, such as searches.
+
+        It is called at each refresh, before items are listed or retired. `now` is in days.
+        """
+
     def cancelled(self, visits: Visits) -> Bools | None:
-        """Which of these planned requests will not be made after all. None is none."""
+        """Return a mask of the upcoming requests that will not be made, or None if all will.
+
+        It may be asked about a request more than once, so it must change nothing.
+        """
         return None
 
     def taste(self, users: Ints, affinity: Floats | None) -> Floats | None:
-        """What multiplies items' appeal, by user and topic. None is 1 throughout."""
+        """Return the factors on items' appeal to these users, shaped (users, topics).
+
+        `affinity` is what the earlier mechanisms returned, and None stands for all ones. The hook
+        may be called several times for a round, so it must change nothing.
+        """
         return affinity
 
     def appeal(self, users: Ints, items: Ints, time_days: Floats) -> Floats | float:
-        """What multiplies these items' appeal to these users. The three broadcast together.
+        """Return a factor on each click chance: one number, or an array that broadcasts to all.
 
-        It is also asked about items that are not shown, so it must change nothing.
+        `users` and `time_days` are shaped (requests, 1), and `items` (requests, slots) or
+        (1, items). It is also asked about items that are not shown, so it must change nothing.
         """
         return 1.0
 
     def after_round(self, round: Round) -> None:
-        """Add to the reactions, or be changed by them."""
+        """React to a round whose clicks have been drawn, before the platform logs it.
 
-    def report(self, now: float, catalogue: Catalogue) -> None:
-        """At a refresh, tell the platform what it has seen outside the feed."""
+        It may change users and its own state. `round.impressions()` lists what was shown. Built-in
+        mechanisms also write to the round, to cut slates short or to add likes.
+        """
 
     def end_day(self, day: int) -> None:
-        """What happens overnight."""
+        """Act at the midnight that ends the day. Changes to users' habits count from tomorrow."""
 
     def tally(self, day: int, settings: MetricSettings) -> Tally:
-        """After `end_day`, the day's sums for its metrics."""
+        """Return the day's sums for `metrics`, by the names in `tallies`. It follows `end_day`."""
         return {}
+
+    def has_hook(self, name: str) -> bool:
+        """Return whether the class overrides a hook, so that the world can skip slow work."""
+        return getattr(type(self), name) is not getattr(Mechanism, name)
 
 
 def needs_newcomers(layout: Layout) -> str | None:

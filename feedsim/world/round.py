@@ -1,4 +1,4 @@
-"""One slate for each of some users, with the truth behind their reactions."""
+"""A round: a batch of slates that are shown together, with the truth behind the reactions."""
 
 import enum
 from dataclasses import dataclass
@@ -16,10 +16,11 @@ from feedsim.kernels.tally import ONE_EACH, add_by_topic
 from feedsim.world.users import Visits
 
 _SEQUELS = "finish", "like", "watch_seconds"
+"""The reactions that can follow a click."""
 
 
 class Draw(enum.IntEnum):
-    """The separate draws that a request makes for each item."""
+    """The purposes of a request's random draws, each of which has its own stream."""
 
     CLICK = CLICK_DRAW
     FINISH = 1
@@ -32,7 +33,7 @@ class Draw(enum.IntEnum):
 
 @dataclass
 class TrueChances(Batch):
-    """The truth behind each slate's reactions."""
+    """The true chances behind a round's reactions, with a row for each request."""
 
     click: Floats
     """The chance of a click on each slot, given that the user reached it."""
@@ -41,25 +42,25 @@ class TrueChances(Batch):
     best_clicks: Floats
     """Expected clicks of the best slate that the user could have been shown."""
     finish: Floats | None = None
-    """This and `like` are chances given a click."""
+    """The chance of a finish in each slot, given a click. `like` is the same for a like."""
     like: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Impressions:
-    """For a user's own mechanism or metric. The arrays have an entry for each impression."""
+    """What a user's own mechanism or metric sees: flat arrays with an entry for each impression."""
 
     user: Ints
     item: Ints
     position: Ints
-    """From 0, the top slot."""
+    """The slot, counted from 0 at the top."""
     time_days: Floats
     key: Keys
-    """The same under any policy that shows this request this item, to draw by."""
+    """A key for random draws, which is the same under any policy that makes this impression."""
     click_chance: Floats
     click: Bools
     sequels: dict[str, Array]
-    """With `[signals]`: finish, like and watch_seconds, which are read as attributes."""
+    """The arrays finish, like and watch_seconds, if `[signals]` is on. Read them as attributes."""
 
     def __getattr__(self, name: str) -> Array:
         if name not in _SEQUELS:
@@ -89,13 +90,13 @@ class Impressions:
 
 @dataclass
 class Round:
-    """If any mechanism `remembers`, the users all differ."""
+    """Requests that are served together. If any mechanism `remembers`, their users all differ."""
 
     visits: Visits
     shown: Ints
-    """The slates. A slot that its user never reached is EMPTY."""
+    """The item ids, shaped (requests, slots). A slot that its user never reached is EMPTY."""
     affinity: Floats | None
-    """By request and niche, as the round began."""
+    """The users' tastes as the round began, shaped (requests, niches). None means all ones."""
     chances: TrueChances
     reactions: Reactions
     depth: Ints | None = None
@@ -103,6 +104,7 @@ class Round:
     _mix: tuple[Floats, Floats] | None = None
 
     def impressions(self) -> Impressions:
+        """Return the round as flat arrays, without the empty slots."""
         visits = self.visits
         nothing = np.empty((len(visits), 0), np.int32)
         requests = Requests(visits.id, visits.user, visits.time_days, visits.policy_key, nothing)
@@ -110,7 +112,7 @@ class Round:
         return Impressions.of(served, self.chances)
 
     def topic_mix(self, topic: Ints, topics: int) -> tuple[Floats, Floats]:
-        """Each slate's length, as a column, and each topic's share of it."""
+        """Return the slates' lengths (requests, 1), and each topic's share (requests, topics)."""
         if self._mix is None:
             counts, rows = np.zeros((len(self.shown), topics)), np.arange(len(self.shown))
             add_by_topic(rows, self.shown, topic, ONE_EACH, counts)

@@ -11,10 +11,9 @@ from pydantic_core import CoreSchema, core_schema
 
 from feedsim.feed.layout import FeedSettings, Layout
 from feedsim.plugins.choice import Choice, OneOf
-from feedsim.randomness import KeyedRng
 from feedsim.registry import ADDED_MECHANISMS, DATASETS
 from feedsim.settings import Settings, setting
-from feedsim.world.dataset import Cast, DatasetFacts
+from feedsim.world.dataset import DatasetFacts
 from feedsim.world.items import ItemSettings
 from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.content import Content, ContentSettings
@@ -35,7 +34,7 @@ from feedsim.world.users import UserSettings
 
 
 class _CoreTables(Settings):
-    """A mechanism is off if its table is absent. Those that are on are called in this order."""
+    """The core's tables. Mechanisms are called in this order, and are off without their table."""
 
     items: ItemSettings = ItemSettings()
     users: UserSettings = UserSettings()
@@ -67,13 +66,13 @@ MECHANISMS: dict[str, type[Mechanism]] = {
 
 @dataclass(frozen=True)
 class AddedTable:
-    """Annotates a table that an add-on registered. Its class is imported only once it is used."""
+    """The annotation of a table that an add-on registered, whose class is imported on first use."""
 
     path: str
 
     def settings_class(self) -> type[Settings]:
-        found = pkgutil.resolve_name(self.path)
-        model: type[Settings] = found.Settings if issubclass(found, Mechanism) else found
+        named = pkgutil.resolve_name(self.path)
+        model: type[Settings] = named.Settings if issubclass(named, Mechanism) else named
         return model
 
     def __get_pydantic_core_schema__(self, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
@@ -94,10 +93,10 @@ else:
 
 
 class WorldSettings(_AllTables):
-    """The core's tables and the add-ons', with what follows from them."""
+    """All the tables that describe the world: the core's and the add-ons'."""
 
     def built_in_mechanisms(self) -> dict[str, tuple[type[Mechanism], Any]]:
-        """Return the class and the settings of each mechanism that is on, but for users' own."""
+        """Return the class and settings of each built-in mechanism that is on, by table name."""
         return {
             name: (MECHANISMS.get(name) or pkgutil.resolve_name(ADDED_MECHANISMS[name]), table)
             for name in (*MECHANISMS, *ADDED_MECHANISMS)
@@ -109,45 +108,45 @@ class WorldSettings(_AllTables):
 
     @property
     def dataset_facts(self) -> DatasetFacts | None:
-        """What was found in the dataset's files, if the world has a dataset."""
+        """The summary of the dataset's files, or None in a world without a dataset."""
         return table.recorded if (table := self._dataset_table()) else None
-
-    def cast(self, keyed_rng: KeyedRng) -> Cast | None:
-        """Deal a dataset's users and items to a run. Only a `Scenario` can have read one."""
-        return None
 
     @property
     def stop_chance(self) -> float:
         return self.scrolling.stop_chance if self.scrolling else 0.0
 
     def ctr_quantile(self, share: float) -> float:
-        """The latent CTR below which this share of items lie. Of a dataset, exact at each tenth."""
+        """Return the latent CTR below which this share of items lie.
+
+        A dataset's is interpolated.
+        """
         if facts := self.dataset_facts:
             return float(np.interp(10 * share, np.arange(11), facts.ctr_deciles))
         return float(self.items.quantile(np.array(share)))
 
     def switched_on(self) -> frozenset[str]:
-        """The optional tables that are present, and "signups" if users ever sign up."""
+        """Return the names of the optional tables that are on, and "signups" if users sign up."""
         optional = *MECHANISMS, *ADDED_MECHANISMS, *DATASETS
         tables = {name for name in optional if getattr(self, name) is not None}
         tables |= {f"mechanisms.{name}" for name in self.mechanisms or ()}
         return frozenset(tables | {"signups"} if self.users.signups_per_day else tables)
 
     def diverging(self) -> list[str]:
-        """The tables and keys through which each policy makes a world of its own."""
-        found = [
+        """Return the tables and keys through which each policy makes a world of its own."""
+        causes = [
             f"[{name}]"
             for name, (mechanism, table) in self.built_in_mechanisms().items()
             if mechanism.diverges(table)
         ]
-        found += [
+        causes += [
             f"[mechanisms.{name}]"
-            for name, own in (self.mechanisms or {}).items()
-            if not issubclass(own.part, Mechanism) or own.part.diverges(own.settings)
+            for name, choice in (self.mechanisms or {}).items()
+            if not issubclass(choice.part, Mechanism) or choice.ask("diverges")
         ]
-        return found + ["feed.no_repeat_items"] * bool(self.feed.no_repeat_items)
+        return [*causes, "feed.no_repeat_items"] if self.feed.no_repeat_items else causes
 
     def layout(self) -> Layout:
+        """Return the facts about this world that policies and mechanisms may be built on."""
         return Layout(
             slots=self.feed.slots,
             attention=self.feed.attention(),

@@ -17,11 +17,12 @@ from feedsim.world.mechanism import Mechanism
 from feedsim.world.mechanisms.topics import Topics
 
 _ALL_ONES = np.empty((0, 0))
+"""An empty array, which tells a kernel that a factor is 1 throughout."""
 _PAIRS_AT_ONCE = 1_000_000
 
 
 class _Order(NamedTuple):
-    """Some items, the most appealing first, and what that order was made from."""
+    """A cached ordering of items by appeal × tilt, with the inputs that it was made from."""
 
     tilt: Floats | None
     aged_to: float
@@ -29,7 +30,11 @@ class _Order(NamedTuple):
 
 
 class Truth:
-    """A chance is attention × min(1, appeal × ageing × taste × lift × a dataset's chance)."""
+    """The true click chances, and the search for the best slates.
+
+    A chance is attention × min(1, appeal × ageing × taste × lift × a dataset's chance), where the
+    lift is the product of the mechanisms' `appeal` hooks.
+    """
 
     def __init__(
         self,
@@ -41,19 +46,19 @@ class Truth:
     ) -> None:
         self._items, self._attention, self._cast = items, np.array(attention), cast
         self.stop_chance = stop_chance
-        self._topics = next((each for each in mechanisms if isinstance(each, Topics)), None)
-        self._tasting = [each for each in mechanisms if each.has_hook("taste")]
-        self._lifting = [each for each in mechanisms if each.has_hook("appeal")]
+        self._topics = next((m for m in mechanisms if isinstance(m, Topics)), None)
+        self._with_taste = [mechanism for mechanism in mechanisms if mechanism.has_hook("taste")]
+        self._with_lift = [mechanism for mechanism in mechanisms if mechanism.has_hook("appeal")]
         self._alike_for_all = not (
-            self._tasting or self._lifting or cast or items.settings.half_life_days
+            self._with_taste or self._with_lift or cast or items.settings.half_life_days
         )
         self._order: _Order | None = None
         self._best_for_all: tuple[Ints, float, Floats] | None = None
 
     def affinity(self, users: Ints) -> Floats | None:
-        """Return each user's taste for each niche. None is 1 throughout."""
+        """Return the users' tastes, shaped (users, niches), or None if they are all 1."""
         affinity = None
-        for mechanism in self._tasting:
+        for mechanism in self._with_taste:
             affinity = mechanism.taste(users, affinity)
         if self._topics is None or affinity is None:
             return affinity
@@ -63,12 +68,12 @@ class Truth:
         self, requests: Requests, shown: Ints, affinity: Floats | None
     ) -> tuple[Floats, Floats]:
         """Return the chance in each slot if it is reached, and each slate's expected clicks."""
-        items, found = self._items, (np.empty(shown.shape), np.empty(len(shown)))
+        items, out = self._items, (np.empty(shown.shape), np.empty(len(shown)))
         lift = _ALL_ONES if self._cast is None else self._cast.chances(requests.user, shown)
-        if self._lifting and len(items.live):
+        if self._with_lift and len(items.live):
             real = np.where(shown == EMPTY, items.live[0], shown)
-            own = self._lift(requests.user, real, requests.time_days)
-            lift = own * (lift if len(lift) else np.ones(shown.shape))
+            factors = self._lift(requests.user, real, requests.time_days)
+            lift = factors * (lift if len(lift) else np.ones(shown.shape))
         click_chances(
             shown,
             self._attention,
@@ -80,32 +85,32 @@ class Truth:
             _ALL_ONES if affinity is None else affinity,
             lift,
             self.stop_chance,
-            *found,
+            *out,
         )
-        return found
+        return out
 
     def usual_ctr(self, ids: Ints, users: int, now: float) -> Floats:
-        """In the top slot, for a user of average taste, out of so many."""
+        """Return the items' top-slot CTRs at average taste, with the lift averaged over users."""
         ctr = self._items.appeal(ids, now)
-        if not (self._lifting and users and len(ids)):
+        if not (self._with_lift and users and len(ids)):
             return ctr
         sample = np.arange(0, users, 1 + users * len(ids) // _PAIRS_AT_ONCE)
         lift = self._lift(sample, ids[None], np.full(len(sample), now))
         return np.asarray(np.minimum(ctr * lift, 1).mean(axis=0))
 
     def best_clicks(self, requests: Requests, affinity: Floats | None) -> Floats:
-        """The expected clicks of each request's best slate.
+        """Return the expected clicks of each request's best slate.
 
         Where users stop, a slate with the chances p earns (1 − Π(1 − stop·p)) ÷ stop clicks. That
         too is highest with the most appealing items in the most attended slots.
         """
-        live, kept = self._items.live, self._best_for_all
+        live, cached = self._items.live, self._best_for_all
         if not self._alike_for_all or requests.seen.size:
             return self._clicks_of_best(requests, affinity)
-        if kept is None or kept[0] is not live or kept[1] != self.stop_chance:
+        if cached is None or cached[0] is not live or cached[1] != self.stop_chance:
             clicks = self._clicks_of_best(requests[:1], None)
-            kept = self._best_for_all = live, self.stop_chance, clicks
-        return kept[2].repeat(len(requests.user))
+            cached = self._best_for_all = live, self.stop_chance, clicks
+        return cached[2].repeat(len(requests.user))
 
     def _clicks_of_best(self, requests: Requests, affinity: Floats | None) -> Floats:
         best, _ = self.best(requests, self._items.live, len(self._attention), affinity)
@@ -119,8 +124,11 @@ class Truth:
         affinity: Floats | None,
         tilt: Floats | None = None,
     ) -> tuple[Ints, Floats]:
-        """The truly best of the items for each request, with scores in proportion to CTR × tilt."""
-        if not (self._lifting and len(ids)):
+        """Return the best `count` of `ids` for each request, and their scores.
+
+        A score is in proportion to the true CTR × `tilt`, which is an optional factor for each id.
+        """
+        if not (self._with_lift and len(ids)):
             return self._search(requests, ids, count, affinity, tilt)
         parts, step = [], max(_PAIRS_AT_ONCE // len(ids), 1)
         for start in range(0, len(requests), step):
@@ -135,7 +143,7 @@ class Truth:
         return join(parts)
 
     def _lift(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
-        lifts = (each.appeal(users[:, None], items, time_days[:, None]) for each in self._lifting)
+        lifts = (m.appeal(users[:, None], items, time_days[:, None]) for m in self._with_lift)
         return np.atleast_2d(reduce(np.multiply, lifts))
 
     def _search(
@@ -146,6 +154,7 @@ class Truth:
         affinity: Floats | None,
         tilt: Floats | None,
     ) -> tuple[Ints, Floats]:
+        """Find the best items without scoring every pair, which needs one lift for all users."""
         items, seen, keys = self._items, requests.seen, requests.key
         # Items that all age at one rate keep their order.
         if affinity is None and items.age_alike and self._cast is None:
@@ -160,6 +169,7 @@ class Truth:
     def _try_all(
         self, requests: Requests, ids: Ints, count: int, affinity: Floats | None, lift: Floats
     ) -> tuple[Ints, Floats]:
+        """Find the best items by scoring every pair of a request and an item."""
         items = self._items
         scores = lift * items.recent_appeal[ids]
         if affinity is not None:
@@ -176,10 +186,15 @@ class Truth:
         return appeal if tilt is None else appeal * tilt
 
     def _ordered(self, ids: Ints, tilt: Floats | None) -> Ordered:
-        kept, now = self._order, self._items.aged_to
-        if not (kept and kept.ordered.of is ids and kept.aged_to == now and _same(kept.tilt, tilt)):
-            kept = self._order = _Order(tilt, now, Ordered(ids, self._appeal(ids, tilt)))
-        return kept.ordered
+        cached, now = self._order, self._items.aged_to
+        if not (
+            cached
+            and cached.ordered.of is ids
+            and cached.aged_to == now
+            and _same(cached.tilt, tilt)
+        ):
+            cached = self._order = _Order(tilt, now, Ordered(ids, self._appeal(ids, tilt)))
+        return cached.ordered
 
 
 def _same(one: Floats | None, other: Floats | None) -> bool:

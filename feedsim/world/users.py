@@ -9,13 +9,32 @@ from feedsim.kernels.draws import arrivals
 from feedsim.randomness import KeyedRng, uniforms
 from feedsim.settings import Settings, setting
 
+_DAY_GRID = np.linspace(0, 1, 289)
+"""The times of day, five minutes apart, between which the daily rhythm is interpolated."""
+
+
+class UserSettings(Settings):
+    """The audience."""
+
+    initial: int = setting(1_000, "Users at the start", ge=0, le=10**8)
+    visits_per_day: float = setting(1.0, "Mean daily visits of a user", gt=0, le=1e7, live=True)
+    signups_per_day: float = setting(
+        0.0, "New users a day; each visits on signing up", ge=0, le=1e7, live=True
+    )
+    activity_spread: float = setting(
+        0.0, "Standard deviation of the log of users' visit rates", ge=0, le=2.5
+    )
+    daily_rhythm: float = setting(0.0, "Traffic at the peak is 1 + this times the mean", ge=0, le=1)
+    peak_hour: float = setting(20.0, "The busiest hour of the daily rhythm", ge=0, le=24)
+
 
 @dataclass(frozen=True)
 class Intake:
-    """People come by at `ceiling` times the written rate, and join at `factor` times that rate.
+    """A rate of arrivals that a feed can raise or lower, with the same people under every policy.
 
-    Each of them has a threshold of their own, so a feed with a larger factor gets everyone whom a
-    feed with a smaller one gets, and some more.
+    People come by at `ceiling` times the scenario's rate, and join at `factor` times that rate.
+    Each has a fixed threshold, so a feed with a larger factor gets everyone whom a feed with a
+    smaller one gets, and some more.
     """
 
     factor: float = 1.0
@@ -30,27 +49,9 @@ class Intake:
         return fractions, uniforms(keys)[:, 0] * self.ceiling < self.factor
 
 
-_DAY_GRID = np.linspace(0, 1, 289)
-
-
-class UserSettings(Settings):
-    """The audience."""
-
-    initial: int = setting(1_000, "Users at the start", ge=0, le=10**8)
-    visits_per_day: float = setting(1.0, "Mean visits of a user", gt=0, le=1e7, live=True)
-    signups_per_day: float = setting(
-        0.0, "New users a day; each visits on signing up", ge=0, le=1e7, live=True
-    )
-    activity_spread: float = setting(
-        0.0, "Standard deviation of the log of users' visit rates", ge=0, le=2.5
-    )
-    daily_rhythm: float = setting(0.0, "Traffic at the peak is 1 + this times the mean", ge=0, le=1)
-    peak_hour: float = setting(20.0, "The busiest hour of the daily rhythm", ge=0, le=24)
-
-
 @dataclass
 class Visits(Batch):
-    """Requests as the world knows them, with a key for its draws and one for the policy's.
+    """Planned requests, each with a key for the world's random draws and one for the policy's.
 
     `id` and `policy_key` are filled in once the day is planned.
     """
@@ -61,27 +62,30 @@ class Visits(Batch):
     world_key: Keys
     policy_key: Keys
     visit: Ints | None = None
-    """Numbers each request's visit, where one can end early."""
+    """The number of the visit that each request belongs to, if visits can end early."""
 
 
 class Users(GrowingColumns):
-    """A row for everyone who might have signed up, so an id means the same under any policy."""
+    """The users' hidden traits, as columns indexed by user id.
+
+    Everyone who might have signed up has a row, so an id means the same under any policy.
+    """
 
     def __init__(self, settings: UserSettings, keyed_rng: KeyedRng) -> None:
         super().__init__()
         self.settings, self._keyed_rng = settings, keyed_rng
         self.intake = Intake()
         self.signup_day = self.column("signup_day", float)
-        """Minus infinity for those who were there at the start, and plus for any who passed by."""
+        """When each signed up: -inf for starting users, and inf for those who never joined."""
         self.activity = self.column("activity", float)
         self.habit = self.column("habit", float, 1.0)
-        """Multiplies the visit rate. 0 for those who have left."""
+        """A factor on each user's visit rate, which is 0 for those who have left."""
         self.visits_today = self.column("visits_today", bool)
-        """Whether a visit begins today. One that runs past midnight is no return."""
+        """Whether each user begins a visit today. A visit from yesterday does not count."""
         self.asked_topics = self.column("asked_topics", bool)
         """Whether the policy asked for favourite topics at sign-up."""
         self.impressions = self.column("impressions", np.int64)
-        """Kept only while a mechanism remembers."""
+        """The items shown to each user so far. It is counted only if a mechanism `remembers`."""
 
     def add(self, signup_day: Floats) -> Ints:
         ids = np.arange(len(self), len(self) + len(signup_day))
@@ -93,6 +97,7 @@ class Users(GrowingColumns):
         return ids
 
     def sign_up(self, day: int) -> Ints:
+        """Add the day's potential users and return their ids, whether or not they join."""
         if not self.settings.signups_per_day:
             return np.empty(0, np.int64)
         per_day = self.settings.signups_per_day
@@ -103,7 +108,7 @@ class Users(GrowingColumns):
 
     @property
     def members(self) -> Bools:
-        """Who has signed up and not left. No habit makes a member of one who passed by."""
+        """A mask of the users who have signed up and have not left."""
         return (self.habit > 0) & (self.signup_day < np.inf)
 
     def visit_rates(self) -> Floats:
@@ -111,7 +116,7 @@ class Users(GrowingColumns):
         return self.settings.visits_per_day * self.activity * self.habit * self.members
 
     def visits(self, day: int, rates: Floats, newcomers: Ints) -> Visits:
-        """The first request of each visit that begins on this day, unsorted."""
+        """Return the first request of each visit that begins on this day, unsorted."""
         everyone = self._keyed_rng.keys("visits", np.arange(len(self)), day)
         users, fractions, keys = arrivals(everyone, rates)
         times = day + self._time_of_day(fractions)
@@ -125,7 +130,7 @@ class Users(GrowingColumns):
         return Visits(users, users, times, keys, keys)
 
     def _time_of_day(self, fractions: Floats) -> Floats:
-        """The times by which these fractions of a day's traffic have come."""
+        """Return the times of day by which these fractions of a day's traffic have come."""
         if not self.settings.daily_rhythm:
             return fractions
         wave = np.sin(2 * np.pi * (_DAY_GRID - self.settings.peak_hour / 24))

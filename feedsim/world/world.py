@@ -13,7 +13,8 @@ from feedsim.kernels.clicks import draw_clicks
 from feedsim.kernels.draws import arrivals, children
 from feedsim.kernels.tally import EVERY_SLOT, remember
 from feedsim.randomness import KeyedRng
-from feedsim.world.guards import own_mechanism
+from feedsim.world.dataset import Cast
+from feedsim.world.guards import guarded_mechanism
 from feedsim.world.items import TrueItems
 from feedsim.world.mechanism import Mechanism, PublishChances, Surroundings
 from feedsim.world.round import Draw, Round, TrueChances
@@ -22,7 +23,140 @@ from feedsim.world.truth import Truth
 from feedsim.world.users import Users, Visits
 
 
+class World:
+    """The items, the users and their clicks.
+
+    Everything else is a mechanism, called by its hooks.
+    """
+
+    def __init__(
+        self,
+        settings: WorldSettings,
+        keyed_rng: KeyedRng,
+        audience: Audience,
+        first_day: int,
+        cast: Cast | None,
+    ) -> None:
+        self.settings, self._audience, layout = settings, audience, settings.layout()
+        self.cast, given = cast, cast.items if cast else None
+        self.items = TrueItems(settings.items, layout.content_features, keyed_rng, given)
+        self.users = Users(settings.users, keyed_rng)
+        self.mechanisms: dict[str, Any] = {}
+        """The mechanisms that are on, by the name of their table."""
+        shared = Surroundings(self.items, self.users, audience, layout, cast, self.mechanisms)
+        for name, (built_in, table) in settings.built_in_mechanisms().items():
+            self.mechanisms[name] = built_in(table, shared, keyed_rng)
+        self._hooked: list[Mechanism] = list(self.mechanisms.values())
+        """The same mechanisms in calling order, with each user's mechanism inside its guard."""
+        for name, choice in (settings.mechanisms or {}).items():
+            guarded = guarded_mechanism(name, choice, shared, keyed_rng.seed)
+            self.mechanisms[name] = guarded.plugin
+            self._hooked.append(guarded)
+        self._set_day(first_day)
+        for mechanism in self._hooked:
+            mechanism.setup()
+        self._counts_impressions = any(m.reacts and m.remembers for m in self._hooked)
+        self.remembers = self._counts_impressions or bool(settings.feed.no_repeat_items)
+        """Whether one request can change what happens at the same user's next."""
+        self.supply = Supply(self.items, self._hooked, keyed_rng, first_day)
+        self._truth = Truth(self.items, layout.attention, self._hooked, cast, settings.stop_chance)
+        self._admit(self.users.add(np.full(settings.users.initial, -math.inf)), veteran=True)
+
+    def change(self, settings: WorldSettings) -> None:
+        """Continue with settings that differ only in live values."""
+        self.settings, plugins = settings, settings.mechanisms or {}
+        self.items.settings, self.users.settings = settings.items, settings.users
+        self._truth.stop_chance = settings.stop_chance
+        for name, mechanism in self.mechanisms.items():
+            mechanism.settings = (
+                plugins[name].settings if name in plugins else getattr(settings, name)
+            )
+
+    def begin_day(
+        self, day: int, asked: Callable[[Ints], Bools], check: Callable[[float], None]
+    ) -> Visits:
+        """Plan the day's items and sign-ups, and return its requests.
+
+        `asked` returns which new users must pick topics. `check` is given the expected number of
+        visits before they are drawn, and may raise.
+        """
+        self._set_day(day)
+        for mechanism in self._hooked:
+            mechanism.begin_day(day)
+        self.supply.plan(day)
+        if len(newcomers := self.users.sign_up(day)):
+            self.users.asked_topics[newcomers] = asked(newcomers)
+            self._admit(newcomers, veteran=False)
+        check(float((rates := self.users.visit_rates()).sum()))
+        visits = self.users.visits(day, rates, newcomers[self.users.members[newcomers]])
+        for mechanism in self._hooked:
+            visits = mechanism.plan_visits(day, visits)
+        visits.policy_key = children(visits.world_key, np.array([Draw.POLICY.value]))
+        return visits
+
+    def report(self, now: float, catalogue: Catalogue) -> None:
+        """Bring the platform's catalogue up to date at a refresh."""
+        for mechanism in self._hooked:
+            mechanism.report(now, catalogue)
+        if self.supply.next_change <= now:
+            if len(listing := self.supply.turn_over(now)):
+                catalogue.add(listing)
+            catalogue.live = self.items.live
+        elif not self.items.age_alike:  # The search for the best slate starts from a recent order.
+            self.items.age_to(now)
+
+    def end_day(self, day: int) -> None:
+        for mechanism in self._hooked:
+            mechanism.end_day(day)
+
+    def still_coming(self, visits: Visits) -> Visits:
+        """Return the planned requests without those that a mechanism has cancelled."""
+        for mechanism in self._hooked:
+            if (cancelled := mechanism.cancelled(visits)) is not None and cancelled.any():
+                visits = visits[~cancelled]
+        return visits
+
+    def respond(self, visits: Visits, requests: Requests, shown: Ints) -> Round:
+        """Draw the users' reactions to the slates `shown`, and let the mechanisms react too."""
+        affinity = self._truth.affinity(requests.user)
+        click, clicks = self._truth.chances(requests, shown, affinity)
+        chances = TrueChances(click, clicks, self._truth.best_clicks(requests, affinity))
+        reactions = Reactions(draw_clicks(visits.world_key, shown, click))
+        round = Round(visits, shown, affinity, chances, reactions)
+        for mechanism in self._hooked:
+            mechanism.after_round(round)
+        if self._counts_impressions:
+            no_ring = np.empty((len(self.users), 0), np.int32)
+            remember(requests.user, round.shown, EVERY_SLOT, no_ring, self.users.impressions)
+        return round
+
+    def click_chance(self, requests: Requests, shown: Ints) -> Floats:
+        """Return the chance of a click on each slot of any slates, if it were reached now."""
+        return self._truth.chances(requests, shown, self._truth.affinity(requests.user))[0]
+
+    def best(
+        self, requests: Requests, ids: Ints, count: int, tilt: Floats | None = None
+    ) -> tuple[Ints, Floats]:
+        """Return the truly best items for each request, and their scores, as `Truth.best` does."""
+        return self._truth.best(requests, ids, count, self._truth.affinity(requests.user), tilt)
+
+    def usual_ctr(self, ids: Ints, now: float) -> Floats:
+        """Return the items' CTRs in the top slot, for a user of average taste."""
+        return self._truth.usual_ctr(ids, len(self.users), now)
+
+    def _set_day(self, day: int) -> None:
+        for mechanism in self.mechanisms.values():
+            mechanism.day = day
+
+    def _admit(self, users: Ints, *, veteran: bool) -> None:
+        self._audience.add(users, veteran=veteran)
+        for mechanism in self._hooked:
+            mechanism.admit_users(users)
+
+
 class Supply:
+    """The flow of items: it plans what is published, and lists and retires items on time."""
+
     def __init__(
         self, items: TrueItems, mechanisms: Sequence[Mechanism], keyed_rng: KeyedRng, first_day: int
     ) -> None:
@@ -37,7 +171,7 @@ class Supply:
         self._publish(ids, first_day - age_days)
 
     def plan(self, day: int) -> None:
-        """Settle what is published during the day."""
+        """Create the items that will be published during the day."""
         if not (self.items.settings.per_day or self._mechanisms):
             return
         keys = self._keyed_rng.keys("chances", np.arange(1), day)
@@ -62,7 +196,7 @@ class Supply:
         self.next_change = min(self.next_change, float(times.min()))
 
     def turn_over(self, now: float) -> Listing:
-        """Bring the live items up to date, and describe those that are new."""
+        """List and retire the items that are due, and return the listing of the new ones."""
         items = self.items
         due = items.published_day[self._waiting] <= now
         ids, self._waiting = self._waiting[due], self._waiting[~due]
@@ -85,124 +219,3 @@ class Supply:
             past_impressions=starting * history,
             past_clicks=clicks,
         )
-
-
-class World:
-    """Items, users and clicks. All else is a mechanism, of which it knows only the hooks."""
-
-    def __init__(
-        self, settings: WorldSettings, keyed_rng: KeyedRng, audience: Audience, first_day: int
-    ) -> None:
-        self.settings, self._audience, layout = settings, audience, settings.layout()
-        self.cast = settings.cast(keyed_rng)
-        given = self.cast.items if self.cast else None
-        self.items = TrueItems(settings.items, layout.content_features, keyed_rng, given)
-        self.users = Users(settings.users, keyed_rng)
-        self.mechanisms: dict[str, Any] = {}
-        """Those that are on, by the name of their table."""
-        shared = Surroundings(self.items, self.users, audience, layout, self.cast, self.mechanisms)
-        for name, (built_in, table) in settings.built_in_mechanisms().items():
-            self.mechanisms[name] = built_in(table, shared, keyed_rng)
-        self._hooked: list[Mechanism] = list(self.mechanisms.values())
-        for name, choice in (settings.mechanisms or {}).items():
-            self.mechanisms[name], guarded = own_mechanism(name, choice, shared, keyed_rng)
-            self._hooked.append(guarded)
-        self._set_day(first_day)
-        for mechanism in self._hooked:
-            mechanism.setup()
-        self._counts_impressions = any(each.reacts and each.remembers for each in self._hooked)
-        self.remembers = self._counts_impressions or bool(settings.feed.no_repeat_items)
-        """Whether one request can change what happens at the same user's next."""
-        self.supply = Supply(self.items, self._hooked, keyed_rng, first_day)
-        self._truth = Truth(
-            self.items, layout.attention, self._hooked, self.cast, settings.stop_chance
-        )
-        self._admit(self.users.add(np.full(settings.users.initial, -math.inf)), veteran=True)
-
-    def change(self, settings: WorldSettings) -> None:
-        """Take over settings whose live values differ."""
-        self.settings, own = settings, settings.mechanisms or {}
-        self.items.settings, self.users.settings = settings.items, settings.users
-        self._truth.stop_chance = settings.stop_chance
-        for name, mechanism in self.mechanisms.items():
-            mechanism.settings = own[name].settings if name in own else getattr(settings, name)
-
-    def _set_day(self, day: int) -> None:
-        for mechanism in self.mechanisms.values():
-            mechanism.day = day
-
-    def begin_day(
-        self, day: int, asked: Callable[[Ints], Bools], check: Callable[[float], None]
-    ) -> Visits:
-        """Plan the day's items, sign-ups and visits. `asked` says who must pick topics.
-
-        `check` is told the expected visits before they are drawn, and may raise.
-        """
-        self._set_day(day)
-        for mechanism in self._hooked:
-            mechanism.begin_day(day)
-        self.supply.plan(day)
-        if len(newcomers := self.users.sign_up(day)):
-            self.users.asked_topics[newcomers] = asked(newcomers)
-            self._admit(newcomers, veteran=False)
-        check(float((rates := self.users.visit_rates()).sum()))
-        visits = self.users.visits(day, rates, newcomers[self.users.members[newcomers]])
-        for mechanism in self._hooked:
-            visits = mechanism.plan_visits(day, visits)
-        visits.policy_key = children(visits.world_key, np.array([Draw.POLICY.value]))
-        return visits
-
-    def _admit(self, users: Ints, *, veteran: bool) -> None:
-        self._audience.add(users, veteran=veteran)
-        for mechanism in self._hooked:
-            mechanism.admit_users(users)
-
-    def report(self, now: float, catalogue: Catalogue) -> None:
-        """At a refresh, tell the platform what has happened outside the feed."""
-        for mechanism in self._hooked:
-            mechanism.report(now, catalogue)
-        if self.supply.next_change <= now:
-            if len(listing := self.supply.turn_over(now)):
-                catalogue.add(listing)
-            catalogue.live = self.items.live
-        elif not self.items.age_alike:  # The search for the best slate starts from a recent order.
-            self.items.age_to(now)
-
-    def end_day(self, day: int) -> None:
-        for mechanism in self._hooked:
-            mechanism.end_day(day)
-
-    def still_coming(self, visits: Visits) -> Visits:
-        """Those of the planned requests that are made, given all that has been served."""
-        for mechanism in self._hooked:
-            if (cancelled := mechanism.cancelled(visits)) is not None and cancelled.any():
-                visits = visits[~cancelled]
-        return visits
-
-    def respond(self, visits: Visits, requests: Requests, shown: Ints) -> Round:
-        """React to the slates, and be changed by them."""
-        affinity = self._truth.affinity(requests.user)
-        click, clicks = self._truth.chances(requests, shown, affinity)
-        chances = TrueChances(click, clicks, self._truth.best_clicks(requests, affinity))
-        reactions = Reactions(draw_clicks(visits.world_key, shown, click))
-        round = Round(visits, shown, affinity, chances, reactions)
-        for mechanism in self._hooked:
-            mechanism.after_round(round)
-        if self._counts_impressions:
-            no_ring = np.empty((len(self.users), 0), np.int32)
-            remember(requests.user, round.shown, EVERY_SLOT, no_ring, self.users.impressions)
-        return round
-
-    def click_chance(self, requests: Requests, shown: Ints) -> Floats:
-        """The chance of a click on each slot of any slates, were it reached now."""
-        return self._truth.chances(requests, shown, self._truth.affinity(requests.user))[0]
-
-    def best(
-        self, requests: Requests, ids: Ints, count: int, tilt: Floats | None = None
-    ) -> tuple[Ints, Floats]:
-        """The truly best of the items for each request, with scores in proportion to CTR × tilt."""
-        return self._truth.best(requests, ids, count, self._truth.affinity(requests.user), tilt)
-
-    def usual_ctr(self, ids: Ints, now: float) -> Floats:
-        """The items' CTRs in the top slot, for a user of average taste."""
-        return self._truth.usual_ctr(ids, len(self.users), now)

@@ -1,4 +1,4 @@
-"""What can be read off an item before anyone has seen it."""
+"""Content features, which hint at an item's quality before anyone has seen it."""
 
 import numpy as np
 
@@ -14,11 +14,13 @@ class ContentSettings(Settings):
 
     features: int = setting(4, "Numbers that describe each item", ge=1, le=128)
     quality_correlation: float = setting(
-        0.6, "Correlation of their best linear mix with the item's quality", ge=0, le=1
+        0.6, "Correlation of the features' best linear mix with the item's quality", ge=0, le=1
     )
 
 
 class Content(Mechanism):
+    """Gives each item features that are noise, except along one direction that follows quality."""
+
     settings: ContentSettings
     reacts = False
 
@@ -37,7 +39,6 @@ class Content(Mechanism):
         self.direction = drawn / np.linalg.norm(drawn)
 
     def admit_items(self, ids: Ints) -> None:
-        """Standard normal noise, but for one hidden direction that follows quality."""
         width, direction = self.settings.features, self.direction
         noise = self.keyed_rng.normals("content", ids, width)
         along = noise @ direction

@@ -38,10 +38,14 @@ class CreatorSettings(Settings):
         10, "Impressions that satisfy a creator in full", ge=1, le=10**9, live=True
     )
     sensitivity: float = setting(
-        0.25, "How far one item moves motivation towards its reception", gt=0, le=1, live=True
+        0.25,
+        "Share of the way that one item moves motivation towards its reception",
+        gt=0,
+        le=1,
+        live=True,
     )
     least_motivation: float = setting(
-        0.1, "Share of chances that even an ignored creator takes", ge=0, le=1
+        0.1, "Share of their chances to publish that even an ignored creator takes", ge=0, le=1
     )
     quit_chance: float = setting(
         0.0,
@@ -73,6 +77,8 @@ def _new_creator_survival(period: MetricPeriod) -> float | None:
 
 
 class Creators(Mechanism):
+    """Lets creators decide what is published. Its columns are indexed by creator id."""
+
     settings: CreatorSettings
     remembers = False
     tallies = "active creators", "days with creators"
@@ -87,7 +93,7 @@ class Creators(Mechanism):
                "Mean impressions of a new creator's first item by 2 days old (a setting)",
                _new_creator_exposure, "joining"),
         MetricSpec("new_creator_survival", "New creators' survival", "share", "higher",
-               "New creators who are still active after 14 days (a setting)",
+               "Share of new creators who are still active after 14 days (a setting)",
                _new_creator_survival, "joining"),
     )
     # fmt: on
@@ -109,22 +115,22 @@ class Creators(Mechanism):
     def setup(self) -> None:
         self.intake = Intake()
         self.joined_day = self.column("joined_day", float, -math.inf)
-        """Plus infinity for those who have not joined."""
+        """When each creator joined: -inf for starting creators, and inf for any who have not."""
         self.first_item = self.column("first_item", np.int64, EMPTY)
         """The item with which a creator joined."""
         self.skill = self.column("skill", float)
         self._mood = self.column("_mood", float, 1.0)
-        """What their motivation would be, had they seen all the news."""
+        """The motivation that each creator would have if they had seen all their news."""
         self.motivation = self.column("motivation", float, 1.0)
-        """The share of their chances that they take."""
+        """The share of their chances to publish that each creator takes."""
         self._quit = self.column("_quit", bool)
         self._turned_over = self.column("_turned_over", bool)
-        """The same under every policy, unlike `_quit`."""
+        """Who has left regardless of exposure. Unlike `_quit`, it is the same for every policy."""
         self.survived = self.column("survived", bool)
         self._unjudged: Ints = np.empty(0, np.int64)
         self._ignored: Ints = np.empty(0, np.int64)
         self._owners = self.items.given.creator if self.items.given else None
-        """By item id, if a dataset names them. Each then joins with their first item."""
+        """Each item's creator, if a dataset names them. A creator joins with their first item."""
         self._add(np.full(self.settings.initial, -math.inf if self._owners is None else math.inf))
 
     @property
@@ -139,9 +145,9 @@ class Creators(Mechanism):
         return ids
 
     def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
-        """Each creator has chances of their own. Motivation changes only overnight."""
+        """Replace the day's chances with each creator's own, taken according to motivation."""
         if self._owners is not None:
-            return self._plan_own_items(self._owners, chances.time_days)
+            return self._plan_dataset_items(self._owners, chances.time_days)
         per_day = self.settings.joining_per_day
         fractions, joins = self.intake.draw(self.keyed_rng, "joining", day, per_day)
         joiners = self._add(joined_day := day + fractions)
@@ -169,8 +175,8 @@ class Creators(Mechanism):
             self.joined_day[np.setdiff1d(joiners, creators[exist])] = math.inf
         return PublishChances(times[order], creators, taken[order])
 
-    def _plan_own_items(self, owners: Ints, times: Floats) -> PublishChances:
-        """Each of a dataset's items is its creator's chance, when its turn comes."""
+    def _plan_dataset_items(self, owners: Ints, times: Floats) -> PublishChances:
+        """Offer a dataset's next items to their creators, who take them by motivation."""
         ids = len(self.items) + np.arange(len(times))
         creators = owners.take(ids, mode="clip")
         taken = self.keyed_rng.uniform("taken", ids) < self.motivation[creators]
@@ -205,7 +211,7 @@ class Creators(Mechanism):
         self.motivation[self._quit | self._turned_over] = 0
 
     def _due_verdicts(self, now: float) -> tuple[Ints, Ints]:
-        """The items that have come of age, and ignored ones that were found after all."""
+        """Return the items that are old enough to judge, and ignored ones that have caught on."""
         items, enough = self.items, self.settings.enough_impressions
         due = items.published_day[self._unjudged] + self.settings.patience_days <= now
         judged, self._unjudged = self._unjudged[due], self._unjudged[~due]
@@ -216,6 +222,7 @@ class Creators(Mechanism):
         return judged, found
 
     def _react(self, day: int, judged: Ints, found: Ints) -> None:
+        """Let creators quit, and move their motivation, by how their items were received."""
         settings, items = self.settings, self.items
         owners = items.creator[judged]
         reception = np.minimum(items.impressions[judged] / settings.enough_impressions, 1)

@@ -17,6 +17,8 @@ class DriftSettings(Settings):
 
 
 class Drift(Mechanism):
+    """Moves each user's tastes towards the mix of topics in their slates, keeping the total."""
+
     settings: DriftSettings
     built_on = "topics"
 

@@ -13,12 +13,18 @@ class FatigueSettings(Settings):
     """Too much of one topic makes it less appealing."""
 
     strength: float = setting(
-        2.0, "Appeal is times exp(-strength × the topic's excess share)", ge=0, le=50, live=True
+        2.0,
+        "Appeal is multiplied by exp(-strength × the topic's excess share)",
+        ge=0,
+        le=50,
+        live=True,
     )
-    half_life_impressions: float = setting(50.0, "An item is half forgotten after this many", gt=0)
+    half_life_impressions: float = setting(50.0, "Items after which one is half forgotten", gt=0)
 
 
 class Fatigue(Mechanism):
+    """Lowers a user's taste for a topic that has more than an even share of their recent feed."""
+
     settings: FatigueSettings
     built_on = "topics"
 
@@ -37,7 +43,7 @@ class Fatigue(Mechanism):
         return settings.strength > 0
 
     def setup(self) -> None:
-        topics = self.mechanisms["topics"].settings.count
+        topics = self.layout.topics
         self._even_share = 1 / topics
         self.recent_share = self.column("recent_share", float, self._even_share, width=topics)
 

@@ -17,18 +17,18 @@ class GrowthSettings(Settings):
     """Sign-ups and new creators follow the feed's health."""
 
     follows_feed: bool = setting(
-        True, "With false, both stay at their rates of day 0, which cuts the loop", live=True
+        True, "If false, sign-ups and new creators keep their rates of day 0", live=True
     )
     word_of_mouth: float = setting(
         0.5, "Share of users.signups_per_day that present users bring in", ge=0, le=1, live=True
     )
     sensitivity: float = setting(
-        1.0, "A user's referrals go as enjoyment to this power", ge=0, le=10, live=True
+        1.0, "A user's referrals are in proportion to enjoyment^sensitivity", ge=0, le=10, live=True
     )
     usual_enjoyment: float | None = setting(
         None,
-        "Enjoyment per slot at which word of mouth neither grows nor shrinks. Absent: that at the "
-        "warm-up's end, or without one what users expect",
+        "Enjoyment per slot at which word of mouth is steady. Absent: the level at the end of the "
+        "warm-up, or without a warm-up the level that users expect",
         gt=0,
         le=3,
     )
@@ -43,20 +43,20 @@ class GrowthSettings(Settings):
     )
     ceiling: float | None = setting(
         None,
-        "Neither rate passes this multiple of the written one. A low one saves time and memory. "
-        "Absent: 1 ÷ market_share, and at least 2",
+        "Most by which sign-ups and new creators can multiply. A low ceiling saves time and "
+        "memory. Absent: 1 ÷ market_share, and at least 2",
         ge=1,
         le=100,
     )
 
     @property
     def largest_factor(self) -> float:
-        """The most by which either rate can be multiplied."""
+        """The most by which the rates of sign-ups and of new creators can be multiplied."""
         return self.ceiling or max(1 / self.market_share, 2)
 
 
 class _Reputation(NamedTuple):
-    """Daily means of what the feed is known for."""
+    """The feed's recent daily means of users, enjoyment and slots reached."""
 
     users: float
     enjoyment: float
@@ -102,7 +102,7 @@ class Growth(Mechanism):
         self._creators: Creators | None = self.mechanisms.get("creators")
         self._first_day = self.day
         self.last_week: deque[int] = deque(maxlen=7)
-        """The users who came on each of the latest days."""
+        """The number of users who came on each of the last seven days."""
 
     def begin_day(self, day: int) -> None:
         self._enjoyment = self._slots = 0
@@ -122,7 +122,7 @@ class Growth(Mechanism):
             self._creators.intake = Intake(creators, self.settings.largest_factor)
 
     def _expected_reputation(self) -> _Reputation:
-        """Return day 0's levels where no warm-up shows them: what the starting users expect."""
+        """Return the levels that the starting users expect, for want of a warm-up."""
         expected = self.items.mean_ctr * float(self.layout.attention.mean())
         if (signals := self.mechanisms.get("signals")) is not None:
             expected *= 1 + signals.settings.finish_rate + signals.settings.like_rate
@@ -150,8 +150,8 @@ class Growth(Mechanism):
         )
 
     def after_round(self, round: Round) -> None:
-        did = round.reactions
-        self._enjoyment += sum(map(np.count_nonzero, (did.click, *did.sequels()[:2])))
+        reactions = round.reactions
+        self._enjoyment += sum(map(np.count_nonzero, (reactions.click, *reactions.sequels()[:2])))
         self._slots += round.shown.size if round.depth is None else int(round.depth.sum())
 
     def end_day(self, day: int) -> None:
@@ -174,5 +174,5 @@ class Growth(Mechanism):
 
 
 def _ratio(now: float, then: float) -> float:
-    """Divide, and take it as no change where day 0 gave nothing to compare with."""
+    """Return now ÷ then, or 1 if day 0 gave nothing to compare with."""
     return now / then if then else 1.0

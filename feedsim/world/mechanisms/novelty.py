@@ -16,15 +16,13 @@ class NoveltySettings(Settings):
 
     half_life_impressions: float = setting(100.0, "Novelty halves over this many items", gt=0)
     session_factor: float = setting(
-        0.5, "A brand-new user's requests after a visit's first, against a regular's", ge=0, le=10
+        0.5, "Factor on a brand-new user's requests after the first of a visit", ge=0, le=10
     )
-    like_factor: float = setting(
-        3.0, "A brand-new user's odds of liking, against a regular's", gt=0, le=100
-    )
+    like_factor: float = setting(3.0, "Factor on a brand-new user's odds of liking", gt=0, le=100)
 
 
 class Novelty(Mechanism):
-    """It acts through sessions and signals, which ask it for their factors."""
+    """Provides the factors by which `Sessions` and `Signals` make newcomers differ."""
 
     settings: NoveltySettings
 
@@ -41,16 +39,15 @@ class Novelty(Mechanism):
         return False
 
     def session_factor(self, users: Ints) -> Floats:
-        return 1 + (self.settings.session_factor - 1) * self._novelty(users)
+        newness = novelty(self.users, users, self.settings.half_life_impressions)
+        return 1 + (self.settings.session_factor - 1) * newness
 
     def like_factor(self, users: Ints) -> Floats:
-        return np.asarray(self.settings.like_factor ** self._novelty(users))
-
-    def _novelty(self, users: Ints) -> Floats:
-        return novelty(self.users, users, self.settings.half_life_impressions)
+        newness = novelty(self.users, users, self.settings.half_life_impressions)
+        return np.asarray(self.settings.like_factor**newness)
 
 
 def novelty(users: Users, ids: Ints, half_life_impressions: float) -> Floats:
-    """1 for a brand-new user, fading to 0."""
+    """Return users' novelty: 1 at sign-up, fading with impressions, and 0 for starting users."""
     fading = np.exp2(-users.impressions[ids] / half_life_impressions)
     return np.where(users.signup_day[ids] > -math.inf, fading, 0.0)

@@ -6,18 +6,19 @@ from feedsim.arrays import Ints
 from feedsim.feed.layout import Layout
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism, needs_newcomers
-from feedsim.world.mechanisms.topics import Topics
 
 
 class OnboardingSettings(Settings):
     """What happens when a policy asks for favourite topics at sign-up."""
 
     picks: int = setting(2, "Topics that a user picks", ge=1, le=200)
-    noise: float = setting(0.8, "Noise on the log tastes that they pick by", ge=0, le=100)
+    noise: float = setting(0.8, "Noise on the log tastes by which users pick", ge=0, le=100)
     dropout: float = setting(0.05, "Share of those asked who give up signing up", ge=0, le=1)
 
 
 class Onboarding(Mechanism):
+    """Gives the platform the topics that newcomers pick if asked, and makes some give up."""
+
     settings: OnboardingSettings
     built_on = "topics"
     remembers = False
@@ -28,7 +29,7 @@ class Onboarding(Mechanism):
 
     @classmethod
     def objection(cls, settings: OnboardingSettings, layout: Layout) -> str | None:
-        if "topics" in layout.mechanisms and settings.picks >= layout.topics:
+        if settings.picks >= layout.topics:
             return f"picks = {settings.picks} must be below topics.count = {layout.topics}."
         return needs_newcomers(layout)
 
@@ -36,16 +37,15 @@ class Onboarding(Mechanism):
     def diverges(cls, settings: OnboardingSettings) -> bool:
         return settings.dropout > 0
 
-    def setup(self) -> None:
-        self._topics: Topics = self.mechanisms["topics"]
-
     def admit_users(self, ids: Ints) -> None:
         if not len(asked := ids[self.users.asked_topics[ids]]):
             return
         real = self.cast.tastes(asked) if self.cast else None
-        taste = self._topics.tastes[asked] if real is None else real
+        taste = self.mechanisms["topics"].tastes[asked] if real is None else real
         noise = self.keyed_rng.normals("picks", asked, taste.shape[1])
-        felt = np.log(taste) + self.settings.noise * noise
-        self.audience.picked[asked] = (-felt).argsort(kind="stable").argsort() < self.settings.picks
+        noisy_taste = np.log(taste) + self.settings.noise * noise
+        self.audience.picked[asked] = (-noisy_taste).argsort(
+            kind="stable"
+        ).argsort() < self.settings.picks
         gives_up = self.keyed_rng.uniform("dropout", asked) < self.settings.dropout
         self.users.habit[asked[gives_up]] = 0

@@ -1,4 +1,4 @@
-"""What the platform knows of a user from the first moment."""
+"""Users' profiles, which the platform knows from sign-up and which hint at their tastes."""
 
 import math
 
@@ -13,9 +13,9 @@ from feedsim.world.mechanism import Mechanism
 class ProfileSettings(Settings):
     """Region, device and age band, known from sign-up."""
 
-    regions: int = setting(4, "Regions", ge=1, le=100)
-    devices: int = setting(2, "Kinds of device", ge=1, le=20)
-    age_bands: int = setting(4, "Age bands", ge=1, le=20)
+    regions: int = setting(4, "Number of regions", ge=1, le=100)
+    devices: int = setting(2, "Number of kinds of device", ge=1, le=20)
+    age_bands: int = setting(4, "Number of age bands", ge=1, le=20)
     taste_share: float = setting(
         0.2, "Share of the variance in log taste that the profile explains", ge=0, le=1
     )
@@ -26,6 +26,8 @@ class ProfileSettings(Settings):
 
 
 class Profiles(Mechanism):
+    """Draws each user's profile, from which `Topics` takes part of their tastes."""
+
     settings: ProfileSettings
     built_on = "topics"
     reacts = False
@@ -40,7 +42,7 @@ class Profiles(Mechanism):
             self.audience.profile[ids, trait] = values
 
     def blend(self, ids: Ints, liking: Floats) -> Floats:
-        """Users' own standard normal likings by topic, mixed with those of their profiles."""
+        """Mix users' standard normal likings, shaped (users, topics), with their profiles'."""
         shared, topics = np.zeros_like(liking), liking.shape[1]
         for trait, size in enumerate(self.settings.sizes):
             effects = self.keyed_rng.normals(f"profile taste {trait}", np.arange(size), topics)

@@ -1,4 +1,4 @@
-"""Whether users come back. It follows from what they enjoyed, and from nothing else."""
+"""Whether users come back, which follows only from what they enjoyed."""
 
 import math
 
@@ -26,27 +26,31 @@ class RetentionSettings(Settings):
         0.01, "Chance that a just-satisfied user leaves after a day's use", gt=0, lt=1, live=True
     )
     first_day_churn: float = setting(
-        0.4, "The same on the day of sign-up; the excess halves daily", gt=0, lt=1, live=True
+        0.4,
+        "Churn on the day of sign-up; its excess over churn halves daily",
+        gt=0,
+        lt=1,
+        live=True,
     )
     sensitivity: float = setting(
-        1.5, "The odds of leaving go as satisfaction to the power minus this", ge=0, le=20
+        1.5, "The odds of leaving are in proportion to satisfaction^-sensitivity", ge=0, le=20
     )
-    habit: float = setting(0.3, "The visit rate goes as satisfaction to this power", ge=0, le=1)
-    first_items: float = setting(20.0, "About this many first items weigh most", gt=0, le=1e6)
+    habit: float = setting(0.3, "Visit rates are in proportion to satisfaction^habit", ge=0, le=1)
+    first_items: float = setting(20.0, "Roughly how many first items weigh extra", gt=0, le=1e6)
     first_weight: float = setting(4.0, "Weight of a newcomer's very first item", ge=1, le=1000)
-    half_life_impressions: float = setting(200.0, "An item is half forgotten after this many", gt=0)
+    half_life_impressions: float = setting(200.0, "Items after which one is half forgotten", gt=0)
 
 
 class Retention(Mechanism):
+    """Keeps each user's fading memory of enjoyment, and sets their habit from it each night."""
+
     settings: RetentionSettings
 
     @classmethod
     def describe(cls, settings: RetentionSettings) -> str:
-        return (
-            "users come less if they enjoy less"
-            if cls.diverges(settings)
-            else "users leave at random"
-        )
+        if cls.diverges(settings):
+            return "users come less if they enjoy less"
+        return "users leave at random"
 
     @classmethod
     def memory_needed(
@@ -67,22 +71,22 @@ class Retention(Mechanism):
 
     def admit_users(self, ids: Ints) -> None:
         self.grow(len(self.users))
-        # The memory of those who were there at the start is full, of days that satisfied them.
+        # Starting users begin with a full memory of items that just satisfied them.
         veterans = ids[self.users.signup_day[ids] == -math.inf]
         self._weight[veterans] = self.settings.half_life_impressions / math.log(2)
         self._enjoyed[veterans] = self._weight[veterans] * self._expected
 
     def satisfaction(self, users: Ints) -> Floats:
-        """Remembered enjoyment per slot, over what is expected."""
+        """Return each user's remembered enjoyment per slot ÷ the enjoyment that they expect."""
         enjoyed = self._enjoyed[users] / self._expected
         return (enjoyed + _BENEFIT_OF_THE_DOUBT) / (self._weight[users] + _BENEFIT_OF_THE_DOUBT)
 
     def after_round(self, round: Round) -> None:
-        """Remember one slate each. A click, a finish and a like count 1 each; an empty slot 0."""
-        settings, did = self.settings, round.reactions
+        """Add each slate to its user's memory. A click, a finish and a like count 1 each."""
+        settings, reactions = self.settings, round.reactions
         remember_enjoyment(
             round.visits.user,
-            (did.click, *did.sequels()[:2]),
+            (reactions.click, *reactions.sequels()[:2]),
             self.users.impressions,
             self.users.signup_day,
             (settings.first_items, settings.first_weight),
@@ -93,7 +97,7 @@ class Retention(Mechanism):
         )
 
     def end_day(self, day: int) -> None:
-        """Those who came make up their minds."""
+        """Let each user who came today leave, or else adjust how often they visit."""
         settings, users = self.settings, self.users
         ids = np.flatnonzero(users.visits_today & (users.habit > 0))
         satisfaction = self.satisfaction(ids)

@@ -11,7 +11,7 @@ from feedsim.world.round import Draw, Round
 
 
 class ScrollingSettings(Settings):
-    """A click can end the look down a slate, so its items compete."""
+    """Users may stop scrolling after a click, so the items of a slate compete."""
 
     stop_chance: float = setting(
         0.3, "Chance that a user looks no further after a click", ge=0, le=1, live=True

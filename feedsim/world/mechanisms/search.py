@@ -26,6 +26,8 @@ class SearchSettings(Settings):
 
 
 class Search(Mechanism):
+    """Gives every live item search traffic, whose counts reach the platform eight times a day."""
+
     settings: SearchSettings
     reacts = False
 
@@ -50,7 +52,7 @@ class Search(Mechanism):
         self.ctr[ids] = self.items.quantile(ndtr(quality))
 
     def report(self, now: float, catalogue: Catalogue) -> None:
-        """The live items have not changed since the last refresh, so reports can wait for this."""
+        """Add the search counts of each reporting period that has ended since the last refresh."""
         live, span = self.items.live, 1 / _REPORTS_PER_DAY
         latest = math.floor(now * _REPORTS_PER_DAY)
         for number in range(latest if self._reported is None else self._reported, latest):

@@ -25,15 +25,14 @@ class SessionSettings(Settings):
 
 
 class Sessions(Mechanism):
+    """Turns each visit into a run of requests, which a slate without a click may cut short."""
+
     settings: SessionSettings
 
     @classmethod
     def describe(cls, settings: SessionSettings) -> str | None:
-        return (
-            f"a visit has {settings.requests:g} requests on average"
-            if settings.requests > 1
-            else None
-        )
+        requests = settings.requests
+        return f"a visit has {requests:g} requests on average" if requests > 1 else None
 
     @classmethod
     def diverges(cls, settings: SessionSettings) -> bool:
@@ -42,7 +41,7 @@ class Sessions(Mechanism):
     def setup(self) -> None:
         self._novelty: Novelty | None = self.mechanisms.get("novelty")
         self.remembers = self.settings.leave_chance > 0
-        # An entry for each visit from the number `_first` on. Earlier ones are over.
+        # The two arrays have an entry for each visit from number `_first` on. The rest are over.
         self._first = 0
         self._ended: Bools = np.empty(0, bool)
         self._last_request_day: Floats = np.empty(0)
@@ -60,10 +59,10 @@ class Sessions(Mechanism):
         requests.time_days += step * self.settings.gap_seconds / _SECONDS_PER_DAY
         requests.world_key = children(requests.world_key, step)
         if self.remembers:
-            requests.visit = visit + self._follow(day, requests.time_days[lengths.cumsum() - 1])
+            requests.visit = visit + self._track(day, requests.time_days[lengths.cumsum() - 1])
         return requests
 
-    def _follow(self, day: int, last_request_day: Floats) -> int:
+    def _track(self, day: int, last_request_day: Floats) -> int:
         """Make room for the day's visits, and return the number of the first."""
         over = int(np.append(self._last_request_day >= day, True).argmax())
         self._first += over

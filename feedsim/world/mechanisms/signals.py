@@ -27,36 +27,29 @@ class SignalSettings(Settings):
     finish_rate: float = setting(0.4, "Share of clicks finished, for a median item", gt=0, lt=1)
     like_rate: float = setting(0.1, "Share of clicks liked, for a median item", gt=0, lt=1)
     length_effect: float = setting(
-        1.0, "The odds of finishing go as length to the power minus this", ge=0, le=10
+        1.0, "The odds of finishing are in proportion to length^-length_effect", ge=0, le=10
     )
     taste_effect: float = setting(
-        0.5, "The odds of finishing and liking go as taste to this power", ge=0, le=10
+        0.5, "The odds of finishing and liking are in proportion to taste^taste_effect", ge=0, le=10
     )
     depth_spread: float = setting(
         0.7, "Standard deviation among items of the log odds of finishing and liking", ge=0, le=10
     )
     quality_correlation: float = setting(
-        0.5, "Correlation of that depth with the quality that draws clicks", ge=-1, le=1
+        0.5,
+        "Correlation of an item's log odds of finishing and liking with its quality",
+        ge=-1,
+        le=1,
     )
-
-
-def _odds(chance: float) -> float:
-    return chance / (1 - chance)
 
 
 def _watch_hours(period: MetricPeriod) -> float:
     return period.tally["minutes"] / 60
 
 
-class DepthBlend(Mechanism):
-    """The base of a mechanism that changes which items are finished and liked."""
-
-    def blend(self, round: Round, usual: Floats) -> Floats:
-        """Return, for each slot, the standard normal that replaces the item's `own_depth`."""
-        raise NotImplementedError
-
-
 class Signals(Mechanism):
+    """Draws finishes, likes and watch time after each click. Its columns are indexed by item id."""
+
     settings: SignalSettings
     reacts = False
     # fmt: off
@@ -86,10 +79,10 @@ class Signals(Mechanism):
         self._novelty: Novelty | None = self.mechanisms.get("novelty")
         self._blends = [m for m in self.mechanisms.values() if isinstance(m, DepthBlend)]
         self.depth = self.column("depth", float)
-        """How well an item holds those who open it, in log odds."""
+        """Each item's depth: what it adds to the log odds of a finish and of a like."""
         self._finish_odds = self.column("_finish_odds", float)
         self.own_depth = self.column("own_depth", float)
-        """The standard normal behind the part of that which quality does not explain."""
+        """The standard normal behind the part of the depth that quality does not explain."""
 
     def admit_items(self, ids: Ints) -> None:
         settings, items = self.settings, self.items
@@ -103,34 +96,42 @@ class Signals(Mechanism):
 
     def after_round(self, round: Round) -> None:
         settings, shown, click = self.settings, round.shown, round.reactions.click
-        chances = round.chances.finish, round.chances.like = (
-            np.zeros(shown.shape),
-            np.zeros(shown.shape),
-        )
-        did = np.zeros(shown.shape, bool), np.zeros(shown.shape, bool), np.zeros(shown.shape)
-        round.reactions = Reactions(click, *did)
+        chances = np.zeros(shown.shape), np.zeros(shown.shape)
+        round.chances.finish, round.chances.like = chances
+        outcomes = np.zeros(shown.shape, bool), np.zeros(shown.shape, bool), np.zeros(shown.shape)
+        round.reactions = Reactions(click, *outcomes)
         if not len(self):  # Nothing has been published yet.
             return
-        hold, like_odds = self._depth(round), np.full(len(shown), _odds(settings.like_rate))
+        log_odds, like_odds = self._depth(round), np.full(len(shown), _odds(settings.like_rate))
         if (affinity := round.affinity) is not None:
-            places = (
-                self.items.niche.take(shown)
-                + np.arange(0, affinity.size, affinity.shape[1])[:, None]
-            )
-            hold += settings.taste_effect * np.log(np.maximum(affinity.take(places), 1e-300))
+            row_starts = np.arange(0, affinity.size, affinity.shape[1])[:, None]
+            places = self.items.niche.take(shown) + row_starts
+            log_odds += settings.taste_effect * np.log(np.maximum(affinity.take(places), 1e-300))
         if self._novelty is not None:
             like_odds *= self._novelty.like_factor(round.visits.user)
-        odds = np.exp(np.minimum(hold, _MOST_LOG_ODDS)), self._finish_odds, like_odds
+        odds = np.exp(np.minimum(log_odds, _MOST_LOG_ODDS)), self._finish_odds, like_odds
         keys, lengths = round.visits.world_key, self.items.length_seconds
-        follow_clicks(keys, _PURPOSES, shown, click, *odds, lengths, chances, did)
+        follow_clicks(keys, _PURPOSES, shown, click, *odds, lengths, chances, outcomes)
 
     def _depth(self, round: Round) -> Floats:
-        """Each item's depth for this user, at this moment."""
+        """Return the depth of each item shown, for its user at this moment."""
         depth: Floats = self.depth.take(round.shown)
         if self._blends:
-            own = usual = self.own_depth[round.shown]
+            blended = usual = self.own_depth[round.shown]
             for mechanism in self._blends:
-                own = mechanism.blend(round, own)
+                blended = mechanism.blend(round, blended)
             unexplained = math.sqrt(1 - self.settings.quality_correlation**2)
-            depth += self.settings.depth_spread * unexplained * (own - usual)
+            depth += self.settings.depth_spread * unexplained * (blended - usual)
         return depth
+
+
+def _odds(chance: float) -> float:
+    return chance / (1 - chance)
+
+
+class DepthBlend(Mechanism):
+    """The base of a mechanism that changes which items are finished and liked."""
+
+    def blend(self, round: Round, usual: Floats) -> Floats:
+        """Return, for each slot, the standard normal that replaces the item's `own_depth`."""
+        raise NotImplementedError

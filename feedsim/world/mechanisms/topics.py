@@ -20,7 +20,7 @@ _NICHE_SPREAD = 0.6
 class TopicSettings(Settings):
     """Each item has one topic, and each user a taste for every topic."""
 
-    count: int = setting(8, "Topics", ge=2, le=MOST_TOPICS)
+    count: int = setting(8, "Number of topics", ge=2, le=MOST_TOPICS)
     taste_spread: float = setting(
         0.8, "Standard deviation of the log of tastes; 0 makes users alike", ge=0, le=3
     )
@@ -44,6 +44,8 @@ class TopicSettings(Settings):
 
 
 class Topics(Mechanism):
+    """Gives items their topics and niches, and users their tastes, which are indexed by user id."""
+
     settings: TopicSettings
     reacts = False
     metrics = (
@@ -72,7 +74,7 @@ class Topics(Mechanism):
     def setup(self) -> None:
         self._profiles: Profiles | None = self.mechanisms.get("profiles")
         self.tastes = self.column("tastes", float, width=self.settings.count)
-        """Multiplies an item's appeal. Its mean over new users is 1."""
+        """The factor on appeal, shaped (users, topics). Its mean over new users is 1."""
         self._is_divided = self.settings.niches > 1
         self._niche_tastes = self.column(
             "_niche_tastes", float, width=self.layout.niches if self._is_divided else 0
