@@ -5,6 +5,7 @@ import functools
 import pytest
 from worlds import rich, simulate
 
+from feedsim.engine.simulation import Simulation
 from feedsim.plugins.choice import Choice
 from feedsim.scenario.keys import look_up
 from feedsim.settings import Settings, is_live
@@ -138,19 +139,35 @@ def policy_for(key):
 
 
 @functools.cache
+def alone(policy):
+    """Return the scenario with only this policy, which is quicker to validate after a change."""
+    return BASE.comparing([policy])
+
+
+@functools.cache
 def unmoved(policy):
-    return simulate(BASE, policy).recorder.daily
+    return simulate(alone(policy)).recorder.daily
+
+
+def first_day_that_differs(policy, values):
+    run = Simulation(alone(policy).changed(values), 0, policy)
+    for day, metrics in enumerate(unmoved(policy)):
+        if run.advance(1).recorder.daily[day] != metrics:
+            return day
+    return None
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_no_day_differs_if_nothing_is_moved(policy):
+    assert first_day_that_differs(policy, {}) is None
 
 
 @pytest.mark.parametrize("key", KEYS)
 def test_the_setting_has_an_effect(key):
-    policy = policy_for(key)
-    assert simulate(BASE.changed(move(key)), policy).recorder.daily != unmoved(policy)
+    assert first_day_that_differs(policy_for(key), move(key)) is not None
 
 
 @pytest.mark.parametrize("key", [key for key in KEYS if is_live(look_up(BASE, key)[0])])
 def test_a_live_setting_has_an_effect_from_its_day_on(key):
-    policy, changes = policy_for(key), [{"day": 1, "key": key, "value": move(key)[key]}]
-    daily = simulate(BASE.changed({"changes": changes}), policy).recorder.daily
-    assert daily[0] == unmoved(policy)[0]
-    assert daily != unmoved(policy)
+    changes = [{"day": 1, "key": key, "value": move(key)[key]}]
+    assert first_day_that_differs(policy_for(key), {"changes": changes}) not in (None, 0)

@@ -74,6 +74,7 @@ def test_all_mistakes_are_told_at_once_with_file_key_value_and_fix(tmp_path):
         ({"feed.refresh_requests": 5}, "Keep one"),
         ({"items.ctr.spread": 9}, "Keep spread below 3.39"),
         ({"fatigue": {}}, "needs a [topics] table"),
+        ({"topics.count": 2, "onboarding": {}}, "picks = 2 must be below topics.count = 2"),
         ({"novelty": {}}, "no newcomers"),
         ({"items.initial": 0, "items.per_day": 0}, "never be an item"),
         ({"items": {"ctr": [0.1]}, "creators.joining_per_day": 1}, "new creators' items"),

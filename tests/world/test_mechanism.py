@@ -9,7 +9,9 @@ from guides import write_files
 from worlds import BestByTrial, logged, rich, simulate, small
 
 import feedsim
+from feedsim.scenario.limits import memory_needed
 from feedsim.studies.check.contract import check_policy
+from feedsim.world.settings import MECHANISMS
 
 
 class Rule(feedsim.Mechanism):
@@ -172,6 +174,7 @@ def test_a_failure_is_told_under_the_plug_ins_name(key, own, message):
         ({"mechanisms.rule": {"kind": Clicks}}, "subclass of feedsim.Mechanism"),
         ({"mechanisms.topics.kind": Rule}, "built-in mechanism"),
         ({"mechanisms.rule.kind": broken(feedsim.Mechanism, apeal=len)}, "Did you mean appeal"),
+        ({"mechanisms.rule.kind": broken(Rule, built_on="topics")}, r"rule: needs a \[topics\]"),
         ({"metrics.ctr.kind": Clicks}, "taken"),
         ({"metrics.my clicks.kind": Clicks}, "a word"),
         ({"metrics.mine.kind": broken(Clicks, unit="percent")}, "unit of Broken must be"),
@@ -183,6 +186,48 @@ def test_a_failure_is_told_under_the_plug_ins_name(key, own, message):
 def test_a_mistake_is_refused_before_the_run(values, message):
     with pytest.raises(feedsim.InputError, match=message):
         feedsim.run(small(values), jobs=1)
+
+
+class Hoarder(feedsim.Mechanism):
+    class Settings(feedsim.Settings):
+        size: int = 1_000
+
+    @classmethod
+    def memory_needed(cls, settings, layout, load):
+        return {"mechanisms.mine.size": settings.size * load.users}
+
+
+def test_a_mechanisms_estimate_counts_towards_the_memory_limit():
+    scenario = small({"mechanisms.mine.kind": Hoarder})
+    assert memory_needed(scenario)["mechanisms.mine.size"] == 300_000
+    assert memory_needed(scenario, always_forks=True)["mechanisms.mine.size"] == 600_000
+    with pytest.raises(feedsim.InputError, match=r"30.0 GB .* Lower mechanisms\.mine\.size"):
+        scenario.changed({"mechanisms.mine.size": 10**8})
+
+
+@pytest.mark.parametrize(
+    ("method", "answer", "message"),
+    [
+        ("objection", lambda *_: 1 / 0, "ZeroDivisionError"),
+        ("diverges", lambda *_: 1 / 0, "ZeroDivisionError"),
+        ("memory_needed", lambda *_: 1 / 0, "ZeroDivisionError"),
+        ("memory_needed", lambda *_: 800, "returned 800. It must return bytes by setting"),
+        ("memory_needed", lambda *_: {"size": np.nan}, "bytes by setting"),
+        ("memory_needed", lambda *_: {"size": -1}, "bytes by setting"),
+    ],
+)
+def test_a_failing_class_method_is_reported_as_the_plug_ins(method, answer, message):
+    kind = broken(Rule, **{method: classmethod(answer)})
+    with pytest.raises(feedsim.PluginError, match=f"(?s)Broken failed.*{message}"):
+        small({"mechanisms.mine.kind": kind}).diverging()
+
+
+def test_a_mechanism_runs_with_the_table_that_it_is_built_on():
+    simulate(small({"days": 1, "topics": {}, "mechanisms.x.kind": broken(Rule, built_on="topics")}))
+
+
+def test_every_built_in_mechanism_describes_itself():
+    assert [name for name, part in MECHANISMS.items() if "describe" not in vars(part)] == []
 
 
 def test_a_metric_with_nothing_to_divide_by_has_no_value():

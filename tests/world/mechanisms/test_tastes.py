@@ -1,3 +1,5 @@
+"""Tastes for topics, and the mechanisms that reveal or move them."""
+
 import numpy as np
 import pytest
 from worlds import show, simulate, small, world_of
