@@ -13,21 +13,13 @@ from typing import Any
 ENV_ID, ENTRY_POINT = "feedsim/Feed-v0", "feedsim:FeedEnv"
 
 
-def _register_environment() -> None:
-    """Register it now, or else as soon as Gymnasium has been imported."""
-    if gymnasium := sys.modules.get("gymnasium"):
-        _register(gymnasium)
-    else:
-        sys.meta_path.insert(0, _Watcher())
-
-
 def _register(gymnasium: ModuleType) -> None:
     if ENV_ID not in gymnasium.registry:
         gymnasium.register(ENV_ID, ENTRY_POINT)
 
 
-class _Watcher:
-    """An import finder that finds Gymnasium as usual, and adds a last step to its loading."""
+class _RegisterOnImport:
+    """An import finder that finds Gymnasium as usual, and registers FeedEnv once it has loaded."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != "gymnasium" or not (spec := PathFinder.find_spec(name, path)) or not spec.loader:
@@ -44,4 +36,7 @@ class _Watcher:
         return spec
 
 
-_register_environment()
+if sys.modules.get("gymnasium"):
+    _register(sys.modules["gymnasium"])
+else:
+    sys.meta_path.insert(0, _RegisterOnImport())

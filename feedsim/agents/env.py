@@ -1,4 +1,4 @@
-"""The environment: one simulation, paused just after each refresh."""
+"""`FeedEnv`, the Gymnasium environment: one simulation that pauses after each refresh."""
 
 import warnings
 from numbers import Integral
@@ -14,22 +14,23 @@ try:
     import gymnasium
     from gymnasium.envs.registration import EnvSpec
 
-    from feedsim.agents.controls import Ranges, Scoring, Steering, policy_named_in
-    from feedsim.agents.observation import ItemTable, Observation, most_live
+    from feedsim.agents.actions import Ranges, ScoreActions, SettingActions, policy_named_in
+    from feedsim.agents.observation import ItemTable, Observation, most_live_items
 except ModuleNotFoundError as error:
     if not str(error.name).startswith("gymnasium"):
         raise
     raise InputError(f"feedsim.FeedEnv {missing_extra('gym')}") from None
 
-_SEEDS = 2**62
+_SEED_LIMIT = 2**62
 
 
 class FeedEnv(gymnasium.Env[Observation, Any]):
-    """A step is one refresh interval, and an episode's rewards add up to the objective.
+    """A scenario as a Gymnasium environment.
 
+    A step is one refresh interval, and an episode's rewards add up to the objective.
     The agent scores the live items in place of the ranker of `policy`, which by default is the
-    baseline. Given `settings`, dotted keys with (low, high), it sets those instead. `max_items`
-    is the number of rows in an observation, by default a safe bound.
+    baseline. If `settings` maps dotted keys to (low, high), the agent sets those instead.
+    `max_items` is the number of rows in an observation, by default a safe bound.
     """
 
     def __init__(
@@ -54,41 +55,43 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"{policy} is no policy in {scenario.source}. {hint}")
         self.scenario, self.policy = scenario, policy
 
-        steering = Steering(scenario, policy, settings) if settings else None
-        variants = [scenario, *(steering.extremes if steering else ())]
+        setter = SettingActions(scenario, policy, settings) if settings else None
+        variants = [scenario, *(setter.extremes if setter else ())]
         self._goal = Goal.of(scenario).checked([scenario]).checked(variants)
         variants += [scenario.on_day(day) for day in {change.day for change in scenario.changes}]
-        self._table = ItemTable(scenario.layout(), int(max_items or most_live(scenario, variants)))
-        self._control = steering or Scoring(self._table.rows)
-        self.observation_space, self.action_space = self._table.space, self._control.space
+        rows = int(max_items or most_live_items(scenario, variants))
+        self._table = ItemTable(scenario.layout(), rows)
+        self._actions = setter or ScoreActions(rows)
+        self.observation_space, self.action_space = self._table.space, self._actions.space
         arguments = {"policy": policy, "settings": settings, "max_items": max_items}
         self.spec = EnvSpec(ENV_ID, ENTRY_POINT, kwargs={"scenario": scenario, **arguments})
         self._run: Simulation | None = None
-        self._paid = 0.0
+        self._total_reward = 0.0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Begin the world of that seed, or of one drawn from the last seed that was given."""
+        """Begin an episode in the world of `seed`, or of a seed drawn from the last one given."""
         if options:
             raise InputError("reset takes no options. Make a FeedEnv of the changed scenario.")
         super().reset(seed=seed)
-        seed = int(self.np_random.integers(_SEEDS)) if seed is None else seed
-        self._run, self._paid = None, 0.0
+        seed = int(self.np_random.integers(_SEED_LIMIT)) if seed is None else seed
+        self._run, self._total_reward = None, 0.0
         arms = arms_of(self.scenario, [self.policy])
         run = branch(self.scenario, seed, arms, lambda _, run: run)[self.policy]
-        self._control.take_over(run)
-        observation = self._table.of(run.serving.preview())
+        self._actions.take_over(run)
+        observation = self._table.observe(run.serving.preview())
         self._run = run
         return observation, {"seed": seed}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Apply an action, and run to the next refresh. The reward is the objective's gain."""
         if (run := self._run) is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        info = self._control.apply(run, action)
-        self._run = None  # A step that fails from here on leaves no world to go on in.
+        info = self._actions.apply(run, action)
+        self._run = None  # If the rest of the step fails, the episode is over.
         run.advance()
-        observation, metric = self._table.of(run.serving.preview()), self._goal.metric
+        observation, metric = self._table.observe(run.serving.preview()), self._goal.metric
         if run.finished:
             record = run.record()
             info |= {"metrics": record.summary, "daily": record.daily}
@@ -100,6 +103,6 @@ class FeedEnv(gymnasium.Env[Observation, Any]):
                 )
         else:
             self._run, value = run, run.recorder.so_far(metric, run.serving)
-        earned = self._goal.sign * (value or 0.0)
-        reward, self._paid = earned - self._paid, earned
+        total = self._goal.sign * (value or 0.0)
+        reward, self._total_reward = total - self._total_reward, total
         return observation, reward, run.finished, False, info

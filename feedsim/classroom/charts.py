@@ -1,4 +1,4 @@
-"""Charts that can be read from the back of a room. No user's text is ever drawn in one."""
+"""Bokeh charts that can be read from the back of a room. They never draw a user's text."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,8 @@ from bokeh.models import (
 from feedsim.api.reports import FAINT, MUTED
 from feedsim.api.simulation import Floats
 
-_TICKS = """
+_COLUMN_MARGIN = 0.05
+_TICK_FORMAT = """
     if (unit == "share") return `${+(100 * tick).toPrecision(4)}%`
     return tick.toLocaleString("en", {notation: tick < 1e4 ? "standard" : "compact"})
 """
@@ -30,7 +31,7 @@ _TICKS = """
 class Chart:
     """A bare plot that fills its box, with ranges that only the server moves."""
 
-    def __init__(self, name: str, y_unit: str) -> None:
+    def __init__(self, name: str, y_unit: str, grid: bool = True) -> None:
         self.x, self.y = Range1d(start=0, end=1), Range1d(start=0, end=1)
         self.plot = Plot(
             name=name,
@@ -41,7 +42,7 @@ class Chart:
             context_menu=None,
             sizing_mode="stretch_both",
             outline_line_color=None,
-            # The page's style indents the cards by as much, and its script scales both.
+            # page.css indents the cards to match these borders, and page.js scales them.
             min_border_left=52,
             min_border_right=16,
             min_border_top=8,
@@ -50,40 +51,38 @@ class Chart:
         self.y_axis.update(axis_line_color=None, major_tick_line_color=None, major_tick_out=0)
         self.plot.add_layout(self.x_axis, "below")
         self.plot.add_layout(self.y_axis, "left")
-        self.plot.add_layout(Grid(dimension=1, axis=self.y_axis, grid_line_color=FAINT))
+        if grid:
+            self.plot.add_layout(Grid(dimension=1, axis=self.y_axis, grid_line_color=FAINT))
 
     def layer(self, glyph: Any, *columns: str) -> ColumnDataSource:
+        """Add a glyph to the plot, and return its empty data source with these columns."""
         source = ColumnDataSource({column: [] for column in columns})
         self.plot.add_glyph(source, glyph)
         return source
 
 
 class Columns(Chart):
-    """One column for each world or player, on a shared vertical axis."""
+    """A chart with one column for each world or player, on a shared vertical axis."""
 
-    _MARGIN = 0.05
-
-    def __init__(self, name: str, y_unit: str) -> None:
-        super().__init__(name, y_unit)
+    def __init__(self, name: str, y_unit: str, grid: bool = True) -> None:
+        super().__init__(name, y_unit, grid)
         self.x_axis.update(ticker=FixedTicker())
         self._gaps = self.layer(VSpan(x="x", line_color=MUTED, line_width=1), "x")
 
     def across(self, column: int, share: Floats | float) -> Any:
-        """The position that is this share of the way across a column."""
-        return column + self._MARGIN + share * (1 - 2 * self._MARGIN)
+        """Return the x position that is this share of the way across a column."""
+        return column + _COLUMN_MARGIN + share * (1 - 2 * _COLUMN_MARGIN)
 
     def divide(self, columns: int, labels: Mapping[float, str]) -> None:
         """Make room for the columns, and give each the same labels, by share of its width."""
         self.x.end = columns
-        refill(self._gaps, x=list(range(1, columns)))
-        label_at(
-            self.x_axis,
-            {self.across(c, at): text for c in range(columns) for at, text in labels.items()},
-        )
+        set_columns(self._gaps, x=list(range(1, columns)))
+        ticks = {self.across(c, x): text for c in range(columns) for x, text in labels.items()}
+        set_labels(self.x_axis, ticks)
 
 
 class Curves(Chart):
-    """One measure over time, with a line for each world or player."""
+    """A chart of one metric over time, with a line for each world or player."""
 
     def __init__(self, name: str, unit: str, time_unit: str) -> None:
         super().__init__(name, unit)
@@ -97,26 +96,22 @@ class Curves(Chart):
         )
         self._lines = self.layer(lines, "x", "y", "colour")
 
-    def measure_in(self, unit: str) -> None:
+    def set_unit(self, unit: str) -> None:
         self._unit = unit
         self.y_axis.formatter.update(args={"unit": unit})
 
     def draw(
-        self,
-        series: Sequence[Floats],
-        colours: Sequence[str],
-        end: float,
-        marks: Mapping[int, str] | None = None,
+        self, series: Sequence[Floats], colours: Sequence[str], end: float, marks: Mapping[int, str]
     ) -> None:
-        """A series' first value belongs at 1. NaN stands for a day on which there was none."""
-        known = [np.flatnonzero(~np.isnan(values)) for values in series]
+        """Draw each series from x = 1, skipping NaN. `marks` has dashed lines' colours by x."""
+        defined = [np.flatnonzero(~np.isnan(values)) for values in series]
         # The first series is drawn last, so that a shared past has the baseline's colour.
         self._lines.data = {
-            "x": [_visible(places + 1.0) for places in known][::-1],
-            "y": [_visible(values[at]) for values, at in zip(series, known, strict=True)][::-1],
+            "x": [_visible(index + 1.0) for index in defined][::-1],
+            "y": [_visible(values[i]) for values, i in zip(series, defined, strict=True)][::-1],
             "colour": list(colours)[::-1],
         }
-        refill(self._marks, x=list(marks or {}), colour=list((marks or {}).values()))
+        set_columns(self._marks, x=list(marks), colour=list(marks.values()))
         highest = max(float(np.nanmax(values, initial=0.0)) for values in series)
         top = round_up(highest) if highest > 0 else 1.0
         top = min(top, 1.0) if self._unit == "share" else top
@@ -125,30 +120,31 @@ class Curves(Chart):
 
 
 def _visible(line: Floats) -> Floats:
-    """A line of one point is doubled, so that its round ends draw a dot."""
+    """Return the line, with a lone point doubled so that its round ends draw a dot."""
     return np.append(line, line * (1 + 1e-4)) if len(line) == 1 else line
 
 
 def round_up(value: float) -> float:
-    """To a round number, so that an axis does not twitch with every frame."""
+    """Return the next round number, so that an axis does not twitch with every frame."""
     power = 10.0 ** math.floor(math.log10(value))
     return next(step * power for step in (1, 1.5, 2, 3, 4, 6, 8, 10) if step * power >= value)
 
 
-def refill(source: ColumnDataSource, **columns: list[Any]) -> None:
-    """Send the columns only if they differ, since every change costs the browser a repaint."""
+def set_columns(source: ColumnDataSource, **columns: list[Any]) -> None:
+    """Set a source's columns only if they differ, since each change costs the browser a repaint."""
     if source.data != columns:
         source.data = dict(columns)
 
 
-def label_at(axis: LinearAxis, labels: Mapping[float, str]) -> None:
+def set_labels(axis: LinearAxis, labels: Mapping[float, str]) -> None:
+    """Give an axis ticks at these positions only, each with its text."""
     axis.ticker.update(ticks=list(labels))
     # Bokeh looks a whole number up by its int.
-    axis.major_label_overrides = {int(at) if at == int(at) else at: labels[at] for at in labels}
+    axis.major_label_overrides = {int(x) if x == int(x) else x: labels[x] for x in labels}
 
 
 def _axis(unit: str) -> LinearAxis:
-    formatter: Any = CustomJSTickFormatter(args={"unit": unit}, code=_TICKS)
+    formatter: Any = CustomJSTickFormatter(args={"unit": unit}, code=_TICK_FORMAT)
     return LinearAxis(
         ticker=BasicTicker(desired_num_ticks=4, num_minor_ticks=0),
         formatter=formatter,

@@ -1,5 +1,7 @@
-"""`feedsim serve`."""
+"""The `feedsim serve` command. `--help` imports this module, so slow imports wait for a call."""
 
+import os
+import sys
 from typing import Annotated
 
 import typer
@@ -37,15 +39,16 @@ def serve(
     loaded = load_scenario(scenario, assignments)
 
     from feedsim.api.reports import say, say_path
-    from feedsim.classroom import menu, server
-    from feedsim.classroom.lesson import left_out
+    from feedsim.api.simulation import Simulation
+    from feedsim.classroom import lesson, server
 
     sockets = server.listen(host, port)
     say("Warming up. The first time, this takes up to a minute.", "quiet", stderr=True)
-    for notice in left_out(loaded):
-        say(notice, stderr=True)
-    entries = menu.scenario_menu(loaded)
-    server.warm_up(loaded)
+    for warning in lesson.lesson_warnings(loaded):
+        say(warning, stderr=True)
+    menu = lesson.scenario_menu(loaded)
+    for policy in loaded.policies:  # This compiles the kernels, so that the class does not wait.
+        Simulation(loaded, loaded.seed, policy).advance(1)
 
     def announce(url: str) -> None:
         say_path("The live page is at", url)
@@ -59,13 +62,10 @@ def serve(
             # With some browsers the call returns only when they close.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    asyncio.run(server.serve(entries, sockets, host, announce))
+    asyncio.run(server.serve(menu, sockets, host, announce))
 
 
 def _at_a_desktop() -> bool:
-    """Elsewhere the default browser may be one that takes over the terminal."""
-    import os
-    import sys
-
+    """Return whether a browser would open in a window, and not take over the terminal."""
     has_screen = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
     return has_screen and sys.stdout.isatty()

@@ -1,25 +1,129 @@
-"""What a scenario's page opens with: its worlds, its measures and their period."""
+"""The lessons on offer: the menu of scenarios, and the policies, metrics and sliders of each."""
 
-from feedsim.api import suggest
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from feedsim.api import InputError, suggest
 from feedsim.api.reports import headline, metric_in
-from feedsim.api.simulation import Lesson, MetricSpec, Scenario, metrics_of
-from feedsim.classroom.lanes import MOST_LANES
-from feedsim.classroom.sliders import page_sliders
+from feedsim.api.simulation import (
+    Lesson,
+    MetricSpec,
+    Scenario,
+    as_changes,
+    bundled,
+    is_live,
+    load,
+    look_up,
+    metrics_of,
+    number_type,
+    split_key,
+)
+from feedsim.classroom.protocol import MOST_COLUMNS
 
-MOST_MACHINES = 9
-"""One for each digit key."""
 READ_AS_TOTALS = {"regret", "gems_found", "good_items_killed", "poor_items_promoted"}
-"""One day holds too few cases of these to say much."""
-_USUAL_MEASURES = 4
-_CLASSIC_RIVALS = ("epsilon_greedy", "ucb", "thompson")
+"""The metrics that are too noisy to read day by day."""
+_MOST_MACHINES = 9  # The lever game has one digit key for each machine.
+_DEFAULT_METRIC_COUNT = 4
+_CLASSIC_KINDS = ("epsilon_greedy", "ucb", "thompson")
+
+
+class MenuEntry(NamedTuple):
+    """A page that the server offers. A browser can open these, and no other scenario."""
+
+    key: str
+    """The entry's name in the page's URL."""
+    title: str
+    scenario: Scenario | None
+    game: bool = False
+    """Whether the page is the lever game, and not the lab."""
+    obstacle: str = ""
+    """The reason why `scenario` is None, such as a missing extra."""
+    listed: bool = True
+    """Whether the menu shows it. A variant is reached only from its scenario's page."""
+    axis: str = ""
+    """The label of the control that picks a variant, such as "Feed type"."""
+    variants: Mapping[str, str] = {}
+    """The key of each variant of the scenario by its name, this entry included."""
+
+
+class PageSlider(NamedTuple):
+    """A `[[sliders]]` entry, with what the page needs to know of its setting."""
+
+    key: str
+    label: str
+    low: float
+    high: float
+    step: float
+    live: bool
+    """Whether the setting can change in mid-run. Moving any other slider restarts the run."""
+    kind: type[bool] | type[int] | type[float]
+
+    @property
+    def policy(self) -> str | None:
+        return policy_of(self.key)
+
+    @property
+    def is_switch(self) -> bool:
+        return self.kind is bool
+
+    def read(self, scenario: Scenario) -> float:
+        """Return the setting's value in a scenario."""
+        field_and_value = look_up(scenario, self.key)
+        assert field_and_value
+        return float(field_and_value[1])
+
+    def checked(self, value: float) -> float:
+        """Return the value in the setting's type, or raise an InputError if it is out of range."""
+        if not self.low <= value <= self.high:
+            raise InputError(f"{self.label} goes from {self.low:g} to {self.high:g}.")
+        return value if self.kind is float else self.kind(round(value))
+
+
+def scenario_menu(first: Scenario) -> dict[str, MenuEntry]:
+    """Return the menu by key: `first`, and then the bundled scenarios that have other names."""
+    entries = _entries_of(first)
+    for name, path in bundled().items():
+        if name != first.name:
+            try:
+                entries += _entries_of(load(path))
+            except InputError as error:
+                obstacle = str(error).splitlines()[-1].partition(": ")[2]
+                entries.append(MenuEntry(name, name, None, obstacle=f"It {obstacle}"))
+    return {entry.key: entry for entry in entries}
+
+
+def _entries_of(scenario: Scenario) -> list[MenuEntry]:
+    """Return a scenario's entry, and a variant for each bundle on its sweep's first axis."""
+    key, title = scenario.name, scenario.title or scenario.name
+    if is_plain_bandit(scenario):
+        return [
+            MenuEntry(key, f"{title}: pull the levers", scenario, game=True),
+            MenuEntry(f"{key}.watch", f"{title}: watch the policies", scenario),
+        ]
+    axes = scenario.sweep.bundles if scenario.sweep else {}
+    axis, bundles = next(iter(axes.items()), ("", {}))
+    original_name, variants = "as in the file", {}
+    for name, values in bundles.items():
+        try:
+            variant = scenario.changed(as_changes(values.items()))
+        except InputError:  # `--set` may have removed a setting that the bundle changes.
+            continue
+        if variant.to_toml() == scenario.to_toml():
+            original_name = name
+        else:
+            variants[name] = variant
+    keys = {original_name: key} | {name: f"{key}.{name}" for name in variants}
+    entry = MenuEntry(key, title, scenario, axis=axis.replace("_", " ").capitalize(), variants=keys)
+    others = [entry._replace(key=keys[n], scenario=v, listed=False) for n, v in variants.items()]
+    return [entry, *others]
 
 
 def is_plain_bandit(scenario: Scenario) -> bool:
-    """Whether each pull of a machine pays with one fixed chance, whatever came before."""
+    """Return whether the items are slot machines, each of which pays with one fixed chance."""
     items, feed = scenario.items, scenario.feed
     return (
         isinstance(items.ctr, list)
-        and 2 <= len(items.ctr) <= MOST_MACHINES
+        and 2 <= len(items.ctr) <= _MOST_MACHINES
         and feed.slots == 1
         and not (scenario.switched_on() or feed.no_repeat_items or items.initial_impressions)
         and not (items.half_life_days or items.lifetime_days)
@@ -29,42 +133,62 @@ def is_plain_bandit(scenario: Scenario) -> bool:
 
 
 def opening_policies(scenario: Scenario) -> list[str]:
-    """The baseline, then its rivals in the file's order."""
-    baseline, chosen = scenario.baseline_name, _featured(scenario) or _likely_rivals(scenario)
-    return [baseline, *[name for name in scenario.policies if name in chosen and name != baseline]]
+    """Return the policies that the lab opens with: the baseline, then rivals in file order."""
+    baseline, rivals = scenario.baseline_name, _featured(scenario) or _default_rivals(scenario)
+    return [baseline, *[name for name in scenario.policies if name in rivals and name != baseline]]
 
 
 def opening_rivals(scenario: Scenario) -> list[str]:
-    """Those that the class plays against in the lever game."""
+    """Return the policies that the class plays against when the lever game opens."""
     return _featured(scenario) or _classic_rivals(scenario)
 
 
-def measures(scenario: Scenario) -> list[MetricSpec]:
+def shown_metrics(scenario: Scenario) -> list[MetricSpec]:
+    """Return the metrics that the lesson names, or else the first few headline metrics."""
     present = {metric.name for metric in metrics_of(scenario)}
-    named = [name for name in dict.fromkeys(_lesson(scenario).measures or ()) if name in present]
-    return [metric_in(scenario, name) for name in named] or headline(scenario)[:_USUAL_MEASURES]
+    names = [name for name in dict.fromkeys(_lesson(scenario).measures or ()) if name in present]
+    return [metric_in(scenario, n) for n in names] or headline(scenario)[:_DEFAULT_METRIC_COUNT]
 
 
 def opens_on_totals(scenario: Scenario) -> bool:
+    """Return whether the page opens on "All days so far", and not on "Day by day"."""
     asked = _lesson(scenario).all_days
-    return measures(scenario)[0].name in READ_AS_TOTALS if asked is None else asked
+    return shown_metrics(scenario)[0].name in READ_AS_TOTALS if asked is None else asked
 
 
 def healthy_policy(scenario: Scenario) -> str | None:
-    """The reference that never falls under the baseline. Without one there is no loop to draw."""
+    """Return the policy that the loop panel compares with, or None if there is no such panel."""
     return scenario.healthy_reference if scenario.creators and scenario.takes_new_items else None
 
 
-def steered_first(scenario: Scenario) -> list[str]:
-    """The policies, with those that a slider steers first."""
-    steered = {slider.policy for slider in page_sliders(scenario)}
-    return sorted(scenario.policies, key=lambda name: name not in steered)
+def page_sliders(scenario: Scenario) -> list[PageSlider]:
+    """Return the sliders whose settings are switched on, widened to hold the scenario's values."""
+    sliders = []
+    for entry in scenario.sliders:
+        field, value = look_up(scenario, entry.key) or (None, None)
+        if field and value is not None:
+            kind = number_type(field) or bool
+            ends = [0, 1] if kind is bool else [entry.low or 0, entry.high or 0, value]
+            span = min(ends), max(ends), entry.step or 1
+            sliders.append(PageSlider(entry.key, entry.label, *span, is_live(field), kind))
+    return sliders
 
 
-def left_out(scenario: Scenario) -> list[str]:
-    """What the file asks of the page, and the page cannot give."""
+def policy_of(key: str) -> str | None:
+    """Return the policy that a setting belongs to, or None for a setting of the world."""
+    parts = split_key(key)
+    return parts[1] if parts[0] == "policies" and len(parts) > 1 else None
+
+
+def policies_with_sliders_first(scenario: Scenario) -> list[str]:
+    with_slider = {slider.policy for slider in page_sliders(scenario)}
+    return sorted(scenario.policies, key=lambda name: name not in with_slider)
+
+
+def lesson_warnings(scenario: Scenario) -> list[str]:
+    """Return a sentence for each slider, policy or metric that the page has to leave out."""
     working, lesson = {slider.key for slider in page_sliders(scenario)}, _lesson(scenario)
-    named = [
+    lists = [
         ("featured", lesson.featured, "policy", list(scenario.policies)),
         ("measures", lesson.measures, "metric", [metric.name for metric in metrics_of(scenario)]),
     ]
@@ -73,10 +197,10 @@ def left_out(scenario: Scenario) -> list[str]:
         for entry in scenario.sliders
         if entry.key not in working
     ] + [
-        f"lesson.{key}: {name} is not a {kind} here. {suggest(name, known)}"
-        for key, names, kind, known in named
+        f"lesson.{key}: {name} is not a {kind} here. {suggest(name, valid)}"
+        for key, names, kind, valid in lists
         for name in names or ()
-        if name not in known
+        if name not in valid
     ]
 
 
@@ -85,24 +209,24 @@ def _lesson(scenario: Scenario) -> Lesson:
 
 
 def _featured(scenario: Scenario) -> list[str]:
-    """The policies that the lesson wants on the page, less any that `--set` has removed."""
-    named = dict.fromkeys(_lesson(scenario).featured or ())
-    return [name for name in named if name in scenario.policies]
+    """Return the lesson's featured policies, without any that `--set` has removed."""
+    names = dict.fromkeys(_lesson(scenario).featured or ())
+    return [name for name in names if name in scenario.policies]
 
 
-def _likely_rivals(scenario: Scenario) -> list[str]:
-    """Room is left for a rescue. Policies that wait for the switch are the class's to call on."""
+def _default_rivals(scenario: Scenario) -> list[str]:
+    """Return the baseline's rivals for a lesson that features none, leaving room for a rescue."""
     classics = _classic_rivals(scenario) if is_plain_bandit(scenario) else []
-    names = dict.fromkeys(classics + steered_first(scenario))
+    names = dict.fromkeys(classics + policies_with_sliders_first(scenario))
     rivals = [name for name in names if name != scenario.baseline_name]
-    if scenario.switch_day:
-        own_day = [name for name in rivals if scenario.policies[name].switch_day is not None]
-        rivals = own_day or rivals[:1]
-    return rivals[: MOST_LANES - 2]
+    if scenario.switch_day:  # The policies that wait for that day are left for the class to add.
+        scheduled = [name for name in rivals if scenario.policies[name].switch_day is not None]
+        rivals = scheduled or rivals[:1]
+    return rivals[: MOST_COLUMNS - 2]
 
 
 def _classic_rivals(scenario: Scenario) -> list[str]:
-    """One of each classic kind. A scenario with none of them fields its first three."""
-    names, policies = steered_first(scenario), scenario.policies
-    by_kind = {policies[name].ranker.kind: name for name in reversed(names)}
-    return [by_kind[kind] for kind in _CLASSIC_RIVALS if kind in by_kind] or names[:3]
+    """Return one policy of each classic kind, or the first three if there is none of them."""
+    names = policies_with_sliders_first(scenario)
+    by_kind = {scenario.policies[name].ranker.kind: name for name in reversed(names)}
+    return [by_kind[kind] for kind in _CLASSIC_KINDS if kind in by_kind] or names[:3]
