@@ -39,7 +39,7 @@ def ucb(seen, c=0.3):
 
 
 def reported(scenario, policy, seed=0):
-    """What `feedsim.run` finds for that policy and seed, shaped like an episode's last `info`."""
+    """Return what `feedsim.run` finds for a policy and seed, shaped like the last `info`."""
     results = feedsim.run(scenario.changed({"seed": seed, "seeds": 1}), jobs=1)
     daily = results.daily.filter(policy=policy).drop("policy", "seed", "day")
     metrics = {name: results.estimate(policy, name)["mean"] for name in daily.columns}

@@ -1,4 +1,4 @@
-"""The live page, on loopback. Every wait is for a condition; the limits only catch a hang."""
+"""Small lessons, and a server for them on loopback. The time limits only catch a hang."""
 
 import asyncio
 import json
@@ -6,12 +6,11 @@ import queue
 import threading
 from contextlib import contextmanager, suppress
 
-import pytest
 from worlds import small
 
 import feedsim
 from feedsim.classroom import server
-from feedsim.classroom.menu import MenuEntry
+from feedsim.classroom.lesson import MenuEntry
 
 PATIENCE_SECONDS = 180
 ODD_TEXT = "<b>冷启动</b> $$x$$ {{ 1 }} </script>"
@@ -35,10 +34,6 @@ SPIRAL |= {"sliders": [{"key": "creators.react", "label": "Creators react"}]}
 VARIANTS = {"this": "spiral", "that": "small"}
 POOL = {"kind": "greedy", "pool": {"kind": "explore", "graduate_at": 30}}
 
-PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
-PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
-both_sizes = pytest.mark.parametrize("screen", [PROJECTOR, PHONE], ids=["projector", "phone"])
-
 
 def small_spiral(values=None):
     policies = {"greedy": POLICIES["greedy"], "pool": POOL, "healthy": POOL | {"switch_day": 0}}
@@ -47,7 +42,7 @@ def small_spiral(values=None):
 
 @contextmanager
 def serving(host="127.0.0.1"):
-    """Whatever host the server is told of, it listens on loopback alone."""
+    """Yield the URL of a server that is set up for `host`, but listens on loopback alone."""
     menu = [
         MenuEntry("small", ODD_TEXT, small(WORLD, **POLICIES)),
         MenuEntry("levers", "Levers", feedsim.load("slot_machines"), game=True),
@@ -73,28 +68,15 @@ def serving(host="127.0.0.1"):
 
 
 def send(tab, action, **details):
+    """Send a command as the page does, and return the state once the tab has caught up."""
     reply = tab.carry_out(json.dumps({"action": action, **details}))
     while (state := tab.state())["busy"]:
         reply |= tab.carry_out('{"action": "work"}')
     return state | reply
 
 
-def settled(page):
-    page.wait_for_selector("body[data-busy=false]")
-    return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def numbers(page):
-    return [card.locator("dd").all_inner_texts() for card in settled(page).locator(".card").all()]
-
-
-def curves(page):
-    """The first chart's lines as the browser holds them, the first world's first."""
-    return settled(page).evaluate(
-        """() => Bokeh.documents[0].get_model_by_name("curves_0").renderers.at(-1)
-            .data_source.get_column("y").map((line) => [...line]).reverse()"""
-    )
+def small_tab(values=None):
+    slider = {"key": "items.per_day", "label": "Supply", "low": 0, "high": 40, "step": 5}
+    policies = {name: POLICIES[name] for name in ("greedy", "thompson")}
+    scenario = small({"sliders": [slider]} | (values or {}), **policies)
+    return server.Tab(MenuEntry("small", "Small", scenario))

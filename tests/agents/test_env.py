@@ -20,14 +20,16 @@ TINY = {"days": 3, "users.initial": 60, "items.initial": 30}
 SHARE = "policies.own.pool.share"
 POOL = {"kind": "greedy", "pool": "explore"}
 NEURAL = "poso", "poso_new_items", "two_towers"
-SHORTER = {"death_spiral": {"warm_up.days": 1, "users.initial": 200, "items.initial": 200}}
+SHORT_WARM_UP = {"warm_up.days": 1, "users.initial": 200, "items.initial": 200}
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", [name for name in bundled() if name not in NEURAL])
 def test_bundled_scenarios_pass_check_env_with_no_warning(name):
-    scenario = feedsim.load(name, SHORTER.get(name))
-    if scenario.switch_day:  # Every reset repeats the days before it.
+    scenario = feedsim.load(name)
+    if scenario.warm_up:  # Every reset repeats the warm-up, and the days before the switch.
+        scenario = scenario.changed(SHORT_WARM_UP)
+    if scenario.switch_day:
         scenario = scenario.comparing([scenario.baseline_name]).changed({"switch_day": 1})
     check_env(feedsim.FeedEnv(scenario))
 
@@ -117,7 +119,7 @@ def test_an_agent_in_a_random_rankers_place_earns_its_impressions():
         (None, np.zeros(3), r"shape \(3,\). It must be \(99,\)"),
         (None, np.zeros((1, 99)), r"shape \(1, 99\)"),
         (None, None, r"shape \(\)"),
-        (None, {"mean": 1}, "no array of numbers"),
+        (None, {"mean": 1}, "not an array of numbers"),
         (None, np.where(np.arange(99) == 7, np.nan, 0), "row 7 is NaN"),
         ({SHARE: (0, 0.5)}, [0, 0], r"It must be \(1,\)"),
         ({SHARE: (0, 0.5)}, [1.5], "from -1, for 0, to 1, for 0.5"),

@@ -6,11 +6,11 @@ from scipy import stats
 from worlds import small
 
 import feedsim
-from feedsim.classroom.address import Address
 from feedsim.classroom.game import Game
-from feedsim.classroom.game_presenter import GamePresenter, rule_of
 from feedsim.classroom.lesson import is_plain_bandit
-from feedsim.classroom.posteriors import posterior_shape
+from feedsim.classroom.panels import posterior_shape
+from feedsim.classroom.presenters import GamePresenter, rival_rule
+from feedsim.classroom.protocol import Address
 
 
 def game_of(values=None):
@@ -40,12 +40,12 @@ def test_the_rivals_are_the_three_classic_bandits():
 def test_a_class_that_copies_a_rival_has_its_luck(values):
     leader = game_of(values)
     leader.pull(0, 100)
-    rival = caught_up(leader).theirs("thompson")
+    rival = caught_up(leader).rival_pulls("thompson")
     follower = game_of(values)
     for item in rival.item:
         follower.pull(follower.levers.tolist().index(item), 1)
     assert len(set(rival.item)) > 1
-    assert follower.mine().won.tolist() == rival.won.tolist()
+    assert follower.class_pulls().won.tolist() == rival.won.tolist()
 
 
 def test_a_machine_pays_at_its_rate_until_the_pulls_run_out():
@@ -54,7 +54,7 @@ def test_a_machine_pays_at_its_rate_until_the_pulls_run_out():
         game.pull(2, 100)
     rate = game.rates[game.levers[2]]
     assert game.finished and game.pulls == 1_000
-    assert abs(game.mine().won.mean() - rate) < 4 * np.sqrt(rate * (1 - rate) / 1_000)
+    assert abs(game.class_pulls().won.mean() - rate) < 4 * np.sqrt(rate * (1 - rate) / 1_000)
 
 
 def test_the_seed_moves_the_best_machine():
@@ -70,15 +70,15 @@ def test_a_slider_replays_its_rival_and_a_run_repeats_the_game(tmp_path):
     game.pull(1, 100)
     game.pull(3, 23)
     slider = next(slider for slider in game.sliders if slider.key.endswith(".c"))
-    mine, before = game.mine(), caught_up(game).theirs(slider.policy)
+    mine, before = game.class_pulls(), caught_up(game).rival_pulls(slider.policy)
     game.slide(slider, slider.high)
-    assert caught_up(game).theirs(slider.policy).item.tolist() != before.item.tolist()
-    assert game.mine().won.tolist() == mine.won.tolist()
+    assert caught_up(game).rival_pulls(slider.policy).item.tolist() != before.item.tolist()
+    assert game.class_pulls().won.tolist() == mine.won.tolist()
 
     (path := tmp_path / "game.toml").write_text(game.to_toml(), encoding="utf-8")
     results = feedsim.run(feedsim.load(path), jobs=1)
     for rival in game.rivals:
-        pulls = game.theirs(rival)
+        pulls = game.rival_pulls(rival)
         regret = (game.rates.max() - game.rates[pulls.item]).sum()
         assert results.estimate(rival, "clicks")["mean"] == pulls.won.sum()
         assert results.estimate(rival, "regret")["mean"] == pytest.approx(regret)
@@ -95,8 +95,8 @@ def test_the_winner_has_the_most_wins_and_a_tie_is_shared():
     presenter = GamePresenter(feedsim.load("slot_machines", {"requests": 60}))
     game = presenter.activity
     game.pull(0, 60)
-    best = max(game.rivals, key=lambda rival: caught_up(game).theirs(rival).won.sum())
-    levers = np.argsort(game.levers)[game.theirs(best).item].tolist()
+    best = max(game.rivals, key=lambda rival: caught_up(game).rival_pulls(rival).won.sum())
+    levers = np.argsort(game.levers)[game.rival_pulls(best).item].tolist()
     presenter.open(Address(pulls=levers[:-1]))
     assert not caught_up(presenter.activity).finished and not presenter.draw()["over"]
     presenter.open(Address(pulls=levers))
@@ -108,6 +108,6 @@ def test_the_winner_has_the_most_wins_and_a_tie_is_shared():
 
 def test_a_rival_is_explained_as_it_is_set():
     policies = feedsim.load("slot_machines", {"policies.thompson.random_traffic": 0.2}).policies
-    assert "10% of the time" in rule_of(policies["epsilon_greedy"])
-    assert "(c = 2)" in rule_of(policies["ucb_as_taught"])
-    assert "20% of requests at random" in rule_of(policies["thompson"])
+    assert "10% of the time" in rival_rule(policies["epsilon_greedy"])
+    assert "(c = 2)" in rival_rule(policies["ucb_as_taught"])
+    assert "20% of requests at random" in rival_rule(policies["thompson"])

@@ -8,7 +8,7 @@ from worlds import rich, small
 
 import feedsim
 from feedsim.classroom.lab import Lab
-from feedsim.classroom.lesson import left_out
+from feedsim.classroom.lesson import lesson_warnings
 from feedsim.errors import InputError
 
 POLICIES = {
@@ -38,8 +38,8 @@ def play(lab, days=0):
     return lab
 
 
-def slide(lab, place, value):
-    lab.slide(lab.sliders[place], value)
+def slide(lab, index, value):
+    lab.slide(lab.sliders[index], value)
 
 
 def assert_a_run_repeats(lab, folder):
@@ -56,7 +56,7 @@ def assert_a_run_repeats(lab, folder):
     if lab.finished:
         whole = feedsim.run(feedsim.load(path, {"switch_day": 0}), jobs=1)
         for lane, name in itertools.product(lab.lanes, whole.metrics):
-            assert lane.so_far[-1][name] == whole.estimate(lane.name, name)["mean"]
+            assert lane.totals[-1][name] == whole.estimate(lane.name, name)["mean"]
 
 
 @pytest.mark.parametrize("world", [small, rich])
@@ -74,7 +74,7 @@ def test_a_run_repeats_rescues_and_slider_moves(world, tmp_path):
 
     starts = [(lane.name, lane.start_day) for lane in lab.lanes]
     assert starts == [("greedy", 0), ("my.pool", 2), ("my.pool_2", 4), ("thompson", 5)]
-    assert len({lane.so_far[-1]["clicks"] for lane in lab.lanes}) == 4
+    assert len({lane.totals[-1]["clicks"] for lane in lab.lanes}) == 4
     assert "[[changes]]" in lab.to_toml()
     assert tomllib.loads(lab.to_toml())["switch_day"] == 2
     assert_a_run_repeats(lab, tmp_path)
@@ -114,7 +114,7 @@ def test_a_run_that_ends_by_requests_takes_live_moves_but_no_rescue(tmp_path):
         lab.rescue("thompson")
     play(lab, 10)
     assert lab.finished
-    assert lab.lanes[0].so_far[-1]["requests"] == 1_000
+    assert lab.lanes[0].totals[-1]["requests"] == 1_000
     assert_a_run_repeats(lab, tmp_path)
 
 
@@ -157,7 +157,7 @@ def test_the_page_waits_for_the_class_on_the_files_switch_day():
 def test_a_lesson_can_say_which_policies_open():
     lab = lab_of({"lesson.featured": ["thompson", "thomson"]})
     assert [lane.name for lane in lab.lanes] == ["greedy", "thompson"]
-    (notice,) = left_out(lab.scenario)
+    (notice,) = lesson_warnings(lab.scenario)
     assert "Did you mean thompson?" in notice
 
 
@@ -217,9 +217,9 @@ def test_another_seed_or_setting_repeats_the_rescues(tmp_path):
 @pytest.mark.parametrize("length", [{}, {"days": None, "requests": 1_000}])
 def test_a_live_slider_after_the_last_day_waits_for_a_reset(length):
     lab = play(lab_of(length), 8)
-    before = lab.day, lab.to_toml(), [lane.so_far for lane in lab.lanes]
+    before = lab.day, lab.to_toml(), [lane.totals for lane in lab.lanes]
     slide(lab, SIGNUPS, 40)
-    assert (play(lab).day, lab.to_toml(), [lane.so_far for lane in lab.lanes]) == before
+    assert (play(lab).day, lab.to_toml(), [lane.totals for lane in lab.lanes]) == before
     assert lab.slider_values()[SIGNUPS] == 40
     lab.reset()
     assert play(lab, 1).lanes[0].daily[0]["signups"] > 0

@@ -1,19 +1,134 @@
-"""The page's controls and keys, in headless Chromium."""
+"""The page in headless Chromium: its controls and keys, its history, and its layout.
+
+These tests are in one module so that they share one server and one browser.
+"""
 
 import gc
 import re
-import time
 
 import pytest
-from browser import needs_chromium
-from live_page import ODD_TEXT, PATIENCE_SECONDS, both_sizes, curves, numbers, press, settled
+from browser import chromium, needs_chromium
+from live_page import ODD_TEXT, PATIENCE_SECONDS, serving
 from playwright.sync_api import expect
 
 import feedsim
-from feedsim.classroom.tab import Tab
+from feedsim.classroom.server import Tab
 from feedsim.report.wording import number
 
 pytestmark = needs_chromium
+
+PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+both_sizes = pytest.mark.parametrize("screen", [PROJECTOR, PHONE], ids=["projector", "phone"])
+THUMB_PIXELS = 44
+CONTROLS = "button, select, summary, input:not([type=checkbox]), label:has([type=checkbox])"
+TAUGHT = "#seed=5&day=7&worlds=0,2,1r2&sliders=1:3,0:30@1&truth=0"
+"""The address of the lesson that `teach` clicks through."""
+
+
+@pytest.fixture(scope="module")
+def url():
+    gc.freeze()  # Bokeh collects garbage after each tab, which need not scan other tests' objects.
+    with serving() as address:
+        yield address
+    gc.unfreeze()
+
+
+@pytest.fixture(scope="module")
+def contexts():
+    """Return a browser context for each screen's width. Sharing them keeps Bokeh's code cached."""
+    expect.set_options(timeout=1000 * PATIENCE_SECONDS)
+    with chromium() as browser:
+        yield {s["viewport"]["width"]: browser.new_context(**s) for s in (PROJECTOR, PHONE)}
+
+
+@pytest.fixture
+def screen():
+    return PROJECTOR
+
+
+@pytest.fixture
+def open_tab(contexts, url, screen):
+    """Open tabs, and afterwards check that none logged an error or asked another host."""
+    context, requested, errors = contexts[screen["viewport"]["width"]], [], []
+
+    def open_tab(query=""):
+        page = context.new_page()
+        page.set_default_timeout(1000 * PATIENCE_SECONDS)
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("websocket", lambda socket: requested.append(socket.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: line.type in ("error", "warning") and errors.append(line))
+        page.goto(query if query.startswith(url) else url + query)
+        return settled(page)
+
+    yield open_tab
+    for page in context.pages:
+        page.close()
+    assert not errors
+    local = url, url.replace("http", "ws"), f"blob:{url}", "data:"
+    assert requested and [address for address in requested if not address.startswith(local)] == []
+
+
+def settled(page):
+    """Wait until the page has its answers to all commands, and return it."""
+    page.wait_for_function("document.body?.dataset.busy === 'false'")
+    return page
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def numbers(page):
+    """Return the numbers on each card, as text."""
+    texts = "cards => cards.map(card => [...card.querySelectorAll('dd')].map(dd => dd.innerText))"
+    return settled(page).locator(".card").evaluate_all(texts)
+
+
+def curves(page):
+    """Return the first chart's lines as the browser holds them, in the order of the worlds."""
+    return settled(page).evaluate(
+        """() => Bokeh.documents[0].get_model_by_name("curves_0").renderers.at(-1)
+            .data_source.get_column("y").map((line) => [...line]).reverse()"""
+    )
+
+
+def boxes(page, selector):
+    """Return the position, size and text of each visible element that matches."""
+    box = "e => ({...e.getBoundingClientRect().toJSON(), text: e.innerText})"
+    found = page.locator(f":is({selector}):visible").evaluate_all(f"all => all.map({box})")
+    assert found
+    return found
+
+
+def shown(page):
+    """Return all that the page shows of a lesson, for comparing two pages."""
+    settled(page)
+    texts = page.locator("#clock, .card h2, .card .note, output, .record").all_inner_texts()
+    switches = [page.locator("#truth").is_checked(), page.get_by_label("Seed").input_value()]
+    return texts, switches, numbers(page), curves(page)
+
+
+def enter_seed(page, seed):
+    page.get_by_label("Seed").fill(seed)
+    page.get_by_label("Seed").press("Enter")
+
+
+def teach(page):
+    """Play a lesson with a seed, both kinds of slider and a rescue, and return what it shows."""
+    enter_seed(page, "5")
+    page.get_by_label("Slots").fill("3")
+    press(page, "Step")
+    page.get_by_label("New items a day").fill("30")
+    press(page, "Step")
+    page.get_by_label("Policy", exact=True).select_option("thompson")
+    press(page, "Rescue now")
+    page.get_by_label("Show the truth").uncheck()
+    page.get_by_label("Speed").select_option(label="Fastest")
+    press(page, "Play")
+    expect(page.get_by_role("status")).to_contain_text("The run is over")
+    return shown(page)
 
 
 @both_sizes
@@ -101,16 +216,10 @@ def test_it_works_by_keyboard(open_tab):
     expect(clock).to_have_text("Pull 0 of 1,000")
 
 
-def test_two_tabs_have_their_own_worlds_and_a_closed_one_is_freed(open_tab):
-    def wait_for_tabs(count):
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            gc.collect()
-            tabs = sum(type(o) is Tab and o.entry.title == ODD_TEXT for o in gc.get_objects())
-            if tabs == count:
-                return
-            assert time.monotonic() < deadline, f"{tabs} tabs are alive, not {count}"
-            time.sleep(0.5)
+def test_two_tabs_have_their_own_worlds_and_a_closed_one_is_freed(open_tab, wait_for):
+    def live_tabs():
+        gc.collect()
+        return sum(type(o) is Tab and o.entry.title == ODD_TEXT for o in gc.get_objects())
 
     first, second = open_tab(), open_tab()
     press(first, "Step")
@@ -123,9 +232,9 @@ def test_two_tabs_have_their_own_worlds_and_a_closed_one_is_freed(open_tab):
     press(second, "Step")
     assert numbers(second) != shown == numbers(first)
 
-    wait_for_tabs(2)
+    wait_for(lambda: live_tabs() == 2)
     second.close()
-    wait_for_tabs(1)
+    wait_for(lambda: live_tabs() == 1)
     press(first, "Step")
     expect(first.locator("#clock")).to_have_text("Day 2 of 7")
 
@@ -163,3 +272,203 @@ def test_the_class_pulls_levers_and_posteriors_narrow(open_tab):
     expect(page.locator(".record").nth(1)).not_to_have_text(re.compile(r"of 50$"))
     press(page, "Pause")
     expect(settled(page).locator("#play")).to_have_text("Play")
+
+
+@both_sizes
+def test_reload_a_link_and_back_from_another_scenario_restore_the_lesson(open_tab):
+    lesson = teach(page := open_tab())
+    assert "rescue on day 2" in lesson[0]
+    page.reload()
+    assert shown(page) == lesson == shown(open_tab(page.url))
+
+    page.locator("#pick").click()
+    page.get_by_role("link", name="Levers").click()
+    expect(page.locator("#clock")).to_have_text("Pull 0 of 1,000")
+    page.go_back()
+    expect(page.locator("#clock")).to_have_text("Day 7 of 7")
+    assert shown(page) == lesson
+
+
+@both_sizes
+def test_whatever_restarts_the_lesson_can_be_undone(open_tab):
+    page = open_tab(TAUGHT)
+    expect(page.locator("#undo")).to_be_disabled()
+    lesson = shown(page)
+    for restart in (
+        lambda: press(page, "Reset"),
+        lambda: enter_seed(page, "6"),
+        lambda: [page.get_by_label("Slots").fill(slots) for slots in "45"],
+        lambda: press(page, "Restart with the original values"),
+    ):
+        restart()
+        expect(page.get_by_role("status")).to_contain_text("Undo returns to day 7")
+        press(page, "Undo")
+        assert shown(page) == lesson
+
+    press(page, "Close thompson")
+    closed = shown(page)
+    page.go_back()
+    expect(page.locator(".card")).to_have_count(3)
+    assert shown(page) == lesson != closed
+    press(page, "Redo: day 7")
+    expect(page.locator(".card")).to_have_count(2)
+    assert shown(page) == closed
+
+
+def test_a_variant_keeps_the_seed_and_can_be_undone(open_tab):
+    lesson = shown(page := open_tab("?scenario=spiral#seed=5&day=2"))
+    page.get_by_label("Kind").select_option("that")
+    expect(page.locator("#clock")).to_have_text("Day 0 of 7")
+    expect(page.get_by_label("Seed")).to_have_value("5")
+    press(page, "Undo")
+    expect(page.locator("#clock")).to_have_text("Day 2 of 9")
+    assert shown(page) == lesson
+
+
+def test_a_double_click_closes_one_world(open_tab):
+    page = open_tab("#worlds=0,1r1,1r2,1r4,2")
+    page.locator(".close").nth(2).dblclick()
+    expect(settled(page).locator(".card")).to_have_count(4)
+
+
+@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+def test_a_finger_that_scrolls_from_a_slider_does_not_move_it(open_tab):
+    lesson = shown(page := open_tab("#day=2"))
+    slider, finger = page.get_by_label("Slots"), page.context.new_cdp_session(page)
+    slider.evaluate("slider => slider.scrollIntoView({block: 'center'})")
+    box, top = slider.bounding_box(), page.evaluate("scrollY")
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 10, "touchEnd"]):
+        at = [] if kind == "touchEnd" else [{"x": box["x"] + 10, "y": box["y"] + 20 + 15 * step}]
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": at})
+    page.wait_for_function("top => scrollY < top", arg=top)
+    expect(slider).to_have_value("5")
+    assert shown(page) == lesson
+    slider.tap(position={"x": 10, "y": 20})
+    expect(page.locator("#clock")).to_have_text("Day 0 of 7")
+
+
+def test_a_live_slider_after_the_last_day_keeps_the_run(open_tab):
+    _, _, *before = shown(page := open_tab(TAUGHT))
+    page.get_by_label("New items a day").fill("5")
+    expect(page.get_by_role("status")).to_contain_text("waits for Reset")
+    assert [numbers(page), curves(page)] == before
+    press(page, "Reset")
+    expect(settled(page).locator("output").first).to_have_text("5")
+
+
+@both_sizes
+def test_a_bad_seed_or_link_is_named_and_the_lesson_stays(open_tab):
+    page = open_tab("#seed=3&day=2")
+    lesson = shown(page)
+    for bad in "-1", "1.5", "", "1e3", "9" * 10:
+        enter_seed(page, bad)
+        expect(page.get_by_role("status")).to_contain_text("This is still seed 3")
+        assert shown(page) == lesson
+    page.evaluate("location.hash = 'day=8'")
+    expect(page.get_by_role("status")).to_contain_text("The run has only 7 days")
+    assert shown(page) == lesson and page.url.endswith("#day=8")
+    press(page, "Reset")
+    press(page, "Undo")
+    assert shown(page) == lesson
+
+
+def test_space_plays_and_letters_work_wherever_the_focus_is(open_tab):
+    page = open_tab()
+    keys, clock = page.keyboard, page.locator("#clock")
+    press(page, "Reset")
+    keys.press("s")
+    expect(clock).to_have_text("Day 1 of 7")
+    keys.press("Space")
+    expect(clock).to_have_text("Day 3 of 7")
+
+    page.get_by_label("Policy", exact=True).select_option("thompson")
+    for focused in "#policy", "#seed":
+        page.locator(focused).focus()
+        truth = settled(page).locator("#truth").is_checked()
+        keys.press("t")
+        assert settled(page).locator("#truth").is_checked() != truth
+    page.locator("#policy").focus()
+    keys.press("r")
+    expect(page.locator(".card .note").last).to_have_text("rescue on day 3")
+    page.locator("#seed").focus()
+    keys.press("p")
+    expect(clock).to_have_text("Day 7 of 7")
+
+
+@both_sizes
+def test_a_game_is_kept_and_ends_with_a_winner_in_full_colour(open_tab):
+    page = open_tab("?scenario=levers#pulls=A900B98&truth=1")
+    page.locator(".lever").nth(2).click()
+    page.keyboard.press("4")
+    expect(page.locator(".card.winner").first).to_contain_text("winner")
+    expect(page.get_by_role("status")).to_contain_text(
+        page.locator(".winner h2").first.inner_text()
+    )
+    for lever in page.locator(".lever").all():
+        expect(lever).to_have_css("opacity", "1")
+    expect(page.locator(".lever.best")).to_contain_text("pays 60%")
+    game = shown(page)
+    page.reload()
+    assert shown(page) == game
+
+    enter_seed(page, "7")
+    page.keyboard.type("12")
+    page.locator(".lever").first.click()
+    expect(page.locator("#clock")).to_have_text("Pull 3 of 1,000")
+    expect(page.get_by_label("Seed")).to_have_value("7")
+    expect(page.locator(".rate")).to_have_text(["pays ?"] * 5)
+    press(page, "Undo")
+    assert shown(page) == game
+
+
+@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+@pytest.mark.parametrize("query", ["#day=2", "?scenario=levers#pulls=A9", "?scenario=spiral#day=2"])
+def test_a_phone_has_the_question_first_and_controls_for_a_thumb(open_tab, query):
+    page = open_tab(query)
+    assert page.evaluate("[innerWidth, document.documentElement.scrollWidth]") == [390, 390]
+    for part in ".question", "#play", "#undo":
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    question = page.locator(".question").bounding_box()["y"]
+    for box in boxes(page, ".chart, .card, .lever, .node, .slider"):
+        assert box["y"] > question and box["x"] >= 0 and box["x"] + box["width"] <= 390
+    for box in boxes(page, CONTROLS):
+        assert min(box["width"], box["height"]) >= THUMB_PIXELS, box["text"]
+
+
+@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+def test_a_phone_shows_the_wall_of_the_card_that_is_tapped(open_tab):
+    page = open_tab()
+    page.locator(".card dl").last.tap()
+    span = """() => {
+        const {start, end} = Bokeh.documents[0].get_model_by_name("wall").x_range
+        return [start, end]
+    }"""
+    last = page.locator(".card").count()
+    assert settled(page).evaluate(span) == [last - 1, last]
+
+
+@both_sizes
+def test_the_loop_shows_the_damage_and_where_a_rescue_cuts_in(open_tab, screen):
+    page = open_tab("?scenario=spiral#day=5")
+    nodes = page.locator(".node")
+    titles = ["Exposure", "Data", "Rank", "Creators", "Supply", "Users"]
+    expect(nodes.locator("h3")).to_have_text(titles)
+    expect(nodes.first).to_have_attribute("data-tone", "broken")
+    page.get_by_label("Policy", exact=True).select_option("pool")
+    expect(page.locator("#description")).to_contain_text("keeps up to 10% of slots")
+    press(page, "Rescue now")
+    expect(nodes.first).to_contain_text("the rescue cuts in")
+    expect(page.locator("#loop .heading")).to_contain_text("pool against healthy")
+
+    for node in nodes.all():
+        assert node.evaluate("n => n.scrollWidth <= n.clientWidth")
+        if screen is not PHONE:
+            expect(node).to_be_in_viewport(ratio=0.99)
+            # A twentieth of the screen's height can be read from the back of a room.
+            assert node.locator(".gap").bounding_box()["height"] >= 720 / 20
+
+    page.get_by_label("Creators react").uncheck()
+    assert "sliders=0:0@5" in settled(page).url
+    press(page, "Items")
+    expect(page.locator(".for-items canvas").first).to_be_visible()
+    expect(nodes.first).to_be_hidden()

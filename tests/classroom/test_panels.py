@@ -6,16 +6,14 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from live_page import small_spiral
+from live_page import send, small_spiral, small_tab
 from matplotlib.colors import to_rgb
 from worlds import small
 
 import feedsim
-from feedsim.classroom.address import Address
-from feedsim.classroom.commands import Command
-from feedsim.classroom.estimates import METHODS
-from feedsim.classroom.lab_presenter import LabPresenter
-from feedsim.classroom.loop import NODES, cuts_in_at
+from feedsim.classroom.panels import ESTIMATORS, MOST_DOTS, remedied_node, snapshot_of
+from feedsim.classroom.presenters import LabPresenter
+from feedsim.classroom.protocol import Address, Command
 from feedsim.report.colours import INK, PALETTE, policy_colours, unlike_colours
 from feedsim.report.wording import number
 
@@ -32,7 +30,7 @@ def test_each_node_is_the_last_weeks_level_against_the_healthy_world(tmp_path):
     scenario = small_spiral({"seeds": 1, "metrics.first_impressions": 20, "items.per_day": 30})
     results = feedsim.run(scenario, jobs=1, log=(path := tmp_path / "log.parquet"))
     loop = opened(scenario, "day=9&worlds=0,2,1r5&watch=2").draw()["loop"]
-    assert loop["hub"] == "pool against healthy, last 7 days"
+    assert loop["heading"] == "pool against healthy, last 7 days"
 
     def levels(policy):
         week = results.daily.filter(pl.col("day") >= 2, policy=policy)
@@ -65,14 +63,14 @@ def test_each_node_is_the_last_weeks_level_against_the_healthy_world(tmp_path):
 def test_the_loop_hides_what_rests_on_the_truth_and_asks_for_a_missing_reference():
     rank = opened(small_spiral(), "day=4&truth=0").draw()["loop"]["nodes"][2]
     assert (rank["gap"], rank["level"], rank["usual"], rank["tone"]) == ("?", "?", "", "")
-    assert "Add healthy" in opened(small_spiral(), "day=4&worlds=0").draw()["loop"]["hub"]
+    assert "Add healthy" in opened(small_spiral(), "day=4&worlds=0").draw()["loop"]["heading"]
 
 
 def test_where_each_remedy_cuts_in():
     spiral, items = feedsim.load("death_spiral").policies, small({"content": {}}, a={
         "kind": "greedy", "prior": "content"}).policies  # fmt: skip
     places = {
-        name: NODES[cuts_in_at(policy, spiral["greedy"])].title
+        name: remedied_node(policy, spiral["greedy"])
         for name, policy in {**spiral, "content": items["a"]}.items()
     }
     expected = {"explore_pool": "Exposure", "epsilon_greedy": "Exposure", "content": "Data"}
@@ -85,17 +83,17 @@ def test_the_estimates_are_those_of_a_run_and_change_no_world():
     for target in presenter.draw()["estimates"]["targets"]:
         found = results.summary["offline"]["random_5"]["targets"][target["name"]]
         rates = [
-            *(found["estimates"][method]["mean"] for method in METHODS),
+            *(found["estimates"][method]["mean"] for method in ESTIMATORS),
             found["truth"]["mean"],
         ]
         assert [bar["text"] for bar in target["bars"]] == [number(r, "share") for r in rates]
         assert target["bars"][1]["note"] == "too few clicks to trust"
     for lane in presenter.activity.lanes:
-        assert lane.so_far[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
+        assert lane.totals[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
 
-    presenter.obey(Command(action="truth", on=False))
-    assert len(presenter.draw()["estimates"]["targets"][0]["bars"]) == len(METHODS)
-    presenter.obey(Command(action="watch", place=2))
+    presenter.obey(Command(action="truth", checked=False))
+    assert len(presenter.draw()["estimates"]["targets"][0]["bars"]) == len(ESTIMATORS)
+    presenter.obey(Command(action="watch", index=2))
     assert presenter.draw()["estimates"]["targets"] == []
 
 
@@ -129,3 +127,45 @@ def test_a_small_scenarios_page_and_report_have_the_same_colours(name):
     scenario = feedsim.load(name)
     cards = LabPresenter(scenario).draw()["cards"]
     assert {card["name"]: card["colour"] for card in cards} == policy_colours(scenario)
+
+
+def dots(tab):
+    return [renderer.data_source.data for renderer in tab.presenter.charts[-1].plot.renderers[1:]]
+
+
+def test_the_wall_counts_the_gems_that_the_metric_counts():
+    tab = small_tab({"items.per_day": 30, "metrics.audience_impressions": 30})
+    for _ in range(6):
+        state = send(tab, "step")
+    lanes = tab.presenter.activity.lanes
+    found = [int(lane.totals[-1]["gems_found"]) for lane in lanes]
+    assert found[1] > found[0]
+    for card, count in zip(state["cards"], found, strict=True):
+        assert card["caption"].startswith(f"Gems found: {count} of")
+    assert len(dots(tab)[1]["x"]) == sum(found)
+
+
+def test_with_the_truth_hidden_only_the_platforms_records_show():
+    tab = small_tab({"metrics.headline": ["ctr", "regret"]})
+    send(tab, "step")
+    state = send(tab, "truth", checked=False)
+    (_, ctr), (_, regret) = state["cards"][0]["numbers"]
+    assert ctr.endswith("%") and regret == "?"
+    plain, found, unseen = dots(tab)
+    assert len(found["x"]) == len(unseen["x"]) == 0
+    snapshot = snapshot_of(tab.presenter.activity.lanes[0].simulation)
+    never_shown = np.flatnonzero(snapshot.impressions == 0)
+    assert len(never_shown) and not plain["y"][never_shown].any()
+
+
+def test_a_large_catalogue_is_sampled():
+    tab = small_tab({"items.initial": 20_000})
+    assert send(tab, "step")["sample"] == "(1 in 16 drawn)"
+    assert len(dots(tab)[0]["x"]) <= 2 * MOST_DOTS
+
+
+def test_a_wall_may_start_empty():
+    tab = small_tab({"items.initial": 0})
+    assert send(tab, "work")["cards"][0]["caption"] == "Gems found: 0 of 0"
+    send(tab, "step")
+    assert len(dots(tab)[0]["x"])

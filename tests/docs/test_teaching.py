@@ -1,23 +1,22 @@
-"""What docs/teaching.md tells a teacher to expect on the page."""
+"""What docs/teaching.md tells a teacher to expect on the page.
+
+A lesson takes seconds to play, so the test that plays one also checks the lesson's own claims.
+"""
 
 import pytest
+from lesson_pages import Page, entry_of
 
 import feedsim
-from feedsim.classroom.address import Address, World
 from feedsim.classroom.game import Game
-from feedsim.classroom.lab import Lab
-from feedsim.classroom.lab_presenter import LabPresenter
+from feedsim.classroom.lab import Lane
 
 
-def played(lab, until=None):
-    """Each world's latest day, and its totals."""
-    while lab.busy or not (lab.finished or lab.day == until):
-        lab.work() if lab.busy else lab.step()
-    worlds = {lane.name: lane for lane in lab.lanes}
-    return (
-        {name: lane.daily[-1] for name, lane in worlds.items()},
-        {name: lane.so_far[-1] for name, lane in worlds.items()},
-    )
+def on_day(lanes, day=-1):
+    return {name: lane.daily[day] for name, lane in lanes.items()}
+
+
+def totals(lanes):
+    return {name: lane.totals[-1] for name, lane in lanes.items()}
 
 
 def slider(activity, ending):
@@ -32,22 +31,32 @@ def test_ucb_with_a_large_bonus_loses_several_times_as_much():
         game.slide(bonus, c)
         while game.busy:
             game.work()
-        regrets.append((game.rates.max() - game.rates[game.theirs(bonus.policy).item]).sum())
+        regrets.append((game.rates.max() - game.rates[game.rival_pulls(bonus.policy).item]).sum())
     assert regrets[1] > 3 * regrets[0]
 
 
-def test_the_spiral_and_its_rescues():
-    lab = Lab(feedsim.load("death_spiral"))
-    assert played(lab, until=7)[0]["greedy"]["starved_share"] > 0.75
-    middle, _ = played(lab, until=21)
-    played(lab, until=42)
+def test_the_spiral_travels_round_the_loop_and_its_rescues_follow_it():
+    page = Page(entry_of("death_spiral"))
+    presenter, lab = page.presenter, page.presenter.activity
+
+    def tones(day):
+        page.play(until=day)
+        return [node["tone"] for node in presenter.draw()["loop"]["nodes"]]
+
+    assert tones(3) == ["broken", "broken", "hurt", "well", "well", "well"]
+    assert tones(7) == ["broken"] * 2 + ["hurt"] * 3 + ["well"]
+    assert tones(42) == ["broken"] * 6
     assert lab.awaits_rescue
     for policy in "epsilon_greedy", "explore_pool", "tiered_pools":
-        lab.rescue(policy)
-    day, _ = played(lab)
+        presenter.watched = lab.rescue(policy)
+    assert tones(56) == ["well", "well", "hurt", "hurt", "broken", "broken"]
+
+    lanes = page.play()
+    early, middle, day = lanes["greedy"].daily[6], lanes["greedy"].daily[20], on_day(lanes)
+    assert early["starved_share"] > 0.75
     ctr, users = ({n: day[n][metric] for n in day} for metric in ("ctr", "daily_active_users"))
-    assert ctr["greedy"] / middle["greedy"]["ctr"] > 0.9
-    assert users["greedy"] / middle["greedy"]["daily_active_users"] == pytest.approx(0.6, abs=0.04)
+    assert ctr["greedy"] / middle["ctr"] > 0.9
+    assert users["greedy"] / middle["daily_active_users"] == pytest.approx(0.6, abs=0.04)
 
     assert lab.day == 84 and day["epsilon_greedy"]["starved_share"] > 0.3
     assert users["epsilon_greedy"] == pytest.approx(users["greedy"], rel=0.05)
@@ -55,44 +64,37 @@ def test_the_spiral_and_its_rescues():
         assert day[pool]["starved_share"] == 0 and ctr[pool] > 1.15 * ctr["greedy"]
     assert users["greedy"] < users["explore_pool"] < users["tiered_pools"]
     assert users["tiered_pools"] / users["always_explored"] == pytest.approx(0.8, abs=0.04)
-
-
-def test_the_damage_travels_round_the_loop_and_a_rescue_follows_it():
-    presenter = LabPresenter(feedsim.load("death_spiral"))
-
-    def tones(day):
-        played(presenter.activity, until=day)
-        return [node["tone"] for node in presenter.draw()["loop"]["nodes"]]
-
-    assert tones(3) == ["broken", "broken", "hurt", "well", "well", "well"]
-    assert tones(7) == ["broken"] * 2 + ["hurt"] * 3 + ["well"]
-    assert tones(42) == ["broken"] * 6
-    presenter.watched = presenter.activity.rescue("tiered_pools")
-    assert tones(56) == ["well", "well", "hurt", "hurt", "broken", "broken"]
+    page.assert_claims_hold()
 
 
 def test_the_late_rescue_ends_with_a_sixth_of_the_users_and_the_early_one_with_most():
-    day, _ = played(Lab(feedsim.load("point_of_no_return")))
-    users = {name: world["daily_active_users"] for name, world in day.items()}
+    page = Page(entry_of("point_of_no_return"))
+    users = {name: day["daily_active_users"] for name, day in on_day(page.play()).items()}
     assert users["early_rescue"] / users["always_explored"] > 0.9
     assert users["late_rescue"] / users["always_explored"] == pytest.approx(1 / 6, abs=0.04)
+    page.assert_claims_hold()
 
 
 def test_the_random_slice_errs_either_way_and_the_item_rates_one_way():
-    errors = []
-    for seed in range(4):
-        lab = Lab(feedsim.load("random_traffic"), Address(seed=seed, worlds=[World(0), World(2)]))
-        played(lab)
-        found = lab.lanes[1].shadow.findings()["targets"]["one_list"]
+    page = Page(entry_of("random_traffic"))
+    lanes, errors = [page.play()["random_5"]], []
+    for seed in 1, 2, 3:
+        lanes.append(lane := Lane("random_5"))
+        lane.begin(page.scenario.changed({"seed": seed}))
+        lane.simulation.advance()
+    for lane in lanes:
+        found = lane.shadow.findings()["targets"]["one_list"]
         errors.append(
             [found["estimates"][m]["mean"] > found["truth"] for m in ("item_rates", "ips")]
         )
     by_rates, by_slice = map(set, zip(*errors, strict=True))
     assert by_rates == {True} and by_slice == {True, False}
+    page.assert_claims_hold()
 
 
 def test_a_new_item():
-    _, total = played(Lab(feedsim.load("item_cold_start")))
+    page = Page(entry_of("item_cold_start"))
+    total = totals(page.play())
     for prior in "content_prior", "creator_prior":
         assert total[prior]["ctr"] > total["blind_pool"]["ctr"]
         assert total[prior]["starved_share"] > 0.3
@@ -100,28 +102,31 @@ def test_a_new_item():
     assert total["blind_pool"]["starved_share"] == 0
     for policy in "blind_pool", "guarantee":
         assert total[policy]["new_creator_survival"] > 0.9
+    page.assert_claims_hold()
 
 
 def test_a_new_user():
-    lab = Lab(feedsim.load("new_users"))
-    retention = {name: world["next_day_retention"] for name, world in played(lab)[1].items()}
+    page = Page(entry_of("new_users"))
+    retention = {name: total["next_day_retention"] for name, total in totals(page.play()).items()}
     assert retention["add_picks"] - retention["no_ladder"] == pytest.approx(0.07, abs=0.015)
     assert retention["add_picks"] > retention["add_profiles"]
+    page.assert_claims_hold()
 
-    lab.slide(slider(lab, "dropout"), 0.3)
-    _, total = played(lab)
+    page.may_change = True
+    total = totals(page.varied({slider(page.presenter.activity, "dropout").key: 0.3}).play())
     asked, baseline = total["add_picks"], total["no_ladder"]
     assert asked["next_day_retention"] > baseline["next_day_retention"]
     assert asked["daily_active_users"] < baseline["daily_active_users"]
 
 
 def test_a_whole_new_system():
-    lab = Lab(feedsim.load("whole_new_system"))
-    day, _ = played(lab, until=12)
+    page = Page(entry_of("whole_new_system"))
+    day = on_day(lanes := page.play(), 11)
     assert day["thompson"]["daily_active_users"] < 0.9 * day["greedy"]["daily_active_users"]
-    day, _ = played(lab)
+    day = on_day(lanes)
     assert day["thompson"]["ctr"] > day["greedy"]["ctr"]
     assert day["thompson"]["daily_active_users"] > 0.9 * day["greedy"]["daily_active_users"]
     for metric in "ctr", "daily_active_users":
         assert max(day, key=lambda name: day[name][metric]) == "thompson_content"
     assert day["thompson_flat"]["daily_active_users"] < 0.8 * day["greedy"]["daily_active_users"]
+    page.assert_claims_hold()

@@ -7,9 +7,9 @@ from live_page import send
 from worlds import rich, small
 
 import feedsim
-from feedsim.classroom.address import MOST_PULLS, NEXT_RUN, Address, Move, World
-from feedsim.classroom.menu import MenuEntry
-from feedsim.classroom.tab import Tab
+from feedsim.classroom.lesson import MenuEntry
+from feedsim.classroom.protocol import MOST_PULLS, NEXT_RUN, Address, Move, World
+from feedsim.classroom.server import Tab
 
 POLICIES = {
     "greedy": {"kind": "greedy"},
@@ -40,10 +40,14 @@ def any_command(dice, tab):
         common, rare = ["step"] * 9, ["rescue", "rescue", "totals"]
     action = dice.choice([*common, *rare, "slide", "slide", "add", "close", "watch", "truth"])
     action = dice.choice(["reset", "restore", "seed"]) if dice.random() < 0.08 else action
-    details = {"place": dice.randrange(3), "seed": dice.randrange(9), "on": dice.random() < 0.5}
+    details = {
+        "index": dice.randrange(3),
+        "seed": dice.randrange(9),
+        "checked": dice.random() < 0.5,
+    }
     if action == "slide":
-        place, slider = dice.choice(list(enumerate(tab.presenter.activity.sliders)))
-        details |= {"place": place, "value": dice.uniform(slider.low, slider.high)}
+        index, slider = dice.choice(list(enumerate(tab.presenter.activity.sliders)))
+        details |= {"index": index, "value": dice.uniform(slider.low, slider.high)}
     return {"action": action, "times": dice.randint(1, 20), **details}
 
 
