@@ -1,23 +1,23 @@
-"""The failures that users are told about in words, without a traceback of feedsim's own."""
+"""The errors that users see as a message instead of a traceback, and help with their wording."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class FeedsimError(Exception):
-    """Something failed, and the message says what. Exit status 1."""
+    """Something failed, and the message says what. The command exits with status 1."""
 
 
 class InputError(FeedsimError):
-    """A file or option is wrong, and the message says how to mend it. Exit status 2."""
+    """A file or option is wrong, and the message says how to mend it. The exit status is 2."""
 
 
 class PluginError(FeedsimError):
-    """A plug-in raised or broke its contract. The message holds its own traceback."""
+    """A plug-in raised or broke its contract. The message holds the plug-in's traceback."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The likely fix for a word that is not one of the choices."""
+    """Return a sentence that suggests the closest choice to a wrong word, or lists them all."""
     known = list(choices)
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean {close[0]}?"
@@ -25,10 +25,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(extra: str) -> str:
-    """What to tell a user who asks for a feature whose packages are not installed."""
+    """Return the words that follow a feature's name when its pip extra is not installed."""
     return f'needs the {extra} extra. In the feedsim folder, run: pip install ".[{extra}]"'
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that a user's file cannot steer the terminal."""
+    """Escape control characters, so that text from a user's file cannot steer the terminal."""
     return "".join(c if c.isprintable() or c in "\n\u00a0\u3000" else ascii(c)[1:-1] for c in text)

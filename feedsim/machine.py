@@ -11,12 +11,15 @@ _FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
-"""For versions 2 and 1 of Linux's control groups: the limit, the use, and the cache within it."""
+"""The names of the limit's file, the usage's file and the cache's counter, by controller.
+
+Version 2 of Linux's control groups has no controller name, and version 1 calls it "memory".
+"""
 
 
 def total_bytes() -> float:
     """Return the most memory that one process could have here."""
-    import psutil  # Most workers never ask.
+    import psutil  # Imported here because most workers never need it.
 
     limits = [psutil.virtual_memory().total, *(limit for limit, _ in _control_groups())]
     if sys.platform == "linux":
@@ -36,21 +39,23 @@ def free_bytes() -> float:
 
 
 def _control_groups() -> Iterator[tuple[float, float]]:
-    """Yield the limit and the use of this process's group, and of each group above it."""
+    """Yield the memory limit and usage, in bytes, of this process's group and each above it."""
     lines = []
     with suppress(OSError):
         lines = _MEMBERSHIP.read_text("utf-8").splitlines()
     for _, controller, group in (line.split(":", 2) for line in lines):
-        own = PurePosixPath(group.lstrip("/"))
-        for folder in (own, *own.parents) if controller in _FILES else ():
+        if controller not in _FILES:
+            continue
+        path = PurePosixPath(group.lstrip("/"))
+        for folder in path, *path.parents:
             with suppress(OSError, ValueError):  # It is not mounted here, or its limit is "max".
-                yield _limit_and_use(_CGROUPS / controller / folder, *_FILES[controller])
+                yield _limit_and_usage(_CGROUPS / controller / folder, *_FILES[controller])
 
 
-def _limit_and_use(folder: Path, limit: str, use: str, cache: str) -> tuple[float, float]:
+def _limit_and_usage(folder: Path, limit: str, usage: str, cache: str) -> tuple[float, float]:
     most, used = float((folder / limit).read_text("utf-8")), 0.0
     with suppress(OSError, ValueError):
-        used = float((folder / use).read_text("utf-8"))
+        used = float((folder / usage).read_text("utf-8"))
         counts = dict(map(str.split, (folder / "memory.stat").read_text("utf-8").splitlines()))
         used -= float(counts.get(cache, 0))  # The kernel gives this up when memory is needed.
     return most, used

@@ -106,7 +106,7 @@ BASES: dict[str, str] = {
 """The class that every member of a family extends."""
 
 COMMANDS: list[str] = [
-    f"feedsim.cli.studies:{name}"
+    f"feedsim.cli.commands:{name}"
     for name in ("run", "compare", "sweep", "tune", "abtest", "trace", "check")
 ]
 """Functions whose name, parameters and docstring each make a command."""

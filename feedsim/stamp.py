@@ -1,4 +1,4 @@
-"""What must be the same in two places for a run to give the same numbers in both."""
+"""Stamps: the versions of the software that must match for a run to give the same numbers."""
 
 import hashlib
 import json
@@ -16,22 +16,37 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
 
 _PACKAGE = Path(__file__).parent
-_ONLY_SHOWING = ("cli", "report", "bundled")
+_UNSTAMPED = ("cli", "report", "bundled")
+"""The subpackages whose source cannot change a run's numbers."""
 
 
 def digest(data: Any) -> str:
+    """Return 24 hexadecimal digits that identify JSON-like data, whatever its keys' order."""
     text = json.dumps(data, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
+def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
+    """Return the version of each piece of software that these scenarios' numbers depend on."""
+    return code_stamp() | (extras_stamp() if any(map(_uses_extra, scenarios)) else {})
+
+
+def stamp_difference(other: Mapping[str, str], ours: Mapping[str, str]) -> str | None:
+    """Describe the first entry of `ours` that differs in `other`, as in "feedsim 0.1, not 0.2"."""
+    for name, version in ours.items():
+        if other.get(name) != version:
+            return f"{name} {other.get(name, 'unknown')}, not {version}"
+    return None
+
+
 @cache
 def code_stamp() -> dict[str, str]:
-    """What every run depends on."""
+    """Return the versions of the software that every run depends on."""
     # A checkout changes without a change of version, so the source itself is part of the stamp.
     sources = {
         path.relative_to(_PACKAGE).as_posix(): path.read_text(encoding="utf-8")
         for path in _PACKAGE.rglob("[!.]*.py")
-        if path.relative_to(_PACKAGE).parts[0] not in _ONLY_SHOWING
+        if path.relative_to(_PACKAGE).parts[0] not in _UNSTAMPED
     }
     return {
         "feedsim": __version__,
@@ -47,18 +62,8 @@ def extras_stamp() -> dict[str, str]:
     return _versions(*chain(*EXTRAS.values()))
 
 
-def _uses_extra(scenario: Scenario) -> bool:
-    """Return whether any of its parts needs an extra's packages, or imports them."""
-    needing = {kind.path for kinds in KINDS.values() for kind in kinds.values() if kind.extra}
-    parts = [choice.part for choice in scenario.choices()]
-    if any(f"{cls.__module__}:{cls.__name__}" in needing for part in parts for cls in part.__mro__):
-        return True
-    files = filter(None, {_file_of(part.__module__) for part in parts})
-    return any(map(_imports_extra, [*scenario.plugin_files.values(), *map(_text, files)]))
-
-
 def plugin_sources(scenario: Scenario) -> dict[str, str]:
-    """The text of the plug-in files, and of the modules that define installed plug-ins."""
+    """Return the source of each plug-in file, and of each module of an installed plug-in."""
     sources = scenario.plugin_files
     for choice in scenario.choices():
         module = choice.part.__module__
@@ -67,37 +72,35 @@ def plugin_sources(scenario: Scenario) -> dict[str, str]:
     return sources
 
 
-def _file_of(module: str) -> str | None:
-    """None for a notebook's cells, and for a script on standard input."""
-    file = getattr(sys.modules.get(module), "__file__", None)
-    return file if file and Path(file).is_file() else None
-
-
-def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
-    return code_stamp() | (extras_stamp() if any(map(_uses_extra, scenarios)) else {})
-
-
-def stamp_difference(other: Mapping[str, str], own: Mapping[str, str]) -> str | None:
-    """The first thing in `own` that differs in `other`, such as "feedsim 0.1, not 0.2"."""
-    for name, version in own.items():
-        if other.get(name) != version:
-            return f"{name} {other.get(name, 'unknown')}, not {version}"
-    return None
-
-
-def _versions(*names: str) -> dict[str, str]:
-    return {
-        name: next((found.version for found in metadata.distributions(name=name)), "missing")
-        for name in names
-    }
-
-
-@cache
-def _text(file: str) -> str:
-    return Path(file).read_text(encoding="utf-8", errors="replace")
+def _uses_extra(scenario: Scenario) -> bool:
+    """Return whether any of the scenario's parts needs an extra's packages, or imports them."""
+    needing = {kind.path for kinds in KINDS.values() for kind in kinds.values() if kind.extra}
+    parts = [choice.part for choice in scenario.choices()]
+    if any(f"{cls.__module__}:{cls.__name__}" in needing for part in parts for cls in part.__mro__):
+        return True
+    files = filter(None, {_file_of(part.__module__) for part in parts})
+    return any(map(_imports_extra, [*scenario.plugin_files.values(), *map(_source_text, files)]))
 
 
 @cache
 def _imports_extra(source: str) -> bool:
     packages = "|".join(chain(*EXTRAS.values()))
     return bool(re.search(rf"^\s*(import|from)\s.*\b({packages})\b", source, re.MULTILINE))
+
+
+def _file_of(module: str) -> str | None:
+    """Return a module's file, or None for a notebook or a script on standard input."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file if file and Path(file).is_file() else None
+
+
+@cache
+def _source_text(file: str) -> str:
+    return Path(file).read_text(encoding="utf-8", errors="replace")
+
+
+def _versions(*names: str) -> dict[str, str]:
+    return {
+        name: next((package.version for package in metadata.distributions(name=name)), "missing")
+        for name in names
+    }

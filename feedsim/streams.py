@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 
-class Forgiving:
-    """A text stream that drops all it is given once a write has failed, as after `| head -1`."""
+class ForgivingStream:
+    """A text stream that discards its output once a write has failed, as after `| head -1`."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -31,6 +31,6 @@ class Forgiving:
             yield
         except OSError as error:
             self.failure = error
-            # This also serves what is still buffered, and the processes that start later.
+            # Redirecting the descriptor also covers buffered text, and later child processes.
             with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), self._stream.fileno())

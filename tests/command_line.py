@@ -1,6 +1,7 @@
 """Running `feedsim`. Tests use the `cli` fixture, unless they need a process of its own.
 
-Both take a line, which is split as a shell would, and then any arguments to pass as they are.
+`run_here` and `FeedsimProcess` take a line, which is split as a shell would split it, and then
+any arguments to pass as they are.
 """
 
 import io
@@ -31,7 +32,7 @@ def _words(line, arguments):
 
 
 def run_here(line, *arguments, stdout=None, stderr=None):
-    """Output is captured, unless it is given a stream to go to."""
+    """Run a command in this process. Its output is captured, unless a stream is given for it."""
     out, err = io.StringIO(), io.StringIO()
     with (
         patch.object(sys, "argv", ["feedsim", *_words(line, arguments)]),
@@ -44,12 +45,12 @@ def run_here(line, *arguments, stdout=None, stderr=None):
 
 
 def hiding(modules):
-    """Python code, after which these modules cannot be imported."""
+    """Return a line of Python after which these modules cannot be imported."""
     return f"import sys; sys.modules.update(dict.fromkeys({modules!r}))\n"
 
 
 class FeedsimProcess(subprocess.Popen):
-    """The command in a process of its own, `without` some modules. Its output goes to pipes."""
+    """A command in a new process, which cannot import the modules in `without`."""
 
     def __init__(self, line, *arguments, without=(), **options):
         start = "-m", "feedsim"

@@ -1,1 +1,1 @@
-"""The `feedsim` program, and those of its commands that are no study."""
+"""The `feedsim` command line: the program, the core's commands and their shared options."""

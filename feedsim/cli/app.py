@@ -1,4 +1,4 @@
-"""The `feedsim` command: its subcommands, and its failures as exit statuses."""
+"""The `feedsim` program: it starts a command, and turns errors and signals into exit statuses."""
 
 import atexit
 import errno
@@ -6,7 +6,9 @@ import gc
 import io
 import os
 import pkgutil
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -14,12 +16,15 @@ from typing import Annotated
 import typer
 
 from feedsim.cli import commands
-from feedsim.cli.options import with_groups_spread
-from feedsim.cli.stopping import stoppable
+from feedsim.cli.options import with_groups_expanded
 from feedsim.errors import FeedsimError, InputError, printable
 from feedsim.registry import COMMANDS
-from feedsim.streams import Forgiving
+from feedsim.streams import ForgivingStream
 from feedsim.version import __version__
+
+GRACE_SECONDS = 5.0
+"""The time allowed for tidying up after a signal, before the signal is raised again."""
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 app = typer.Typer(
     add_completion=False,
@@ -48,10 +53,11 @@ def _root(
 
 
 for _command in *map(pkgutil.resolve_name, COMMANDS), commands.report, commands.new, commands.list_:
-    app.command(_command.__name__.removesuffix("_"))(with_groups_spread(_command))
+    app.command(_command.__name__.removesuffix("_"))(with_groups_expanded(_command))
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and exit with its status."""
     # Runs are the unit of parallel work. Set before NumPy loads, this also spares starting threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing and drawing make millions of lasting objects, and at exit none needs collecting.
@@ -61,39 +67,81 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
     with _forgiving_streams(), stoppable():
-        _run()
+        try:
+            app(prog_name="feedsim")
+        except FeedsimError as error:
+            _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        except MemoryError:
+            _fail("Out of memory. Try --jobs 1, or a smaller world.", 1)
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            _fail(f"{error}.{' Free some space, or name another --out.' if full else ''}", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
 
 
 @contextmanager
 def _forgiving_streams() -> Iterator[None]:
-    """A command saves all that it would, whatever becomes of its output."""
+    """Let a command finish and save its results even if its output cannot be written."""
     before = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = out, err = [stream and Forgiving(stream) for stream in before]
+    sys.stdout, sys.stderr = out, err = [stream and ForgivingStream(stream) for stream in before]
     try:
         yield
     finally:
         try:
             for stream in filter(None, (out, err)):
                 stream.flush()
-            # A reader that has left wanted no more, but a cut-off file must not pass for whole.
+            # A closed pipe is no error, but a cut-off file must not be taken for a whole one.
             if out and out.failure and not isinstance(out.failure, ConnectionError):
                 _fail(f"The output could not be written: {out.failure.strerror}.", 1)
         finally:
             sys.stdout, sys.stderr = before
 
 
-def _run() -> None:
+class _Stopped(KeyboardInterrupt):
+    """A signal has stopped the command.
+
+    A plain KeyboardInterrupt that passes through `exec` ends Python by SIGINT even if it is caught.
+    """
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Make Ctrl-C, `kill` and a hang-up raise KeyboardInterrupt, and exit with 128 + signal."""
+    received: list[int] = []
+    timer: threading.Timer | None = None
+    tidying = False
+
+    def stop(number: int, _: object) -> None:
+        nonlocal timer, tidying
+        if tidying:
+            return  # `timeout` and a closing terminal each send their signal twice.
+        received.append(number)
+        tidying = True
+        timer = threading.Timer(GRACE_SECONDS, stop_again)
+        timer.start()
+        raise _Stopped
+
+    def stop_again() -> None:
+        # Python drops an exception that is raised in a finaliser or in a callback from C.
+        nonlocal tidying
+        tidying = False
+        signal.raise_signal(received[0])
+
+    # A signal that `nohup` or a shell's `&` has set to be ignored stays ignored.
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in heeded}
     try:
-        app(prog_name="feedsim")
-    except FeedsimError as error:
-        _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except MemoryError:
-        _fail("Out of memory. Try --jobs 1, or a smaller world.", 1)
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        _fail(f"{error}.{' Free some space, or name another --out.' if full else ''}", 1)
-
-
-def _fail(message: str, status: int) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
-    sys.exit(status)
+        yield
+    finally:
+        tidying = True
+        if timer:
+            timer.cancel()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:
+            # This replaces any exception, since compiled code turns an interrupt into other errors.
+            sys.exit(128 + received[0])

@@ -1,12 +1,228 @@
-"""`feedsim report`, `new` and `list`."""
+"""The core's commands. A function's parameters are its options, and its docstring is its help.
+
+Each command imports what it needs only when it is called, so that `--help` is instant.
+"""
 
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from feedsim.cli.options import Animate, Json, OutputOptions, tell
+from feedsim.cli.options import (
+    Animate,
+    GoalOptions,
+    Json,
+    OutputOptions,
+    ScenarioName,
+    Set,
+    StudyOptions,
+    WorkerOptions,
+    load_scenario,
+    tell,
+)
+from feedsim.errors import FeedsimError, InputError, PluginError
+
+_POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
+
+
+def run(
+    scenario: ScenarioName, goal: GoalOptions, options: StudyOptions, animate: Animate = False
+) -> None:
+    """Run every policy in a scenario, and compare them."""
+    from feedsim.report.terminal import for_shell, say_path
+    from feedsim.studies.compare.study import Comparison
+
+    loaded = goal.set_on(options.load(scenario))
+    options.conduct(Comparison(loaded.titled()), animate)
+    if loaded.sweep and loaded.sweep.vary and not options.as_json:
+        say_path("This scenario also has a grid to run: feedsim sweep", for_shell(scenario))
+
+
+def compare(
+    scenario: ScenarioName,
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="NAME...", help=f"{_POLICY_HELP} The first is the baseline."),
+    ],
+    goal: GoalOptions,
+    options: StudyOptions,
+    animate: Animate = False,
+) -> None:
+    """Run only the named policies in a scenario's world, and compare them."""
+    from feedsim.studies.compare.study import Comparison
+
+    loaded = goal.set_on(options.load(scenario, names).comparing(names))
+    options.conduct(Comparison(loaded.titled()), animate)
+
+
+def sweep(
+    scenario: ScenarioName,
+    *,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=A,B,C",
+            help="An axis of the grid; repeatable. Replaces the scenario's grid.",
+        ),
+    ] = None,
+    goal: GoalOptions,
+    choose: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY",
+            help="A varied key that is yours to choose; the rest get an answer for each value. "
+            "Default: those of policies, and the feed's slots, refresh and no-repeat rule.",
+        ),
+    ] = None,
+    reuse: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="An earlier sweep, whose matching runs are reused."),
+    ] = None,
+    options: StudyOptions,
+) -> None:
+    """Run a grid of settings: see where the winner changes, and find the best."""
+    from feedsim.scenario.keys import parse_assignment
+    from feedsim.studies.sweep.request import with_request
+    from feedsim.studies.sweep.study import SweepStudy
+
+    loaded = with_request(options.load(scenario), vary or [], choose or [])
+    sweep_has_goal = loaded.sweep and loaded.sweep.is_set
+    table = "objective" if loaded.objective and not sweep_has_goal else "sweep"
+    loaded = goal.set_on(loaded, table)
+    fixed = [parse_assignment(text)[0] for text in options.assignments or []]
+    result = options.conduct(SweepStudy(loaded, reuse, fixed))
+    if errors := result.errors:
+        raise FeedsimError(
+            f"{len(errors)} of the sweep's cells failed. The rest are saved: the same command "
+            f"with --out {result.folder} tries only these again, unless you edit a plug-in or "
+            f"a setting. The first cause:\n{errors[0][1]}"
+        )
+
+
+def tune(
+    scenario: ScenarioName,
+    *,
+    trials: Annotated[
+        int | None, typer.Option(min=2, help="Settings that each policy tries. Default: 20.")
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="KEY=LOW..HIGH",
+            help="Search this range, or the values A,B,C; `off` keeps it as written. Repeatable.",
+        ),
+    ] = None,
+    fixed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="POLICY", help="Leave this policy as it is. Repeatable."),
+    ] = None,
+    goal: GoalOptions,
+    options: StudyOptions,
+) -> None:
+    """Give every policy the same number of trials, then compare them on fresh seeds."""
+    from feedsim.report.terminal import say_path
+    from feedsim.scenario.keys import OFF, parse_assignment, parse_value, split_values
+    from feedsim.scenario.study_tables import TuneSettings
+    from feedsim.studies.tune.result import TUNED
+    from feedsim.studies.tune.study import TuneStudy
+
+    def parse_range(text: str) -> Any:
+        if ".." in text or text.strip() == OFF:
+            return text.strip()
+        return [OFF if value is None else value for value in map(parse_value, split_values(text))]
+
+    loaded = goal.set_on(options.load(scenario)).titled()
+    table = (loaded.tune or TuneSettings()).model_dump(exclude_none=True)
+    table["trials"] = trials or table["trials"]
+    table["fixed"] += fixed or []
+    table["ranges"] |= {key: parse_range(text) for key, text in map(parse_assignment, ranges or [])}
+    result = options.conduct(TuneStudy(loaded.changed({"tune": table})))
+    assert result.folder
+    say_path("Tuned:  ", result.folder / TUNED, stderr=options.as_json)
+
+
+def abtest(
+    scenario: ScenarioName,
+    control: Annotated[str, typer.Argument(metavar="CONTROL", help=_POLICY_HELP)],
+    treatment: Annotated[
+        str, typer.Argument(metavar="TREATMENT", help="Another, or the same again for an A/A test.")
+    ],
+    *,
+    share: Annotated[
+        float, typer.Option(help="The share of users, and of creators, that is treated.")
+    ] = 0.5,
+    goal: GoalOptions,
+    options: StudyOptions,
+) -> None:
+    """Show what each A/B design would report, beside the true effect of a launch."""
+    from feedsim.studies.abtest.study import AbTest
+
+    loaded = goal.set_on(options.load(scenario, [control, treatment]))
+    options.conduct(AbTest(loaded, control, treatment, share))
+
+
+def trace(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's results folder.")],
+    *,
+    item: Annotated[int | None, typer.Option(metavar="N", min=0, help="An item's id.")] = None,
+    user: Annotated[int | None, typer.Option(metavar="N", min=0, help="A user's id.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Default: the run's first.")] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run the folder's plug-ins, which are Python.")
+    ] = False,
+    workers: WorkerOptions,
+    as_json: Json = False,
+) -> None:
+    """Tell one item's or user's story under each policy, by simulating one seed again."""
+    number = user if item is None else item
+    if number is None or None not in (item, user):
+        raise InputError("Name one of the two: --item N or --user N.")
+
+    from feedsim.studies.trace import report, study
+
+    subject: Literal["item", "user"] = "user" if item is None else "item"
+    stories = study.trace(folder, subject, number, workers.execution(), seed, trust)
+    tell(report.report(stories), asdict(stories), as_json)
+
+
+def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False) -> None:
+    """Validate a scenario, check that its policies keep the contract, and time it."""
+    from feedsim.report.terminal import progress_bar
+    from feedsim.runner.cores import worker_bytes
+    from feedsim.runner.task import worker_conditions
+    from feedsim.studies.check.contract import CHECKS, check_policy
+    from feedsim.studies.check.report import report
+    from feedsim.studies.check.timing import run_jobs, seconds_needed
+    from feedsim.studies.goal import Goal
+    from feedsim.studies.sweep.study import SweepStudy
+
+    loaded, outcomes = load_scenario(scenario, assignments), {}
+    Goal.of(loaded).checked([loaded])
+    if loaded.sweep and loaded.sweep.vary:
+        SweepStudy(loaded)  # This refuses a bad grid.
+    with progress_bar("Checking") as on_progress, worker_conditions():
+        for name in loaded.policies:
+            outcomes[name] = check_policy(loaded, name)
+            on_progress(len(outcomes) / len(loaded.policies))
+    failures = [
+        f"{name} failed the check {outcome.failed}.\n"
+        f"Expected: {CHECKS[outcome.failed].__doc__}\n{outcome.cause}"
+        for name, outcome in outcomes.items()
+        if outcome.failed
+    ]
+    cost: dict[str, Any] = {}
+    if not failures:
+        with progress_bar("Timing"), worker_conditions():
+            seconds = seconds_needed(loaded)
+        cost = {"cpu_seconds": seconds, "jobs": run_jobs(loaded), "bytes": worker_bytes(loaded)}
+    policies = {name: outcome._asdict() for name, outcome in outcomes.items()}
+    data = {"ok": not failures, "checks": list(CHECKS), "policies": policies} | cost
+    tell(report(scenario, outcomes, cost), data, as_json)
+    if failures:
+        raise PluginError("\n\n".join(failures))
 
 
 def report(
@@ -18,14 +234,14 @@ def report(
 ) -> None:
     """Redraw the table, the figures and report.html from saved results."""
     from feedsim.results.result import open_study
-    from feedsim.results.tables import refusing, whole
+    from feedsim.results.tables import expecting_shape, refusing_damage
 
-    options.check(animate)
+    options.refuse_conflicts(animate)
     result = open_study(folder)
     with ExitStack() as stack:
-        if result.manifest is None:  # Nothing vouches for the shape of its summary.
-            stack.enter_context(refusing(folder))
-            stack.enter_context(whole("summary.json"))
+        if result.manifest is None:  # In format 1, nothing has checked the shape of the summary.
+            stack.enter_context(refusing_damage(folder))
+            stack.enter_context(expecting_shape("summary.json"))
         options.present(result, animate)
 
 

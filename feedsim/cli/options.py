@@ -1,15 +1,14 @@
-"""The options that the studies' commands share, and what they make a command do.
+"""The options that commands share, with the code that carries them out.
 
-A parameter whose type is one of these dataclasses stands for all its fields. Whatever is slow to
-load is imported only once a command runs, so that `--help` is instant.
+Each dataclass is a group of options: a command's parameter of that type stands for all its fields.
+Slow modules are imported only once a command runs, so that `--help` is instant.
 """
 
 import dataclasses
 import enum
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,7 +32,6 @@ class Format(enum.StrEnum):
     pdf = "pdf"
 
 
-POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled scenario's name.")
 ]
@@ -52,6 +50,8 @@ Animate = Annotated[
 
 @dataclass(frozen=True)
 class OutputOptions:
+    """The options that say how results are printed and drawn."""
+
     no_plots: NoPlots = False
     formats: Annotated[
         list[Format] | None,
@@ -59,7 +59,7 @@ class OutputOptions:
     ] = None
     as_json: Json = False
 
-    def check(self, animate: bool) -> None:
+    def refuse_conflicts(self, animate: bool) -> None:
         if self.no_plots and (self.formats or animate):
             other = "--format" if self.formats else "--animate"
             raise InputError(f"--no-plots draws nothing, but {other} asks for pictures. Drop one.")
@@ -67,7 +67,7 @@ class OutputOptions:
     def present(self, result: "Result", animate: bool = False, jobs: int | None = None) -> None:
         """Print saved results, and draw their figures and report.html."""
         from feedsim.report.terminal import say, say_path
-        from feedsim.runner.forks import in_forks
+        from feedsim.runner.cores import run_in_forks
 
         report, folder = result.report(), result.folder
         assert folder is not None
@@ -77,13 +77,12 @@ class OutputOptions:
             report.show()
             say()
         try:
-            share_out = partial(in_forks, jobs=jobs)
             report.save(
                 folder,
                 self.formats or (),
                 plots=not self.no_plots,
                 animate=animate,
-                share_out=share_out,
+                share_out=partial(run_in_forks, jobs=jobs),
             )
         except BaseException:
             hint = "The numbers are saved. To draw the rest, run: feedsim report"
@@ -97,6 +96,8 @@ class OutputOptions:
 
 @dataclass(frozen=True)
 class WorkerOptions:
+    """The options that say where runs are made."""
+
     jobs: Annotated[
         int | None,
         typer.Option(min=1, help="Processes. Default: one a core, if they fit in memory."),
@@ -107,16 +108,17 @@ class WorkerOptions:
     ] = None
 
     def execution(self) -> "Execution":
+        """Return an `Execution` on these workers that shows its progress in the terminal."""
         from feedsim.report.terminal import progress_bar, say_path
         from feedsim.runner.execute import Execution
 
-        return Execution(
-            self.jobs, self.cluster, progress_bar, lambda text: say_path(text, stderr=True)
-        )
+        return Execution(self.jobs, self.cluster, progress_bar, partial(say_path, stderr=True))
 
 
 @dataclass(frozen=True)
 class GoalOptions:
+    """The options that set the objective and its limits."""
+
     maximize: Annotated[
         str | None, typer.Option(metavar="METRIC", help="Choose for most of this. Default: clicks.")
     ] = None
@@ -133,7 +135,7 @@ class GoalOptions:
     ] = None
 
     def set_on(self, scenario: "Scenario", table: str = "objective") -> "Scenario":
-        """Each part that is given replaces the scenario's own."""
+        """Return the scenario with whichever of these options were given set in that table."""
         from feedsim.scenario.keys import OFF
 
         values: dict[str, Any] = {}
@@ -148,7 +150,7 @@ class GoalOptions:
 
 @dataclass(frozen=True)
 class StudyOptions(OutputOptions, WorkerOptions):
-    """Those of every study that simulates and saves."""
+    """The options of every command that simulates a study and saves it."""
 
     assignments: Set = None
     seeds: Annotated[
@@ -163,11 +165,12 @@ class StudyOptions(OutputOptions, WorkerOptions):
     log: Annotated[bool, typer.Option("--log", help="Also save every impression.")] = False
 
     def load(self, name: str, kinds: Iterable[str] = ()) -> "Scenario":
+        """Load a scenario as `load_scenario` does, with this command's --set and --seeds."""
         return load_scenario(name, self.assignments, self.seeds, kinds)
 
     def conduct(self, study: "Study[R]", animate: bool = False) -> "R":
-        """Run it, save it and tell it. A failure in drawing loses no numbers."""
-        self.check(animate)
+        """Run a study, save its result, and then print and draw it."""
+        self.refuse_conflicts(animate)
         result = study.run_into(self.out, self.execution(), self.log)
         self.present(result, animate, self.jobs)
         return result
@@ -176,6 +179,7 @@ class StudyOptions(OutputOptions, WorkerOptions):
 def load_scenario(
     name: str, assignments: list[str] | None, seeds: int | None = None, kinds: Iterable[str] = ()
 ) -> "Scenario":
+    """Load a scenario with --set and --seeds applied. Built-in `kinds` are added as policies."""
     from feedsim.metrics.definitions import metrics_of
     from feedsim.scenario.keys import parse_assignment, parse_value
     from feedsim.scenario.loading import load
@@ -187,33 +191,38 @@ def load_scenario(
 
 
 def tell(report: "Report", data: Any, as_json: bool, warnings: Iterable[str] = ()) -> None:
-    """For a command that saves no folder. The report holds the warnings already."""
+    """Print a report, or for --json print `data`. Use this in a command that saves no folder.
+
+    The warnings go to standard error with --json. Otherwise the report must already hold them.
+    """
     from feedsim.report.blocks import remarks
     from feedsim.report.terminal import say
 
-    if not as_json:
-        return report.show()
-    for warning in remarks(warnings):
-        say(*warning, stderr=True)
-    return print(to_json(data))
+    if as_json:
+        for warning in remarks(warnings):
+            say(*warning, stderr=True)
+        print(to_json(data))
+    else:
+        report.show()
 
 
-def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
-    groups, spread = {}, list[Parameter]()
+def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command for Typer, replacing each dataclass parameter with the class's fields."""
+    groups, expanded = {}, list[Parameter]()
     for name, parameter in signature(command).parameters.items():
         if isinstance(group := parameter.annotation, type) and dataclasses.is_dataclass(group):
             groups[name] = group
-            spread += signature(group).parameters.values()
+            expanded += signature(group).parameters.values()
         else:
-            spread.append(parameter)
+            expanded.append(parameter)
 
-    @functools.wraps(command)
+    @wraps(command)
     def call(**values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
         command(**values)
 
-    by_name = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in spread]
+    by_name = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in expanded]
     call.__signature__ = Signature(by_name)  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in expanded}
     return call

@@ -1,1 +1,1 @@
-"""One `Result` for every study, saved and opened one way."""
+"""Saves any study's result to a folder, and opens it again unless it is damaged."""

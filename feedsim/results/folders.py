@@ -1,4 +1,4 @@
-"""The folder that a study's results go to: new or empty, and one writer's alone."""
+"""Choosing and locking the folder for a study's results, so that nothing is overwritten."""
 
 import itertools
 import os
@@ -18,21 +18,22 @@ _LOCK = ".feedsim-lock"
 
 @contextmanager
 def claimed(name: str, out: Path | None, resumable_by: str | None = None) -> Iterator[Path]:
-    """Yields `out`, or else the next numbered folder under `outputs/NAME/`.
+    """Lock and yield `out`, or with None, the next numbered folder under `outputs/NAME/`.
 
-    It must be empty, unless it holds a plan named `resumable_by`. A folder that was made for the
-    purpose goes again if nothing is left in it.
+    The folder must be empty, unless it holds a study's plan in the file named `resumable_by`.
+    Folders that were made here are removed again if they are left empty.
     """
     wanted = out or OUTPUTS / name
     _refuse_taken(out, resumable_by)
     with ExitStack() as stack:
-        for made in reversed([wanted, *wanted.parents]):
-            if not made.exists():
-                stack.callback(_remove_if_empty, made)
+        for path in reversed([wanted, *wanted.parents]):
+            if not path.exists():
+                stack.callback(_remove_if_empty, path)
         try:
             wanted.mkdir(parents=True, exist_ok=True)
-            if not (folder := out):
-                stack.callback(_remove_if_empty, folder := _next_numbered(wanted))
+            folder = out or _make_numbered(wanted)
+            if not out:
+                stack.callback(_remove_if_empty, folder)
             stack.enter_context(_locked(folder))
         except Timeout:
             raise InputError(
@@ -44,7 +45,7 @@ def claimed(name: str, out: Path | None, resumable_by: str | None = None) -> Ite
             ) from None
         _refuse_taken(out, resumable_by)  # Its last writer may have finished just now.
         clear_drafts(folder)
-        stack.callback(clear_drafts, folder)  # Those of workers that were killed.
+        stack.callback(clear_drafts, folder)  # Killed workers leave drafts behind.
         yield folder
 
 
@@ -59,24 +60,26 @@ def _refuse_taken(out: Path | None, resumable_by: str | None) -> None:
         )
 
 
-def _next_numbered(parent: Path) -> Path:
+def _make_numbered(parent: Path) -> Path:
     taken = [int(entry.name) for entry in parent.iterdir() if entry.name.isdecimal()]
     for number in itertools.count(max(taken, default=0) + 1):
-        with suppress(FileExistsError):  # Making it decides, so two runs cannot both have it.
-            (folder := parent / f"{number:03}").mkdir()
+        folder = parent / f"{number:03}"
+        with suppress(FileExistsError):  # Another run may have just taken this number.
+            folder.mkdir()
             break
     return folder
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock ends with the process, even on `kill -9`."""
-    (lock := FileLock(folder / _LOCK, timeout=0)).acquire()
+    """Hold the folder's lock, or raise Timeout. The lock ends with the process, even if killed."""
+    lock = FileLock(folder / _LOCK, timeout=0)
+    lock.acquire()
     try:
         yield
     finally:
         lock.release()
-        with suppress(OSError):  # On Windows, another run may have it open for a look.
+        with suppress(OSError):  # On Windows, another run may be trying the lock.
             (folder / _LOCK).unlink()
 
 

@@ -21,7 +21,14 @@ from feedsim.report.report import Report
 from feedsim.results import format_1
 from feedsim.results.folders import claimed
 from feedsim.results.manifest import MANIFEST, Manifest
-from feedsim.results.tables import DamageError, check_copy, read_table, refusing, save_table, whole
+from feedsim.results.tables import (
+    DamageError,
+    check_copy,
+    expecting_shape,
+    read_table,
+    refusing_damage,
+    save_table,
+)
 from feedsim.runner.saved import SAVED
 from feedsim.scenario.loading import as_saved, read_tables
 from feedsim.scenario.origin import Locate
@@ -30,8 +37,130 @@ from feedsim.scenario.schema import FORMAT
 from feedsim.version import __version__
 
 
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A study's findings. Each study has a subclass, which names the study and its report."""
+
+    study: ClassVar[str | None]
+    """The value of "study" in summary.json, or None for a plain run."""
+    told_by: ClassVar[str]
+    """The path of the function that makes the report, as `module:name`."""
+
+    scenario: Scenario
+    summary: dict[str, Any]
+    """The data that summary.json holds and `--json` prints."""
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """The tables of numbers that the summary lacks, by file name."""
+    logs: Mapping[str, pl.LazyFrame] = field(default_factory=dict)
+    """The tables that `--log` adds, by file name. They can be read only until the study ends."""
+    folder: Path | None = None
+    """The folder that the result was saved to or opened from, if any."""
+    manifest: Manifest | None = None
+    """The manifest of the folder that it was opened from. A folder in format 1 has none."""
+
+    @classmethod
+    def of(cls, scenario: Scenario, findings: Mapping[str, Any], **rest: Any) -> Self:
+        """Return a result whose summary holds the format, the version and then these findings."""
+        named = {"study": cls.study} if cls.study else {}
+        summary = {"format": FORMAT, "version": __version__, **named, **findings}
+        return cls(scenario, summary | scenario.dataset_summary(), **rest)
+
+    def __repr__(self) -> str:
+        return self.report().text()
+
+    def _repr_html_(self) -> str:
+        return self.report().brief_html()
+
+    @classmethod
+    def open(cls, folder: str | Path) -> Self:
+        """Open saved results as data, without loading a plug-in or changing the folder."""
+        folder = Path(folder)
+        summary = read_summary(folder)
+        with refusing_damage(folder):
+            scenario, manifest = _read_scenario(folder, summary)
+            with expecting_shape("summary.json"):
+                tables = cls.read_tables(folder, summary, list(manifest.tables if manifest else ()))
+            if manifest:
+                manifest.check_tables(tables)
+            elif cls.study is None:
+                format_1.check_run(folder, scenario, tables)
+            result = cls(scenario, summary, tables, folder=folder, manifest=manifest)
+            with expecting_shape("summary.json"):
+                for name, table in result.summary_tables().items():
+                    check_copy(folder / name, table)
+        return result
+
+    @classmethod
+    def read_tables(
+        cls, folder: Path, summary: dict[str, Any], names: list[str]
+    ) -> dict[str, pl.DataFrame]:
+        """Read the folder's tables, by file name. `names` are the files that the manifest lists."""
+        return {name: read_table(folder / Path(name).name) for name in names}
+
+    def summary_tables(self) -> dict[str, pl.DataFrame]:
+        """Return the summary's numbers laid out for a spreadsheet, by file name."""
+        return {}
+
+    def scenario_files(self, locate: Locate) -> tuple[str, dict[str, str]]:
+        """Return the text of scenario.toml, and the source of each plug-in by file name."""
+        return self.scenario.to_toml(locate), self.scenario.plugin_files
+
+    def other_files(self, locate: Locate) -> dict[str, str]:
+        """Return any further texts to save for the user, by file name. They are never read back."""
+        return {}
+
+    def report(self) -> Report:
+        """Return the report, which can be printed or saved as a page with figures."""
+        report: Report = pkgutil.resolve_name(self.told_by)(self)
+        return report
+
+    def save(self, folder: str | Path) -> None:
+        """Write all that the command would, except logs, to a new or empty folder."""
+        with claimed(self.scenario.name, Path(folder)) as path:
+            self.write_numbers(path)
+        self.report().save(path)
+
+    def write_numbers(self, folder: Path) -> None:
+        """Write the files that `open` reads. A failure leaves all of them or none."""
+        locate = partial(relative_path, folder=folder)
+        settings, plugins = self.scenario_files(locate)
+        manifest = Manifest.of(self.scenario, tomllib.loads(settings), plugins, self.summary)
+        if self.manifest:
+            manifest.code = self.manifest.code
+        with scratch(folder) as draft:
+            for name, table in {**self.tables, **self.summary_tables()}.items():
+                if len(table) or table.width:
+                    save_table(table, draft / name)
+            for name, log in self.logs.items():
+                save_table(log, draft / name)
+            manifest.add_files(self.tables, [draft / name for name in self.logs])
+            texts = {
+                **plugins,
+                **self.other_files(locate),
+                "scenario.toml": settings,
+                MANIFEST: manifest.text(),
+                "summary.json": to_json(self.summary) + "\n",
+            }
+            for name, text in texts.items():
+                (draft / name).write_text(text, encoding="utf-8", newline="\n")
+            try:
+                _move_files(draft, folder)
+            except KeyboardInterrupt:
+                _move_files(draft, folder)  # Some of the files would be worse than all or none.
+                raise
+
+
+def open_study(folder: Path) -> Result:
+    """Open a results folder with the class of whichever study saved it."""
+    study = read_summary(folder).get("study")
+    if not isinstance(study, str | None) or study not in RESULTS:
+        raise InputError(f"{folder} holds a study ({study}) that this feedsim cannot redraw.")
+    result: Result = pkgutil.resolve_name(RESULTS[study]).open(folder)
+    return result
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
-    """summary.json, unchecked."""
+    """Return the contents of a folder's summary.json, without comparing it with the manifest."""
     try:
         summary: dict[str, Any] = json.loads((folder / "summary.json").read_bytes())
         newer = summary["format"] > FORMAT
@@ -51,22 +180,19 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
-def read_scenario(folder: Path, summary: dict[str, Any]) -> tuple[Scenario, Manifest | None]:
-    """scenario.toml, found to agree with the summary and with the manifest, if there is one."""
+def _read_scenario(folder: Path, summary: dict[str, Any]) -> tuple[Scenario, Manifest | None]:
+    """Return a folder's scenario and its manifest, if it has one, once they are found to agree."""
     if not (path := folder / "scenario.toml").is_file():
         raise DamageError("scenario.toml is missing")
     settings, manifest = read_tables(path), None
     if summary["format"] != 1 or (folder / MANIFEST).exists():
         manifest = Manifest.read(folder)
         manifest.check(folder, settings, summary)
-    scenario = as_saved(path, settings, lambda name: _plugin_text(folder, name, manifest))
-    if manifest is None:
-        format_1.check(folder, settings, scenario, summary)
-    return scenario, manifest
+    return as_saved(path, settings, lambda name: _plugin_text(folder, name, manifest)), manifest
 
 
 def _plugin_text(folder: Path, name: str, manifest: Manifest | None) -> str | None:
-    """For the report to show. It must be what ran, and no file from elsewhere on this computer."""
+    """Return a saved plug-in's source, or None if it is missing, edited or a link to elsewhere."""
     path = folder / file_name(name)
     with suppress(OSError, SyntaxError, ValueError):
         if path.is_file() and not path.is_symlink():
@@ -76,124 +202,7 @@ def _plugin_text(folder: Path, name: str, manifest: Manifest | None) -> str | No
     return None
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    """A study's subclass names it, and says which tables it has."""
-
-    study: ClassVar[str | None]
-    """As summary.json has it. A plain run's has none."""
-    told_by: ClassVar[str]
-    """The function that makes its report, as `module:name`."""
-
-    scenario: Scenario
-    summary: dict[str, Any]
-    """What summary.json holds, and `--json` prints."""
-    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    """By file name, the numbers that the summary lacks."""
-    logs: Mapping[str, pl.LazyFrame] = field(default_factory=dict)
-    """The files that `--log` adds. They can be read only until the study has ended."""
-    folder: Path | None = None
-    """Where it was saved or opened."""
-    manifest: Manifest | None = None
-    """That of the folder it was opened from. Format 1 has none."""
-
-    @classmethod
-    def of(cls, scenario: Scenario, findings: Mapping[str, Any], **rest: Any) -> Self:
-        """With what every summary begins with put before the findings."""
-        named = {"study": cls.study} if cls.study else {}
-        summary = {"format": FORMAT, "version": __version__, **named, **findings}
-        return cls(scenario, summary | scenario.dataset_summary(), **rest)
-
-    def __repr__(self) -> str:
-        return self.report().text()
-
-    def _repr_html_(self) -> str:
-        return self.report().brief_html()
-
-    @classmethod
-    def open(cls, folder: str | Path) -> Self:
-        """Saved results, as data: no plug-in is loaded, and nothing in the folder is changed."""
-        summary = read_summary(folder := Path(folder))
-        with refusing(folder):
-            scenario, manifest = read_scenario(folder, summary)
-            tables = cls.read_tables(folder, summary, list(manifest.tables if manifest else ()))
-            if manifest:
-                manifest.check_tables(tables)
-            elif cls.study is None:
-                format_1.check_run(folder, scenario, summary, tables)
-            result = cls(scenario, summary, tables, folder=folder, manifest=manifest)
-            with whole("summary.json"):
-                for name, table in result.summary_tables().items():
-                    check_copy(folder / name, table)
-        return result
-
-    @classmethod
-    def read_tables(
-        cls, folder: Path, summary: dict[str, Any], names: list[str]
-    ) -> dict[str, pl.DataFrame]:
-        """`names` are those in the manifest."""
-        return {name: read_table(folder / Path(name).name) for name in names}
-
-    def summary_tables(self) -> dict[str, pl.DataFrame]:
-        """By file name, the summary's numbers laid out for a spreadsheet."""
-        return {}
-
-    def scenario_files(self, locate: Locate) -> tuple[str, dict[str, str]]:
-        """The text of scenario.toml, and by name that of each plug-in file."""
-        return self.scenario.to_toml(locate), self.scenario.plugin_files
-
-    def other_files(self, locate: Locate) -> dict[str, str]:
-        """By name, texts for the user that nothing reads back."""
-        return {}
-
-    def report(self) -> Report:
-        report: Report = pkgutil.resolve_name(self.told_by)(self)
-        return report
-
-    def save(self, folder: str | Path) -> None:
-        """Write what the command writes, but for logs, to a new or empty folder."""
-        with claimed(self.scenario.name, Path(folder)) as path:
-            self.write_numbers(path)
-        self.report().save(path)
-
-    def write_numbers(self, folder: Path) -> None:
-        """All that `open` reads. The summary comes last, since it marks a finished study."""
-        locate = partial(relative_path, folder=folder)
-        settings, plugins = self.scenario_files(locate)
-        manifest = Manifest.of(self.scenario, tomllib.loads(settings), plugins, self.summary)
-        if self.manifest:
-            manifest.code = self.manifest.code
-        with scratch(folder) as draft:
-            for name, table in {**self.tables, **self.summary_tables()}.items():
-                if len(table) or table.width:
-                    save_table(table, draft / name)
-            for name, log in self.logs.items():
-                save_table(log, draft / name)
-            manifest.add_files(self.tables, [draft / name for name in self.logs])
-            texts = {
-                **plugins,
-                **self.other_files(locate),
-                "scenario.toml": settings,
-                MANIFEST: manifest.text(),
-            }
-            for name, text in (texts | {"summary.json": to_json(self.summary) + "\n"}).items():
-                (draft / name).write_text(text, encoding="utf-8", newline="\n")
-            try:
-                _move_files(draft, folder)
-            except KeyboardInterrupt:
-                _move_files(draft, folder)  # Some of the files would be worse than all or none.
-                raise
-
-
 def _move_files(source: Path, target: Path) -> None:
+    """Move a folder's files to another. summary.json goes last, as it marks a finished study."""
     for path in sorted(source.iterdir(), key=lambda path: path.name == "summary.json"):
         move(path, target / path.name)
-
-
-def open_study(folder: Path) -> Result:
-    """Open a results folder with the class of whichever study saved it."""
-    study = read_summary(folder).get("study")
-    if not isinstance(study, str | None) or study not in RESULTS:
-        raise InputError(f"{folder} holds a study ({study}) that this feedsim cannot redraw.")
-    result: Result = pkgutil.resolve_name(RESULTS[study]).open(folder)
-    return result

@@ -1,1 +1,1 @@
-"""Tasks on cores or a cluster: progress, saving each finished run, resuming and failure."""
+"""Runs a study's tasks on local cores or a cluster, and saves each run so that it can resume."""

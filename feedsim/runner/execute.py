@@ -1,6 +1,9 @@
-"""Making the runs of a study that are not saved yet. Results are the same wherever that is."""
+"""Executing a study's tasks: load the saved runs that still hold, and make and save the rest.
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+The results are the same wherever the tasks run, and however often the study was interrupted.
+"""
+
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,179 +14,181 @@ from feedsim.kernels.compiler import is_compiled
 from feedsim.kernels.tally import count_shown
 from feedsim.runner.cluster import run_on_cluster
 from feedsim.runner.cores import (
-    WORKER_DIED,
+    OnProgress,
     check_fits,
     default_jobs,
-    perform,
+    metered,
     run_on_cores,
     worker_bytes,
 )
-from feedsim.runner.saved import SavedRuns, changed_input, same_run, to_repeat
-from feedsim.runner.task import INPUTS, Failure, OnProgress, Run, Task, metered
+from feedsim.runner.saved import SavedRun, SavedRuns, changed_input, same, tasks_to_repeat
+from feedsim.runner.task import Failure, Outcome, Run, Task, perform
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_for
 
 
 @dataclass(frozen=True)
 class Execution:
-    """Where tasks run, who is told, and what is kept."""
+    """Where tasks run, how their progress is reported, and where their runs are saved."""
 
     jobs: int | None = None
-    """Local processes. None is one for each core, or as many as fit in memory."""
+    """The number of local processes. None means one for each core, or as many as fit in memory."""
     cluster: str | None = None
     """The address of a Dask scheduler, whose workers then take the place of local processes."""
     progress: Callable[[str], AbstractContextManager[OnProgress | None]] = lambda _: nullcontext()
-    """Given the caption of a stage of the work, a context in which its progress is told."""
+    """A function that opens a progress bar with a caption, as a context that yields a callback."""
     notify: Callable[[str], None] = lambda _: None
+    """A function that shows the user a message."""
     saved: SavedRuns | None = None
+    """The store of this study's finished runs. With None, nothing is saved or resumed."""
     reused: SavedRuns | None = None
-    """Another study's runs, to take over where they still hold."""
+    """Another study's runs, which are copied to `saved` if they still hold."""
     log_folder: Path | None = None
+    """The folder for impression logs. With None, none is written."""
     memory: Callable[[Scenario], float] = worker_bytes
-    """The bytes that a task needs."""
+    """A function that estimates the bytes that a task needs, from its scenario."""
 
 
-def execute(tasks: Sequence[Task], on: Execution, caption: str) -> list[dict[str, Run]]:
-    """Each task's runs by name. The first failure ends them all."""
-    runs, _ = _complete(tasks, on, caption, keep_going=False)
+def execute(tasks: Sequence[Task], execution: Execution, caption: str) -> list[dict[str, Run]]:
+    """Return each task's runs by name. The first failure raises, and stops all the tasks."""
+    runs, _ = _complete(tasks, execution, caption, keep_going=False)
     return [{name: runs[task.key(name)] for name in task.names} for task in tasks]
 
 
 def attempt(
-    tasks: Sequence[Task], on: Execution, caption: str
+    tasks: Sequence[Task], execution: Execution, caption: str
 ) -> tuple[dict[str, Run], dict[str, str]]:
-    """By key, the runs that were made, and why each of the others failed."""
-    return _complete(tasks, on, caption, keep_going=True)
+    """Return the runs that succeeded and the error messages of the rest, both by run key."""
+    return _complete(tasks, execution, caption, keep_going=True)
 
 
 def _complete(
-    tasks: Sequence[Task], on: Execution, caption: str, keep_going: bool
+    tasks: Sequence[Task], execution: Execution, caption: str, keep_going: bool
 ) -> tuple[dict[str, Run], dict[str, str]]:
-    if on.log_folder:
-        on.log_folder.mkdir(exist_ok=True)
-    runs, failures = _take_up(tasks, on, keep_going), dict[str, str]()
-    claimed, left = set(runs), []
+    if execution.log_folder:
+        execution.log_folder.mkdir(exist_ok=True)
+    runs, failures = _load_saved(tasks, execution, keep_going), dict[str, str]()
+    keys, left = set(runs), []
     for task in tasks:
-        if names := [name for name in task.names if task.key(name) not in claimed]:
-            claimed.update(map(task.key, names))
+        if names := [name for name in task.names if task.key(name) not in keys]:
+            keys.update(map(task.key, names))
             left.append(task.only(names))
     if runs:
-        caption += f" ({len(runs):,} of {len(claimed):,} runs were saved)"
+        caption += f" ({len(runs):,} of {len(keys):,} runs were saved)"
     while left:
-        alone = []
-        with closing(_outcomes(left, on, caption, keep_going)) as outcomes:
+        retries = []
+        with closing(_outcomes(left, execution, caption, keep_going)) as outcomes:
             for task, outcome in outcomes:
                 if not isinstance(outcome, Failure):
-                    for name, run in outcome.items():
+                    for name, run in outcome.runs.items():
                         runs[task.key(name)] = run
-                        if on.log_folder:
-                            run["log"]["bytes"] = _log_sizes(run, on.log_folder)
-                        if on.saved is not None:
-                            on.saved.put(task.key(name), run)
-                        run.pop(INPUTS, None)
+                        if execution.log_folder:
+                            run["log"]["bytes"] = _log_sizes(run, execution.log_folder)
+                        if execution.saved:
+                            execution.saved.put(task.key(name), SavedRun(run, outcome.inputs))
                 elif len(task.names) > 1:  # One run takes its whole task down.
-                    alone += [task.only([name]) for name in task.names]
+                    retries += [task.only([name]) for name in task.names]
                 else:
                     failures[task.key(task.names[0])] = outcome.message
-        left, caption = alone, f"Trying {len(alone):,} runs again, each alone"
+        left, caption = retries, f"Trying {len(retries):,} runs again, each alone"
     return runs, failures
 
 
-def _take_up(tasks: Sequence[Task], on: Execution, keep_going: bool) -> dict[str, Run]:
-    """The saved and reused runs that these tasks can do with."""
+def _outcomes(
+    tasks: Sequence[Task], execution: Execution, caption: str, keep_going: bool
+) -> Generator[tuple[Task, Outcome], None, None]:
+    """Yield each task with its outcome as it finishes. A failure raises unless `keep_going`."""
+    if not tasks:
+        return
+    tasks = [replace(task, log_folder=execution.log_folder) for task in tasks]
+    scenarios = list({id(task.scenario): task.scenario for task in tasks}.values())
+    if execution.cluster is None and not is_compiled(count_shown):  # Every run needs this kernel.
+        execution.notify(
+            "Compiling the inner loops. That takes some seconds, once after installing."
+        )
+    works = [task.work for task in tasks]
+    with execution.progress(caption) as on_progress, metered(works, on_progress) as meters:
+        if execution.cluster is None:
+            for index, meter in enumerate(meters):
+                tasks[index] = replace(tasks[index], on_work=meter.add)
+            bytes_each = max(map(execution.memory, scenarios))
+            check_fits(bytes_each)
+            calls = [partial(perform, task, keep_going) for task in tasks]
+            may_crash = any(c.is_plugin for scenario in scenarios for c in scenario.choices())
+            jobs = execution.jobs or default_jobs(bytes_each)
+            finished = run_on_cores(calls, jobs, isolate=keep_going or may_crash)
+        else:  # A cluster's tasks cannot reach the meters, so they count only once they finish.
+            finished = run_on_cluster(execution.cluster, tasks, stamp_for(scenarios), keep_going)
+        with closing(finished):
+            for index, outcome in finished:
+                if isinstance(outcome, Failure) and not keep_going:
+                    raise FeedsimError(outcome.message)
+                if meters:
+                    meters[index].add(works[index])
+                yield tasks[index], outcome
+
+
+def _load_saved(tasks: Sequence[Task], execution: Execution, keep_going: bool) -> dict[str, Run]:
+    """Return the saved and reused runs that need not be made again, by run key."""
     keys = dict.fromkeys(task.key(name) for task in tasks for name in task.names)
     runs: dict[str, Run] = {}
-    if on.saved is None:
+    if execution.saved is None:
         return runs
-    for store in filter(SavedRuns.holds_any, filter(None, [on.saved, on.reused])):
-        found = {key: run for key in keys if key not in runs and (run := store.get(key))}
-        # Even those that lack a log are checked, or new runs might come to lie among them.
-        if not (doubt := _not_repeated(tasks, found, store, on, keep_going)):
-            usable = {key: run for key, run in found.items() if _has_log(run, on.log_folder)}
-            runs |= usable
-            if store is on.reused:
-                on.notify(f"{len(usable):,} of {len(keys):,} runs are taken from {store.folder}")
-                for key, run in usable.items():
-                    on.saved.put(key, run, read_from=store.folder)
-        elif store is on.reused:
-            on.notify(f"{doubt} No run is taken from there.")
-        else:
-            raise InputError(f"{doubt} Undo that change, or name a new --out.")
-    return {key: {k: v for k, v in run.items() if k != INPUTS} for key, run in runs.items()}
+    for store in execution.saved, execution.reused:
+        if store is None or not store.holds_any():
+            continue
+        stored = {key: saved for key in keys if key not in runs and (saved := store.get(key))}
+        # Even runs that lack a log are checked, or new runs might be saved among stale ones.
+        if reason := _why_stale(tasks, stored, store, execution, keep_going):
+            if store is execution.saved:
+                raise InputError(f"{reason} Undo that change, or name a new --out.")
+            execution.notify(f"{reason} No run is taken from there.")
+            continue
+        usable = [key for key in stored if _has_whole_log(stored[key].run, execution.log_folder)]
+        runs |= {key: stored[key].run for key in usable}
+        if store is execution.reused:
+            execution.notify(f"{len(usable):,} of {len(keys):,} runs are taken from {store.folder}")
+            for key in usable:
+                execution.saved.put(key, stored[key])
+    return runs
 
 
-def _has_log(run: Run, folder: Path | None) -> bool:
-    if folder is None:
-        return True
-    return "log" in run and run["log"].get("bytes") == _log_sizes(run, folder)
-
-
-def _log_sizes(run: Run, folder: Path) -> list[int]:
-    paths = (folder / name for name in run["log"]["files"])
-    return [path.stat().st_size if path.is_file() else -1 for path in paths]
-
-
-def _not_repeated(
-    tasks: Sequence[Task], found: dict[str, Run], store: SavedRuns, on: Execution, keep_going: bool
+def _why_stale(
+    tasks: Sequence[Task],
+    stored: dict[str, SavedRun],
+    store: SavedRuns,
+    execution: Execution,
+    keep_going: bool,
 ) -> str | None:
-    """Why the runs that were found cannot be trusted, if they cannot."""
-    if name := changed_input(found.values(), store.folder):
-        return f"{name} has changed since a plug-in read it for the runs in {store.folder}."
-    saved = (task.only(name for name in task.names if task.key(name) in found) for task in tasks)
-    repeated = set(store.repeated)
-    again = list(to_repeat((task for task in saved if task.names), repeated))
-    on = replace(on, log_folder=None)
-    with closing(_outcomes(again, on, "Checking that saved runs repeat", keep_going)) as outcomes:
+    """Repeat some of the stored runs. Return why they cannot be trusted, or None if they can."""
+    if file := changed_input(stored.values()):
+        return f"{file} has changed since a plug-in read it for the runs in {store.folder}."
+    saved = (task.only(name for name in task.names if task.key(name) in stored) for task in tasks)
+    verified = set(store.verified)
+    repeats = list(tasks_to_repeat((task for task in saved if task.names), verified))
+    unlogged, caption = replace(execution, log_folder=None), "Checking that saved runs repeat"
+    with closing(_outcomes(repeats, unlogged, caption, keep_going)) as outcomes:
         for task, outcome in outcomes:
             for name in task.names:
                 where = f"{name} on seed {task.seed} was saved in {store.folder}"
                 if isinstance(outcome, Failure):
                     return f"{where}, but now fails:\n{outcome.message}\nSomething has changed."
-                if not same_run(found[task.key(name)], outcome[name]):
+                old, new = stored[task.key(name)].run, outcome.runs[name]
+                if not same(old | {"log": None}, new | {"log": None}):
                     return (
                         f"{where}, but now gives other numbers. A data file, a library or the "
                         "processor has changed, or a plug-in draws random numbers of its own."
                     )
-    store.repeated = repeated
+    store.verified = verified
     return None
 
 
-def _outcomes(
-    tasks: Sequence[Task], on: Execution, caption: str, keep_going: bool
-) -> Generator[tuple[Task, Mapping[str, Run] | Failure], None, None]:
-    """Each task as it finishes. One fails alone if `keep_going` is set, and else raises."""
-    if not tasks:
-        return
-    scenarios = list({id(task.scenario): task.scenario for task in tasks}.values())
-    if compiling := on.cluster is None and is_first_run():
-        on.notify("Compiling the inner loops. That takes some seconds, once after installing.")
-    works = [task.work for task in tasks]
-    with on.progress(caption) as on_progress, metered(works, on_progress) as meters:
-        # A cluster's tasks cannot reach this machine's memory, and count once they finish.
-        own = meters if meters and on.cluster is None else [None] * len(tasks)
-        calls = [
-            partial(perform, replace(task, log_folder=on.log_folder, meter=meter), keep_going)
-            for task, meter in zip(tasks, own, strict=True)
-        ]
-        if on.cluster is None:
-            check_fits(bytes_each := max(map(on.memory, scenarios)))
-            jobs = on.jobs or default_jobs(bytes_each)
-            if compiling and jobs > 1 and len(calls) > 1:
-                calls[1] = partial(calls[1], rehearsing=True)
-            may_crash = any(choice.is_plugin for each in scenarios for choice in each.choices())
-            finished = run_on_cores(calls, jobs, isolate=keep_going or may_crash)
-        else:
-            stamp = stamp_for(scenarios)
-            finished = run_on_cluster(on.cluster, calls, stamp, WORKER_DIED, on.log_folder)
-        with closing(finished):
-            for number, outcome in finished:
-                if isinstance(outcome, Failure) and not keep_going:
-                    raise FeedsimError(outcome.message)
-                if meters:
-                    meters[number].add(works[number])
-                yield tasks[number], outcome
+def _has_whole_log(run: Run, folder: Path | None) -> bool:
+    """Return whether the run's log files are as it wrote them, or else are not wanted."""
+    return folder is None or ("log" in run and run["log"].get("bytes") == _log_sizes(run, folder))
 
 
-def is_first_run() -> bool:
-    """Return whether the kernels have yet to be compiled, judging by one that every run needs."""
-    return not is_compiled(count_shown)
+def _log_sizes(run: Run, folder: Path) -> list[int]:
+    """Return the size of each of the run's log files in bytes, or -1 for a missing one."""
+    paths = (folder / name for name in run["log"]["files"])
+    return [path.stat().st_size if path.is_file() else -1 for path in paths]

@@ -1,7 +1,7 @@
 """Finished runs on disk, and the checks that let a study resume from them.
 
 A study's plan names its settings and code, but a plug-in may also read a data file or use a
-library. So saved runs are trusted only if their files are unchanged, and some of them repeat.
+library. So saved runs are trusted only if those files are unchanged and a sample of them repeats.
 """
 
 import io
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,41 +18,55 @@ from feedsim.errors import InputError, PluginError
 from feedsim.files import relative_path, remove, to_json, write_whole
 from feedsim.plugins.choice import choices_in
 from feedsim.plugins.inputs import current_digest
-from feedsim.runner.task import INPUTS, Run, Task
+from feedsim.runner.task import Run, Task
+from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_difference
 
 SAVED = "saved"
+"""The subfolder of a results folder that holds its finished runs."""
 PLUGINS = "a plug-in's source"
+"""The key of the plug-ins' digest in a plan. A plan's keys are also used in messages."""
 _PLUGIN_FAILED = "plug-in-failed"
+"""The name of an empty file which records that a plug-in's error stopped the study."""
+
+
+class SavedRun(NamedTuple):
+    """A finished run, and what it was made from."""
+
+    run: Run
+    inputs: dict[str, str]
+    """The digest of each file that its plug-ins read, by absolute path."""
 
 
 @dataclass
 class SavedRuns:
-    """Each run is an .npz file: it holds no code, and its checksums show up any damage."""
+    """A study's finished runs, each in an .npz file, which holds no code and has checksums."""
 
     folder: Path
     """The results folder."""
-    repeated: set[str] = field(default_factory=set)
-    """The sources of numbers that were found to give what they gave before."""
+    verified: set[str] = field(default_factory=set)
+    """The ids of the runs that this process has repeated, and found to be unchanged."""
 
-    def get(self, key: str) -> Run | None:
-        """None if the file is missing or damaged, so that the run is made again."""
+    def get(self, key: str) -> SavedRun | None:
+        """Return the run with this key, or None if its file is missing or damaged."""
         try:
             with self._path(key).open("rb") as file, np.load(file) as arrays:
-                saved = json.loads(
+                run: Run = json.loads(
                     arrays["json"].tobytes(),
                     object_hook=lambda node: arrays[node["@array"]] if "@array" in node else node,
-                )
-            run: Run = saved[key]
+                )[key]
         except Exception:  # A damaged zip file can raise almost anything.
             return None
-        return run
+        inputs = run.pop("inputs", {}).items()
+        return SavedRun(run, {str(self.folder.resolve() / path): digest for path, digest in inputs})
 
-    def put(self, key: str, run: Run, read_from: Path = Path()) -> None:
-        """Save a run. The paths of its inputs start from `read_from`, unless they are whole."""
-        if inputs := run.get(INPUTS):
-            whole = {(read_from.resolve() / path).resolve(): own for path, own in inputs.items()}
-            run = run | {INPUTS: {relative_path(p, self.folder): own for p, own in whole.items()}}
+    def put(self, key: str, saved: SavedRun) -> None:
+        """Save a run. Its inputs get relative paths, so that the project can be moved."""
+        inputs = {
+            relative_path(Path(path).resolve(), self.folder): digest
+            for path, digest in saved.inputs.items()
+        }
+        run = saved.run | {"inputs": inputs} if inputs else saved.run
         arrays: dict[str, Any] = {}
 
         def set_aside(value: Any) -> Any:
@@ -66,6 +80,7 @@ class SavedRuns:
         write_whole(self._path(key), content.getvalue())
 
     def holds_any(self) -> bool:
+        """Return whether any run has been saved."""
         return any((self.folder / SAVED).glob("[!.]*.npz"))
 
     def _path(self, key: str) -> Path:
@@ -81,50 +96,52 @@ def resumable(
     keep: bool,
     out: Path | None = None,
 ) -> Iterator[SavedRuns]:
-    """Begin a study, or take up the one whose plan at `path` is the same.
+    """Begin a study or resume it, and yield its saved runs. Refuse one with another plan.
 
-    The plan names all that the numbers depend on. Unless `keep` is set, it and the runs go once
-    the study has ended well. `out` is what the command's --out names, if that is not the folder.
+    The plan, which is kept at `path`, names all that the numbers depend on. Unless `keep` is set,
+    the plan and the runs are deleted once the study succeeds. `out` is the command's --out, if
+    that is not the folder of `path`.
     """
     folder, saved = path.parent, SavedRuns(path.parent)
-    failed = folder / SAVED / _PLUGIN_FAILED
-    if _is_begun(saved) and (changed := _changes(read_plan(path) or {}, plan)):
-        told = f"{folder} holds another study: {next(iter(changed.values()))}."
+    failure_mark = folder / SAVED / _PLUGIN_FAILED
+    if _holds_work(saved) and (changes := _changes(read_plan(path) or {}, plan)):
+        conflict = f"{folder} holds another study: {next(iter(changes.values()))}."
         # Mending a plug-in changes the plan, and the same command must then work.
-        if keep or not failed.exists() or list(changed) != [PLUGINS]:
-            # A run's id holds the software and the plug-ins, so after those none would be reused.
-            reusable = keep and not {"code", PLUGINS} & changed.keys()
-            reuse = f" With --reuse {folder}, it takes over the runs that still hold."
-            raise InputError(f"{told} Name a new --out.{reuse * reusable}")
-        notify(f"{told} A plug-in had failed there, so it begins again.")
+        if keep or not failure_mark.exists() or list(changes) != [PLUGINS]:
+            advice = "Name a new --out."
+            # A run's id covers the software and the plug-ins, so no run outlives their change.
+            if keep and not {"code", PLUGINS} & changes.keys():
+                advice += f" With --reuse {folder}, it takes over the runs that still hold."
+            raise InputError(f"{conflict} {advice}")
+        notify(f"{conflict} A plug-in had failed there, so it begins again.")
         remove(folder / SAVED)
     finished = False
     try:
         write_whole(path, to_json(plan).encode())
         (folder / SAVED).mkdir(exist_ok=True)
-        remove(failed)
+        remove(failure_mark)
         yield saved
         finished = True
     except BaseException as error:
         if saved.holds_any():
             notify(f"Finished runs are saved. To resume, repeat with --out {out or folder}")
             if isinstance(error, PluginError):
-                failed.touch()
+                failure_mark.touch()
         raise
     finally:
-        still_wanted = keep if finished else _is_begun(saved)
+        still_wanted = keep if finished else _holds_work(saved)
         if not still_wanted:
             remove(folder / SAVED)
             remove(path)
 
 
-def _is_begun(saved: SavedRuns) -> bool:
-    """Whether there is anything to lose."""
+def _holds_work(saved: SavedRuns) -> bool:
+    """Return whether the folder has saved runs or finished results."""
     return saved.holds_any() or (saved.folder / "summary.json").exists()
 
 
 def read_plan(path: Path) -> dict[str, Any] | None:
-    """None unless feedsim wrote it. A file of the user's may have the same name."""
+    """Return the plan at this path, or None if there is no file or feedsim did not write it."""
     try:
         plan: dict[str, Any] = json.loads(path.read_bytes())
         return plan if plan["code"]["feedsim"] else None
@@ -132,71 +149,69 @@ def read_plan(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def _changes(old: dict[str, Any], plan: dict[str, Any]) -> dict[str, str]:
-    """Each part that differs, with the words for it."""
-    changes = {what: f"{what} has changed" for what, now in plan.items() if old.get(what) != now}
-    changes.pop("code", None)
-    # What only one of the two depends on shows as a change of scenario.
-    was = old.get("code", {})
-    shared = {name: now for name, now in plan["code"].items() if name in was}
-    difference = stamp_difference(was, shared)
-    return ({"code": f"it was begun with {difference}"} if difference else {}) | changes
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
+    """Return a clause that describes each part in which two plans differ, the software first."""
+    changes = {}
+    # A package that only one of the two needs shows as a change of scenario instead.
+    old_code = old.get("code", {})
+    shared = {name: version for name, version in new["code"].items() if name in old_code}
+    if difference := stamp_difference(old_code, shared):
+        changes["code"] = f"it was begun with {difference}"
+    for part in new:
+        if part != "code" and old.get(part) != new[part]:
+            changes[part] = f"{part} has changed"
+    return changes
 
 
-def changed_input(runs: Iterable[Run], folder: Path) -> str | None:
-    """Return the name of a file that is no longer as a run in this results folder read it.
+def changed_input(runs: Iterable[SavedRun]) -> str | None:
+    """Return the name of a file that has changed since one of these runs read it, if any has.
 
-    One that is not there, as after a run on a cluster, is left for a repeated run to judge.
+    A file that is absent, as after a run on a cluster, is left for a repeated run to judge.
     """
-    inputs = {pair for run in runs for pair in run.get(INPUTS, {}).items()}
-    for path, digest in sorted(inputs):
-        if current_digest((folder.resolve() / path).resolve()) not in (digest, None):
+    for path, digest in sorted({pair for saved in runs for pair in saved.inputs.items()}):
+        if current_digest(Path(path).resolve()) not in (digest, None):
             return Path(path).name
     return None
 
 
-def to_repeat(tasks: Iterable[Task], repeated: set[str]) -> Iterator[Task]:
-    """Yield one saved run, or one seed of each run that a plug-in has a hand in.
+def tasks_to_repeat(tasks: Iterable[Task], verified: set[str]) -> Iterator[Task]:
+    """Yield one seed of each run that uses a plug-in, or a single run if none does.
 
-    A plug-in's data may matter under some settings only, so no one run can speak for another.
+    A plug-in's data may matter under some settings only, so no run can stand for another. Ids
+    that are in `verified` are skipped, and the yielded ones are added to it.
     """
     first = None
     for task in tasks:
         first = first or task.only(task.names[:1])
-        by_policy = set(task.names) <= set(task.scenario.policies)
-        due = {
-            name: source
+        names_are_policies = set(task.names) <= set(task.scenario.policies)
+        due = [
+            name
             for name in task.names
-            if (source := task.run_id(name)) not in repeated
-            and _has_plugin(task, name if by_policy else None)
-        }
-        repeated.update(due.values())
+            if task.run_id(name) not in verified
+            and _uses_plugin(task.scenario, name if names_are_policies else None)
+        ]
+        verified.update(map(task.run_id, due))
         if due:
-            yield task.only(due if by_policy else task.names)
-    if first and not repeated:
-        repeated.add("feedsim")
+            yield task.only(due if names_are_policies else task.names)
+    if first and not verified:
+        verified.add("feedsim")  # This stands for all the runs without a plug-in.
         yield first
 
 
-def _has_plugin(task: Task, policy: str | None) -> bool:
-    """Without a policy's name, any policy may serve in the run."""
-    scenario = task.scenario
+def _uses_plugin(scenario: Scenario, policy: str | None) -> bool:
+    """Return whether a plug-in takes part in this policy's run, or with None, in any policy's."""
     choices = scenario.choices()
     if policy is not None:
-        past = scenario.policies[scenario.baseline_name] if scenario.start_day(policy) else None
-        serving = filter(None, [scenario.policies[policy], past, scenario.warm_up_policy])
-        choices = [choice for each in serving for choice in choices_in(each)]
+        serving = [scenario.policies[policy], scenario.warm_up_policy]
+        if scenario.start_day(policy):
+            serving.append(scenario.policies[scenario.baseline_name])
+        choices = [choice for settings in serving if settings for choice in choices_in(settings)]
         choices += scenario.world_choices().values()
     return any(choice.is_plugin for choice in choices)
 
 
-def same_run(old: Run, new: Run) -> bool:
-    ignored = {"log": None, INPUTS: None}
-    return same(old | ignored, new | ignored)
-
-
 def same(old: Any, new: Any) -> bool:
-    """Equal, but for the last digits of real numbers, which differ between processors."""
+    """Return whether nested data are equal, but for the rounding in which processors differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(same(old[key], new[key]) for key in old)
     if isinstance(old, list) and isinstance(new, list | tuple):

@@ -1,111 +1,124 @@
-"""A task is one worker's share of a study. Every worker loads this module, so it imports little."""
+"""A task, which is one worker's share of a study, and how a worker performs it.
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+Every worker loads this module, so it imports nothing slow.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
-from multiprocessing.shared_memory import SharedMemory
+from functools import lru_cache
 from pathlib import Path
-from struct import Struct
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from feedsim.runner.signals import signals_held
+from feedsim.errors import FeedsimError
+from feedsim.files import without_folders
+from feedsim.plugins.inputs import forget_changed, inputs_of, watching
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest
 
-OnProgress = Callable[[float], None]
-"""Told the share of the work that is done, from 0 to 1."""
-
-_POLL_SECONDS = 0.2
-_SLOT = Struct("d")
-
-
-@dataclass
-class Meter:
-    """One task's slot in shared memory. It needs no lock, so a killed worker can block no other."""
-
-    memory: SharedMemory
-    slot: int
-    done: float = 0.0
-
-    def add(self, work: float) -> None:
-        self.done += work
-        assert self.memory.buf is not None
-        _SLOT.pack_into(self.memory.buf, self.slot * _SLOT.size, self.done)
-
-
-@contextmanager
-def metered(works: Sequence[float], on_progress: OnProgress | None) -> Iterator[list[Meter]]:
-    """Yields a meter for each task with so much work, or none if nobody is watching."""
-    if on_progress is None or not sum(works):
-        yield []
-        return
-    with signals_held():
-        memory = SharedMemory(create=True, size=len(works) * _SLOT.size)
-    ended = threading.Event()
-
-    def poll() -> None:
-        while not ended.wait(_POLL_SECONDS):
-            done = np.frombuffer(bytes(memory.buf or b""), count=len(works))
-            on_progress(min(float(np.minimum(done, works).sum()) / sum(works), 1))
-
-    (thread := threading.Thread(target=poll, daemon=True)).start()
-    try:
-        yield [Meter(memory, slot) for slot in range(len(works))]
-    finally:
-        ended.set()
-        thread.join()
-        memory.unlink()
-    on_progress(1)
-
-
 Run = dict[str, Any]
-"""What one run found, as JSON values and NumPy arrays, so that it can be saved as data.
+"""The output of one run, made of JSON values and NumPy arrays so that it can be saved as data.
 
-All that only `--log` adds stands under "log", with the names of its "files" in the log folder.
+Whatever `--log` adds is under the key "log", whose "files" are names in the log folder.
 """
-INPUTS = "inputs"
-"""The key under which the runner keeps the digests of the files that a run's plug-ins read."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """Runs of one seed that are made together, since they share a past."""
+    """Runs of one seed that are made together, because they share their first days."""
 
     function: Callable[["Task"], Mapping[str, Run]]
-    """Makes a run for each of the task's names. A run must not depend on the other names."""
+    """The function that makes a run for each name. A run must not depend on the other names."""
     scenario: Scenario
     seed: int
     names: tuple[str, ...]
+    """The names of the runs, which are usually those of policies."""
     work: float = 1.0
-    """Its weight in the progress, in the units that it tells `add_work`."""
+    """The task's weight in the progress bar, in the units that it passes to `add_work`."""
     ids: Mapping[str, str] = field(default_factory=dict)
-    """By name. Runs with one id and seed are made once. The default stands for the name."""
+    """The id of each named run. Runs with the same id and seed are made only once."""
     log_folder: Path | None = None
-    """This and the meter are set by the runner."""
-    meter: Meter | None = None
+    """The folder for impression logs, which the runner sets if they are wanted."""
+    on_work: Callable[[float], None] | None = None
+    """The runner's callback for `add_work`."""
 
     def run_id(self, name: str) -> str:
+        """Return the named run's id, which by default is a digest of the name."""
         return self.ids.get(name) or digest(name)
 
     def key(self, name: str) -> str:
+        """Return the key under which the named run is saved."""
         return run_key(self.run_id(name), self.seed)
 
     def only(self, names: Iterable[str]) -> Self:
+        """Return a task that makes only these runs, with their share of the work."""
         kept = tuple(names)
         return replace(self, names=kept, work=self.work * len(kept) / len(self.names))
 
     def add_work(self, work: float) -> None:
-        if self.meter:
-            self.meter.add(work)
+        """Report progress. On a cluster, this is also where an abandoned task stops."""
+        if self.on_work:
+            self.on_work(work)
 
 
 def run_key(run_id: str, seed: int) -> str:
+    """Return the key that identifies a run within a study, and names its files."""
     return f"{run_id}-{seed}"
 
 
-@dataclass(frozen=True)
-class Failure:
+class Success(NamedTuple):
+    """The outcome of a task that finished."""
+
+    runs: Mapping[str, Run]
+    """The task's runs, by name."""
+    inputs: dict[str, str]
+    """The digest of each file that its plug-ins read, by absolute path."""
+
+
+class Failure(NamedTuple):
+    """The outcome of a task that raised an error or killed its worker."""
+
     message: str
+
+
+Outcome = Success | Failure
+
+WORKER_DIED = Failure(
+    "A worker process died. It may have run out of memory (try fewer --jobs), or a plug-in may "
+    "have crashed it."
+)
+
+
+def perform(task: Task, keep_going: bool) -> Outcome:
+    """Make the task's runs in this process. With `keep_going`, return an error as a `Failure`."""
+    plugins = {choice.part.__module__ for choice in task.scenario.choices() if choice.is_plugin}
+    forget_changed(plugins)
+    try:
+        with worker_conditions(), watching(plugins):
+            runs = task.function(task)
+    except (Exception, SystemExit) as error:
+        if not keep_going or isinstance(error, OSError):  # A full disk is not this task's fault.
+            raise
+        if isinstance(error, FeedsimError):
+            return Failure(without_folders(str(error)))
+        notes = getattr(error, "__notes__", ())
+        return Failure(without_folders("\n".join([*notes, f"{type(error).__name__}: {error}"])))
+    return Success(runs, {str(path): content for path, content in inputs_of(plugins).items()})
+
+
+@contextmanager
+def worker_conditions() -> Iterator[None]:
+    """Limit BLAS to one thread, and send whatever is printed to standard error."""
+    # More threads would fight over the cores, and could round sums differently.
+    # What a plug-in prints must not spoil --json.
+    with _thread_pools(len(sys.modules)).limit(limits=1), redirect_stdout(sys.stderr):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Find the libraries' thread pools, again only after an import, since the search is slow."""
+    return ThreadpoolController()

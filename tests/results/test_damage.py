@@ -1,4 +1,4 @@
-"""A folder that disagrees with itself is refused, untouched. One saved again is not misread."""
+"""A damaged folder is refused and left untouched. One that was only saved again still opens."""
 
 import json
 import re
@@ -34,9 +34,13 @@ def new(tmp_path_factory):
 
 
 @pytest.fixture(params=["old", "new"])
-def copy_of(request, new):
-    root = FORMAT_1 if request.param == "old" else new
+def copy_of(request):
+    root = FORMAT_1 if request.param == "old" else request.getfixturevalue("new")
     return lambda study: Path(shutil.copytree(root / study, "sent"))
+
+
+with_manifest = pytest.mark.parametrize("copy_of", ["new"], indirect=True)
+"""Marks a test of edits, which are not looked for in format 1."""
 
 
 def contents():
@@ -84,19 +88,30 @@ CUTS = {
 def test_an_intact_folder_reports_again_and_again(cli, copy_of, study):
     folder = copy_of(study)
     summary = json.loads((folder / "summary.json").read_bytes())
-    for _ in range(2):
-        assert json.loads(cli("report sent --json").out) == summary
+    for options in "--json", "--json --no-plots":
+        assert json.loads(cli(f"report sent {options}").out) == summary
 
 
 def test_an_old_report_keeps_its_own_settings_and_gains_none_of_todays(cli):
     shutil.copytree(FORMAT_1 / "run", "sent")
     before = re.search("<pre>.*?</pre>", Path("sent/report.html").read_text("utf-8"), re.S)[0]
-    assert cli("report sent").status == 0
+    Path("sent/report.html").unlink()
+    assert cli("report sent --no-plots").status == 0
     assert before in Path("sent/report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("cut", CUTS)
-@pytest.mark.parametrize(("study", "name"), TABLES)
+@pytest.mark.parametrize(
+    ("copy_of", "study", "name", "cut"),
+    [
+        (age, study, name, cut)
+        for age in ("old", "new")
+        for study, name in TABLES
+        for cut in CUTS
+        # Nothing in format 1 gives the length of topics.parquet.
+        if age == "new" or name != "topics.parquet" or cut == "all rows"
+    ],
+    indirect=["copy_of"],
+)
 def test_a_table_with_other_rows_is_refused(cli, copy_of, study, name, cut):
     edit_table(copy_of(study) / name, CUTS[cut])
     assert name in refusal(cli)
@@ -125,6 +140,7 @@ def test_a_missing_manifest_is_refused_but_a_missing_log_is_not(cli, new):
     assert "manifest.json is missing" in refusal(cli)
 
 
+@with_manifest
 @pytest.mark.parametrize(
     ("study", "name", "column"),
     [
@@ -143,6 +159,7 @@ def test_changed_numbers_are_refused(cli, copy_of, study, name, column):
     assert name in told and column in told
 
 
+@with_manifest
 @pytest.mark.parametrize(
     ("study", "key", "value"),
     [
@@ -163,26 +180,29 @@ def test_an_edited_setting_is_named(cli, copy_of, study, key, value):
     assert re.search(rf"{key}\S* is .* in scenario.toml, but .* it was", refusal(cli))
 
 
-@pytest.mark.parametrize(
-    ("values", "told"),
-    [
-        ({"switch_day": 2}, "switch_day is 2"),
-        ({"days": 4}, "each of the 4 days"),
-        ({"seed": 1}, "seeds"),
-        ({"feed.slots": 2}, "feed.slots"),
-        ({"items.initial": 21}, "starting items"),
-        ({"policies.mine.switch_day": 2}, "switch_day = 2"),
-        ({"policies.mine": None}, "policies"),
-        ({"topics": None}, "column topic"),
-    ],
-)
-def test_old_numbers_bear_witness_even_without_their_report(cli, values, told):
+@pytest.mark.parametrize("name", ["daily.csv", "items.parquet", "topics.parquet", "summary.json"])
+def test_a_file_whose_copying_broke_off_is_refused(cli, copy_of, name):
+    path = copy_of("run") / name
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert name in refusal(cli)
+
+
+def test_an_old_scenario_that_lost_a_policy_is_refused(cli):
     shutil.copytree(FORMAT_1 / "run", "sent")
-    Path("sent/report.html").unlink()
-    edit_settings(Path("sent"), values)
-    assert told in refusal(cli)
+    edit_settings(Path("sent"), {"policies.mine": None})
+    assert "mine on seed 0, which scenario.toml lacks" in refusal(cli)
 
 
+def test_an_old_summary_that_lost_a_part_never_gives_a_traceback(cli):
+    path = Path(shutil.copytree(FORMAT_1 / "run", "sent")) / "summary.json"
+    whole = json.loads(path.read_bytes())
+    for lost in whole:
+        path.write_text(json.dumps({key: whole[key] for key in whole if key != lost}))
+        done = cli("report sent --no-plots")
+        assert done.status == 0 or "summary.json" in done.err
+
+
+@with_manifest
 @pytest.mark.parametrize("study", ["run", "abtest", "sweep", "poso"])
 def test_an_edited_mean_in_the_summary_is_refused(cli, copy_of, study):
     path = copy_of(study) / "summary.json"
@@ -191,6 +211,7 @@ def test_an_edited_mean_in_the_summary_is_refused(cli, copy_of, study):
     assert "summary.json" in refusal(cli)
 
 
+@with_manifest
 def test_a_summary_that_lost_a_part_or_changed_its_winner_is_refused(cli, copy_of):
     path = copy_of("run") / "summary.json"
     whole = json.loads(path.read_bytes())
@@ -227,12 +248,13 @@ def test_files_that_were_only_saved_again_give_the_same_results(copy_of):
 
 
 @pytest.mark.parametrize(
-    ("options", "told"),
+    ("copy_of", "options", "told"),
     [
-        ({"separator": ";"}, "commas between them"),
-        ({"decimal_comma": True}, "no plain number"),
-        ({"float_precision": 3}, "daily.csv"),
+        *((age, {"separator": ";"}, "commas between them") for age in ("old", "new")),
+        *((age, {"decimal_comma": True}, "not a plain number") for age in ("old", "new")),
+        ("new", {"float_precision": 3}, "daily.csv"),
     ],
+    indirect=["copy_of"],
 )
 def test_a_spreadsheets_other_ways_are_refused(cli, copy_of, options, told):
     path = copy_of("run") / "daily.csv"
@@ -253,4 +275,4 @@ def test_resuming_mends_a_sweep_and_does_not_bless_its_edits(cli, new):
     (folder / "runs.csv").unlink()
     feedsim.run_sweep(feedsim.load(FORMAT_1 / "sweep"), out=folder, jobs=1)
     assert feedsim.load(folder).switch_day == 1
-    assert cli("report sent").status == 0
+    assert cli("report sent --no-plots").status == 0

@@ -125,7 +125,7 @@ def test_a_report_is_the_same_with_the_plugins_and_without_them(cli, command):
     assert "class Gate" in Path("sent/report.html").read_text("utf-8")
     Path("sent/parts.py").unlink()
     shutil.rmtree("site")
-    assert cli("report sent")[:2] == (0, first.out)
+    assert cli("report sent --no-plots")[:2] == (0, first.out)
     assert not ran()
 
 
@@ -138,7 +138,7 @@ def test_a_sweep_does_not_run_the_plugins_in_its_bundles_either(cli):
     feedsim.run_sweep(small(WORLD | sweep), out="swept", jobs=1)
     sent(sweep)
     shutil.copy("parts.py", "sent")
-    assert cli("report swept").status == 0
+    assert cli("report swept --no-plots").status == 0
     with pytest.raises(feedsim.InputError, match=r"not loaded: .*parts\.py"):
         feedsim.run_sweep(feedsim.open_results("sent").scenario, jobs=1)
     assert not ran()
@@ -170,14 +170,15 @@ def test_a_report_shows_no_code_but_what_ran(cli, linked):
     else:
         sent(PLACES["prior"](in_a_file))
         Path("sent/parts.py").write_text("something_else = 1")
-    assert cli("report sent").status == 0
+    Path("sent/report.html").unlink(missing_ok=True)
+    assert cli("report sent --no-plots").status == 0
     assert "something_else" not in Path("sent/report.html").read_text("utf-8")
 
 
-def test_the_memory_limitis_for_running_and_not_for_reading(cli, monkeypatch):
+def test_the_memory_limit_is_for_running_and_not_for_reading(cli, monkeypatch):
     sent({})
     monkeypatch.setattr(limits, "MOST_BYTES", 1)
-    assert cli("report sent").status == 0
+    assert cli("report sent --no-plots").status == 0
     with pytest.raises(feedsim.InputError, match="GB of memory"):
         feedsim.run(feedsim.open_results("sent").scenario, jobs=1)
     assert "GB of memory" in cli("trace sent --item 0").err
@@ -189,7 +190,7 @@ def test_a_networks_results_need_the_extra_only_to_run_again():
     with_network = results.scenario.changed({"policies.mine.kind": "two_tower", "topics": {}})
     Path("sent").mkdir()
     feedsim.Results(**vars(results) | {"scenario": with_network}).write_numbers(Path("sent"))
-    report = FeedsimProcess("report sent --json", without=NEURAL_EXTRA).finish()
+    report = FeedsimProcess("report sent --json --no-plots", without=NEURAL_EXTRA).finish()
     assert json.loads(report.out) == results.summary
     script = hiding(NEURAL_EXTRA) + "import feedsim as f; f.run(f.open_results('sent').scenario)"
     again = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

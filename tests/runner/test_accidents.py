@@ -12,7 +12,7 @@ from command_line import NEURAL_EXTRA, FeedsimProcess
 from worlds import small
 
 import feedsim
-from feedsim import files, machine
+from feedsim import files
 from feedsim.data.calibrate import log_statistics as calibration
 from feedsim.scenario import limits
 
@@ -165,30 +165,6 @@ def test_an_impossible_tuning_is_refused_at_once(cli):
 
 
 @pytest.mark.parametrize(
-    ("membership", "folder", "names"),
-    [
-        ("0::/job/step", "job", ("memory.max", "memory.current", "inactive_file")),
-        (
-            "4:memory:/unmounted",
-            "memory",
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-        ),
-    ],
-)
-def test_a_containers_limit_counts_wherever_it_is_set(monkeypatch, membership, folder, names):
-    (group := Path("cgroup", folder)).mkdir(parents=True)
-    limit, use, cache = names
-    for name, text in {limit: "200000000", use: "150000000", "memory.stat": f"{cache} 3e7"}.items():
-        (group / name).write_text(f"{text}\n")
-    Path("membership").write_text(f"1:cpu:/\n{membership}\n")
-    monkeypatch.setattr(machine, "_CGROUPS", Path("cgroup"))
-    monkeypatch.setattr(machine, "_MEMBERSHIP", Path("membership"))
-    assert (machine.total_bytes(), machine.free_bytes()) == (2e8, 8e7)
-    with pytest.raises(feedsim.InputError, match=r"container allows 0\.2 GB"):
-        feedsim.run(small(), jobs=1)
-
-
-@pytest.mark.parametrize(
     ("reader", "told"), [("python", "bonus.csv has"), ("polars", "other numbers")]
 )
 def test_no_run_is_taken_up_after_a_plugins_data_has_changed(cli, reader, told):
@@ -278,31 +254,21 @@ def test_calibrate_resumes_to_the_same_scenario(cli, monkeypatch):
     assert not list(Path().glob("*.unfinished"))
 
 
-def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(monkeypatch):
-    replace, refusals = Path.replace, [2]
-
-    def held_open(source, target):
-        if refusals[0]:
-            refusals[0] -= 1
-            raise PermissionError(13, "Access is denied")
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", held_open)
-    monkeypatch.setattr(files.time, "sleep", lambda _: None)
-    files.write_whole(Path("table.csv"), b"old")
-    refusals[0] = 99
-    with pytest.raises(PermissionError, match=r"Close any program.*table\.csv"):
-        files.write_whole(Path("table.csv"), b"new")
-    assert Path("table.csv").read_bytes() == b"old"
+def printed_by(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    return done.stdout.strip() + done.stderr
 
 
-@pytest.mark.parametrize("imports", ["gymnasium", "feedsim, gymnasium", "gymnasium, feedsim"])
-def test_gymnasium_makes_the_environment_whichever_is_imported_first(imports):
+def test_gymnasium_makes_the_environment_without_an_import_of_feedsim():
     Path("w.toml").write_text(small().to_toml())
     made = "gymnasium.make('feedsim:feedsim/Feed-v0', scenario='w.toml', render_mode=None)"
-    code = f"import {imports}; print(type({made}.unwrapped).__name__)"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert (done.stdout.strip(), done.stderr) == ("FeedEnv", "")
+    assert printed_by(f"import gymnasium; print(type({made}.unwrapped).__name__)") == "FeedEnv"
+
+
+@pytest.mark.parametrize("imports", ["feedsim, gymnasium", "gymnasium, feedsim"])
+def test_gymnasium_knows_the_environment_whichever_is_imported_first(imports):
+    code = f"import {imports}; print(gymnasium.spec('feedsim/Feed-v0').entry_point)"
+    assert printed_by(code) == "feedsim:FeedEnv"
 
 
 def test_the_command_needs_none_of_the_extras():

@@ -19,6 +19,7 @@ import feedsim
 from feedsim import stamp
 from feedsim.runner import cluster as cluster_module
 from feedsim.runner.execute import Execution
+from feedsim.runner.task import Task
 from feedsim.studies.abtest.study import AbTest
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.sweep.request import with_request
@@ -94,15 +95,17 @@ def test_a_cluster_gives_the_same_results_while_it_falls_apart(
     local = feedsim.run(scenario, jobs=1, log="local.parquet")
     local_sweep = run_sweep(swept, jobs=1)
 
-    # A command that is stopped, however rudely, frees the workers in the middle of their runs.
+    # A command that is stopped, however rudely, frees the workers at the end of a simulated day.
     def busy():
         with distributed.Client(address, set_as_default=False) as client:
             return any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
 
     (home / "hold").touch()
+    (home / "slow.py").write_text((home / "moody.py").read_text().replace("while ", "if "))
+    slow = "--set policies.moody.kind=slow.py:Moody --set policies.moody.noise=0.2"
+    endless = f"compare world.toml moody {slow} --set days=3000"  # It outlasts `wait_for`.
     for how in signal.SIGTERM, signal.SIGKILL:
-        held = "run world.toml --set policies.moody.noise=0.2"
-        with FeedsimProcess(held, "--cluster", address) as process:
+        with FeedsimProcess(endless, "--cluster", address) as process:
             wait_for(lambda: process.poll() is not None or list(home.glob("held-*")))
             assert busy()
             process.send_signal(how)
@@ -134,7 +137,8 @@ def test_a_cluster_gives_the_same_results_while_it_falls_apart(
 
     # Workers that cannot write the log, or that would give other numbers.
     with pytest.raises(feedsim.InputError, match="cannot see"):
-        list(cluster_module.run_on_cluster(address, [int], {}, None, home / "absent"))
+        task = Task(dict, scenario, 0, (), log_folder=home / "absent")
+        list(cluster_module.run_on_cluster(address, [task], {}, keep_going=False))
     with monkeypatch.context() as patch:
         patch.setitem(stamp.code_stamp(), "feedsim", "99")
         with pytest.raises(feedsim.InputError, match="not 99"):

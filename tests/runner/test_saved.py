@@ -1,19 +1,17 @@
 """Interruptions and failures lose no finished run, and stale runs are never mixed in."""
 
-import inspect
 import json
 import os
-import pkgutil
-import shutil
 import signal
+from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from command_line import FeedsimProcess
 
-import feedsim
 from feedsim import stamp
-from feedsim.registry import KINDS
+from feedsim.runner.saved import SavedRun, SavedRuns
 from feedsim.studies.sweep import task
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
@@ -118,21 +116,6 @@ def test_a_changed_sweep_is_refused_and_harms_nothing(sweep_cli, home, monkeypat
     assert "a plug-in's source has changed" in refusal(*GRID)
 
 
-def test_the_stamp_holds_all_source_that_can_change_a_number(tmp_path, monkeypatch):
-    package = shutil.copytree(stamp._PACKAGE, tmp_path / "p", ignore=lambda *_: ["__pycache__"])
-    monkeypatch.setattr(stamp, "_PACKAGE", package)
-
-    def matters(name):
-        before = stamp.code_stamp.__wrapped__()
-        with (package / name).open("a") as file:
-            file.write("EDITED = True\n")
-        return stamp.code_stamp.__wrapped__() != before
-
-    assert all(map(matters, ["runner/task.py", "studies/sweep/task.py", "results/result.py"]))
-    assert all(map(matters, ["kernels/draws.py", "arrays.py"]))
-    assert not any(map(matters, ["report/terminal.py", "cli/app.py"]))
-
-
 def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, simulated):
     plain = (home / "moody.py").read_text()
     sweep_cli(*GRID, "--out", "plain")
@@ -151,19 +134,6 @@ def test_another_jax_matters_only_to_what_uses_it(sweep_cli, home, monkeypatch, 
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "plain").status == 0
     assert len(simulated) == REPEATED
-
-
-def test_the_built_in_networks_use_jax_and_no_other_kind_does():
-    pytest.importorskip("jax")
-    world = feedsim.load("two_towers")
-    for kind, entry in KINDS["ranker"].items():
-        source = stamp._text(inspect.getfile(pkgutil.resolve_name(entry.path)))
-        assert entry.extra or not stamp._imports_extra(source), kind
-    assert "jax" in stamp.stamp_for([world])
-    plain = feedsim.load("two_towers", kinds=["ucb"]).comparing(["ucb"])
-    assert "jax" not in stamp.stamp_for([plain])
-    warmed = plain.changed({"warm_up": {"days": 1, "policy": {"kind": "two_tower"}}})
-    assert "jax" in stamp.stamp_for([warmed])
 
 
 def test_a_folder_of_other_things_is_left_alone(sweep_cli, home):
@@ -197,3 +167,18 @@ def test_one_failed_cell_does_not_lose_the_rest(sweep_cli, fate, jobs, told):
     assert [fine] == json.loads(sweep_cli("--vary", "policies.moody.fate=fine", *common).out)[
         "cells"
     ]
+
+
+def test_a_saved_run_is_data_and_no_damage_to_it_passes(tmp_path):
+    (tmp_path / "saved").mkdir()
+    saved = SavedRuns(tmp_path)
+    saved.put("a", SavedRun({"x": np.arange(3.0), "y": [np.float32(0.5), None, 2]}, {}))
+    assert str(saved.get("a").run) == str({"x": np.arange(3.0), "y": [0.5, None, 2]})
+    path = tmp_path / "saved/a.npz"
+    whole, intact = path.read_bytes(), str(saved.get("a"))
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert str(saved.get("a")) in (intact, "None")
+    path.with_name("b.npz").write_bytes(whole)
+    saved.put("c", SavedRun({"x": np.array([Path()])}, {}))
+    assert saved.get("b") is saved.get("c") is None

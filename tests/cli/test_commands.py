@@ -1,12 +1,16 @@
 import errno
 import json
+import re
+import sys
 from pathlib import Path
 
 import pytest
 from worlds import small
 
+import feedsim
 from feedsim.report import style
 from feedsim.results import result
+from feedsim.scenario.loading import bundled
 
 RUN = "run", "tiny.toml", "--jobs", "1"
 NUMBERS = {"scenario.toml", "summary.json", "manifest.json", "daily.csv", "items.parquet"}
@@ -107,7 +111,8 @@ def test_a_failure_while_drawing_keeps_the_numbers(cli, monkeypatch, failure, ex
 def test_the_death_spirals_whole_answer_fits_a_screen(cli):
     tiny = "--set users.initial=100 --set items.initial=100 --set items.per_day=2 --seeds 2"
     done = cli(f"run death_spiral {tiny} --set days=8 --set switch_day=6 --jobs 1 --no-plots")
-    lines = (done.out + done.err).splitlines()
+    # Only a slow machine prints lines of progress.
+    lines = [line for line in (done.out + done.err).splitlines() if not line.endswith(" s left")]
     assert (done.status, len(lines) <= 42, max(map(len, lines)) <= 80) == (0, True, True)
 
 
@@ -125,3 +130,45 @@ def test_the_death_spirals_whole_answer_fits_a_screen(cli):
 def test_an_objective_that_cannot_be_met_is_refused_at_once(cli, command, options, told):
     done = cli(f"{command} {options}")
     assert (done.status, told in done.err, files(".")) == (2, True, {"tiny.toml"})
+
+
+def test_the_new_scenario_runs(cli):
+    quote = '"' if sys.platform == "win32" else "'"
+    assert f"feedsim run {quote}我的 $feed.toml{quote}" in cli("new '我的 $feed'").out
+    done = cli("run '我的 $feed.toml' --seeds 1 --set days=3 --jobs 1 --no-plots --json")
+    summary = json.loads(done.out)
+    assert summary["title"] == "我的 $feed"
+    assert summary["policies"]["explore_pool"]["starved_share"]["mean"] < 1
+
+
+def test_what_new_comments_out_is_valid_too(cli):
+    cli("new mine.toml")
+    file = Path("mine.toml")
+    file.write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", file.read_text("utf-8")), "utf-8")
+    scenario = feedsim.load(file)
+    assert scenario.switch_day
+    assert scenario.changes
+    assert scenario.retention
+
+
+def test_new_can_start_from_a_bundled_scenario(cli):
+    cli("new mine --like filter_bubble")
+    assert Path("mine.toml").read_text("utf-8") == bundled()["filter_bubble"].read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ("mine", "already exists"),
+        ("''", "not a file name"),
+        ("absent/other", "cannot be made"),
+        ("other --like filter_buble", "Did you mean filter_bubble?"),
+    ],
+)
+def test_a_refused_new_writes_nothing(cli, arguments, told):
+    Path("tiny.toml").unlink()
+    Path("mine.toml").write_text("precious")
+    done = cli(f"new {arguments}")
+    assert done.status == 2
+    assert told in done.err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"mine.toml": "precious"}

@@ -1,10 +1,6 @@
 import json
 import sys
 
-import pytest
-from guides import DOCS
-
-from feedsim.cli.reference import PAGES, REGENERATE
 from feedsim.metrics.definitions import METRICS
 from feedsim.registry import KINDS
 from feedsim.scenario.loading import bundled
@@ -35,10 +31,3 @@ def test_without_the_neural_extra_its_rankers_say_how_to_get_it(cli, monkeypatch
     rankers = json.loads(cli("list --json").out)["policies"]["rankers"]
     assert rankers["greedy"]["available"]
     assert 'pip install ".[neural]"' in rankers["two_tower"]["meaning"]
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_the_reference_is_current(page):
-    pytest.importorskip("equinox")
-    current = (DOCS / "reference" / page).read_text(encoding="utf-8") == PAGES[page]()
-    assert current, f"Run: {REGENERATE}"

@@ -3,18 +3,13 @@
 import os
 import signal
 import subprocess
-import sys
-import threading
-import time
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 from command_line import FeedsimProcess
 
-from feedsim.cli import stopping
-from feedsim.runner.cancelling import call_while
+from feedsim.cli import app
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
@@ -56,7 +51,7 @@ def test_a_folder_is_refused_while_its_run_lives_and_no_longer(cli, home, wait_f
 
 def test_a_second_signal_does_not_break_into_the_tidying():
     tidied = False
-    with pytest.raises(SystemExit, match="143"), stopping.stoppable():
+    with pytest.raises(SystemExit, match="143"), app.stoppable():
         try:
             signal.raise_signal(signal.SIGTERM)
         finally:
@@ -66,8 +61,8 @@ def test_a_second_signal_does_not_break_into_the_tidying():
 
 
 def test_a_swallowed_signal_comes_again(monkeypatch, wait_for):
-    monkeypatch.setattr(stopping, "GRACE_SECONDS", 0.2)
-    with pytest.raises(SystemExit, match="143") as ended, stopping.stoppable():
+    monkeypatch.setattr(app, "GRACE_SECONDS", 0.2)
+    with pytest.raises(SystemExit, match="143") as ended, app.stoppable():
         with suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGTERM)
         wait_for(lambda: False)
@@ -77,31 +72,10 @@ def test_a_swallowed_signal_comes_again(monkeypatch, wait_for):
 def test_under_nohup_a_hang_up_stops_nothing():
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        with stopping.stoppable():
+        with app.stoppable():
             assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     finally:
         signal.signal(signal.SIGHUP, before)
-
-
-def test_a_call_that_is_given_up_ends_but_not_inside_an_import(home, monkeypatch):
-    (home / "slow_import.py").write_text("import time\nfor _ in range(50): time.sleep(0.01)")
-    monkeypatch.syspath_prepend(home)
-    started, ended = threading.Event(), threading.Event()
-
-    def endless():
-        try:
-            started.set()
-            import slow_import  # noqa: F401
-
-            while True:
-                time.sleep(0.01)
-        finally:
-            ended.set()
-
-    with pytest.raises(CancelledError):
-        call_while(lambda: not started.is_set(), endless)
-    assert ended.is_set()
-    assert sys.modules.pop("slow_import")
 
 
 @contextmanager

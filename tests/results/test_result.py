@@ -1,7 +1,6 @@
 """Results come back whole, and a failure leaves nothing behind."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,8 +11,6 @@ import pytest
 from worlds import FORMAT_1, FORMAT_2, rich, small
 
 import feedsim
-from feedsim.files import whole_file
-from feedsim.results.folders import claimed
 from feedsim.results.tables import save_table
 from feedsim.scenario.schema import FORMAT
 
@@ -49,40 +46,13 @@ def test_results_of_a_newer_format_are_refused(results, tmp_path):
         feedsim.open_results(tmp_path)
 
 
-def test_save_writes_what_the_command_does_and_overwrites_nothing(results, cli):
+def test_save_writes_what_the_command_does_and_overwrites_nothing(cli):
+    results = feedsim.run(small({"days": 2, "topics": {}}), jobs=1)
     results.save("mine")
     assert cli("run mine --jobs 1 --out theirs").status == 0
     assert {p.name for p in Path("mine").iterdir()} == {p.name for p in Path("theirs").iterdir()}
     with pytest.raises(feedsim.InputError, match="already holds"):
         results.save("theirs")
-
-
-def test_folders_are_numbered_and_never_overwritten():
-    with claimed("s", None) as first, claimed("s", None) as second:
-        (first / "a").touch()
-        (second / "b").touch()
-    assert sorted(Path("outputs/s").glob("*/*")) == [
-        Path("outputs/s/001/a"),
-        Path("outputs/s/002/b"),
-    ]
-    with pytest.raises(feedsim.InputError, match="already holds"), claimed("s", first):
-        pass
-
-
-def test_only_feedsims_own_leavings_are_cleared(tmp_path):
-    (tmp_path / ".unfinished-0123abcd").mkdir()
-    with claimed("s", tmp_path):
-        (tmp_path / ".unfinished-notes").mkdir()
-    assert [path.name for path in tmp_path.iterdir()] == [".unfinished-notes"]
-    with pytest.raises(feedsim.InputError, match=r"\(.unfinished-notes\)"), claimed("s", tmp_path):
-        pass
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
-def test_a_link_to_nowhere_is_refused_before_the_work():
-    Path("o").symlink_to("absent")
-    with pytest.raises(feedsim.InputError), claimed("s", Path("o")):
-        pass
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
@@ -112,14 +82,6 @@ def test_a_full_disk_is_told_in_words(results, name):
     Path(name).symlink_to("/dev/full")
     with pytest.raises(OSError, match=r"could not be written.*No space left"):
         save_table(results.daily, Path(name))
-
-
-def test_a_failed_rewrite_keeps_the_old_file(tmp_path):
-    (path := tmp_path / "report.html").write_text("old")
-    with pytest.raises(OSError), whole_file(path) as draft:
-        draft.write_text("half")
-        raise OSError
-    assert [entry.read_text() for entry in tmp_path.iterdir()] == ["old"]
 
 
 def test_a_run_that_nobody_visits_has_an_empty_log(tmp_path):

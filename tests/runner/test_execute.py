@@ -5,18 +5,16 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 
 import feedsim
 from feedsim.results.result import Result
 from feedsim.runner import execute
-from feedsim.runner.saved import SavedRuns
 from feedsim.runner.task import Task
 from feedsim.studies.study import Study
 
-POSO = "poso --variants poso --train-days 2 --test-days 2 --passes 0.1 --set users.initial=500"
+POSO = "poso --variants flag --train-days 2 --test-days 2 --passes 0.1 --set users.initial=500"
 STUDIES = {
     "run": "run world.toml --set switch_day=1",
     "compare": "compare world.toml greedy ucb",
@@ -49,11 +47,11 @@ def made(monkeypatch):
     class Made(list):
         most = None
 
-    def counted(task, catch):
+    def counted(task, keep_going):
         if keys.most is not None and len(keys) >= keys.most:
             raise KeyboardInterrupt
         keys.extend(map(task.key, task.names))
-        return perform(task, catch)
+        return perform(task, keep_going)
 
     keys, perform = Made(), execute.perform
     monkeypatch.setattr(execute, "perform", counted)
@@ -247,16 +245,8 @@ def test_a_new_study_needs_only_its_own_classes(home, monkeypatch):
     assert [table["seed"].to_list() for table in opened.tables.values()] == [[0, 1]] * 2
 
 
-def test_a_saved_run_is_data_and_no_damage_to_it_passes(tmp_path):
-    (tmp_path / "saved").mkdir()
-    saved = SavedRuns(tmp_path)
-    saved.put("a", {"x": np.arange(3.0), "y": [np.float32(0.5), None, 2]})
-    assert str(saved.get("a")) == str({"x": np.arange(3.0), "y": [0.5, None, 2]})
-    path = tmp_path / "saved/a.npz"
-    whole, intact = path.read_bytes(), str(saved.get("a"))
-    for place in range(len(whole)):
-        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
-        assert str(saved.get("a")) in (intact, "None")
-    path.with_name("b.npz").write_bytes(whole)
-    saved.put("c", {"x": np.array([Path()])})
-    assert saved.get("b") is saved.get("c") is None
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_first_run_says_that_it_compiles(cli, home, monkeypatch, compiled):
+    monkeypatch.setattr(execute, "is_compiled", lambda _: compiled)
+    done = cli("run world.toml --jobs 1 --no-plots")
+    assert (done.status, "Compiling" in done.err) == (0, not compiled)
