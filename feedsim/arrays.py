@@ -1,4 +1,4 @@
-"""Array types, and growing columns whose rows are items, users or creators."""
+"""Array types, growing columns of items, users or creators, and batches of requests."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,10 +17,11 @@ Index = slice | Ints | Bools
 A = TypeVar("A", bound=Array)
 
 EMPTY = -1
-"""Stands for "no item" in a slate or a history."""
+"""The id that stands for "no item" in a slate or a history."""
 
 
 def read_only(array: A) -> A:
+    """Forbid writing to the array, and return it."""
     array.setflags(write=False)
     return array
 
@@ -37,17 +38,17 @@ class GrowingColumns:
         return self._size
 
     def column(self, name: str, dtype: Any, fill: Any = 0, width: int | None = None) -> Array:
-        """Declare the column that is kept in the attribute `name`."""
+        """Declare a column that is kept in the attribute `name`, and return it."""
         if hasattr(self, name):
             raise ValueError(f"{name} is taken. Give the column another name.")
         self._fills[name] = fill
-        self._storage[name] = np.full(
-            self._size if width is None else (self._size, width), fill, dtype
-        )
+        shape = self._size if width is None else (self._size, width)
+        self._storage[name] = np.full(shape, fill, dtype)
         setattr(self, name, self._storage[name])
         return self._storage[name]
 
     def grow(self, size: int) -> None:
+        """Make every column at least `size` rows long."""
         if size <= self._size:
             return
         for name, stored in self._storage.items():
@@ -86,12 +87,13 @@ class Batch:
         return self.take(index.nonzero()[0] if index.dtype.kind == "b" else index)
 
     def take(self, rows: Array, axis: int = 0) -> Self:
-        """As an array's, which is several times faster than indexing on short rows."""
+        """Return the given rows. On short rows, NumPy's `take` is much faster than indexing."""
         parts = vars(self).values()
         return type(self)(*[None if part is None else part.take(rows, axis) for part in parts])
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
+        """Return the batches' rows, in order, as one batch."""
         if len(batches) == 1:
             return batches[0]
         fields = zip(*[vars(batch).values() for batch in batches], strict=True)

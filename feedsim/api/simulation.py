@@ -20,7 +20,7 @@ from feedsim.feed.layout import LONGEST_WINDOW, MINUTES_PER_DAY, Layout, PeakLoa
 from feedsim.feed.messages import Context, Requests, Slates, Source
 from feedsim.feed.platform import RECENT_CLICKS, VETERAN
 from feedsim.files import content_digest, encoding_of, find_file, parts_of, whole_file
-from feedsim.kernels.barred import empty_marks, mark
+from feedsim.kernels.barred import Barred, empty_marks, mark
 from feedsim.kernels.compiler import kernel
 from feedsim.kernels.counts import CLICKS, TRIALS
 from feedsim.kernels.draws import unit

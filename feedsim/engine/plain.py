@@ -1,6 +1,6 @@
-"""A plain bandit refreshes so often that Python's share of each refresh would be all of the work.
+"""The fast path for a plain bandit, which refreshes so often that Python would take all the time.
 
-So a compiled loop works out its slates for a whole stretch of requests, and the engine then serves
+A compiled loop works out its slates for a whole stretch of requests, and the engine then serves
 them as one batch. The results are those of one refresh after another, to the last digit.
 """
 
@@ -12,7 +12,7 @@ from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.kernels import bandit
 from feedsim.kernels.ordering import Ordered
 from feedsim.policies.policy import Policy
-from feedsim.policies.ranker import random_labels
+from feedsim.policies.ranker import random_slot_draws
 from feedsim.policies.rankers.greedy import EpsilonGreedy, Greedy
 from feedsim.policies.rankers.oracle import Oracle
 from feedsim.policies.rankers.popular import Popular
@@ -34,11 +34,11 @@ _RULES: dict[type, int] = {
 }
 _PLAIN_KEYS = {"ranker", "prior", "counts", "switch_day"}
 _LONGEST_INTERVAL = 100
-"""In requests. Longer ones are quick enough as batches."""
+"""The most requests between refreshes for this path. Longer batches are quick enough as it is."""
 
 
 def is_plain(scenario: Scenario, policy: Policy) -> bool:
-    """Whether clicks have fixed chances, and the policy is a built-in ranker with one prior."""
+    """Return whether clicks have fixed chances, and the policy is a bare ranker with one prior."""
     feed, settings = scenario.feed, policy.settings
     return (
         not feed.refresh_minutes
@@ -54,8 +54,11 @@ def is_plain(scenario: Scenario, policy: Policy) -> bool:
 def plain_slates(
     policy: Policy, world: World, visits: Visits, requests: Requests, every: int
 ) -> tuple[Slates, int] | None:
-    """Just after a refresh: the slates of as many of the visits as can be worked out at once, and
-    the first of them after their last refresh. None if it must go one refresh at a time."""
+    """Work out slates from just after a refresh, with another refresh after `every` requests.
+
+    Returns the slates of as many visits as could be served at once, and the first row after their
+    last refresh. Returns None if the engine must go one refresh at a time.
+    """
     ranker, items, feed = policy.ranker, policy.items, world.settings.feed
     rule = _RULES[type(ranker)]
     if not len(items) or (
@@ -72,15 +75,14 @@ def plain_slates(
     elif rule not in (bandit.FIXED, bandit.THOMPSON):
         scores = np.asarray(ranker.score(requests, items))
     slates = Slates.of(np.empty((len(visits), feed.slots), np.int64), policy.ranked_source)
+    until_day = world.supply.next_change
     served, refreshed = bandit.play(
-        bandit.Plain(rule, float(a), float(b), float(c), float(ranker.random_slot_share)),
+        bandit.Strategy(rule, float(a), float(b), float(c), float(ranker.random_slot_share)),
         Ordered(items.id, scores),
         policy.counts.copy_of_tallies(),
-        random_labels(Source.EPSILON),
-        (visits.time_days, visits.policy_key, visits.world_key),
-        (feed.attention(), truth.recent_appeal, truth.published_day),
-        every,
-        world.supply.next_change,
+        random_slot_draws(items.id, Source.EPSILON, feed.slots, most_seen=0),
+        bandit.Traffic(visits.time_days, visits.policy_key, visits.world_key, every, until_day),
+        bandit.Truth(feed.attention(), truth.recent_appeal, truth.published_day),
         (slates.item, slates.source),
     )
     return slates[:served], refreshed

@@ -1,1 +1,1 @@
-"""What crosses the wall: all that a real platform would know."""
+"""All that a real platform would know. Policies read this, and never the world's truth."""

@@ -1,4 +1,4 @@
-"""Items' clicks and trials, kept as some of a run's policies want them."""
+"""Items' clicks and trials, corrected for position, age and audience, and faded over time."""
 
 import math
 from typing import NamedTuple
@@ -20,32 +20,36 @@ from feedsim.kernels.counts import (
     TRIALS,
     WATCHED,
     Tallies,
+    Weighting,
     count_clicks,
 )
 
 _FADING = [CLICKS, TRIALS, LOOKS, FOLLOWED, FINISHES, LIKES, WATCHED]
-"""Early counts only tell what new items are like, which does not go out of date."""
+"""The columns that fade. Early counts tell what new items are like, which does not change."""
 _SEQUELS = {"finish": FINISHES, "like": LIKES, "watched": WATCHED}
+"""The column of each signal that can follow a click."""
 _MOST_HALVINGS = 500
-_ALL_AVERAGE: Floats = np.empty((0, 0))
+_NO_TASTES: Floats = np.empty((0, 0))
 
 
 class Counting(NamedTuple):
-    """Policies that count alike share one table."""
+    """A way of counting. Policies that count alike share one table."""
 
     ageing: Ageing | None
-    """None gives lifetime counts."""
+    """The curve that the counts are corrected by. None gives lifetime counts."""
     memory_days: float | None
+    """The time in which counts halve. None keeps them for ever."""
     taste_strength: float | None
     """The strength with which users' tastes are estimated. None takes all users for average."""
 
 
 class ItemCounts(GrowingColumns):
-    """A trial is an impression, weighted by its position's attention and its item's ageing then.
+    """Every item's counts under one way of counting, by id.
 
-    So clicks ÷ trials estimates the CTR that the item had when new, in the top slot. Counts that
-    allow for the audience also weight it by the user's estimated taste, so that the estimate holds
-    for an average user, even if only fans were shown the item.
+    A trial is an impression, weighted by its position's attention and its item's ageing then. So
+    clicks ÷ trials estimates the CTR that the item had when new, in the top slot. Counts that allow
+    for the audience also weight it by the user's estimated taste, so that the estimate holds for an
+    average user, even if only fans were shown the item.
 
     Rather than fade every row at every refresh, later impressions are stored as worth more, and
     what is read is scaled back.
@@ -54,16 +58,17 @@ class ItemCounts(GrowingColumns):
     def __init__(self, counting: Counting, layout: Layout, now: float) -> None:
         super().__init__()
         self.ageing, memory_days, self.taste_strength = counting
-        self._curve = (self.ageing.scale, self.ageing.shape) if self.ageing else (0.0, 0.0)
-        self._halvings_per_day = 1 / memory_days if memory_days else 0.0
-        self._attention, self._early_days = np.array(layout.attention), layout.early_days
+        scale, shape = self.ageing or (0.0, 0.0)
+        self._halvings_per_day = fading = 1 / memory_days if memory_days else 0.0
+        attention, early_days = np.array(layout.attention), float(layout.early_days)
+        self._weighting = Weighting(attention, early_days, scale, shape, fading, float(now))
         self._has_sequels = "signals" in layout.mechanisms
         self._table = self.column("_table", float, width=WATCHED + 1)
-        self._usual = self.column("_usual", float)
+        self._usual_ctr = self.column("_usual_ctr", float)
         self._usual_is_current = False
         self._evidence = np.zeros((3, 2))
         self._looks = 0.0
-        self._now = self._origin = now
+        self._now = now
         self._scale = 1.0
         self._early_rates, self._lifetime_rates = RunningFit(), RunningFit()
         self.sequel_rates = {signal: RunningFit() for signal in _SEQUELS}
@@ -75,35 +80,39 @@ class ItemCounts(GrowingColumns):
 
     @property
     def total_looks(self) -> float:
+        """The faded impressions of all items, each weighted by attention."""
         return self._looks * self._scale
 
     def read(self, column: int, ids: Ints | slice) -> Floats:
+        """Return one column of these items' counts, faded to the present."""
         values = self._table[:, column][ids]
         return values * self._scale if self._halvings_per_day and column in _FADING else values
 
     def read_rows(self, ids: Ints) -> Floats:
-        """Return all the columns of these items, as `read` gives each."""
+        """Return all the columns of these items' counts, faded to the present."""
         rows = self._table.take(ids, axis=0)
         if self.fades:
             rows[:, _FADING] *= self._scale
         return rows
 
     def kept_since(self, time_days: Floats | float) -> Floats:
-        """The share that is left of what was counted at those times."""
+        """Return the share that has not yet faded of what was counted at those times."""
         return np.asarray(np.exp2((time_days - self._now) * self._halvings_per_day))
 
     def move_to(self, now: float) -> None:
+        """Fade the counts to the time `now`."""
         self._now, self._usual_is_current = now, False
         if self._halvings_per_day:
-            halvings = (now - self._origin) * self._halvings_per_day
+            halvings = (now - self._weighting.origin_day) * self._halvings_per_day
             self._scale = 2**-halvings
             if halvings > _MOST_HALVINGS:  # What is stored would overflow.
                 self._table[:, _FADING] *= self._scale
                 self._looks *= self._scale
-                self._origin, self._scale = now, 1.0
+                self._weighting = self._weighting._replace(origin_day=float(now))
+                self._scale = 1.0
 
     def add_history(self, ids: Ints, published_day: Floats, shown: Ints, clicks: Ints) -> None:
-        """List items, with the impressions that each had in the top slot when it was new."""
+        """Add new items, with the impressions that each had in the top slot when it was new."""
         self.grow(int(ids.max()) + 1)
         if not shown.any():
             return
@@ -118,25 +127,14 @@ class ItemCounts(GrowingColumns):
     def add(
         self, served: Served, published_day: Floats, length_seconds: Floats, niche: Ints
     ) -> None:
+        """Count the served impressions. The other arrays go by item id."""
         items, reactions, times = served.slates.item, served.reactions, served.requests.time_days
-        taste = _ALL_AVERAGE
+        taste = _NO_TASTES
         if self.taste_strength and len(niche):  # With no items yet, all slots are empty.
             by_niche = served.requests.context.taste(self.taste_strength)
             taste = np.take_along_axis(by_niche, niche.take(items), axis=1)
-        self._looks = count_clicks(
-            items,
-            reactions.click,
-            times,
-            self._attention,
-            taste,
-            published_day,
-            self._early_days,
-            self._curve,
-            (self._halvings_per_day, self._origin),
-            self._table,
-            self._evidence,
-            self._looks,
-        )
+        tallies = self._weighting, self._table, self._evidence, self._looks
+        self._looks = count_clicks(items, reactions.click, times, taste, published_day, *tallies)
         if reactions.watch_seconds is not None:
             assert reactions.finish is not None and reactions.like is not None
             clicked = np.nonzero(reactions.click)
@@ -152,38 +150,43 @@ class ItemCounts(GrowingColumns):
             self._followed += len(ids)
 
     def copy_of_tallies(self) -> Tallies:
-        fitted_to = self._early_rates.fitted_to
-        return Tallies(self._table.copy(), self._evidence.copy(), self._looks, fitted_to)
+        table, evidence = self._table.copy(), self._evidence.copy()
+        return Tallies(self._weighting, table, evidence, self._looks, self._early_rates.fitted_to)
 
     def _worth(self, time_days: Floats) -> Floats:
-        return np.asarray(np.exp2((time_days - self._origin) * self._halvings_per_day))
+        """Return the value at which an impression at each of those times is stored."""
+        days = time_days - self._weighting.origin_day
+        return np.asarray(np.exp2(days * self._halvings_per_day))
 
     @property
     def click_rates(self) -> RunningFit:
-        """Old items' counts say less of a new item, so they serve only for want of others."""
+        """The fit of CTRs to early counts, or to lifetime counts while those are too few."""
         return self._early_rates if self._early_rates.has_data else self._lifetime_rates
 
     def refit(self) -> None:
+        """Hand the latest counts to each fit whose evidence has grown enough."""
         self._refit(self._early_rates, EARLY_CLICKS, EARLY_TRIALS)
-        if not self._early_rates.has_data and self._early_days < math.inf:
+        if not self._early_rates.has_data and self._weighting.early_days < math.inf:
             self._refit(self._lifetime_rates, CLICKS, TRIALS)
-        # A starting item's past clicks came with no sequel, so they must not count as unfinished.
-        for signal, column in _SEQUELS.items() if self._has_sequels else ():
-            if (fit := self.sequel_rates[signal]).is_due(self.evidence(CLICKS)[0], self._followed):
-                fit.update(self.read(column, slice(None)), self.read(FOLLOWED, slice(None)))
+        if self._has_sequels:
+            # A starting item's past clicks have no known sequel, so FOLLOWED leaves them out.
+            for signal, column in _SEQUELS.items():
+                fit = self.sequel_rates[signal]
+                if fit.is_due(self.evidence(CLICKS)[0], self._followed):
+                    fit.update(self.read(column, slice(None)), self.read(FOLLOWED, slice(None)))
 
     def _refit(self, fit: RunningFit, successes: int, trials: int) -> None:
         if fit.is_due(*self.evidence(trials)):
             fit.update(self.read(successes, slice(None)), self.read(trials, slice(None)))
 
     def evidence(self, column: int) -> tuple[float, float]:
-        """How many items have ever had any of this count, and its sum."""
+        """Return how many items have ever had any of this count, and its unfaded sum."""
         return self._evidence.item(column, 0), self._evidence.item(column, 1)
 
     def usual_ctr(self, live: Ints, published_day: Floats) -> Floats:
-        """By id, the live items' CTRs over all users today, smoothed by the fitted prior."""
+        """Return today's smoothed CTRs for an average user, by id. Only live ids are current."""
         if self._usual_is_current:
-            return self._usual
+            return self._usual_ctr
         if model := self.click_rates.model:
             mean, strength = model.mean, model.strength
         else:
@@ -191,5 +194,5 @@ class ItemCounts(GrowingColumns):
         usual = (self.read(CLICKS, live) + mean * strength) / (self.read(TRIALS, live) + strength)
         if self.ageing:
             usual *= self.ageing.left(self._now - published_day[live])
-        self._usual[live], self._usual_is_current = usual, True
-        return self._usual
+        self._usual_ctr[live], self._usual_is_current = usual, True
+        return self._usual_ctr

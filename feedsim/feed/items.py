@@ -31,11 +31,13 @@ from feedsim.kernels.counts import (
 )
 
 BetaParameters = tuple[Floats | float, Floats | float]
-KnownPrior = Callable[[], BetaParameters]
+PriorSource = Callable[[], BetaParameters]
 T = TypeVar("T")
 
+BYTES_PER_IMPRESSION = 3 * 130
+"""The memory that `as_shown` takes. A snapshot has 16 numbers, and is copied when handed over."""
 _MOST_HALVINGS = 500
-"""Of a tilt, which must stay above 0."""
+"""The most times that age can halve a tilt, which must stay above 0."""
 
 
 class _Lazy(Generic[A]):
@@ -72,7 +74,7 @@ class Feedback:
     request: Ints
     item: Ints
     position: Ints
-    """From 0, the top slot."""
+    """The slot that the item was shown in, where 0 is the top."""
     attention: Floats
     """The chance that the position is looked at."""
     click: Bools
@@ -87,29 +89,31 @@ class Feedback:
     @property
     def as_shown(self) -> "Items":
         """Each impression's item as it stood then, without that click or any later one."""
-        assert self.shown_items is not None, "Only a part that `reads_as_shown` is given them."
+        assert self.shown_items is not None, "as_shown needs a part with reads_as_shown = True."
         return self.shown_items
 
     @classmethod
     def of(cls, served: Served, attention: Floats) -> Self:
+        """Return an entry for each filled slot of the served slates."""
         shown = served.slates.item != EMPTY
         request, position = np.nonzero(shown)
-        did, never = served.reactions, np.zeros(len(request), bool)
+        never = np.zeros(len(request), bool)
+        reactions, seconds = served.reactions, served.reactions.watch_seconds
         return cls(
             requests=served.requests,
             request=request,
             item=served.slates.item[shown],
             position=position,
             attention=attention[position],
-            click=did.click[shown],
-            finish=never if did.finish is None else did.finish[shown],
-            like=never if did.like is None else did.like[shown],
-            watch_seconds=never * 0.0 if did.watch_seconds is None else did.watch_seconds[shown],
+            click=reactions.click[shown],
+            finish=never if reactions.finish is None else reactions.finish[shown],
+            like=never if reactions.like is None else reactions.like[shown],
+            watch_seconds=np.zeros(len(request)) if seconds is None else seconds[shown],
         )
 
 
 class CatalogueView(NamedTuple):
-    """How one policy looks at the catalogue."""
+    """The catalogue as one policy sees it: with its counts, its prior and its tilts."""
 
     catalogue: Catalogue
     counts: ItemCounts
@@ -121,10 +125,11 @@ class CatalogueView(NamedTuple):
 
 
 class Items:
-    """Arrays with one entry for each item, as of the last refresh.
+    """A read-only view of items as of the last refresh, with an entry for each in every array.
 
     With counts that are corrected for age, every rate is today's: an old item's past trials count
-    for more, since it had more appeal then. So a ranker needs to know nothing of age.
+    for more, since it had more appeal then. So a ranker needs to know nothing of age. The guide to
+    plug-ins describes the columns.
     """
 
     impressions: _Lazy[Ints] = _column("impressions")
@@ -145,11 +150,11 @@ class Items:
     length_seconds: _Lazy[Floats] = _column("length_seconds")
 
     def __init__(
-        self, view: CatalogueView, ids: Ints, known_prior: KnownPrior | None = None
+        self, view: CatalogueView, ids: Ints, prior_source: PriorSource | None = None
     ) -> None:
         self.id = read_only(ids)
         self.now_days = view.catalogue.now
-        self._view, self._known_prior = view, known_prior
+        self._view, self._prior_source = view, prior_source
         self._aged = view.counts.ageing is not None and not view.as_new
         self._parameters: BetaParameters | None = None
         self._kept: dict[object, Any] = {}
@@ -171,18 +176,21 @@ class Items:
         return self._view.counts.read(column, self.id)
 
     def _seen_through(self, view: CatalogueView) -> "Items":
-        return Items(view, self.id, self._known_prior)
+        return Items(view, self.id, self._prior_source)
 
     def with_ids(self, ids: Ints) -> "Items":
-        """A view of any items that were ever listed, retired ones too."""
+        """Return a view of any items that were ever listed, retired ones too."""
         return Items(self._view, np.array(ids, np.int64))
 
     def everything(self) -> "Items":
-        """All items that were ever listed."""
+        """Return a view of all items that were ever listed."""
         return self.with_ids(self._view.catalogue.listed.id)
 
     def recent(self, count: int, since_id: int) -> tuple["Items", "Items"]:
-        """The latest so many items and back to the oldest live one; then the rest since that id."""
+        """Return the recent items, and the older ones from `since_id` on.
+
+        The recent items are the latest `count`, and any others back to the oldest that is live.
+        """
         catalogue = self._view.catalogue
         listed, live = catalogue.listed.id, catalogue.live
         oldest = int(listed.searchsorted(live[0])) if len(live) else len(listed)
@@ -191,33 +199,34 @@ class Items:
         return self.with_ids(listed[first:]), self.with_ids(before)
 
     def as_new(self) -> "Items":
-        """The same items with the rates that they had on publication, to judge them by."""
+        """Return the same items with the rates that they had on publication."""
         if not self._aged:
             return self
         return self.keep("as new", lambda: self._seen_through(self._view._replace(as_new=True)))
 
     def keep(self, label: object, make: Callable[[], T]) -> T:
-        """Work something out once, and keep it until the next refresh."""
+        """Return `make()`, which is called once for each label and kept until the next refresh."""
         if label not in self._kept:
             self._kept[label] = make()
         kept: T = self._kept[label]
         return kept
 
     def has(self, label: object) -> bool:
+        """Return whether `keep` holds anything under this label."""
         return label in self._kept
 
     def prior(self) -> BetaParameters:
-        """The Beta that is believed of each item's CTR on publication, before its own clicks."""
+        """Return the Beta prior's a and b for the CTR on publication: by item, or one pair."""
         if self._parameters is None:
-            if self._known_prior:
-                self._parameters = self._known_prior()
+            if self._prior_source:
+                self._parameters = self._prior_source()
             else:
                 self._parameters = self.as_new().prior() if self._aged else self._view.prior(self)
         return self._parameters
 
     def prior_of(self, index: Ints | Bools) -> BetaParameters:
         """Return the prior of some of the items."""
-        a, b = (each[index] if isinstance(each, np.ndarray) else each for each in self.prior())
+        a, b = (value[index] if isinstance(value, np.ndarray) else value for value in self.prior())
         return a, b
 
     @property
@@ -225,21 +234,23 @@ class Items:
         return self.as_new()._parameters is not None
 
     def typical(self, signal: str = "ctr") -> tuple[float, float] | None:
-        """The mean and strength of the fitted "ctr", "finish", "like" or "watched", once known."""
+        """Return the fitted mean and strength of "ctr", "finish", "like" or "watched", or None."""
         counts = self._view.counts
         model = (counts.click_rates if signal == "ctr" else counts.sequel_rates[signal]).model
         return (model.mean, model.strength) if model else None
 
     def early_evidence(self) -> tuple[float, float]:
-        """How many items have ever had early trials, and the sum of those."""
+        """Return how many items have ever had early trials, and the sum of those trials."""
         return self._view.counts.evidence(EARLY_TRIALS)
 
     @property
     def topic_of_id(self) -> Ints:
+        """The topic of every item, indexed by id rather than by this view's rows."""
         return self._view.catalogue.topic
 
     @property
     def niche_of_id(self) -> Ints:
+        """The niche of every item, indexed by id rather than by this view's rows."""
         return self._view.catalogue.niche
 
     @property
@@ -248,14 +259,14 @@ class Items:
         return self._view.personal
 
     def taste_of(self, requests: Requests) -> Floats:
-        """Return each request's taste for each niche, as the policy estimates it."""
+        """Return the policy's estimate of users' tastes, shaped (requests, niches)."""
         strength = self._view.counts.taste_strength
         assert strength, "Only a policy with `personal` or a matched pool estimates tastes."
         return requests.context.taste(strength)
 
     @property
     def total_trials(self) -> float:
-        """The looks of all items that ever lived."""
+        """The impressions of all items that ever lived, each weighted by attention."""
         return self._view.counts.total_looks
 
     @property
@@ -264,11 +275,11 @@ class Items:
         return self._view.counts.fades
 
     def kept_since(self, time_days: Floats | float) -> Floats:
-        """The share that the policy's memory has kept of what happened at those times."""
+        """Return the share that has not yet faded of what was counted at those times."""
         return self._view.counts.kept_since(time_days)
 
     def ageing_then(self, ids: Ints, time_days: Floats) -> Floats:
-        """What `ageing` was for those items at those times."""
+        """Return what `ageing` was for those items at those times."""
         if (curve := self._view.counts.ageing) is None:
             return np.ones(ids.shape)
         return curve.left(time_days - self._view.catalogue.published_day[ids])
@@ -301,7 +312,7 @@ class Items:
 
     @property
     def tilt(self) -> Floats | None:
-        """What `freshness_days` and `score_weights` multiply each score by: above 0, at most 1."""
+        """The factor in (0, 1] that `freshness_days` and `score_weights` put on scores, or None."""
         if self._view.freshness_days is None and self._view.worth_of_a_click is None:
             return None
         return self.keep("tilt", self._tilt)
@@ -314,9 +325,9 @@ class Items:
             halvings = (newest - self.published_day) / view.freshness_days
             tilt = np.exp2(-np.minimum(halvings, _MOST_HALVINGS))
         if worth := view.worth_of_a_click:
-            own = worth(self)
-            most = (own if len(self) == len(live) else worth(self.with_ids(live))).max()
-            tilt = tilt * np.maximum(own / most, 1e-12)
+            worths = worth(self)
+            most = (worths if len(self) == len(live) else worth(self.with_ids(live))).max()
+            tilt = tilt * np.maximum(worths / most, 1e-12)
         return read_only(tilt)
 
     @_Lazy
@@ -332,6 +343,7 @@ class Items:
 
     @_Lazy
     def beta(self) -> Floats:
+        """The posterior Beta's second parameter: the prior's, plus trials without a click."""
         if self._aged:  # The prior's trials, like the item's own, count for more today.
             when_new = self.as_new().beta
             return when_new + (self.alpha + when_new) * (1 / self.ageing - 1)
@@ -339,17 +351,13 @@ class Items:
 
     @_Lazy
     def mean(self) -> Floats:
-        """The posterior mean CTR. With no prior, the raw mean, and 0 before any trial."""
+        """The posterior mean CTR. With no prior it is the raw mean, and 0 before any trial."""
         return np.asarray(beta_mean(self.alpha, self.beta))
 
     @_Lazy
     def predicted(self) -> Floats:
         """The prior's mean CTR: what would be expected without the item's own clicks."""
         return np.asarray(self.ageing * beta_mean(*self.prior()))
-
-
-BYTES_PER_IMPRESSION = 3 * 130
-"""A snapshot has 16 numbers, and is copied when it is handed over."""
 
 
 @dataclass
@@ -367,7 +375,7 @@ class Snapshot(Batch):
 
 
 class ItemsAsShown(Items):
-    """A view with an entry for each impression. Its `now_days` has one for each too."""
+    """A view with an entry for each impression, even in `now_days`, as the item then stood."""
 
     def __init__(self, view: CatalogueView, snapshot: Snapshot) -> None:
         super().__init__(view, snapshot.id)
@@ -391,7 +399,7 @@ class ItemsAsShown(Items):
 
 
 class ShownItems:
-    """Keeps each impression's snapshot until its feedback comes, which is in the same order."""
+    """A queue that keeps each impression's snapshot until its feedback comes, in the same order."""
 
     def __init__(self) -> None:
         self._waiting: deque[Snapshot] = deque()
@@ -399,9 +407,8 @@ class ShownItems:
     def add(self, view: CatalogueView, live: Items, ids: Ints) -> None:
         """Note the items of the latest impressions, as the policy sees them now."""
         catalogue = view.catalogue
-        a, b = (
-            np.broadcast_to(each, ids.shape) for each in live.prior_of(live.id.searchsorted(ids))
-        )
+        prior = live.prior_of(live.id.searchsorted(ids))
+        a, b = (np.broadcast_to(value, ids.shape) for value in prior)
         self._waiting.append(
             Snapshot(
                 ids,
@@ -416,7 +423,7 @@ class ShownItems:
         )
 
     def release(self, view: CatalogueView, impressions: int) -> Items:
-        """Hand over the earliest so many impressions."""
+        """Remove the oldest `impressions` snapshots from the queue, and return them as a view."""
         parts = []
         while impressions:
             first = self._waiting.popleft()

@@ -11,38 +11,15 @@ from feedsim.arrays import Floats, read_only
 from feedsim.kernels.counts import left_at_each
 from feedsim.settings import Settings, setting
 
-_ALIKE = 1e-4
-
-
-class Ageing(NamedTuple):
-    """An item's appeal goes as exp(-rate × age), with a rate from Gamma(shape, scale).
-
-    The average item's then goes as (1 + scale × age)^-shape. A shape of 0 stands for items that
-    all have the rate `scale`.
-    """
-
-    scale: float
-    shape: float
-
-    @classmethod
-    def halving_in(cls, days: float, spread: float) -> Self:
-        """`spread` is the rates' standard deviation ÷ their mean."""
-        if spread < _ALIKE:
-            return cls(math.log(2) / days, 0.0)
-        return cls(math.expm1(math.log(2) * spread**2) / days, spread**-2)
-
-    def left(self, age_days: Floats) -> Floats:
-        """The share of its first appeal that the average item has at each age."""
-        return left_at_each(age_days, self.scale, self.shape)
-
-
 MINUTES_PER_DAY = 1440
 LONGEST_WINDOW = 10_000
 """The most items that a user can be remembered to have seen."""
 BLOCK = 4096
-"""Most requests served at once, which keeps memory flat however large a batch is."""
+"""The most requests served at once, which keeps memory flat however large a batch is."""
 SCREENED_AT_ONCE = 8_000_000
-"""The same for pairs of a request and an item, where a policy has an `eligibility`."""
+"""The most pairs of a request and an item that an `eligibility` is asked about at once."""
+_LEAST_SPREAD = 1e-4
+"""The spread of ageing rates under which all items are taken to age alike."""
 
 
 class FeedSettings(Settings):
@@ -78,21 +55,46 @@ class FeedSettings(Settings):
         return self
 
     def attention(self) -> Floats:
+        """Return the chance that each position is looked at, shaped (slots,)."""
         return read_only(np.arange(1.0, self.slots + 1) ** -self.position_bias)
+
+
+class Ageing(NamedTuple):
+    """The curve by which the average item loses appeal: (1 + scale × age)^-shape.
+
+    It follows if each item's appeal goes as exp(-rate × age), with a rate from Gamma(shape, scale).
+    A shape of 0 stands for items that all have the rate `scale`. Ages are in days.
+    """
+
+    scale: float
+    shape: float
+
+    @classmethod
+    def halving_in(cls, days: float, spread: float) -> Self:
+        """Return the curve that halves in `days`. `spread` is the rates' deviation ÷ their mean."""
+        if spread < _LEAST_SPREAD:
+            return cls(math.log(2) / days, 0.0)
+        return cls(math.expm1(math.log(2) * spread**2) / days, spread**-2)
+
+    def left(self, age_days: Floats) -> Floats:
+        """Return the share of its first appeal that the average item has at each age."""
+        return left_at_each(age_days, self.scale, self.shape)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The facts about a world that a policy may know before the run begins."""
+
     slots: int
     attention: Floats
     """The chance that each position is looked at."""
     topics: int
-    """1 in a world without topics."""
+    """The number of topics, which is 1 in a world without them."""
     niches: int
-    """The number in all topics together. A topic that is not divided is one niche."""
+    """The number of niches in all topics together. An undivided topic is one niche."""
     content_features: int
     ageing: Ageing | None
-    """None where items do not age."""
+    """How the average item loses appeal, or None where items do not age."""
     early_days: float
     """The age up to which an item's counts tell what a new item is like."""
     profile_sizes: tuple[int, int, int]

@@ -11,7 +11,7 @@ from feedsim.kernels.barred import barred_ids
 from feedsim.randomness import rekey
 
 TASTE_STRENGTH = 2.0
-"""Unless a policy says otherwise, a user is believed to be average with the weight of 2 clicks."""
+"""The default weight, in clicks, of the belief that a user's taste is average."""
 _NO_SEQUELS = np.empty((0, 0), bool), np.empty((0, 0), bool), np.empty((0, 0))
 
 
@@ -20,65 +20,68 @@ class Context(Batch):
     """What the platform knew about each request's user at the time."""
 
     impressions: Ints
-    """Items shown so far. Users who were there at the start begin at `audience.VETERAN`."""
+    """The items shown so far. Users who were there at the start begin at `platform.VETERAN`."""
     profile: Ints
-    """Region, device and age band. All zero in a world without profiles."""
+    """Region, device and age band, shaped (requests, 3). All are 0 without `[profiles]`."""
     topic_clicks: Floats
+    """The user's clicks, shaped (requests, topics)."""
     topic_expected: Floats
     """The clicks that an average user would have given to the same items, by topic."""
     picked: Bools
-    """The topics picked at sign-up."""
+    """Whether each topic was picked at sign-up."""
     recent_clicks: Ints
     """The latest items clicked, in no particular order, padded with EMPTY."""
     niche_clicks: Floats | None = None
     niche_expected: Floats | None = None
-    """As the two counts by topic, where topics are divided into niches."""
+    """With `niche_clicks`, the same two counts by niche. They are None if topics are undivided."""
 
     def affinity(self, strength: float = TASTE_STRENGTH) -> Floats:
-        """Clicks over expected clicks for each topic, pulled towards 1 by `strength` clicks."""
+        """Return clicks ÷ expected clicks by topic, pulled towards 1 by `strength` clicks."""
         return (self.topic_clicks + strength) / (self.topic_expected + strength)
 
     def taste(self, strength: float = TASTE_STRENGTH) -> Floats:
-        """Estimate the taste for each niche, pulled towards that for the rest of its topic."""
+        """Return tastes shaped (requests, niches), each pulled towards the rest of its topic."""
         if self.niche_clicks is None or self.niche_expected is None:
             return self.affinity(strength)
         # Pulled towards its whole topic, a niche would count its own clicks twice.
-        each = self.niche_clicks.shape[1] // self.topic_clicks.shape[1]
-        other_clicks = (self.topic_clicks + strength).repeat(each, axis=1) - self.niche_clicks
-        other_expected = (self.topic_expected + strength).repeat(each, axis=1) - self.niche_expected
+        niches = self.niche_clicks.shape[1] // self.topic_clicks.shape[1]
+        clicks, expected = self.topic_clicks + strength, self.topic_expected + strength
+        other_clicks = clicks.repeat(niches, axis=1) - self.niche_clicks
+        other_expected = expected.repeat(niches, axis=1) - self.niche_expected
         expected = self.niche_expected + strength * other_expected / other_clicks
         return np.asarray((self.niche_clicks + strength) / expected)
 
 
 @dataclass
 class Requests(Batch):
-    """Users who ask for a slate. A policy that is `personal` meets each at most once a batch."""
+    """Requests for a slate. A personal policy meets each user at most once in a batch."""
 
     id: Ints
     user: Ints
     time_days: Floats
     key: Keys
-    """Seeds the policy's own draws for this request."""
+    """The key of the policy's random draws for this request."""
     seen: Ints
     """Items that may not be shown, as repeats or as not eligible, padded with EMPTY."""
-    known: Context | None = None
+    optional_context: Context | None = None
 
     @property
     def context(self) -> Context:
-        if self.known is None:
+        """What the platform knew about each request's user. Only a personal policy has it."""
+        if self.optional_context is None:
             raise AttributeError("requests have a context only for rankers with personal = True")
-        return self.known
+        return self.optional_context
 
     def for_stage(self, stage: int) -> Self:
-        """The same requests with keys of their own, so that stages do not draw alike."""
+        """Return the requests with new keys, so that different stages do not draw alike."""
         return replace(self, key=rekey(self.key, stage))
 
     def without(self, items: Ints) -> Self:
-        """The same requests, with each row's items ruled out too."""
+        """Return the requests with each one's row of `items` barred too."""
         return replace(self, seen=np.hstack([self.seen, items], dtype=np.int32))
 
     def limited_to(self, ids: Ints, allowed: Bools) -> Self:
-        """The same requests, with the ids ruled out where their row does not allow them."""
+        """Return the requests with ids barred where `allowed`, shaped (requests, ids), is false."""
         return replace(self, seen=barred_ids(ids, np.ascontiguousarray(allowed), self.seen))
 
 
@@ -95,12 +98,15 @@ class Source(enum.IntEnum):
 
 @dataclass
 class Slates(Batch):
+    """The items served to each request, and the `Source` of each."""
+
     item: Ints
-    """One row for each request, top slot first. A short slate ends in EMPTY."""
+    """Item ids shaped (requests, slots), top slot first. A short slate ends in EMPTY."""
     source: Ints
 
     @classmethod
     def of(cls, item: Ints, source: Source) -> Self:
+        """Return slates whose items all come from one source."""
         sources = np.zeros(item.shape, np.int8)
         if source:
             sources.fill(source)
@@ -111,21 +117,22 @@ class Slates(Batch):
         return cls.of(np.full((requests, slots), EMPTY), Source.RANKER)
 
     def put(self, rows: Ints | Bools, slates: "Slates") -> None:
+        """Overwrite these rows with the given slates."""
         self.item[rows], self.source[rows] = slates.item, slates.source
 
     def only(self, slots: Bools) -> Self:
-        """Return the slates with all other slots emptied."""
+        """Return a copy in which every slot is emptied, except where `slots` is true."""
         return type(self)(np.where(slots, self.item, EMPTY), self.source * slots)
 
     def cut_at(self, depth: Ints) -> tuple[Self, Self]:
-        """Return the first so many slots of each slate, and the rest."""
+        """Return the first `depth` slots of each slate, and the rest, both at full width."""
         above = np.arange(self.item.shape[1]) < depth[:, None]
         return self.only(above), self.only(~above)
 
 
 @dataclass
 class Reactions(Batch):
-    """What users did with each slot. Only a clicked item is watched, finished or liked."""
+    """What users did, shaped (requests, slots). Watches, finishes and likes need a click."""
 
     click: Bools
     finish: Bools | None = None
@@ -133,7 +140,7 @@ class Reactions(Batch):
     watch_seconds: Floats | None = None
 
     def sequels(self) -> tuple[Bools, Bools, Floats]:
-        """The last three, which for a kernel have no rows if they are off."""
+        """Return the finishes, likes and seconds watched, with no rows if `[signals]` is off."""
         if self.finish is None or self.like is None or self.watch_seconds is None:
             return _NO_SEQUELS
         return self.finish, self.like, self.watch_seconds

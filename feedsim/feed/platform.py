@@ -13,6 +13,12 @@ from feedsim.feed.messages import Context, Reactions, Requests, Served, Slates
 from feedsim.kernels.barred import count_among
 from feedsim.kernels.tally import EVERY_SLOT, add_by_topic, count_shown, remember
 
+VETERAN = 1_000_000
+"""The impressions credited to users who were there before the run began."""
+RECENT_CLICKS = 16
+_PROFILE_STRENGTH = 10.0
+"""The weight, in clicks, of the belief that a profile's taste is average."""
+
 
 @dataclass
 class Listing(Batch):
@@ -36,7 +42,7 @@ class _Ids(GrowingColumns):
 
 
 class Catalogue(GrowingColumns):
-    """All but `served` change only at a refresh."""
+    """What the platform knows of items, by id. All but `served` change only at a refresh."""
 
     def __init__(self, layout: Layout, now: float) -> None:
         super().__init__()
@@ -46,7 +52,7 @@ class Catalogue(GrowingColumns):
         self.live: Ints = read_only(np.empty(0, np.int64))
         """The ids that may be shown, in rising order."""
         self.listed = _Ids()
-        """Those of all items that were ever live."""
+        """The ids of all items that were ever live, in its column `id`."""
 
         self.published_day = self.column("published_day", float, math.nan)
         self.creator = self.column("creator", np.int64, -1)
@@ -62,7 +68,7 @@ class Catalogue(GrowingColumns):
         self.search_clicks = self.column("search_clicks", float)
 
     def counts(self, counting: Counting) -> ItemCounts:
-        """The table for this way of counting. Each must be asked for before the run begins."""
+        """Return the table for this way of counting. Ask for each before any item is added."""
         if counting not in self._counts:
             assert not len(self)
             self._counts[counting] = ItemCounts(counting, self._layout, self.now)
@@ -83,10 +89,10 @@ class Catalogue(GrowingColumns):
             counts.move_to(now)
 
     def add(self, listing: Listing) -> None:
-        ids, known = listing.id, len(self.listed)
+        ids, first = listing.id, len(self.listed)
         self.grow(int(ids.max()) + 1)
-        self.listed.grow(known + len(ids))
-        self.listed.id[known:] = ids
+        self.listed.grow(first + len(ids))
+        self.listed.id[first:] = ids
         for name in ("published_day", "creator", "topic", "niche", "features", "length_seconds"):
             getattr(self, name)[ids] = getattr(listing, name)
         self.served[ids] = self.impressions[ids] = shown = listing.past_impressions
@@ -94,7 +100,7 @@ class Catalogue(GrowingColumns):
             counts.add_history(ids, listing.published_day, shown, listing.past_clicks)
 
     def count(self, served: Served) -> None:
-        """Take in impressions whose click window has closed."""
+        """Add impressions whose click window has closed to every table of counts."""
         count_shown(served.slates.item, self.impressions)
         for counts in self._counts.values():
             counts.add(served, self.published_day, self.length_seconds, self.niche)
@@ -104,15 +110,11 @@ class Catalogue(GrowingColumns):
             counts.refit()
 
 
-VETERAN = 1_000_000
-"""The impressions credited to users who were there before the run began."""
-RECENT_CLICKS = 16
-_STRENGTH = 10.0
-"""Clicks' worth of belief that a profile is average."""
-
-
 class Audience(GrowingColumns):
-    """A user's own history is always current; only their clicks wait for the click window."""
+    """What the platform knows of users, by id.
+
+    A user's history is always current; only their clicks wait for the click window.
+    """
 
     def __init__(self, layout: Layout, no_repeat_items: int, personal: bool) -> None:
         super().__init__()
@@ -141,6 +143,7 @@ class Audience(GrowingColumns):
         self.impressions[users] = VETERAN if veteran else 0
 
     def context(self, users: Ints) -> Context:
+        """Return a copy of what is known of these users now."""
         return Context(
             self.impressions.take(users),
             self.profile.take(users, axis=0),
@@ -153,50 +156,55 @@ class Audience(GrowingColumns):
         )
 
     def note_shown(self, users: Ints, items: Ints) -> None:
+        """Count the items, shaped (users, slots), and remember them to prevent repeats."""
         remember(users, items, EVERY_SLOT, self.seen, self.impressions)
 
     def note_clicks(self, served: Served, topic: Ints, niche: Ints) -> None:
-        """Add to each user's own history."""
+        """Add the clicks to each user's history. `topic` and `niche` go by item id."""
         users, items, click = served.requests.user, served.slates.item, served.reactions.click
         remember(users, items, click, self.recent_clicks, self.clicks)
-        _add(users, served, topic, self.topic_clicks, self.topic_expected)
+        _add_clicks(users, served, topic, self.topic_clicks, self.topic_expected)
         if self._has_niches:
-            _add(users, served, niche, self.niche_clicks, self.niche_expected)
+            _add_clicks(users, served, niche, self.niche_clicks, self.niche_expected)
 
-    def pool_clicks(self, served: Served, topic: Ints) -> None:
-        """Add to the statistics that users share, which change only at a refresh."""
+    def note_profile_clicks(self, served: Served, topic: Ints) -> None:
+        """Add the clicks to the totals of each user's profile. Call it only at a refresh."""
         _, devices, ages = self._profile_sizes
-        segments = self.profile.take(served.requests.user, axis=0) @ np.array(
-            [devices * ages, ages, 1]
-        )
-        _add(segments, served, topic, *self._segments)
+        profiles = self.profile.take(served.requests.user, axis=0)
+        segments = profiles @ np.array([devices * ages, ages, 1])
+        _add_clicks(segments, served, topic, *self._segments)
         self._by_trait = None
 
     def profile_affinity(self, profile: Ints) -> Floats:
-        """How much users with each profile click on each topic, where 1 is average.
+        """Return how much each profile clicks on each topic, shaped (users, topics). 1 is average.
 
         Region, device and age band are each pooled over the other two, and multiplied.
         """
         if self._by_trait is None:
             sums = self._segments.reshape(2, *self._profile_sizes, -1)
             clicks, expected = sums.sum(axis=(1, 2, 3))
-            overall = (clicks + _STRENGTH) / (expected + _STRENGTH)
+            overall = (clicks + _PROFILE_STRENGTH) / (expected + _PROFILE_STRENGTH)
             pooled = (sums.sum(axis=others) for others in [(2, 3), (1, 3), (1, 2)])
-            self._by_trait = [(c + _STRENGTH) / (e * overall + _STRENGTH) for c, e in pooled]
-        region, device, age = (
-            t.take(own, axis=0) for t, own in zip(self._by_trait, profile.T, strict=True)
-        )
+            self._by_trait = [
+                (clicks + _PROFILE_STRENGTH) / (expected * overall + _PROFILE_STRENGTH)
+                for clicks, expected in pooled
+            ]
+        traits = zip(self._by_trait, profile.T, strict=True)
+        region, device, age = (affinity.take(values, axis=0) for affinity, values in traits)
         return np.asarray(region * device * age)
 
 
-def _add(owners: Ints, served: Served, topic: Ints, clicks: Floats, expected: Floats) -> None:
+def _add_clicks(
+    owners: Ints, served: Served, topic: Ints, clicks: Floats, expected: Floats
+) -> None:
+    """Add the actual and the expected clicks to their tables, by each request's owner and topic."""
     assert served.expected is not None
     add_by_topic(owners, served.slates.item, topic, served.reactions.click.astype(float), clicks)
     add_by_topic(owners, served.slates.item, topic, served.expected, expected)
 
 
 class Platform:
-    """The platform owns the counts, so a policy that takes over inherits the logs."""
+    """The catalogue and the audience. Policies share them, so one that takes over has the logs."""
 
     def __init__(self, feed: FeedSettings, layout: Layout, personal: bool, now: float) -> None:
         self.layout = layout
@@ -209,24 +217,28 @@ class Platform:
         self._clicks_are_late = feed.click_delay_minutes > 0
 
     def receive(self, ids: Ints, users: Ints, times: Floats, keys: Keys) -> Requests:
+        """Return requests for these visits, with each user's seen items and context."""
         context = self.audience.context(users) if self.personal else None
         return Requests(ids, users, times, keys, self.audience.seen.take(users, axis=0), context)
 
     def log(
         self, requests: Requests, slates: Slates, reactions: Reactions, counts: ItemCounts
     ) -> Served:
-        """Note what is known at once, and return what `settle` takes in later.
+        """Record the impressions, and return what `settle` takes in once their clicks are known.
 
-        `counts` are the serving policy's, from which the clicks were expected.
+        `counts` are the serving policy's. The expected clicks are worked out from them.
         """
         count_shown(slates.item, self.catalogue.served)
         if self.personal or requests.seen.size:
             self.audience.note_shown(requests.user, slates.item)
-        # What was seen is too big to keep for as long as clicks can be late.
-        seen, known = np.empty((len(slates.item), 0), np.int32), requests.known
-        kept = requests.id, requests.user, requests.time_days, requests.key, seen
+        # The seen items are too big to keep for as long as clicks can be late.
+        none_seen = np.empty((len(slates.item), 0), np.int32)
         read_later = self.learning or self.catalogue.allows_for_audience
-        served = Served(Requests(*kept, known if read_later else None), slates, reactions)
+        context = requests.optional_context if read_later else None
+        kept = Requests(
+            requests.id, requests.user, requests.time_days, requests.key, none_seen, context
+        )
+        served = Served(kept, slates, reactions)
         if self.personal:
             served.expected = self._expected_clicks(slates.item, reactions, counts)
             if not self._clicks_are_late:
@@ -237,18 +249,19 @@ class Platform:
         """Count impressions whose click window has closed. Called only at a refresh."""
         self.catalogue.count(served)
         if self.personal:
-            self.audience.pool_clicks(served, self.catalogue.topic)
+            self.audience.note_profile_clicks(served, self.catalogue.topic)
             if self._clicks_are_late:
                 self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
 
     def _expected_clicks(self, items: Ints, reactions: Reactions, counts: ItemCounts) -> Floats:
+        """Return the clicks that an average user would give, shaped (requests, slots)."""
         if not counts.total_looks:
             # With no counts to compare with, any guess would mark these topics up or down for good.
             return reactions.click.astype(float)
         usual = counts.usual_ctr(self.catalogue.live, self.catalogue.published_day)
-        return usual.take(items) * self.layout.attention  # Nothing reads an empty slot's.
+        return usual.take(items) * self.layout.attention  # Empty slots' values are never read.
 
     def eligible(self, requests: Requests) -> Ints:
-        """How many items each request may be shown."""
+        """Return how many live items each request may be shown."""
         live = self.catalogue.live
         return len(live) - count_among(live, requests.seen)

@@ -1,40 +1,60 @@
-"""The items that each request may not be shown, as rows of ids padded with EMPTY.
+"""Looking up the items that a request may not be shown.
 
-Kernels look them up through an array of marks. Each request marks with a stamp of its own, so the
-marks need no clearing.
+They come as a row of ids for each request, padded with EMPTY. A kernel writes the request's stamp
+into an array of marks, at each of those ids. Every request has a different stamp, so the marks need
+no clearing.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats, Ints
 from feedsim.kernels.compiler import helper, kernel
 
-_NO_ROOM = np.zeros(0, np.int32)
+_NO_MARKS = np.zeros(0, np.int32)
+
+
+class Barred(NamedTuple):
+    """The items barred for one request: those for which `marks[id - lowest] == stamp`."""
+
+    marks: Ints
+    lowest: int
+    stamp: int
 
 
 def empty_marks(ids: Ints, needed: bool = True) -> tuple[Ints, int]:
-    """Room for a mark on each of these rising ids, and the first. Long-retired ids take none."""
+    """Return zeroed marks that span the rising ids, and the lowest id.
+
+    If they are not `needed`, the array is empty, and nothing can be marked.
+    """
     if not (needed and len(ids)):
-        return _NO_ROOM, 0
+        return _NO_MARKS, 0
     return np.zeros(ids.item(-1) - ids.item(0) + 1, np.int32), ids.item(0)
 
 
 @helper
-def mark(marks: Ints, lowest: int, items: Ints, stamp: int) -> None:
+def mark(barred: Barred, items: Ints) -> None:
+    """Mark the items as barred. Ids outside the marks' span, such as EMPTY, are ignored."""
+    marks, lowest, stamp = barred
     for column in range(len(items)):
-        place = np.uint64(items[column] - lowest)  # One that is too low wraps round.
+        place = np.uint64(items[column] - lowest)  # An id that is too low wraps round.
         if place < np.uint64(len(marks)):
             marks[place] = stamp
 
 
 @helper
-def is_marked(marks: Ints, lowest: int, item: int, stamp: int) -> bool:
+def is_marked(barred: Barred, item: int) -> bool:
+    marks, lowest, stamp = barred
     place = np.uint64(item - lowest)
     return place < np.uint64(len(marks)) and marks[place] == stamp  # type: ignore[return-value]
 
 
 def barred_ids(ids: Ints, allowed: Bools, seen: Ints) -> Ints:
-    """Each row of `seen`, and then its other items that are not allowed. None is listed twice."""
+    """Return each row of `seen`, followed by the other ids that the request is not allowed.
+
+    `allowed` is shaped (requests, ids). The rows that are returned are padded with EMPTY.
+    """
     barred = np.full((len(allowed), seen.shape[1] + _most_barred(allowed)), EMPTY, np.int32)
     barred[:, : seen.shape[1]] = seen
     _list_barred(ids, allowed, seen, *empty_marks(ids, seen.size > 0), barred)
@@ -57,16 +77,17 @@ def _list_barred(
     ids: Ints, allowed: Bools, seen: Ints, marks: Ints, lowest: int, barred: Ints
 ) -> None:
     for row in range(len(allowed)):
-        mark(marks, lowest, seen[row], row + 1)
+        listed = Barred(marks, lowest, row + 1)
+        mark(listed, seen[row])
         filled = seen.shape[1]
         for at in range(len(ids)):
-            if not allowed[row, at] and not is_marked(marks, lowest, ids[at], row + 1):
+            if not allowed[row, at] and not is_marked(listed, ids[at]):
                 barred[row, filled] = ids[at]
                 filled += 1
 
 
 def count_among(ids: Ints, barred: Ints) -> Ints:
-    """How many of each row's items are among the rising ids."""
+    """Return how many of the items in each row of `barred` are among the rising ids."""
     counts = np.zeros(len(barred), np.int64)
     if barred.size:
         _count_among(ids, barred, *empty_marks(ids), counts)
@@ -75,35 +96,38 @@ def count_among(ids: Ints, barred: Ints) -> Ints:
 
 @kernel
 def _count_among(ids: Ints, barred: Ints, marks: Ints, lowest: int, counts: Ints) -> None:
-    mark(marks, lowest, ids, 1)
+    among = Barred(marks, lowest, 1)
+    mark(among, ids)
     for row in range(len(barred)):
         for item in barred[row]:
-            counts[row] += is_marked(marks, lowest, item, 1)
+            counts[row] += is_marked(among, item)
 
 
 def shows_barred(ids: Ints, slates: Ints, barred: Ints) -> bool:
-    """Whether any slate of these rising ids holds an item of its row."""
+    """Return whether any slate holds an item from its row of `barred`. `ids` are the live items."""
     return _shows_barred(slates, barred, *empty_marks(ids))
 
 
 @kernel
 def _shows_barred(slates: Ints, barred: Ints, marks: Ints, lowest: int) -> bool:
     for row in range(len(slates)):
-        mark(marks, lowest, barred[row], row + 1)
+        marked = Barred(marks, lowest, row + 1)
+        mark(marked, barred[row])
         for item in slates[row]:
-            if is_marked(marks, lowest, item, row + 1):
+            if is_marked(marked, item):
                 return True
     return False
 
 
-def rank_ranges(ids: Ints, scores: Floats, barred: Ints, own: Floats) -> tuple[Ints, Ints]:
-    """For each of a row's `own` scores, how many items not barred beat it, and how many reach it.
+def rank_ranges(ids: Ints, scores: Floats, barred: Ints, shown: Floats) -> tuple[Ints, Ints]:
+    """Count the items, not barred, that score above each shown item, and those that score as high.
 
-    `scores` has a row for each request, or one for all.
+    `scores` is shaped (requests, ids), or (1, ids) for all requests alike. `shown` holds the shown
+    items' scores. It and both counts are shaped (requests, slots).
     """
-    found = np.zeros(own.shape, np.int64), np.zeros(own.shape, np.int64)
-    _rank_ranges(ids, scores, barred, *empty_marks(ids, barred.size > 0), own, *found)
-    return found
+    ranks = np.zeros(shown.shape, np.int64), np.zeros(shown.shape, np.int64)
+    _rank_ranges(ids, scores, barred, *empty_marks(ids, barred.size > 0), shown, *ranks)
+    return ranks
 
 
 @kernel
@@ -113,15 +137,16 @@ def _rank_ranges(
     barred: Ints,
     marks: Ints,
     lowest: int,
-    own: Floats,
+    shown: Floats,
     above: Ints,
     reaching: Ints,
 ) -> None:
-    for row in range(len(own)):
-        mark(marks, lowest, barred[row], row + 1)
+    for row in range(len(shown)):
+        marked = Barred(marks, lowest, row + 1)
+        mark(marked, barred[row])
         for at in range(len(ids)):
-            if not is_marked(marks, lowest, ids[at], row + 1):
+            if not is_marked(marked, ids[at]):
                 score = scores[row if len(scores) > 1 else 0, at]
-                for slot in range(own.shape[1]):
-                    above[row, slot] += score > own[row, slot]
-                    reaching[row, slot] += score >= own[row, slot]
+                for slot in range(shown.shape[1]):
+                    above[row, slot] += score > shown[row, slot]
+                    reaching[row, slot] += score >= shown[row, slot]

@@ -1,4 +1,4 @@
-"""The chance of a click, and the click."""
+"""Working out the true chance of a click in each slot, and drawing the clicks."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, unit
 
 CLICK_DRAW = 0
+"""The purpose that keeps a request's click draws apart from its other draws."""
 
 
 @kernel
@@ -24,10 +25,12 @@ def click_chances(
     chances: Floats,
     totals: Floats,
 ) -> None:
-    """attention × min(1, appeal × ageing × affinity × lift), with `appeal` as it was at `since`.
+    """Write each slot's click chance: attention × min(1, appeal × ageing × affinity × lift).
 
-    `affinity` is by niche, and `lift` by slot. Where either is 1 throughout, it has no rows.
-    `totals` gets each slate's expected clicks, when a click ends the look with `stop_chance`.
+    `shown`, `lift` and the output `chances` are shaped (requests, slots), and `affinity` (requests,
+    niches). An `affinity` or `lift` with no rows counts as 1. `appeal`, `halvings_per_day` and
+    `niche` go by item id, and `appeal` is as it was on the day `since`. The output `totals` gets
+    each slate's expected clicks, given that a click ends the scrolling with `stop_chance`.
     """
     for row in range(len(shown)):
         rate, ageing, total, reach = 0.0, 1.0, 0.0, 1.0
@@ -54,6 +57,7 @@ def chance_in_slot(attention: float, appeal: float) -> float:
 
 
 def draw_clicks(keys: Keys, shown: Ints, chances: Floats) -> Bools:
+    """Return whether each slot is clicked, shaped (requests, slots) like `shown` and `chances`."""
     _draw_clicks(keys, shown, chances, click := np.empty(shown.shape, bool))
     return click
 
@@ -66,6 +70,7 @@ def _draw_clicks(keys: Keys, shown: Ints, chances: Floats, click: Bools) -> None
 
 @helper
 def click_row(key: np.uint64, shown: Ints, chances: Floats, click: Bools) -> None:
+    """Write one slate's clicks to `click`. A draw depends on the key and the item, not the slot."""
     key = child(key, CLICK_DRAW)
     for slot in range(len(shown)):
         click[slot] = unit(child(key, shown[slot])) < chances[slot]

@@ -21,26 +21,26 @@ def _mix(key: np.uint64) -> np.uint64:
 
 @helper
 def child(key: np.uint64, number: int) -> np.uint64:
-    """The key of the `number`-th thing that belongs to `key`."""
+    """Return the key of the `number`-th thing that belongs to `key`."""
     return _mix(key + _STEP * np.uint64(number + 1))
 
 
 @helper
 def unit(key: np.uint64) -> float:
-    """The key as a number strictly between 0 and 1."""
+    """Return the key as a number strictly between 0 and 1."""
     return (float(np.int64(key >> _12)) + 0.5) * 2.0**-52
 
 
 @helper
 def uniform(state: np.uint64) -> tuple[float, np.uint64]:
-    """The next number of the stream that starts at `state`, and the stream's new state."""
+    """Return the next number of the stream that starts at `state`, and the stream's new state."""
     state += _STEP
     return unit(_mix(state)), state
 
 
 @helper
 def _normals(state: np.uint64) -> tuple[float, float, np.uint64]:
-    """Two independent standard normals, by Marsaglia's polar method."""
+    """Return two independent standard normals and the new state, by Marsaglia's polar method."""
     while True:
         u, state = uniform(state)
         v, state = uniform(state)
@@ -53,7 +53,10 @@ def _normals(state: np.uint64) -> tuple[float, float, np.uint64]:
 
 @helper
 def _gamma(shape: float, normal: float, state: np.uint64) -> tuple[float, np.uint64]:
-    """Marsaglia and Tsang's method, for a shape of at least 1, given its first normal draw."""
+    """Return a Gamma draw and the new state, by Marsaglia and Tsang's method.
+
+    The shape must be at least 1. `normal` is the first normal draw that the method tries.
+    """
     d = shape - 1 / 3
     c = 1 / math.sqrt(9 * d)
     while True:
@@ -70,6 +73,7 @@ def _gamma(shape: float, normal: float, state: np.uint64) -> tuple[float, np.uin
 
 @helper
 def beta(a: float, b: float, state: np.uint64) -> tuple[float, np.uint64]:
+    """Return a draw from Beta(a, b), and the stream's new state."""
     first, second, state = _normals(state)
     x, state = _gamma(a if a >= 1 else a + 1, first, state)
     y, state = _gamma(b if b >= 1 else b + 1, second, state)
@@ -87,22 +91,25 @@ def beta(a: float, b: float, state: np.uint64) -> tuple[float, np.uint64]:
 
 
 def children(keys: Keys, numbers: Ints) -> Keys:
-    """Either may be one for all."""
+    """Return `child(key, number)` for each pair. Either array may have one entry, used for all."""
     size = len(numbers) if len(keys) == 1 else len(keys)
-    _children(keys, numbers, found := np.empty(size, np.uint64))
-    return found
+    _children(keys, numbers, derived := np.empty(size, np.uint64))
+    return derived
 
 
 @kernel
-def _children(keys: Keys, numbers: Ints, found: Keys) -> None:
-    for row in range(len(found)):
-        found[row] = child(
+def _children(keys: Keys, numbers: Ints, derived: Keys) -> None:
+    for row in range(len(derived)):
+        derived[row] = child(
             keys[row if len(keys) > 1 else 0], numbers[row if len(numbers) > 1 else 0]
         )
 
 
 def uniforms_at(keys: Keys, purpose: int, numbers: Ints) -> Floats:
-    """A uniform number for each key and each number in that key's row, or in one row for all."""
+    """Return a uniform draw for each key and each number in its row, shaped (keys, columns).
+
+    `numbers` has that shape too, or a single row that all keys share.
+    """
     _uniforms_at(keys, purpose, numbers, values := np.empty((len(keys), numbers.shape[1])))
     return values
 
@@ -110,13 +117,16 @@ def uniforms_at(keys: Keys, purpose: int, numbers: Ints) -> Floats:
 @kernel
 def _uniforms_at(keys: Keys, purpose: int, numbers: Ints, values: Floats) -> None:
     for row in range(len(keys)):
-        key, own = child(keys[row], purpose), numbers[row if len(numbers) > 1 else 0]
-        for column in range(len(own)):
-            values[row, column] = unit(child(key, own[column]))
+        key, row_numbers = child(keys[row], purpose), numbers[row if len(numbers) > 1 else 0]
+        for column in range(len(row_numbers)):
+            values[row, column] = unit(child(key, row_numbers[column]))
 
 
 def arrivals(keys: Keys, rates: Floats) -> tuple[Ints, Floats, Keys]:
-    """A Poisson process on [0, 1) for each key: every event's owner, time and own key."""
+    """Draw a Poisson process on [0, 1) for each key, with the expected number of events in `rates`.
+
+    Returns three arrays with an entry for each event: its key's row, its time, and a new key.
+    """
     expected = float(rates.sum())
     room, total = -1, int(expected + 4 * math.sqrt(expected)) + 4
     while total > room:
@@ -128,13 +138,13 @@ def arrivals(keys: Keys, rates: Floats) -> tuple[Ints, Floats, Keys]:
 
 @kernel
 def _arrivals(keys: Keys, rates: Floats, owners: Ints, times: Floats, events: Keys) -> int:
-    """Returns how many there are, also if there is no room for all."""
+    """Write the events that fit into the last three arrays, and return the number of all events."""
     total = 0
     for row in range(len(keys)):
         elapsed, first = 0.0, total
         while True:
             event = child(keys[row], total - first)
-            if elapsed + (1 - unit(event)) >= rates[row]:  # The wait is longer still.
+            if elapsed + (1 - unit(event)) >= rates[row]:  # Often spares the logarithm.
                 break
             elapsed -= math.log(unit(event))
             if elapsed >= rates[row]:

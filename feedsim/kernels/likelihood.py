@@ -1,4 +1,4 @@
-"""The terms of a Beta-binomial likelihood. The gamma function's two logs come from one series."""
+"""The terms of a Beta-binomial likelihood, with ln Γ and its slope taken from one series."""
 
 import math
 
@@ -8,29 +8,32 @@ from feedsim.arrays import Floats
 from feedsim.kernels.compiler import helper, kernel
 
 _SERIES_FROM = 10.0
-"""From here on, Stirling's series is right to the last digit or two."""
+"""The x from which Stirling's series is right to the last digit or two."""
 
 
 def log_rising(x: Floats, n: Floats) -> tuple[float, Floats]:
-    """The sum of ln Γ(x + n) − ln Γ(x), and each term's slope in x. `x` may be one for all."""
+    """Return the sum of ln Γ(x + n) − ln Γ(x), and each term's slope in x.
+
+    `x` has an entry for each of `n`, or a single entry for all.
+    """
     return _log_rising(x, n, slopes := np.empty(len(n))), slopes
 
 
 @kernel
 def _log_rising(x: Floats, n: Floats, slopes: Floats) -> float:
-    total, own, log_gamma, digamma = 0.0, np.nan, 0.0, 0.0
+    total, last_x, log_gamma, digamma = 0.0, np.nan, 0.0, 0.0
     for at in range(len(n)):
-        if x[at if len(x) > 1 else 0] != own:
-            own = x[at if len(x) > 1 else 0]
-            log_gamma, digamma = _log_gamma(own)
-        value, slope = _log_gamma(own + n[at]) if n[at] else (log_gamma, digamma)
+        if x[at if len(x) > 1 else 0] != last_x:
+            last_x = x[at if len(x) > 1 else 0]
+            log_gamma, digamma = _log_gamma(last_x)
+        value, slope = _log_gamma(last_x + n[at]) if n[at] else (log_gamma, digamma)
         total, slopes[at] = total + (value - log_gamma), slope - digamma
     return total
 
 
 @helper
 def _log_gamma(x: float) -> tuple[float, float]:
-    """ln Γ(x), less a constant, and its slope."""
+    """Return ln Γ(x), less a constant, and its slope."""
     product, product_slope = 1.0, 0.0
     while x < _SERIES_FROM:
         product, product_slope, x = product * x, product_slope * x + product, x + 1

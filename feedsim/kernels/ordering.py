@@ -1,6 +1,7 @@
-"""Sorting as quick as NumPy's default, whose order of ties would depend on the processor."""
+"""Sorting items by score, with an order of ties that does not depend on the processor."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from feedsim.kernels.compiler import kernel
 
 
 def stable_order(values: Array) -> Ints:
-    """As `argsort(kind="stable")`."""
+    """Return `values.argsort(kind="stable")`, but as quickly as NumPy's default sort."""
     order = values.argsort()
     _order_ties(values.take(order), order, np.empty((2, len(order)), np.int64))
     return order
@@ -17,6 +18,7 @@ def stable_order(values: Array) -> Ints:
 
 @kernel
 def _order_ties(ordered: Array, order: Ints, scratch: Ints) -> None:
+    """Rewrite `order` so that equal values come by rising index. `ordered` is the sorted values."""
     ties = 0
     for at in range(1, len(order)):
         ties += ordered[at] == ordered[at - 1]
@@ -31,32 +33,44 @@ def _order_ties(ordered: Array, order: Ints, scratch: Ints) -> None:
         next_place[group_of[index]] += 1
 
 
+class NicheLists(NamedTuple):
+    """Items grouped by niche, best first. Each list ends in an id of -1 that scores -inf."""
+
+    starts: Ints
+    """Where each niche's list begins in `id` and `score`."""
+    id: Ints
+    score: Floats
+
+
 class Ordered:
-    """Items by score, the highest first; among equals, the highest id first."""
+    """Items sorted by falling score, and among equals by falling id.
+
+    `of` is the rising ids that it was given. `id` and `score` are sorted, and `rows` indexes `of`.
+    """
 
     def __init__(self, ids: Ints, scores: Floats) -> None:
-        """The ids rise."""
         self.of = ids
         self.rows = stable_order(scores)[::-1].copy()
         self.id, self.score = ids.take(self.rows), scores.take(self.rows).astype(float, copy=False)
-        self._by_niche: tuple[Ints, Ints, Floats] | None = None
+        self._by_niche: NicheLists | None = None
 
     @cached_property
     def tie_ends(self) -> Ints:
-        """Where each group of equal scores ends, by its first place. Filled in as they are met."""
+        """The end of each run of equal scores, at its first place, or 0 if not yet known."""
         return np.zeros(len(self.id), np.int64)
 
-    def by_niche(self, niche_of_id: Ints, niches: int) -> tuple[Ints, Ints, Floats]:
-        """Where each niche starts, and the ids and scores in that order. A gap ends each niche."""
+    def by_niche(self, niche_of_id: Ints, niches: int) -> NicheLists:
+        """Return the items grouped by niche. The grouping is made once, and kept."""
         if self._by_niche is None:
             size = len(self.id) + niches
-            self._by_niche = np.zeros(niches, np.int64), np.empty(size, np.int64), np.empty(size)
-            _group(self.id, self.score, niche_of_id, *self._by_niche)
+            starts = np.zeros(niches, np.int64)
+            self._by_niche = NicheLists(starts, np.empty(size, np.int64), np.empty(size))
+            _group_by_niche(self.id, self.score, niche_of_id, *self._by_niche)
         return self._by_niche
 
 
 @kernel
-def _group(
+def _group_by_niche(
     ids: Ints, score: Floats, niche_of_id: Ints, starts: Ints, grouped: Ints, scores: Floats
 ) -> None:
     for item in ids:

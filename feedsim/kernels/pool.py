@@ -5,19 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints
-from feedsim.kernels.barred import is_marked, mark
+from feedsim.kernels.barred import Barred, is_marked, mark
 from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.slots import overlay
 
 SLOT_UNIT = 10**9
-"""Shares are added up in billionths of a slot, so that rounding never gains or loses one."""
+"""The units in one slot. Shares are summed as whole units, so rounding never loses a slot."""
 
 
 class Lanes(NamedTuple):
-    """A queue, split into lanes of items that suit any one request equally.
+    """A pool's queue, split into lanes of items that suit any one request equally.
 
     A pool for anyone has one lane, a matched pool one for each niche, and a pool that scores its
-    items one for each item. The first six arrays are by item, lane after lane.
+    items one for each item. The first six arrays go by item, lane after lane; the rest go by lane.
     """
 
     id: Ints
@@ -25,41 +25,44 @@ class Lanes(NamedTuple):
     """The item's place in the whole queue, which breaks ties between lanes."""
     goal: Ints
     received: Ints
+    """The item's impressions from any source. It is owed more until they reach its `goal`."""
     due_day: Floats
     gap_days: Floats
-    """An item's next impression is due at `due_day + received × gap_days`."""
+    """The time between impressions. The next one is due at `due_day + received × gap_days`."""
     front: Ints
+    """The index of the lane's first item that may still be owed impressions."""
     cursor: Ints
+    """The index at which the next search of an even lane starts, or 0 for its front."""
     end: Ints
     niche: Ints
     even: bool
-    """If so, a lane is sorted by `received`, and those that have had least are brought level."""
+    """Whether lanes are sorted by `received`, so that the least seen items catch up first."""
 
 
 class Bids(NamedTuple):
-    """What the requests offer the lanes. `score` and `taste` have no rows if they are not used."""
+    """How well the lanes suit each request. `score` and `taste` have no rows if they are unused."""
 
     time_days: Floats
     score: Floats
-    """By request and lane. The highest wins, and minus infinity never does."""
+    """Scores shaped (requests, lanes). The highest wins, and minus infinity never does."""
     taste: Floats
-    """By request and niche."""
+    """Estimated tastes, shaped (requests, niches)."""
     bars: Floats
-    """Falling tastes for each niche. A request that is under all of them gets none of its items."""
+    """Falling thresholds of taste, a row for each niche. A request under the last gets no item."""
     delay_days: float
-    """For each bar that a request is under, an item must be so much later to be given to it."""
+    """How much more overdue an item must be, for each threshold that the request is under."""
 
 
 class Quota(NamedTuple):
     """The slots that a pool may fill."""
 
-    each: int
-    """For each request, in SLOT_UNITs."""
+    per_request: int
+    """The slots that each request adds, in SLOT_UNITs."""
     carry: int
     """The fraction of a slot that earlier requests left over, in SLOT_UNITs."""
     positions: Ints
     turn: int
-    """Requests take `positions` in turn from this one on, or if it is -1 each from the first."""
+    """The running index of the next of `positions` to fill. With -1, each slate starts afresh."""
 
 
 @kernel
@@ -70,31 +73,35 @@ def pool_slots(
     bids: Bids,
     quota: Quota,
     dealt: Ints,
-    barred: tuple[Ints, Ints, int],
+    seen_and_marks: tuple[Ints, Ints, int],
     room: Ints,
 ) -> tuple[int, int]:
-    """Give each request its quota of items, and add them to `lanes.received` and to `dealt`.
+    """Put each request's quota of queued items into its slate, and return the new carry and turn.
 
-    No slot is spent on one of the ranker's items that stay in the slate, and a slot that no item
-    suits is left to the ranker. Returns the new carry and turn.
+    Writes to `slates` (the items and their sources, each shaped (requests, slots)), to `lanes`, and
+    to `dealt`, the pool's impressions by item id. `room` is from `overlay_room`. No slot is spent
+    on an item that stays in the slate anyway, and a slot that no item suits is left to the ranker.
     """
-    (items, sources), (seen, marks, lowest) = slates, barred
+    (items, sources), (seen, marks, lowest) = slates, seen_and_marks
     carry, turn, positions, inserts = quota.carry, quota.turn, quota.positions, room[0]
     slots, owed = items.shape[1], 0
     for at in range(len(lanes.id)):
         owed += lanes.received[at] < lanes.goal[at]
     for row in range(len(items)):
-        count, carry = (carry + quota.each) // SLOT_UNIT, (carry + quota.each) % SLOT_UNIT
+        carry += quota.per_request
+        count, carry = carry // SLOT_UNIT, carry % SLOT_UNIT
         place = turn % len(positions) if turn > 0 else 0
-        turn += count if turn >= 0 else 0
+        if turn >= 0:
+            turn += count
         if count == 0 or owed == 0:
             continue
-        mark(marks, lowest, seen[row], row + 1)
-        mark(marks, lowest, items[row][: slots - count], row + 1)
+        barred = Barred(marks, lowest, row + 1)
+        mark(barred, seen[row])
+        mark(barred, items[row][: slots - count])
         for slot in range(slots):
             inserts[slot] = EMPTY
         for _ in range(count):
-            lane, at = _best_item(lanes, bids, row, marks, lowest)
+            lane, at = _best_item(lanes, bids, row, barred)
             if at < 0:
                 break
             item = lanes.id[at]
@@ -111,8 +118,8 @@ def pool_slots(
 
 
 @helper
-def _best_item(lanes: Lanes, bids: Bids, row: int, marks: Ints, lowest: int) -> tuple[int, int]:
-    """Return the lane and the index of the item that this request gets, or -1 for none."""
+def _best_item(lanes: Lanes, bids: Bids, row: int, barred: Barred) -> tuple[int, int]:
+    """Return the lane and the index of the item that this request gets, or -1 for both."""
     best_lane, best, best_score = -1, -1, -np.inf
     for lane in range(len(lanes.end)):
         score = bids.score[row, lane] if len(bids.score) else 0.0
@@ -125,7 +132,7 @@ def _best_item(lanes: Lanes, bids: Bids, row: int, marks: Ints, lowest: int) -> 
                 continue
             for bar in bars:
                 due_by -= bids.delay_days * (taste < bar)
-        at = _first_in_lane(lanes, lane, due_by, marks, lowest, row + 1)
+        at = _first_in_lane(lanes, lane, due_by, barred)
         if at >= 0 and (score > best_score or _comes_before(lanes, at, best)):
             best_lane, best, best_score = lane, at, score
     return best_lane, best
@@ -133,16 +140,13 @@ def _best_item(lanes: Lanes, bids: Bids, row: int, marks: Ints, lowest: int) -> 
 
 @helper
 def _comes_before(lanes: Lanes, one: int, other: int) -> bool:
-    by = lanes.place
     if lanes.even and lanes.received[one] != lanes.received[other]:
-        by = lanes.received
-    return bool(by[one] < by[other])
+        return bool(lanes.received[one] < lanes.received[other])
+    return bool(lanes.place[one] < lanes.place[other])
 
 
 @helper
-def _first_in_lane(
-    lanes: Lanes, lane: int, due_by: float, marks: Ints, lowest: int, stamp: int
-) -> int:
+def _first_in_lane(lanes: Lanes, lane: int, due_by: float, barred: Barred) -> int:
     """Return the index of the lane's first item that is owed, due and not barred, or -1."""
     front, end, received = lanes.front[lane], lanes.end[lane], lanes.received
     while front < end and received[front] >= lanes.goal[front]:
@@ -152,7 +156,7 @@ def _first_in_lane(
     for _ in range(end - front):
         is_due = lanes.due_day[at] + received[at] * lanes.gap_days[at] <= due_by
         is_owed = received[at] < lanes.goal[at]
-        if is_due and is_owed and not is_marked(marks, lowest, lanes.id[at], stamp):
+        if is_due and is_owed and not is_marked(barred, lanes.id[at]):
             return at
         at = at + 1 if at + 1 < end else front
     return -1

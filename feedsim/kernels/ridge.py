@@ -7,7 +7,7 @@ from feedsim.kernels.compiler import kernel
 
 
 def pairs(x: Floats) -> Floats:
-    """For each row, the products xᵢxⱼ of its upper triangle."""
+    """Return the products xᵢxⱼ with i ≤ j for each row, shaped (rows, width × (width + 1) ÷ 2)."""
     width = x.shape[1]
     _pairs(x, products := np.empty((len(x), width * (width + 1) // 2), x.dtype))
     return products
@@ -16,17 +16,17 @@ def pairs(x: Floats) -> Floats:
 @kernel
 def _pairs(x: Floats, products: Floats) -> None:
     for row in range(len(x)):
-        own, at = x[row], 0
-        for i in range(len(own)):
-            into, rest = products[row, at:], own[i:]
+        inputs, at = x[row], 0
+        for i in range(len(inputs)):
+            into, rest = products[row, at:], inputs[i:]
             for j in range(len(rest)):
-                into[j] = own[i] * rest[j]
+                into[j] = inputs[i] * rest[j]
             at += len(rest)
 
 
 @kernel
 def add_rows(sums: Floats, item: Ints, weights: Floats, rows: Floats, request: Ints) -> None:
-    """For each impression, add its weight times its request's row to its item's sums."""
+    """For each impression i, add `weights[i] × rows[request[i]]` to `sums[item[i]]`."""
     for at in range(len(item)):
         if weights[at] != 0:
             total, row, weight = sums[item[at]], rows[request[at]], weights[at]
@@ -36,29 +36,27 @@ def add_rows(sums: Floats, item: Ints, weights: Floats, rows: Floats, request: I
 
 @kernel
 def add_roots(means: Floats, variances: Floats) -> None:
-    """In one pass over flat arrays. Rounding can leave a tiny variance just below zero."""
+    """Add √variance to each of the flat `means`. Rounding can leave a variance just below zero."""
     for at in range(len(means)):
         means[at] += np.sqrt(np.abs(variances[at]))
 
 
 def solve(ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats) -> None:
-    """Write A⁻¹b, and A⁻¹ with its off-diagonal entries doubled, for each of the ids."""
+    """For each of the ids, write A⁻¹b to `weights` and A⁻¹ to `inverse`. All arrays go by id.
+
+    The inverse's off-diagonal entries are doubled, so that `pairs(x) @ inverse[id]` is xᵀA⁻¹x.
+    """
     width = b.shape[1]
-    _solve(ids, a, b, weights, inverse, np.empty((width, width)), np.empty(width))
+    _solve(ids, a, b, weights, inverse, np.empty((width + 1, width)))
 
 
 @kernel
 def _solve(
-    ids: Ints,
-    a: Floats,
-    b: Floats,
-    weights: Floats,
-    inverse: Floats,
-    matrix: Floats,
-    pivot_row: Floats,
+    ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats, scratch: Floats
 ) -> None:
-    """Gauss-Jordan elimination needs no pivoting here, since A is positive definite."""
+    """Invert by Gauss-Jordan elimination, which needs no pivoting since A is positive definite."""
     width = b.shape[1]
+    matrix, pivot_row = scratch[:width], scratch[width]
     for item in ids:
         at = 0
         for i in range(width):

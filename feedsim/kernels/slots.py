@@ -1,24 +1,27 @@
-"""Changing slates in place: putting items into chosen slots, and re-ranking for diversity."""
+"""Changing ranked slates: inserting items, filling random slots, and re-ranking for diversity."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
-from feedsim.kernels.barred import mark
+from feedsim.kernels.barred import Barred, mark
 from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, unit
-from feedsim.kernels.top_k import shared_row
+from feedsim.kernels.top_k import all_tied, shared_row
 
 
 def overlay_room(slots: int) -> Ints:
-    """Row 0 is for the inserts, and the others are scratch."""
+    """Return the work space for `overlay`. Row 0 holds the inserts, and the others are scratch."""
     return np.empty((4, slots), np.int64)
 
 
 @helper
-def overlay(items: Ints, sources: Ints, room: Ints, source: int, apart: int) -> None:
-    """Inserts take their slots and the other items move down, with no repeat and no gap.
+def overlay(items: Ints, sources: Ints, room: Ints, source: int, distinct: int) -> None:
+    """Put the items of `room[0]` into their slots, and move the rest down with no repeat or gap.
 
-    The first so many items are known to be `apart` from the inserts.
+    Writes to `items` and `sources`, both shaped (slots,). EMPTY in `room[0]` means no insert. The
+    first `distinct` items are known to differ from every insert, so they are not compared.
     """
     inserts, kept, came_from, slots = room[0], room[1], room[2], len(items)
     for slot in range(slots):
@@ -28,7 +31,7 @@ def overlay(items: Ints, sources: Ints, room: Ints, source: int, apart: int) -> 
         item, origin = inserts[slot], source
         while item == EMPTY and at < slots:
             item, origin, at = kept[at], came_from[at], at + 1
-            for other in range(slots if at > apart else 0):
+            for other in range(slots if at > distinct else 0):
                 item = EMPTY if inserts[other] == item else item
         items[filled], sources[filled] = item, origin
         filled += item != EMPTY
@@ -36,28 +39,47 @@ def overlay(items: Ints, sources: Ints, room: Ints, source: int, apart: int) -> 
         items[slot], sources[slot] = EMPTY, 0
 
 
+class RandomSlots(NamedTuple):
+    """The items that random slots draw from, with the labels and scratch arrays of the draws."""
+
+    source: int
+    """The `Source` that is recorded for a random slot."""
+    purpose: int
+    """The purpose of the draws that decide which slots are random."""
+    rekeying: np.uint64
+    """A mask that turns a request's key into the key that draws the items."""
+    id: Ints
+    score: Floats
+    tie_ends: Ints
+    """With `id` and `score`, the items as `all_tied` returns them."""
+    room: Ints
+    swaps: Ints
+    drawn_scores: Floats
+
+
+def prepare_random_slots(
+    ids: Ints, source: int, rekeying: np.uint64, slots: int, most_seen: int
+) -> RandomSlots:
+    """Prepare to draw from the ids, for requests that each bar at most `most_seen` items."""
+    scratch = overlay_room(slots), np.empty(slots + most_seen, np.int64), np.empty(slots)
+    return RandomSlots(source, 10 + source, rekeying, *all_tied(ids), *scratch)
+
+
 @kernel
 def random_slots(
     items: Ints,
     sources: Ints,
     keys: Keys,
-    chance: Floats,
-    labels: tuple[int, int, np.uint64],
-    tied: tuple[Ints, Floats, Ints],
+    chances: Floats,
+    random: RandomSlots,
     seen: Ints,
     marks: Ints,
     lowest: int,
-    scratch: tuple[Ints, Ints, Floats],
 ) -> None:
-    """`chance` is one for each request, or one for all. See `random_row`."""
+    """Apply `random_row` to every slate. `chances` has one entry a request, or one for all."""
     for row in range(len(keys)):
-        own = chance[row if len(chance) > 1 else 0]
-        banned = seen[row], marks, lowest, row + 1
-        random_row(items[row], sources[row], keys[row], own, labels, tied, banned, scratch)
-
-
-def random_scratch(slots: int, seen: int) -> tuple[Ints, Ints, Floats]:
-    return overlay_room(slots), np.empty(slots + seen, np.int64), np.empty(slots)
+        chance, barred = chances[row if len(chances) > 1 else 0], Barred(marks, lowest, row + 1)
+        random_row(items[row], sources[row], keys[row], chance, random, seen[row], barred)
 
 
 @helper
@@ -66,26 +88,24 @@ def random_row(
     sources: Ints,
     key: np.uint64,
     chance: float,
-    labels: tuple[int, int, np.uint64],
-    tied: tuple[Ints, Floats, Ints],
-    banned: tuple[Ints, Ints, int, int],
-    scratch: tuple[Ints, Ints, Floats],
+    random: RandomSlots,
+    seen: Ints,
+    barred: Barred,
 ) -> None:
-    """Each slot goes, with that chance, to one of the `tied` items drawn uniformly.
+    """Give each slot, with that chance, to a uniformly drawn item that is not in `seen`.
 
-    `labels` are the source, the purpose of the slots' draws, and what rekeys the items' draws.
+    Writes to `items` and `sources`, both shaped (slots,).
     """
-    (source, purpose, rekeying), (room, swaps, scores) = labels, scratch
+    source, purpose, rekeying, ids, zeros, tie_ends, room, swaps, scores = random
     inserts, taken, slot_key = room[0], 0, child(key, purpose)
     for slot in range(len(items)):
         inserts[slot] = unit(child(slot_key, slot)) < chance
         taken += inserts[slot]
     if not taken:
         return
-    (order, zeros, tie_end), (seen, marks, lowest, stamp), drawn = tied, banned, room[3][:taken]
-    mark(marks, lowest, seen, stamp)
-    shared_row(order, zeros, tie_end, swaps, marks, lowest, stamp, key ^ rekeying, drawn, scores)
-    turn = 0
+    drawn, turn = room[3][:taken], 0
+    mark(barred, seen)
+    shared_row(ids, zeros, tie_ends, swaps, barred, key ^ rekeying, drawn, scores)
     for slot in range(len(items)):
         inserts[slot], turn = (drawn[turn], turn + 1) if inserts[slot] else (EMPTY, turn)
     overlay(items, sources, room, source, 0)
@@ -94,7 +114,11 @@ def random_row(
 def diversify(
     listed: Ints, scores: Floats, topic_of_id: Ints, topics: int, weight: float, slots: int
 ) -> Ints:
-    """Each row of `listed` is best first, and ends in EMPTY."""
+    """Return slates shaped (requests, slots), chosen by maximal marginal relevance.
+
+    `listed` and `scores` have a row for each request, best first, and `listed` is padded with
+    EMPTY. `weight` runs from 0, all relevance, to 1, all variety of topics.
+    """
     slates, scratch = np.empty((len(listed), slots), np.int64), np.empty(listed.shape[1], np.int64)
     _diversify(listed, scores, topic_of_id, weight, np.zeros(topics, np.int64), scratch, slates)
     return slates
@@ -104,12 +128,12 @@ def diversify(
 def _diversify(
     listed: Ints, scores: Floats, topic: Ints, weight: float, used: Ints, taken: Ints, slates: Ints
 ) -> None:
-    """Only two items can come next: the best that is left, and the best of an unused topic."""
+    """Fill each slot with either the best item that is left, or the best of an unused topic."""
     for row in range(len(listed)):
-        ids, own, length, low, high = listed[row], scores[row], 0, 1e300, -1e300
+        ids, score, length, low, high = listed[row], scores[row], 0, 1e300, -1e300
         while length < len(ids) and ids[length] != EMPTY:
-            if own[length] < np.inf:
-                low, high = own[length], own[length] if own[length] > high else high
+            if score[length] < np.inf:
+                low, high = score[length], score[length] if score[length] > high else high
             taken[length], length = False, length + 1
         best = novel = 0
         for slot in range(slates.shape[1]):
@@ -119,10 +143,9 @@ def _diversify(
                 novel += 1
             pick = best
             if best < novel < length:
-                repeating = (1 - weight) * _relevance(own[best], low, high) - weight
-                pick = (
-                    novel if (1 - weight) * _relevance(own[novel], low, high) > repeating else best
-                )
+                repeating = (1 - weight) * _relevance(score[best], low, high) - weight
+                if (1 - weight) * _relevance(score[novel], low, high) > repeating:
+                    pick = novel
             slates[row, slot] = ids[pick] if pick < length else EMPTY
             if pick < length:
                 taken[pick], used[topic[ids[pick]]] = True, row + 1
@@ -130,6 +153,6 @@ def _diversify(
 
 @helper
 def _relevance(score: float, low: float, high: float) -> float:
-    """From 0 to 1 over the finite scores."""
+    """Return the score rescaled so that the finite scores run from 0 to 1."""
     span = high - low
     return 1.0 if score == np.inf else (score - low) / (span if span > 1e-300 else 1e-300)

@@ -1,4 +1,8 @@
-"""Adding up a batch's impressions by item and by user, either of which can occur many times."""
+"""Adding up a batch's impressions by item and by user, either of which can occur many times.
+
+Arrays of impressions, such as `items` and `click`, are shaped (requests, slots). `users` and
+`times` have an entry for each request. The totals that are written to go by item id or user id.
+"""
 
 import math
 
@@ -9,14 +13,17 @@ from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, unit
 
 SHOWN, CLICKED, WHILE_NEW, RANKED, RANKED_CLICKS = range(5)
-"""The recorder's counts of an item: impressions, clicks, the impressions while it was new, and the
-impressions and clicks that it won by its score."""
+"""The columns of the recorder's counts of an item: impressions, clicks, the impressions while it
+was new, and the impressions and clicks that it won by its score."""
 EVERY_SLOT = np.empty((0, 0), bool)
+"""The `only` that makes `remember` take every slot."""
 ONE_EACH = np.empty((0, 0))
+"""The `values` that make `add_by_topic` count each impression as 1."""
 
 
 @kernel
 def count_shown(items: Ints, totals: Ints) -> None:
+    """Add 1 to `totals[id]` for each impression of an item."""
     for row in range(len(items)):
         for slot in range(items.shape[1]):
             if items[row, slot] != EMPTY:
@@ -25,7 +32,10 @@ def count_shown(items: Ints, totals: Ints) -> None:
 
 @kernel
 def remember(users: Ints, items: Ints, only: Bools, rings: Ints, totals: Ints) -> None:
-    """Add the items to their users' totals, and to rings that keep the latest of them."""
+    """Count the items where `only` is true in `totals`, and write them to their users' `rings`.
+
+    A ring is a row that keeps a user's latest items, each overwriting the oldest.
+    """
     size = rings.shape[1]
     for row in range(len(users)):
         ring, total = rings[users[row]], totals[users[row]]
@@ -41,35 +51,36 @@ def remember(users: Ints, items: Ints, only: Bools, rings: Ints, totals: Ints) -
 
 @kernel
 def add_by_topic(owners: Ints, items: Ints, topic: Ints, values: Floats, sums: Floats) -> None:
-    """Add each impression's value to `sums[owner of its row, topic of its item]`."""
+    """Add each impression's value to `sums[owner of its request, topic of its item]`."""
     for row in range(len(owners)):
-        own = sums[owners[row]]
+        total = sums[owners[row]]
         for slot in range(items.shape[1]):
             if items[row, slot] != EMPTY:
-                own[topic[np.uint64(items[row, slot])]] += values[row, slot] if len(values) else 1
+                total[topic[np.uint64(items[row, slot])]] += values[row, slot] if len(values) else 1
 
 
 def in_rounds(users: Ints, scratch: Ints) -> tuple[Ints, list[int]]:
-    """The rows, with each user's first before any user's second, and where each such round ends.
+    """Split requests into rounds in which no user comes twice, keeping each user's in order.
 
-    `scratch` has a zero for each user, and keeps them.
+    Returns the rows, round after round, and the index at which each round ends. `scratch` has a
+    zero for each user id, and is left so.
     """
     order, work = np.empty(len(users), np.int64), np.zeros((2, len(users)), np.int64)
     return order, work[1, : _in_rounds(users, scratch, order, work[0], work[1])].tolist()
 
 
 @kernel
-def _in_rounds(users: Ints, scratch: Ints, order: Ints, numbers: Ints, ends: Ints) -> int:
+def _in_rounds(users: Ints, scratch: Ints, order: Ints, round_of: Ints, ends: Ints) -> int:
     for row in range(len(users)):
-        numbers[row] = scratch[users[row]]
+        round_of[row] = scratch[users[row]]
         scratch[users[row]] += 1
-        ends[numbers[row]] += 1
+        ends[round_of[row]] += 1
     rounds = start = 0
     while start < len(users):
         ends[rounds], start, rounds = start, start + ends[rounds], rounds + 1
     for row in range(len(users)):
-        order[ends[numbers[row]]], scratch[users[row]] = row, 0
-        ends[numbers[row]] += 1
+        order[ends[round_of[row]]], scratch[users[row]] = row, 0
+        ends[round_of[row]] += 1
     return rounds
 
 
@@ -88,13 +99,15 @@ def follow_items(
     stages: tuple[int, int],
     ages: float,
 ) -> tuple[int, int, int, int, int, int, float]:
-    """Follow each item through impressions that are in time order.
+    """Add impressions, which are in time order, to their items' `counts`, and note milestones.
 
-    Adds to its row of `counts`, and notes in `reached` when it passed each milestone: the last
-    two in ranked impressions and ranked clicks, and the others in all impressions. `stages` are a
-    bit for each source that ranks, and the pool's source. Returns the impressions and the clicks;
-    the same two from the pool; the impressions of young items, and of those short of the first
-    milestone; and `ages` plus their items' ages.
+    Writes to `reached[item, n]` the day on which the item reached `milestones[n]`. The last two
+    milestones count ranked impressions and ranked clicks, and the others all impressions. `history`
+    is each item's impressions before the run. `stages` holds a bit mask of the sources that count
+    as ranked, and the pool's source.
+
+    Returns the batch's impressions and clicks; the same two from the pool; the impressions of young
+    items, and of those short of the first milestone; and `ages` plus the shown items' ages in days.
     """
     shown = clicks = pooled = pool_clicks = young = unproven = highest = 0
     last, (ranking, pool) = len(milestones) - 2, stages
@@ -107,25 +120,26 @@ def follow_items(
             if items[row, slot] == EMPTY:
                 continue
             item, source = np.uint64(items[row, slot]), sources[row, slot]
-            own, is_young, ranked = counts[item], now < young_until[item], (ranking >> source) & 1
+            record, is_young = counts[item], now < young_until[item]
+            ranked = (ranking >> source) & 1
             age += now - published_day[item]
             shown, clicks, young = shown + 1, clicks + click[row, slot], young + is_young
             pooled += source == pool
-            unproven += own[SHOWN] + history[item] < first
-            own[SHOWN] += 1
-            own[CLICKED] += click[row, slot]
-            own[WHILE_NEW] += is_young
-            own[RANKED] += ranked
-            if own[SHOWN] <= highest:
+            unproven += record[SHOWN] + history[item] < first
+            record[SHOWN] += 1
+            record[CLICKED] += click[row, slot]
+            record[WHILE_NEW] += is_young
+            record[RANKED] += ranked
+            if record[SHOWN] <= highest:
                 for number in range(last):
-                    if own[SHOWN] == milestones[number]:
+                    if record[SHOWN] == milestones[number]:
                         reached[item, number] = now
-            if own[RANKED] == audience and ranked:
+            if record[RANKED] == audience and ranked:
                 reached[item, last] = now
             if click[row, slot]:
                 pool_clicks += source == pool
-                own[RANKED_CLICKS] += ranked
-                if own[RANKED_CLICKS] == reactions and ranked:
+                record[RANKED_CLICKS] += ranked
+                if record[RANKED_CLICKS] == reactions and ranked:
                     reached[item, last + 1] = now
         ages += age
     return shown, clicks, pooled, pool_clicks, young, unproven, ages
@@ -133,7 +147,7 @@ def follow_items(
 
 @kernel
 def add_gaps(total: float, higher: Floats, lower: Floats) -> float:
-    """One at a time, so that the sum rounds alike however the values are cut into batches."""
+    """Return `total` plus each `higher - lower` in turn, so batch sizes do not affect rounding."""
     for row in range(len(higher)):
         total += higher[row] - lower[row]
     return total
@@ -149,9 +163,9 @@ def add_by_group(
     seconds: Floats,
     sums: Floats,
 ) -> None:
-    """Add each request's impressions, clicks, finishes, likes and minutes to its group's row.
+    """Add each request's impressions, clicks, finishes, likes and minutes to `sums[its group]`.
 
-    Without `[signals]`, the last three have no rows.
+    `sums` is shaped (2, 5). Without `[signals]`, `finish`, `like` and `seconds` have no rows.
     """
     for row in range(len(items)):
         shown = clicks = finishes = likes = 0
@@ -161,22 +175,25 @@ def add_by_group(
             if len(seconds):
                 finishes, likes = finishes + finish[row, slot], likes + like[row, slot]
                 watched += seconds[row, slot]
-        own = sums[int(groups[row])]
-        own[0], own[1], own[2] = own[0] + shown, own[1] + clicks, own[2] + finishes
-        own[3], own[4] = own[3] + likes, own[4] + watched / 60
+        total = sums[int(groups[row])]
+        total[0], total[1], total[2] = total[0] + shown, total[1] + clicks, total[2] + finishes
+        total[3], total[4] = total[3] + likes, total[4] + watched / 60
 
 
 @kernel
 def add_entropies(users: Ints, groups: Bools, counts: Floats, sums: Floats) -> None:
-    """Add the entropy in bits of each user's row of counts to their group's sum, and clear it."""
+    """Add the entropy in bits of each user's `counts` by topic to `sums[groups[user]]`.
+
+    The users' rows of `counts` are then set to zero.
+    """
     for user in users:
-        own, total, entropy = counts[user], 0.0, 0.0
-        for count in own:
+        by_topic, total, entropy = counts[user], 0.0, 0.0
+        for count in by_topic:
             total += count
-        for topic in range(len(own)):
-            if own[topic]:
-                entropy -= own[topic] / total * math.log2(own[topic] / total)
-            own[topic] = 0
+        for topic in range(len(by_topic)):
+            if by_topic[topic]:
+                entropy -= by_topic[topic] / total * math.log2(by_topic[topic] / total)
+            by_topic[topic] = 0
         sums[int(groups[user])] += entropy
 
 
@@ -186,18 +203,20 @@ def remember_enjoyment(
     reactions: tuple[Bools, Bools, Bools],
     seen_before: Ints,
     signup_day: Floats,
-    first: tuple[float, float],
+    first_impression: tuple[float, float],
     depth: Ints,
     kept: Floats,
     enjoyed: Floats,
     weight: Floats,
 ) -> None:
-    """`first` is about how many of a newcomer's items weigh most, and the very first's weight.
+    """Add slates' reactions to each user's `enjoyed`, and their items' weights to `weight`.
 
-    Only the first `depth` slots of a slate count, and the old memory is then worth `kept[depth]`.
-    Without `[signals]`, the last two reactions have no rows.
+    `reactions` are the clicks, finishes and likes; without `[signals]` the last two have no rows.
+    Only the first `depth` slots of a slate count, and the old sums are multiplied by `kept[depth]`.
+    `first_impression` holds the number of items over which a newcomer's extra weight falls by a
+    factor of e, and the weight of their very first item.
     """
-    (click, finish, like), (first_items, first_weight) = reactions, first
+    (click, finish, like), (first_items, first_weight) = reactions, first_impression
     fading = math.exp(-1 / first_items)
     for row in range(len(users)):
         user, extra, total, weights = users[row], 0.0, 0.0, 0.0
@@ -224,9 +243,11 @@ def follow_clicks(
     chances: tuple[Floats, Floats],
     reactions: tuple[Bools, Bools, Floats],
 ) -> None:
-    """Write the chances of a finish and a like, and if clicked those and the seconds watched.
+    """Write each slot's chances of a finish and of a like, and draw what follows each click.
 
-    `hold` multiplies both odds. `finish_odds` and `lengths` are by item; `like_odds` by request.
+    The outputs are `chances` (finish, like) and `reactions` (finish, like, seconds watched), all
+    shaped (requests, slots) like `hold`, which multiplies both odds. `finish_odds` and `lengths`,
+    in seconds, go by item id, and `like_odds` by request. `purposes` label the three draws.
     """
     (finish_chance, like_chance), (finish, like, seconds) = chances, reactions
     for row in range(len(shown)):

@@ -26,16 +26,71 @@ from feedsim.kernels.draws import beta, child, uniform
 from feedsim.kernels.top_k import Ranking, pad, push, room_for
 
 _LARGEST_MASS = 0.4
+"""The mass from which an item is simply drawn, since its proposals would not be rare."""
 _FLAT = 1e-9
 _NEVER = -40.0
 """The log of a chance that is lost in rounding, and smaller than any uniform draw."""
 _DRAWS = -2
 _CUTOFF, _SLOPE, _REACH, _CURVATURE = range(4)
-"""What is kept of each item's curve."""
+"""The columns of `Tails.curves`. An item's mass is its density at the cut-off times `_REACH`."""
+
+
+class Posteriors(NamedTuple):
+    """The items in any order, each with its Beta(a, b) and the weight that multiplies its draws."""
+
+    id: Ints
+    a: Floats
+    b: Floats
+    weight: Floats
+    place: Ints
+    """Each item's index in these arrays, by id from the lowest. It is -1 for other ids."""
+    lowest: int
+
+
+class Tails(NamedTuple):
+    """The items' tails above each cut-off, worked out once a refresh. A row is for one cut-off."""
+
+    cutoffs: Floats
+    curves: Floats
+    """The curve over each item's tail, shaped (cut-offs, items, 4)."""
+    hazards: Floats
+    """The sum of -ln(1 - mass) over the items before each. One that is simply drawn adds none."""
+    guide: Ints
+    """The item at each of equally spaced points along the summed hazards."""
+    direct: Ints
+    """The indices of the items that are simply drawn."""
+    direct_before: Ints
+    """How many items that are simply drawn come before each item."""
+    masses: Floats
+    """Roughly the chance that each item beats the cut-off."""
+
+
+class _Request(NamedTuple):
+    """One request's slate so far. An item is seen or drawn once `settled` holds the stamp."""
+
+    key: np.uint64
+    stamp: int
+    settled: Ints
+    slate: Ints
+    scores: Floats
+
+
+class _Group(NamedTuple):
+    """A run of items that one request likes equally."""
+
+    start: int
+    end: int
+    taste: float
+    ceiling: float
+    """A bound that the weighted draws of the unsettled items are known to lie under."""
+
+
+_Progress = tuple[int, float, np.uint64]
+"""The number of places filled, the score needed to enter the slate, and the random state."""
 
 
 def draw_each(a: Floats, b: Floats, keys: Keys) -> Floats:
-    """A fresh draw for every request and item."""
+    """Return a fresh draw from each item's Beta(a, b) for each key, shaped (keys, items)."""
     _draw_each(a, b, keys, draws := np.empty((len(keys), len(a))))
     return draws
 
@@ -48,42 +103,14 @@ def _draw_each(a: Floats, b: Floats, keys: Keys, draws: Floats) -> None:
 
 @helper
 def draw_row(a: Floats, b: Floats, key: np.uint64, draws: Floats) -> None:
+    """Write one request's draw from each item's Beta(a, b) to `draws`."""
     state = child(key, _DRAWS)
     for at in range(len(a)):
         draws[at], state = beta(a[at], b[at], state)
 
 
-class Tails(NamedTuple):
-    """What `top_draws` needs, worked out once a refresh. Each row is for one cut-off."""
-
-    cutoffs: Floats
-    curves: Floats
-    hazards: Floats
-    """Summed over the items up to each. An item that is simply drawn adds none."""
-    guide: Ints
-    """The item at each of equally spaced points along the summed hazards."""
-    direct: Ints
-    """The items that are simply drawn."""
-    direct_before: Ints
-    """How many of those come before each item."""
-    masses: Floats
-    """About how likely each item is to beat the cut-off."""
-
-
-class Posteriors(NamedTuple):
-    """The items in any order, with the Beta that each is drawn from."""
-
-    id: Ints
-    a: Floats
-    b: Floats
-    weight: Floats
-    place: Ints
-    """Each item's index in these arrays, by id from the lowest. It is -1 for other ids."""
-    lowest: int
-
-
 def posteriors_of(ids: Ints, a: Floats, b: Floats, weights: Floats, order: Ints) -> Posteriors:
-    """Arrange the items in that order. Their ids rise."""
+    """Return the items, given by rising id, with their rows arranged in `order`."""
     lowest, arranged = ids.item(0), ids.take(order)
     place = np.full(ids.item(-1) - lowest + 1, -1)
     place[arranged - lowest] = np.arange(len(ids))
@@ -91,7 +118,7 @@ def posteriors_of(ids: Ints, a: Floats, b: Floats, weights: Floats, order: Ints)
 
 
 def tail_tables(items: Posteriors, cutoffs: Floats) -> Tails:
-    """The cut-offs come highest first."""
+    """Work out the items' tails above each of the cut-offs, which come highest first."""
     a, b = items.a, items.b
     shape = levels, count = len(cutoffs), len(a)
     tails = Tails(
@@ -119,8 +146,7 @@ def _fill_tables(a: Floats, b: Floats, weights: Floats, log_scale: Floats, tails
                 if cutoff != shared / weights[at]:
                     cutoff = shared / weights[at]
                     log_c, log_rest = math.log(cutoff), math.log1p(-cutoff)
-                # The tangent to the log density. With a < 1, x^(a-1) only falls, and is held at
-                # its start.
+                # The curve is the log density's tangent. If a < 1, x^(a-1) is held at its peak.
                 rising, rest, mass = (a[at] - 1) / cutoff if a[at] > 1 else 0.0, 1 - cutoff, 1.0
                 slope = (b[at] - 1) / rest - rising
                 log_density = log_scale[at] + (a[at] - 1) * log_c + (b[at] - 1) * log_rest
@@ -146,49 +172,16 @@ def _fill_tables(a: Floats, b: Floats, weights: Floats, log_scale: Floats, tails
             guide[level, point] = at
 
 
-@helper
-def _accepts(a: float, b: float, curve: Floats, excess: float, u: float) -> bool:
-    """Whether `u` is under the ratio of the density to the curve, this far past the cut-off."""
-    cutoff, rest = curve[_CUTOFF], 1 - curve[_CUTOFF]
-    # Most are settled by a bound on the logarithms, from their second derivatives.
-    bend = excess * excess * (curve[_CURVATURE] + (b - 1) / (2 * rest * (rest - excess)))
-    if a >= 1 and u < 1 - bend:
-        return True
-    log_ratio = (a - 1) * math.log1p(excess / cutoff) + (b - 1) * math.log1p(-excess / rest)
-    return math.log(u) < log_ratio + curve[_SLOPE] * excess  # type: ignore[no-any-return]
-
-
-class _Request(NamedTuple):
-    """One request's slate so far. An item is settled for it once `settled` holds its stamp."""
-
-    key: np.uint64
-    stamp: int
-    settled: Ints
-    slate: Ints
-    scores: Floats
-
-
-class _Group(NamedTuple):
-    """A run of items that one request likes equally."""
-
-    start: int
-    end: int
-    taste: float
-    ceiling: float
-    """The weighted draws of those that are not settled are known to lie under this."""
-
-
-_Progress = tuple[int, float, np.uint64]
-"""How much of the slate is filled, the score that is needed to enter it, and the random state."""
-
-
 def top_draws(
     items: Posteriors, tails: Tails, spare: Ints, seen: Ints, keys: Keys, count: int
 ) -> Ranking:
-    """The highest-scoring items. Cut-off j leaves room for `spare[j]` seen ones above it."""
-    found, settled = room_for(len(keys), count), np.zeros(len(items.id), np.int32)
-    _top_draws(items, tails, spare, settled, seen, keys, found)
-    return found
+    """Return each request's `count` unseen items with the highest weighted draws, and those draws.
+
+    A request takes the first cut-off j that allows for its seen items: `spare[j]` of them above it.
+    """
+    ranking, settled = room_for(len(keys), count), np.zeros(len(items.id), np.int32)
+    _top_draws(items, tails, spare, settled, seen, keys, ranking)
+    return ranking
 
 
 @kernel
@@ -199,10 +192,10 @@ def _top_draws(
     settled: Ints,
     seen: Ints,
     keys: Keys,
-    found: Ranking,
+    ranking: Ranking,
 ) -> None:
     for row in range(len(keys)):
-        request = _Request(keys[row], row + 1, settled, found[0][row], found[1][row])
+        request = _Request(keys[row], row + 1, settled, ranking[0][row], ranking[1][row])
         lost, level, everything = 0.0, 0, _Group(0, len(items.id), 1.0, np.inf)
         for item in seen[row]:
             at = _place_of(items, item)
@@ -222,11 +215,15 @@ def _top_draws(
 def top_personal_draws(
     items: Posteriors, tails: Tails, starts: Ints, taste: Floats, seen: Ints, keys: Keys, count: int
 ) -> Ranking:
-    """The items with the highest score × taste. `starts` says where each niche's items begin."""
-    found, niches = room_for(len(keys), count), taste.shape[1]
+    """Return each request's `count` unseen items with the highest weighted draw × taste.
+
+    `taste` is shaped (requests, niches). The items are grouped by niche, and `starts` holds the
+    index at which each niche begins, and then their total.
+    """
+    ranking, niches = room_for(len(keys), count), taste.shape[1]
     scratch = np.zeros(len(items.id), np.int32), np.empty(niches, np.int64), np.empty(niches)
-    _top_personal_draws(items, tails, starts, taste, scratch, seen, keys, found)
-    return found
+    _top_personal_draws(items, tails, starts, taste, scratch, seen, keys, ranking)
+    return ranking
 
 
 @kernel
@@ -238,11 +235,11 @@ def _top_personal_draws(
     scratch: tuple[Ints, Ints, Floats],
     seen: Ints,
     keys: Keys,
-    found: Ranking,
+    ranking: Ranking,
 ) -> None:
     (settled, levels, bounds), cutoffs = scratch, tails.cutoffs
     for row in range(len(keys)):
-        request = _Request(keys[row], row + 1, settled, found[0][row], found[1][row])
+        request = _Request(keys[row], row + 1, settled, ranking[0][row], ranking[1][row])
         for item in seen[row]:
             at = _place_of(items, item)
             if at >= 0:
@@ -257,12 +254,12 @@ def _top_personal_draws(
                 niche = other if bounds[other] > bounds[niche] else niche
             if bounds[niche] <= progress[1]:
                 break
-            level, own = levels[niche] + 1, taste[row, niche]
+            level, liking = levels[niche] + 1, taste[row, niche]
             ceiling = cutoffs[level - 1] if level > 1 else np.inf
-            group = _Group(starts[niche], starts[niche + 1], own, ceiling)
+            group = _Group(starts[niche], starts[niche + 1], liking, ceiling)
             if level < len(cutoffs):
                 progress = _draw_above(items, tails, level, group, request, progress)
-                levels[niche], bounds[niche] = level, cutoffs[level] * own
+                levels[niche], bounds[niche] = level, cutoffs[level] * liking
             else:
                 progress = _draw_all(items, group, request, progress)
                 levels[niche], bounds[niche] = level, -np.inf
@@ -276,6 +273,7 @@ def _top_personal_draws(
 
 @helper
 def _place_of(items: Posteriors, item: int) -> int:
+    """Return the index of an id in the items' arrays, or -1 if it is not among them."""
     offset = item - items.lowest
     return items.place[offset] if 0 <= offset < len(items.place) else -1
 
@@ -289,7 +287,7 @@ def _draw_above(
     request: _Request,
     progress: _Progress,
 ) -> _Progress:
-    """Enter those of the group's items that are simply drawn, and those that beat the cut-off."""
+    """Offer the slate the group's items that are simply drawn, and those that beat the cut-off."""
     (ids, a, b, weights, _, _), (key, stamp, settled, slate, scores) = items, request
     (filled, floor, state), (start, end, taste, ceiling) = progress, group
     summed, before = tails.hazards[level], tails.direct_before[level]
@@ -332,10 +330,22 @@ def _draw_above(
 
 
 @helper
+def _accepts(a: float, b: float, curve: Floats, excess: float, u: float) -> bool:
+    """Return whether `u` is under the density ÷ the curve, at `excess` past the cut-off."""
+    cutoff, rest = curve[_CUTOFF], 1 - curve[_CUTOFF]
+    # Most are settled by a bound on the logarithms, from their second derivatives.
+    bend = excess * excess * (curve[_CURVATURE] + (b - 1) / (2 * rest * (rest - excess)))
+    if a >= 1 and u < 1 - bend:
+        return True
+    log_ratio = (a - 1) * math.log1p(excess / cutoff) + (b - 1) * math.log1p(-excess / rest)
+    return math.log(u) < log_ratio + curve[_SLOPE] * excess  # type: ignore[no-any-return]
+
+
+@helper
 def _draw_all(
     items: Posteriors, group: _Group, request: _Request, progress: _Progress
 ) -> _Progress:
-    """Draw and enter every item of the group that is not settled."""
+    """Draw every unsettled item of the group, and offer it to the slate."""
     (ids, a, b, weights, _, _), (key, stamp, settled, slate, scores) = items, request
     filled, floor, state = progress
     for at in range(group.start, group.end):

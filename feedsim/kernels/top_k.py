@@ -1,81 +1,56 @@
-"""The highest-scoring unseen items for each request, with ties broken at random per request.
+"""Finding each request's highest-scoring unseen items, with ties broken at random per request.
 
-Each function returns item ids and their scores, best first, padded with EMPTY and minus infinity.
-An item that scores minus infinity is left out.
+Each `top_` function takes the requests' `keys` and `seen` ids, and returns a `Ranking` of `count`
+places. An item that scores minus infinity is left out. The kernels and helpers read `score`, and
+write the ranking to `best` and `scores`.
 """
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Floats, Ints, Keys
-from feedsim.kernels.barred import empty_marks, is_marked, mark
+from feedsim.kernels.barred import Barred, empty_marks, is_marked, mark
 from feedsim.kernels.compiler import helper, kernel
 from feedsim.kernels.draws import child, uniform
-from feedsim.kernels.ordering import Ordered
+from feedsim.kernels.ordering import NicheLists, Ordered
 
 NO_AGEING = np.empty(0)
 _LEAST = float(np.finfo(float).min)
 Ranking = tuple[Ints, Floats]
-"""Item ids and their scores, a row for each request."""
+"""Item ids and their scores, shaped (requests, places), best first, padded with EMPTY and -inf."""
 
 
 def room_for(requests: int, places: int) -> Ranking:
+    """Return an unfilled ranking."""
     return np.empty((requests, places), np.int64), np.empty((requests, places))
 
 
 def join(parts: list[Ranking]) -> Ranking:
+    """Stack the rankings of consecutive batches of requests."""
     return np.vstack([ids for ids, _ in parts]), np.vstack([scores for _, scores in parts])
 
 
-@helper
-def pad(best: Ints, scores: Floats, filled: int) -> None:
-    for place in range(filled, len(best)):
-        best[place], scores[place] = EMPTY, -np.inf
-
-
-@helper
-def push(
-    best: Ints, scores: Floats, filled: int, key: np.uint64, item: int, score: float
-) -> tuple[int, float]:
-    """Put the item in its place. Returns how many are filled, and the score now needed to enter.
-
-    Ties go by a draw keyed to the request.
-    """
-    place, places = np.uint64(filled), np.uint64(len(best))
-    while place:
-        above = place - np.uint64(1)
-        if score < scores[above]:
-            break
-        if score == scores[above] and child(key, item) < child(key, best[above]):
-            break
-        if place < places:
-            best[place], scores[place] = best[above], scores[above]
-        place = above
-    if place < places:
-        best[place], scores[place] = item, score
-    filled += filled < len(best)
-    return filled, scores[filled - 1] if filled == len(best) else _LEAST
-
-
 def top_shared(ordered: Ordered, seen: Ints, keys: Keys, count: int) -> Ranking:
-    """One score for each item, the same for all requests."""
+    """Rank by scores that are the same for all requests."""
     return _shared(ordered.of, ordered.id, ordered.score, ordered.tie_ends, seen, keys, count)
 
 
 def top_at_random(ids: Ints, seen: Ints, keys: Keys, count: int) -> Ranking:
+    """Rank the rising ids uniformly at random."""
     return _shared(ids, *all_tied(ids), seen, keys, count)
 
 
 def all_tied(ids: Ints) -> tuple[Ints, Floats, Ints]:
-    """The order, scores and end of the one tie with which `shared_row` shuffles these ids."""
+    """Return the `order`, `score` and `tie_ends` with which `shared_row` shuffles these ids."""
     return np.array(ids), np.zeros(len(ids)), np.array([len(ids)])
 
 
 def _shared(
     ids: Ints, order: Ints, score: Floats, tie_ends: Ints, seen: Ints, keys: Keys, count: int
 ) -> Ranking:
-    found, swaps = room_for(len(keys), count), np.empty(count + seen.shape[1], np.int64)
-    _top_shared(order, score, tie_ends, swaps, *empty_marks(ids, seen.size > 0), seen, keys, *found)
-    return found
+    ranking, swaps = room_for(len(keys), count), np.empty(count + seen.shape[1], np.int64)
+    marks = empty_marks(ids, seen.size > 0)
+    _top_shared(order, score, tie_ends, swaps, *marks, seen, keys, *ranking)
+    return ranking
 
 
 @kernel
@@ -92,10 +67,9 @@ def _top_shared(
     scores: Floats,
 ) -> None:
     for row in range(len(keys)):
-        mark(marks, lowest, seen[row], row + 1)
-        shared_row(
-            order, score, tie_ends, swaps, marks, lowest, row + 1, keys[row], best[row], scores[row]
-        )
+        barred = Barred(marks, lowest, row + 1)
+        mark(barred, seen[row])
+        shared_row(order, score, tie_ends, swaps, barred, keys[row], best[row], scores[row])
 
 
 @helper
@@ -104,14 +78,16 @@ def shared_row(
     score: Floats,
     tie_ends: Ints,
     swaps: Ints,
-    marks: Ints,
-    lowest: int,
-    stamp: int,
+    barred: Barred,
     state: np.uint64,
     best: Ints,
     scores: Floats,
 ) -> None:
-    """A group of equal items is shuffled only as far as the slate needs, then put back."""
+    """Write one request's ranking from the sorted ids in `order`. See `Ordered` for `tie_ends`.
+
+    A run of equal items is shuffled in place, only as far as the slate needs, and then put back.
+    `swaps` is scratch, with an entry for each place and each barred item.
+    """
     filled = at = end = shuffled = 0
     while filled < len(best) and at < len(order) and score[at] > -np.inf:
         if at == end:
@@ -127,7 +103,7 @@ def shared_row(
             pick = swaps[at] = at + int(u * (end - at))
             order[at], order[pick], shuffled = order[pick], order[at], at + 1
         best[filled], scores[filled] = order[at], score[at]
-        filled += not is_marked(marks, lowest, order[at], stamp)
+        filled += not is_marked(barred, order[at])
         at += 1
     for at in range(shuffled - 1, -1, -1):
         order[at], order[swaps[at]] = order[swaps[at]], order[at]
@@ -135,12 +111,12 @@ def shared_row(
 
 
 def top_dense(ids: Ints, score: Floats, seen: Ints, keys: Keys, count: int) -> Ranking:
-    """A score for each request and item. The ids rise."""
-    found, lanes = room_for(len(keys), count), 32 * (1 + count // 16)
-    worthwhile = not seen.size and 3 * lanes <= len(ids) and count < 48
-    peaks = np.empty(lanes * worthwhile, score.dtype)
-    _top_dense(ids, score, peaks, *empty_marks(ids, seen.size > 0), seen, keys, *found)
-    return found
+    """Rank the rising ids by `score`, which is shaped (requests, ids)."""
+    ranking, lanes = room_for(len(keys), count), 32 * (1 + count // 16)
+    lanes_are_quicker = not seen.size and 3 * lanes <= len(ids) and count < 48
+    peaks = np.empty(lanes if lanes_are_quicker else 0, score.dtype)
+    _top_dense(ids, score, peaks, *empty_marks(ids, seen.size > 0), seen, keys, *ranking)
+    return ranking
 
 
 @kernel
@@ -157,36 +133,32 @@ def _top_dense(
 ) -> None:
     for row in range(len(keys)):
         if len(peaks):
-            _by_lanes(ids, score[row], peaks, keys[row], best[row], scores[row])
+            _dense_row_by_lanes(ids, score[row], peaks, keys[row], best[row], scores[row])
         else:
-            mark(marks, lowest, seen[row], row + 1)
-            dense_row(ids, score[row], marks, lowest, row + 1, keys[row], best[row], scores[row])
+            barred = Barred(marks, lowest, row + 1)
+            mark(barred, seen[row])
+            dense_row(ids, score[row], barred, keys[row], best[row], scores[row])
 
 
 @helper
 def dense_row(
-    ids: Ints,
-    score: Floats,
-    marks: Ints,
-    lowest: int,
-    stamp: int,
-    key: np.uint64,
-    best: Ints,
-    scores: Floats,
+    ids: Ints, score: Floats, barred: Barred, key: np.uint64, best: Ints, scores: Floats
 ) -> None:
+    """Write one request's ranking of the ids, by its score for each."""
     filled, floor = 0, _LEAST
     for at in range(len(ids)):
-        if score[at] >= floor and not is_marked(marks, lowest, ids[at], stamp):
+        if score[at] >= floor and not is_marked(barred, ids[at]):
             filled, floor = push(best, scores, filled, key, ids[at], float(score[at]))
     pad(best, scores, filled)
 
 
 @helper
-def _by_lanes(
+def _dense_row_by_lanes(
     ids: Ints, score: Floats, peaks: Floats, key: np.uint64, best: Ints, scores: Floats
 ) -> None:
-    """A lane is every so-manieth item. Only the lanes with the highest peaks need a closer look.
+    """Do the work of `dense_row` more quickly, for a request with no barred items.
 
+    Item i belongs to lane i mod len(peaks), and only the lanes with the highest peaks are searched.
     Finding those has no branch to mispredict, and the processor does many lanes at a time.
     """
     lanes, least = len(peaks), _LEAST
@@ -220,23 +192,21 @@ def top_by_niche(
     count: int,
     ageing: tuple[Floats, Floats] = (NO_AGEING, NO_AGEING),
 ) -> Ranking:
-    """An item's score times the request's weight on its niche, which is not negative.
+    """Rank by an item's score times the request's `weight`, shaped (requests, niches) and ≥ 0.
 
     A negative score is divided by the weight instead, so that it too rises with the weight.
-    `ageing` has each id's halvings a day, and the days for which each request's scores halve so.
+    `ageing` holds each id's halvings a day, and the days over which each request's scores decay.
     """
-    found, niches = room_for(len(keys), count), weight.shape[1]
+    ranking, niches = room_for(len(keys), count), weight.shape[1]
     lists, heads = ordered.by_niche(niche_of_id, niches), (np.empty(niches, int), np.empty(niches))
     marks = empty_marks(ordered.of, seen.size > 0)
-    _top_by_niche(*lists, *heads, weight, *ageing, *marks, seen, keys, *found)
-    return found
+    _top_by_niche(lists, *heads, weight, *ageing, *marks, seen, keys, *ranking)
+    return ranking
 
 
 @kernel
 def _top_by_niche(
-    starts: Ints,
-    ids: Ints,
-    score: Floats,
+    lists: NicheLists,
     heads: Ints,
     values: Floats,
     weight: Floats,
@@ -249,12 +219,14 @@ def _top_by_niche(
     best: Ints,
     scores: Floats,
 ) -> None:
-    """Merges the niches' lists, until none of their heads can reach the slate."""
+    """Merge the niches' lists until no head can enter. `heads` and `values` are scratch."""
+    starts, ids, score = lists
     for row in range(len(keys)):
-        mark(marks, lowest, seen[row], row + 1)
-        slate, own, filled, floor = best[row], scores[row], 0, _LEAST
+        barred = Barred(marks, lowest, row + 1)
+        mark(barred, seen[row])
+        slate, slate_scores, filled, floor = best[row], scores[row], 0, _LEAST
         for niche in range(len(starts)):
-            heads[niche] = at = _unseen(ids, starts[niche], marks, lowest, row + 1)
+            heads[niche] = at = _next_unbarred(ids, starts[niche], barred)
             values[niche] = _weighted(score[at], weight[row, niche])
         while True:
             niche, value = 0, values[0]
@@ -266,10 +238,10 @@ def _top_by_niche(
             item = ids[heads[niche]]
             if len(days):
                 value *= np.exp2(-days[row] * halvings_per_day[item])
-            filled, floor = push(slate, own, filled, keys[row], item, value)
-            heads[niche] = at = _unseen(ids, heads[niche] + 1, marks, lowest, row + 1)
+            filled, floor = push(slate, slate_scores, filled, keys[row], item, value)
+            heads[niche] = at = _next_unbarred(ids, heads[niche] + 1, barred)
             values[niche] = _weighted(score[at], weight[row, niche])
-        pad(slate, own, filled)
+        pad(slate, slate_scores, filled)
 
 
 @helper
@@ -278,16 +250,16 @@ def _weighted(score: float, weight: float) -> float:
 
 
 @helper
-def _unseen(ids: Ints, at: int, marks: Ints, lowest: int, stamp: int) -> int:
-    while is_marked(marks, lowest, ids[np.uint64(at)], stamp):
+def _next_unbarred(ids: Ints, at: int, barred: Barred) -> int:
+    while is_marked(barred, ids[np.uint64(at)]):
         at += 1
     return at
 
 
 def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> Ranking:
-    """Each request has its own short list of items, and a score for each of them."""
-    _top_listed(listed, score, keys, *(found := room_for(len(keys), count)))
-    return found
+    """Rank each request's own list. `listed` and `score` are shaped (requests, candidates)."""
+    _top_listed(listed, score, keys, *(ranking := room_for(len(keys), count)))
+    return ranking
 
 
 @kernel
@@ -299,3 +271,34 @@ def _top_listed(listed: Ints, score: Floats, keys: Keys, best: Ints, scores: Flo
             if item >= 0 and value >= floor:
                 filled, floor = push(best[row], scores[row], filled, keys[row], item, value)
         pad(best[row], scores[row], filled)
+
+
+@helper
+def pad(best: Ints, scores: Floats, filled: int) -> None:
+    """Empty one request's places from `filled` on."""
+    for place in range(filled, len(best)):
+        best[place], scores[place] = EMPTY, -np.inf
+
+
+@helper
+def push(
+    best: Ints, scores: Floats, filled: int, key: np.uint64, item: int, score: float
+) -> tuple[int, float]:
+    """Insert an item into one request's ranking, breaking ties by a draw from the request's key.
+
+    Returns the number of places now filled, and the score now needed to enter.
+    """
+    place, places = np.uint64(filled), np.uint64(len(best))
+    while place:
+        above = place - np.uint64(1)
+        if score < scores[above]:
+            break
+        if score == scores[above] and child(key, item) < child(key, best[above]):
+            break
+        if place < places:
+            best[place], scores[place] = best[above], scores[above]
+        place = above
+    if place < places:
+        best[place], scores[place] = item, score
+    filled += filled < len(best)
+    return filled, scores[filled - 1] if filled == len(best) else _LEAST

@@ -1,1 +1,1 @@
-"""Who gets shown. Nothing here may import the world."""
+"""The policies, which decide what is shown. Nothing here may import the world."""

@@ -1,4 +1,4 @@
-"""The ladder for users of whom nothing is known yet. Its steps multiply into one score."""
+"""Serving new users, by a ladder of remedies whose steps multiply into one score."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from feedsim.policies.ranker import fill_random_slots, rank_by_niche
 from feedsim.settings import ON_OR_OFF, Settings, setting
 
 _LAST_RESORT = 1e-100
-"""Scales the scores of items outside the curated pool, which only fill a slate that runs short."""
+"""The factor on scores outside the curated pool, so those items only fill a short slate."""
 
 
 class CuratedSettings(Settings):
@@ -81,7 +81,7 @@ class NewcomerSettings(Settings):
     shorter_items: Annotated[ShorterItemsSettings | None, ON_OR_OFF] = None
 
     def steps(self) -> dict[str, str | None]:
-        """The steps that are on, and the table that each needs in the world."""
+        """Return the steps that are on, each with the table that it needs in the scenario."""
         tables = {
             "curated": None,
             "similar_profiles": "profiles",
@@ -92,6 +92,7 @@ class NewcomerSettings(Settings):
         return {step: table for step, table in tables.items() if getattr(self, step)}
 
     def objection(self, layout: Layout) -> str | None:
+        """Return why the ladder cannot work in this world, or None."""
         if "signups" not in layout.mechanisms:
             return "there are no newcomers. Set users.signups_per_day above 0."
         if not self.steps() and self.epsilon is None:
@@ -108,6 +109,7 @@ def serve_newcomers(
     rng: np.random.Generator,
     layout: Layout,
 ) -> Slates:
+    """Return slates ranked by the ladder's score for each item, times its weight for each topic."""
     scores = items.keep("ladder", lambda: _item_scores(ladder, items))
     weights = _topic_weights(ladder, requests, audience, rng)
     weights = weights.repeat(layout.niches // layout.topics, axis=1)
@@ -120,11 +122,10 @@ def serve_newcomers(
 
 
 def _item_scores(ladder: NewcomerSettings, items: Items) -> Floats:
+    """Return each item's mean CTR, adjusted by the steps that treat all newcomers alike."""
     scores = np.array(items.mean)
-    if ladder.shorter_items:
-        scores *= (
-            items.length_seconds / np.median(items.length_seconds)
-        ) ** -ladder.shorter_items.power
+    if shorter := ladder.shorter_items:
+        scores *= (items.length_seconds / np.median(items.length_seconds)) ** -shorter.power
     if curated := ladder.curated:
         proven = items.impressions >= curated.proven_impressions
         order = np.lexsort((-scores, ~proven, items.topic))
@@ -139,15 +140,16 @@ def _item_scores(ladder: NewcomerSettings, items: Items) -> Floats:
 def _topic_weights(
     ladder: NewcomerSettings, requests: Requests, audience: Audience, rng: np.random.Generator
 ) -> Floats:
-    known = requests.context
-    weights = np.ones(known.topic_clicks.shape)
+    """Return the weights from the steps that depend on the user, shaped (requests, topics)."""
+    context = requests.context
+    weights = np.ones(context.topic_clicks.shape)
     if ladder.similar_profiles:
-        weights *= audience.profile_affinity(known.profile)
+        weights *= audience.profile_affinity(context.profile)
     if ladder.picked_topics:
-        lifts = np.where(known.picked, ladder.picked_topics.lift, 1.0)
+        lifts = np.where(context.picked, ladder.picked_topics.lift, 1.0)
         weights *= lifts / lifts.mean(axis=1, keepdims=True)
     if ladder.topic_thompson:
         strength = ladder.topic_thompson.strength
-        rate = strength / weights + known.topic_expected
-        weights = rng.standard_gamma(strength + known.topic_clicks) / rate
+        rate = strength / weights + context.topic_expected
+        weights = rng.standard_gamma(strength + context.topic_clicks) / rate
     return weights

@@ -1,16 +1,28 @@
-"""What every stage of a policy has in common, built in or plugged in."""
+"""The base class of a policy's parts, and the guards that name the part that fails."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from feedsim.arrays import EMPTY, Ints
+from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.items import Feedback, Items
 from feedsim.feed.layout import Layout, PeakLoad
+from feedsim.feed.messages import Requests
+from feedsim.kernels.barred import shows_barred
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import own_traceback
 from feedsim.plugins.pluggable import Pluggable
+
+T = TypeVar("T")
+
+_STAGE_ATTRIBUTE = "feedsim_stage"
 
 
 class Part(Pluggable):
-    """A stage of a policy. `setup` is called once `settings`, `layout` and `rng` are there."""
+    """A stage of a policy. `setup` is called once `settings`, `layout` and `rng` are set."""
 
     reads_as_shown: ClassVar[bool] = False
     """Whether a built-in part reads `feedback.as_shown`. A plug-in always may."""
@@ -31,12 +43,64 @@ class Part(Pluggable):
 
     @classmethod
     def bytes_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> float:
-        """Roughly its own memory at the peak, if that can be large."""
+        """Estimate the part's memory at the peak. Only a part that can be large needs to."""
         return 0.0
 
 
 def needs(layout: Layout, table: str, who: str) -> str | None:
-    """The objection to using `who` in a world without the table."""
+    """Return the objection to using `who` if the scenario lacks the table, and otherwise None."""
     if table in layout.mechanisms:
         return None
     return f"{who} needs a [{table}] table in the scenario. Add one; it may be empty."
+
+
+@dataclass(frozen=True)
+class Blame:
+    """A context that marks an error as this stage's, unless it came from a stage further in."""
+
+    stage: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is not None:
+            vars(error).setdefault(_STAGE_ATTRIBUTE, self.stage)
+
+    def call(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Return `action(*arguments)`, called inside this context."""
+        with self:
+            return action(*arguments)
+
+
+def attributed_error(
+    error: BaseException, policy: str, stages: Mapping[str, Choice]
+) -> BaseException:
+    """Return the error to raise: a plug-in's under its name, or feedsim's with a note of where."""
+    stage = vars(error).pop(_STAGE_ATTRIBUTE, "")
+    choice = stages.get(stage)
+    if choice and choice.is_plugin:
+        cause = str(error) if isinstance(error, PluginError) else f"\n{own_traceback(error)}"
+        return PluginError(f"Policy {policy} ({choice.kind}) failed: {cause}")
+    place = f"its built-in {stage}, {choice.kind}" if choice else "feedsim's own code"
+    if isinstance(error, PluginError):  # Built-in parts are held to the same contract.
+        return FeedsimError(f"Policy {policy} failed in {place}: {error}")
+    error.add_note(f"Policy {policy} failed in {place}.")
+    return error
+
+
+def check_slates(slates: Ints, requests: Requests, live: Ints, slots: int) -> None:
+    """Raise PluginError unless each slate has only live, unseen items, with no repeat or gap."""
+    if slates.shape != (len(requests), slots):
+        raise PluginError(f"slates have shape {slates.shape}, not {(len(requests), slots)}.")
+    shown, ordered = slates != EMPTY, np.sort(slates, axis=1)
+    faults = {
+        "an item that is not live": ~np.isin(slates[shown], live),
+        "the same item twice": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != EMPTY),
+        "a gap above an item": shown[:, 1:] > shown[:, :-1],
+    }
+    for fault, places in faults.items():
+        if places.any():
+            raise PluginError(f"a slate holds {fault}.")
+    if requests.seen.size and shows_barred(live, slates, requests.seen):
+        raise PluginError("a slate holds an item that its user has seen, or may not see.")

@@ -13,16 +13,16 @@ from feedsim.errors import PluginError
 from feedsim.feed.items import CatalogueView, Feedback, Items, ShownItems
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Platform
-from feedsim.kernels.top_k import Ranking, top_listed
+from feedsim.kernels.top_k import Ranking, top_at_random, top_listed
 from feedsim.plugins.choice import Choice, choices_in
 from feedsim.plugins.guarded import HUGE, check_range
-from feedsim.policies.guards import Blame, attributed_error, check_slates
 from feedsim.policies.newcomers import serve_newcomers
+from feedsim.policies.part import Blame, attributed_error, check_slates
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool
 from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
 from feedsim.policies.propensity import propensities
-from feedsim.policies.ranker import Ranker, fill_random_slots, personalised, shuffle, weighted
+from feedsim.policies.ranker import Ranker, fill_random_slots, personalised, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
 from feedsim.policies.rankers.uniform import Uniform
 from feedsim.policies.settings import PolicySettings
@@ -42,40 +42,9 @@ _RANKER, _CANDIDATES, _PRIOR, _DIVERSITY, _ELIGIBILITY = map(
 )
 
 
-def is_personal(settings: PolicySettings) -> bool:
-    """Whether the policy reads what the platform knows of each user."""
-    plugged_reranker = settings.diversity is not None and settings.diversity.is_plugin
-    readers = filter(None, [*settings.rankers, settings.eligibility])
-    return (
-        any(each.part.personal for each in readers)
-        or plugged_reranker
-        or settings.personal is not None
-        or settings.pool_is_matched
-        or (settings.pool is not None and settings.pool.part.score is not Pool.score)
-        or settings.newcomers is not None
-    )
-
-
-def _choices(settings: PolicySettings) -> dict[str, Choice]:
-    stages = {
-        "ranker": settings.ranker,
-        "candidates": settings.candidates.ranker if settings.candidates else None,
-        "prior": settings.prior or _default_prior(settings),
-        "diversity": settings.diversity,
-        "pool": settings.pool,
-        "eligibility": settings.eligibility,
-    }
-    return {stage: choice for stage, choice in stages.items() if choice}
-
-
-def _default_prior(settings: PolicySettings) -> Choice:
-    raw = settings.ranker.part.default_prior == "none"
-    if raw and not any(ranker.part.needs_prior for ranker in settings.rankers):
-        return Choice("none", NoPrior, NoPrior.Settings())
-    return Choice("fitted", Fitted, Fitted.Settings())
-
-
 class Policy:
+    """One `[policies.NAME]` table at work: it builds the parts, serves slates and learns."""
+
     def __init__(
         self, name: str, settings: PolicySettings, platform: Platform, keyed_rng: KeyedRng
     ) -> None:
@@ -122,7 +91,7 @@ class Policy:
                 part.truth = truth
 
     def change(self, settings: PolicySettings) -> None:
-        """Take over settings whose live values differ."""
+        """Adopt new settings, which may differ from the present ones only in live values."""
         self.settings = settings
         for stage, choice in _choices(settings).items():
             self._parts[stage].settings = choice.settings
@@ -139,6 +108,7 @@ class Policy:
 
     @property
     def asks_topics(self) -> bool:
+        """Whether users are asked to pick topics when they sign up."""
         return bool(self.settings.newcomers and self.settings.newcomers.picked_topics)
 
     def refresh(self, feedback: Feedback | None) -> None:
@@ -162,14 +132,14 @@ class Policy:
             self._shown.add(self._view, live, ids)
 
     def preview(self) -> Items:
-        """`items` for an onlooker, whose reading must not make a learned prior refit sooner."""
+        """Return `items` for an observer, without making a learned prior refit sooner."""
         if type(self._prior) in (Fitted, Fixed, NoPrior):
             return self.items
         prior = partial(self._guarded, _PRIOR.call, copy.deepcopy(self._prior).parameters)
         return Items(self._view._replace(prior=prior), self.items.id)
 
     def estimate(self) -> Floats | None:
-        """What the ranker believes of each live item's CTR."""
+        """Return the ranker's estimate of each live item's CTR, or None if it has none."""
         return self._guarded(_RANKER.call, self._estimate) if len(self.items) else None
 
     def _estimate(self) -> Floats | None:
@@ -181,23 +151,24 @@ class Policy:
         return estimate
 
     def allowed(self, requests: Requests) -> Bools:
-        """Which live items each request is eligible for."""
+        """Return which items each request is eligible for, shaped (requests, live items)."""
         if self.eligibility is None or not len(self.items) or not len(requests):
             return np.ones((len(requests), len(self.items)), bool)
         return self._guarded(_ELIGIBILITY.call, self.eligibility.checked, requests, self.items)
 
     def screen(self, requests: Requests) -> Requests:
-        """What `serve` must be given. Every stage, and regret, leaves out the items in `seen`."""
+        """Return the requests with ineligible items added to `seen`. Call it before `serve`."""
         if self.eligibility is None:
             return requests
         return requests.limited_to(self.items.id, self.allowed(requests))
 
     def propensities(self, requests: Requests, slates: Slates) -> Floats:
-        """For the slates just served: each item's chance of being in its position, or NaN."""
+        """Return each just-served item's chance of being in its slot, or NaN if unknown."""
         choices = self._platform.eligible(requests)
         return propensities(self.settings, self.ranker, self.items, requests, choices, slates)
 
     def serve(self, requests: Requests) -> Slates:
+        """Return a slate for each request."""
         if not len(self.items.id) or not len(requests.id):
             return Slates.empty(len(requests), self._slots)
         return self._guarded(self._serve, requests)
@@ -214,14 +185,10 @@ class Policy:
 
     def _serve(self, requests: Requests) -> Slates:
         if share := self.settings.random_traffic:
-            slates = self._split(
-                requests,
-                uniforms(requests.key, purpose=20)[:, 0] < share,
-                self._serve_at_random,
-                self._serve_by_experience,
-            )
+            at_random = uniforms(requests.key, purpose=20)[:, 0] < share
+            slates = self._split(requests, at_random, self._serve_at_random, self._serve_ranked)
         else:
-            slates = self._serve_by_experience(requests)
+            slates = self._serve_ranked(requests)
         if self._has_plugins:
             check_slates(slates.item, requests, self.items.id, self._slots)
         return slates
@@ -233,6 +200,7 @@ class Policy:
         serve_chosen: Callable[[Requests], Slates],
         serve_rest: Callable[[Requests], Slates],
     ) -> Slates:
+        """Serve the `chosen` requests one way and the rest another, and merge the slates."""
         slates = Slates.empty(len(requests), self._slots)
         for rows, serve in (chosen, serve_chosen), (~chosen, serve_rest):
             if rows.all():
@@ -242,9 +210,11 @@ class Policy:
         return slates
 
     def _serve_at_random(self, requests: Requests) -> Slates:
-        return Slates.of(shuffle(requests, self.items.id, self._slots)[0], Source.RANDOM)
+        ids, _ = top_at_random(self.items.id, requests.seen, requests.key, self._slots)
+        return Slates.of(ids, Source.RANDOM)
 
-    def _serve_by_experience(self, requests: Requests) -> Slates:
+    def _serve_ranked(self, requests: Requests) -> Slates:
+        """Serve the requests that are not random traffic, as newcomers or as regulars."""
         if (ladder := self.settings.newcomers) is None:
             return self._serve_regulars(requests)
         new = requests.context.impressions < ladder.handover_impressions
@@ -265,6 +235,7 @@ class Policy:
         return slates
 
     def _serve_regulars(self, requests: Requests, random_shares: Floats | None = None) -> Slates:
+        """Run the pipeline. `random_shares` overrides the ranker's epsilon for each request."""
         items = self.items
         if self._reranker is None:
             ranked, _ = self._rank(requests, self._slots)
@@ -287,37 +258,72 @@ class Policy:
         return slates if self.allocator is None else self.allocator.fill(slates, requests, items)
 
     def _rank(self, requests: Requests, count: int) -> Ranking:
+        """Return each request's best `count` items, with taste, boost and tilt applied."""
         items, boost = self.items, self.settings.boost
-        if self.retrieval is not None and self.settings.candidates:
-            with _CANDIDATES:
-                listed = self.retrieval.retrieve(requests, items, self.settings.candidates.count)
+        if self.retrieval is None or self.settings.candidates is None:
             with _RANKER:
-                # Built-in rankers reuse what they work out for all items until the next refresh.
-                if self.settings.ranker.is_plugin:
-                    scores = score_only_candidates(self.ranker, requests, items, listed)
-                else:
-                    scores = np.asarray(self.ranker.score_listed(requests, items, listed), float)
-            if (taste := self.ranker.niche_weights(requests, items)) is not None:
-                niches = items.niche_of_id.take(listed)
-                scores = personalised(scores, np.take_along_axis(taste, niches, axis=1))
-            if boost:
-                young = boost.covers(items)[np.searchsorted(items.id, listed)]
-                scores = weighted(scores, np.where(young, boost.factor, 1.0))
-            if (tilt := items.tilt) is not None:
-                scores = weighted(scores, tilt[np.searchsorted(items.id, listed)])
-            return top_listed(listed, scores, requests.key, count)
+                if boost:
+                    return rank_boosted(self.ranker, boost, requests, items, count)
+                return self.ranker.rank(requests, items, count)
+        with _CANDIDATES:
+            listed = self.retrieval.retrieve(requests, items, self.settings.candidates.count)
         with _RANKER:
-            if boost:
-                return rank_boosted(self.ranker, boost, requests, items, count)
-            return self.ranker.rank(requests, items, count)
+            # Built-in rankers reuse what they work out for all items until the next refresh.
+            if self.settings.ranker.is_plugin:
+                scores = score_only_candidates(self.ranker, requests, items, listed)
+            else:
+                scores = np.asarray(self.ranker.score_listed(requests, items, listed), float)
+        if (taste := self.ranker.niche_weights(requests, items)) is not None:
+            niches = items.niche_of_id.take(listed)
+            scores = personalised(scores, np.take_along_axis(taste, niches, axis=1))
+        if boost:
+            scores = weighted(scores, boost.factors(items)[items.id.searchsorted(listed)])
+        if (tilt := items.tilt) is not None:
+            scores = weighted(scores, tilt[items.id.searchsorted(listed)])
+        return top_listed(listed, scores, requests.key, count)
 
     def _guarded(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Call `action`, and name this policy and the part at fault in any error that it raises."""
         try:
             return action(*arguments)
         except (Exception, SystemExit) as error:
             stages = _choices(self.settings)
             if (pool := stages.get("pool")) and (gates := choices_in(pool.settings)):
                 stages["gate"] = gates[0]
-            if (told := attributed_error(error, self.name, stages)) is error:
+            if (attributed := attributed_error(error, self.name, stages)) is error:
                 raise
-            raise told from None
+            raise attributed from None
+
+
+def is_personal(settings: PolicySettings) -> bool:
+    """Return whether the policy reads what the platform knows of each user."""
+    plugged_reranker = settings.diversity is not None and settings.diversity.is_plugin
+    readers = filter(None, [*settings.rankers, settings.eligibility])
+    return (
+        any(reader.part.personal for reader in readers)
+        or plugged_reranker
+        or settings.personal is not None
+        or settings.pool_is_matched
+        or (settings.pool is not None and settings.pool.part.score is not Pool.score)
+        or settings.newcomers is not None
+    )
+
+
+def _choices(settings: PolicySettings) -> dict[str, Choice]:
+    """Return the class and settings of each stage that the policy has, by the stage's name."""
+    stages = {
+        "ranker": settings.ranker,
+        "candidates": settings.candidates.ranker if settings.candidates else None,
+        "prior": settings.prior or _default_prior(settings),
+        "diversity": settings.diversity,
+        "pool": settings.pool,
+        "eligibility": settings.eligibility,
+    }
+    return {stage: choice for stage, choice in stages.items() if choice}
+
+
+def _default_prior(settings: PolicySettings) -> Choice:
+    raw = settings.ranker.part.default_prior == "none"
+    if raw and not any(ranker.part.needs_prior for ranker in settings.rankers):
+        return Choice("none", NoPrior, NoPrior.Settings())
+    return Choice("fitted", Fitted, Fitted.Settings())

@@ -17,14 +17,14 @@ from feedsim.plugins.guarded import check_range
 from feedsim.policies.part import Part, needs
 from feedsim.settings import Settings as BaseSettings, setting
 
-FLAT = 1.0, 1.0
+_FLAT = 1.0, 1.0
 _EDGE = 1e-6
 
 
 class Prior(Part):
-    """Subclass it, and write `predict`. The prior is then Beta(p·strength, (1 − p)·strength).
+    """The base class of priors. Write `predict`, whose p gives Beta(p·strength, (1 − p)·strength).
 
-    It is handed items as they were when new, and its answer is aged for it.
+    It is handed items as they were when new, and the platform ages its answer.
     """
 
     class Settings(BaseSettings):
@@ -38,13 +38,14 @@ class Prior(Part):
         )
 
     def predict(self, items: Items) -> Floats | None:
-        """Each item's expected CTR on publication, or None while there is nothing to go by."""
+        """Return each item's expected CTR on publication, or None if it cannot tell yet."""
         raise PluginError(f"{type(self).__name__} has no predict(self, items) method.")
 
     def parameters(self, items: Items) -> BetaParameters:
+        """Return the Beta's a and b, either for each item or one pair for all."""
         predicted = self.predict(items)
         if predicted is None:
-            return population(items, self.settings.strength)
+            return _population_prior(items, self.settings.strength)
         predicted = np.asarray(predicted, float)
         if predicted.shape != (len(items),):
             raise PluginError(
@@ -56,9 +57,10 @@ class Prior(Part):
         return mean * self.settings.strength, (1 - mean) * self.settings.strength
 
 
-def population(items: Items, strength: float | None) -> BetaParameters:
+def _population_prior(items: Items, strength: float | None) -> BetaParameters:
+    """Return the Beta that was fitted to all items, at this strength if one is given."""
     if (typical := items.typical()) is None:
-        return FLAT
+        return _FLAT
     mean, strength = typical[0], strength or typical[1]
     return mean * strength, (1 - mean) * strength
 
@@ -76,7 +78,7 @@ class Fitted(Prior):
         )
 
     def parameters(self, items: Items) -> BetaParameters:
-        return population(items, self.settings.strength)
+        return _population_prior(items, self.settings.strength)
 
 
 class Fixed(Prior):
@@ -93,7 +95,7 @@ class Fixed(Prior):
 
 
 class NoPrior(Prior):
-    """Raw means; an untried item's is 0."""
+    """Uses raw click rates. An untried item's rate is 0."""
 
     class Settings(BaseSettings):
         pass
@@ -103,13 +105,14 @@ class NoPrior(Prior):
 
 
 class _Source:
-    """One kind of input to the regression."""
+    """One kind of input to a learned prior's regression. This base class reads content features."""
 
     def features(self, items: Items, mean: float, strength: float) -> Floats:
+        """Return a row of inputs for each item. `mean` and `strength` describe the typical CTR."""
         return items.features
 
     def forget(self, items: Items, mean: float, strength: float) -> None:
-        """These retired items will not be among those that `features` gets again."""
+        """Take note of retired items that `features` will not be given again."""
 
 
 class _Creators(_Source, GrowingColumns):
@@ -118,17 +121,18 @@ class _Creators(_Source, GrowingColumns):
         self._earlier = self.column("_earlier", float, width=2)
 
     def features(self, items: Items, mean: float, strength: float) -> Floats:
-        """The log lift of the creator's other items. An item's own clicks must not count twice."""
-        own = self._records(items, mean, strength)
-        sums = np.column_stack([np.bincount(items.creator, part)[items.creator] for part in own.T])
-        lift, weight = (self._earlier[items.creator] + sums - own).T
+        """Return the log lift of the creator's other items, so that no click counts twice."""
+        records = self._records(items, mean, strength)
+        sums = np.column_stack([np.bincount(items.creator, column) for column in records.T])
+        lift, weight = (self._earlier[items.creator] + sums[items.creator] - records).T
         return np.asarray(np.log((lift + 1) / (weight + 1)))[:, None]
 
     def forget(self, items: Items, mean: float, strength: float) -> None:
-        records = self._records(items, mean, strength)
+        records = self._records(items, mean, strength)  # First, since it can grow `_earlier`.
         np.add.at(self._earlier, items.creator, records)
 
     def _records(self, items: Items, mean: float, strength: float) -> Floats:
+        """Return each item's shrunk lift over the typical CTR and its weight, shaped (items, 2)."""
         self.grow(int(items.creator.max()) + 1)
         shrunk = items.early_trials + strength
         return np.column_stack([items.early_clicks / shrunk / mean, items.early_trials / shrunk])
@@ -136,6 +140,7 @@ class _Creators(_Source, GrowingColumns):
 
 class _Search(_Source):
     def features(self, items: Items, mean: float, strength: float) -> Floats:
+        """Return the log of each item's smoothed CTR in search, over the usual one."""
         usual = (items.search_clicks.sum() + 1) / (items.search_impressions.sum() + 1 / mean)
         lift = (items.search_clicks / usual + strength) / (items.search_impressions + strength)
         return np.asarray(np.log(lift))[:, None]
@@ -145,6 +150,8 @@ _SOURCES = {"content": _Source, "creators": _Creators, "search": _Search}
 
 
 class _Learned(Prior):
+    """A prior that regresses early CTRs on inputs from those of its `tables` that the world has."""
+
     tables: ClassVar[tuple[str, ...]]
 
     @classmethod
@@ -157,24 +164,25 @@ class _Learned(Prior):
         present = [table for table in self.tables if table in self.layout.mechanisms]
         self._sources = [_SOURCES[table]() for table in present]
         self._fit = RunningFit()
-        self._first_known = 0
+        self._first_recent = 0
 
     def predict(self, items: Items) -> Floats | None:
         if (typical := items.typical()) is None:
             return None
         # Reading every item that ever lived would make each day of a long run slower than the last.
-        known, forgotten = items.recent(LATEST_ITEMS, self._first_known)
-        self._first_known = int(known.id[0])
-        for source in self._sources if len(forgotten) else ():
-            source.forget(forgotten, *typical)
-        features = np.hstack([source.features(known, *typical) for source in self._sources])
+        recent, dropped = items.recent(LATEST_ITEMS, self._first_recent)
+        self._first_recent = int(recent.id[0])
+        if len(dropped):
+            for source in self._sources:
+                source.forget(dropped, *typical)
+        features = np.hstack([source.features(recent, *typical) for source in self._sources])
         if self._fit.is_due(*items.early_evidence()):
-            self._fit.update(known.early_clicks, known.early_trials, features)
+            self._fit.update(recent.early_clicks, recent.early_trials, features)
         model = self._fit.model
         if model is None:
             return None
-        predicted = model.predict(features[np.searchsorted(known.id, items.id)])
-        return np.where(items.id >= self._first_known, predicted, typical[0])
+        predicted = model.predict(features[np.searchsorted(recent.id, items.id)])
+        return np.where(items.id >= self._first_recent, predicted, typical[0])
 
 
 class FromContent(_Learned):

@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BeforeValidator,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import BeforeValidator, ValidationInfo, field_validator
 
 from feedsim.feed.counts import Counting
 from feedsim.feed.items import BYTES_PER_IMPRESSION
@@ -33,6 +29,7 @@ class CandidateSettings(_WithRanker):
 
 
 def _name_the_prior(value: Any) -> Any:
+    """Add the `kind` to a prior's table that leaves it out."""
     if isinstance(value, dict) and "kind" not in value:
         return {"kind": "fitted" if set(value) <= {"strength"} else "fixed", **value}
     return value
@@ -110,10 +107,12 @@ class PolicySettings(_WithRanker):
 
     @property
     def rankers(self) -> list[Choice]:
+        """The main ranker, and then the candidate stage's if there is one."""
         return [self.ranker, self.candidates.ranker] if self.candidates else [self.ranker]
 
     @property
     def pool_is_matched(self) -> bool:
+        """Whether it has a pool that gives each item only to the users most likely to want it."""
         if self.pool is None:
             return False
         audience = getattr(self.pool.settings, "audience", None)  # An unloaded plug-in may lack it.
@@ -123,31 +122,33 @@ class PolicySettings(_WithRanker):
     def keeps_items_as_shown(self) -> bool:
         """Whether any of its parts may read `feedback.as_shown`."""
         return any(
-            each.part.reads_as_shown or (each.is_plugin and each.part.learn is not Part.learn)
-            for each in choices_in(self)
+            choice.part.reads_as_shown or (choice.is_plugin and choice.part.learn is not Part.learn)
+            for choice in choices_in(self)
         )
 
     def apart_from_start(self) -> dict[str, Any]:
-        """Its table without `switch_day`, to tell whether two policies act alike."""
+        """Return its table without `switch_day`, to tell whether two policies act alike."""
         return self.model_dump(exclude={"switch_day"})
 
     def counting(self, layout: Layout) -> Counting:
+        """Return the way in which this policy wants items' impressions counted."""
         ageing = layout.ageing if self.counts == "age_corrected" else None
         # A matched pool picks an item's audience, so it must allow for that audience too.
         personal = self.personal or (PersonalSettings() if self.pool_is_matched else None)
         return Counting(ageing, self.memory_days, personal.strength if personal else None)
 
     def bytes_needed(self, layout: Layout, load: PeakLoad) -> float:
+        """Estimate the memory of the policy and its parts at the peak."""
         listed = self.candidates.count if self.candidates else 0
         listed += self.diversity.settings.depth if self.diversity else 0
         parts = sum(
-            each.part.bytes_needed(each.settings, layout, load) for each in choices_in(self)
+            choice.part.bytes_needed(choice.settings, layout, load) for choice in choices_in(self)
         )
         as_shown = BYTES_PER_IMPRESSION * layout.slots if self.keeps_items_as_shown else 0
         return 200 * load.items + 80 * listed * load.batch + as_shown * load.feedback + parts
 
     def objections(self, layout: Layout) -> Iterator[tuple[str, str]]:
-        """The keys that make no sense together, or in this world, each with the reason."""
+        """Yield each key that conflicts with another or with this world, and the reason."""
         parts = {
             "kind": self.ranker,
             "eligibility": self.eligibility,
@@ -180,16 +181,14 @@ class PolicySettings(_WithRanker):
                 yield key, f"{self.ranker.kind} has no scores to adjust. Remove it."
         if self.score_weights and (objection := needs(layout, "signals", "score_weights")):
             yield "score_weights", objection
+        too_few = f"cannot fill a slate. Raise it to {layout.slots} or more."
         if self.candidates:
             if self.candidates.count < layout.slots:
-                yield (
-                    "candidates.count",
-                    f"cannot fill a slate. Raise it to {layout.slots} or more.",
-                )
+                yield "candidates.count", too_few
             if getattr(self.candidates.ranker.settings, "epsilon", 0):
                 yield "candidates", "random slots belong to the main ranker. Set epsilon there."
         if self.diversity and self.diversity.settings.depth < layout.slots:
-            yield "diversity.depth", f"cannot fill a slate. Raise it to {layout.slots} or more."
+            yield "diversity.depth", too_few
 
     def _objections_to_tastes(self, layout: Layout) -> Iterator[tuple[str, str]]:
         has_tastes = "topics" in layout.mechanisms

@@ -17,20 +17,21 @@ from feedsim.kernels.tally import count_shown
 from feedsim.kernels.top_k import Ranking, top_listed
 from feedsim.policies.part import Part, needs
 from feedsim.policies.ranker import SCORES_AT_ONCE, Ranker, weighted
-from feedsim.settings import Settings, setting
+from feedsim.settings import Settings as BaseSettings, setting
 
 
 class Eligibility(Part):
-    """Subclass it, and write `allowed`."""
+    """The base class of rules for what each user may be shown. Write `allowed`."""
 
     personal: ClassVar[bool] = True
     """Whether it reads `requests.context`. Saying False makes a run faster."""
 
     def allowed(self, requests: Requests, items: Items) -> ArrayLike:
-        """Booleans with a row for each request and a column for each item."""
+        """Return booleans shaped (requests, items), or (items,) for all requests alike."""
         raise PluginError(f"{type(self).__name__} has no allowed(self, requests, items) method.")
 
     def checked(self, requests: Requests, items: Items) -> Bools:
+        """Call `allowed`, check its answer, and return it shaped (requests, items)."""
         allowed, shape = np.asarray(self.allowed(requests, items)), (len(requests), len(items))
         if allowed.dtype != bool or allowed.shape not in (shape, shape[1:]):
             raise PluginError(
@@ -41,7 +42,7 @@ class Eligibility(Part):
 
 
 class Retrieval(GrowingColumns):
-    """Counts retrievals, to tell an item that was never a candidate from one that lost."""
+    """The candidate stage. Its counts tell an item that was never retrieved from one that lost."""
 
     def __init__(self, ranker: Ranker) -> None:
         super().__init__()
@@ -50,6 +51,7 @@ class Retrieval(GrowingColumns):
         self.first_day = self.column("first_day", float, math.inf)
 
     def retrieve(self, requests: Requests, items: Items, count: int) -> Ints:
+        """Return candidate ids, shaped (requests, count) and padded with EMPTY."""
         listed, _ = self.ranker.rank(requests.for_stage(200), items, count)
         self.grow(int(items.id[-1]) + 1)
         rows, places = np.nonzero((listed >= 0) & (self.retrieved[listed] == 0))
@@ -66,19 +68,18 @@ def score_only_candidates(ranker: Ranker, requests: Requests, items: Items, list
         rows, is_listed = slice(start, start + step), np.zeros(len(items), bool)
         is_listed[places[rows][listed[rows] != EMPTY]] = True
         if is_listed.any():
-            scores[rows] = ranker.score_listed(
-                requests[rows], items.narrowed(is_listed), listed[rows]
-            )
+            candidates = items.narrowed(is_listed)
+            scores[rows] = ranker.score_listed(requests[rows], candidates, listed[rows])
     return scores
 
 
-class ScoreWeights(Settings):
+class ScoreWeights(BaseSettings):
     """Multiplies each score by what a click on the item is worth. Needs `[signals]`."""
 
     click: float = setting(0.0, "The worth of the click itself", ge=0, le=1e6, live=True)
-    finish: float = setting(0.0, "Of a finish", ge=0, le=1e6, live=True)
-    like: float = setting(0.0, "Of a like", ge=0, le=1e6, live=True)
-    watch_minutes: float = setting(0.0, "Of each minute watched", ge=0, le=1e6, live=True)
+    finish: float = setting(0.0, "The worth of a finish", ge=0, le=1e6, live=True)
+    like: float = setting(0.0, "The worth of a like", ge=0, le=1e6, live=True)
+    watch_minutes: float = setting(0.0, "The worth of a minute watched", ge=0, le=1e6, live=True)
 
     @model_validator(mode="after")
     def _weighs_something(self) -> Self:
@@ -87,6 +88,7 @@ class ScoreWeights(Settings):
         return self
 
     def worths(self) -> dict[str, float]:
+        """Return each weight under the name that reports give it."""
         return {
             "click": self.click,
             "finish": self.finish,
@@ -95,7 +97,7 @@ class ScoreWeights(Settings):
         }
 
     def worth_of_a_click(self, items: Items) -> Floats:
-        """Each rate is smoothed towards that of the typical item."""
+        """Return what a click on each item is worth, from its smoothed rates."""
 
         def rate(signal: str, total: Floats) -> Floats:
             mean, strength = items.typical(signal) or (0.5, 2.0)
@@ -113,7 +115,7 @@ class ScoreWeights(Settings):
         return worth
 
 
-class BoostSettings(Settings):
+class BoostSettings(BaseSettings):
     """Multiplies the scores of young items."""
 
     factor: float = setting(
@@ -124,7 +126,11 @@ class BoostSettings(Settings):
     )
 
     def covers(self, items: Items) -> Bools:
+        """Return whether each item is young enough to be boosted."""
         return items.age_days < self.age_days
+
+    def factors(self, items: Items) -> Floats:
+        return np.where(self.covers(items), self.factor, 1.0)
 
 
 def rank_boosted(
@@ -142,18 +148,16 @@ def rank_boosted(
     return top_listed(np.hstack([young_ids, old_ids]), scores, requests.for_stage(101).key, count)
 
 
-class RerankerSettings(Settings):
-    depth: int = setting(50, "The ranker's best this many are re-ranked", ge=2, le=1000, tune=False)
-
-
 class Reranker(Part):
-    """Subclass it, and write `rerank`."""
+    """The base class of re-rankers, which choose a slate from the ranker's best. Write `rerank`."""
 
-    class Settings(RerankerSettings):
-        pass
+    class Settings(BaseSettings):
+        depth: int = setting(
+            50, "The ranker's best this many are re-ranked", ge=2, le=1000, tune=False
+        )
 
     def rerank(self, requests: Requests, items: Items, listed: Ints, scores: Floats) -> Ints:
-        """`layout.slots` ids from each row of `listed`, which is best first and ends in EMPTY."""
+        """Return ids shaped (requests, slots), from `listed`: best first, and padded with EMPTY."""
         raise PluginError(f"{type(self).__name__} has no rerank method.")
 
 

@@ -1,4 +1,4 @@
-"""A user × item table of click chances, of which only the cells above 0 are kept, row by row."""
+"""Looking up and ranking in a sparse user × item table of click chances."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from feedsim.api.simulation import (
     EMPTY,
+    Barred,
     Floats,
     Ints,
     Keys,
@@ -21,29 +22,38 @@ from feedsim.api.simulation import (
 
 
 class Cells(NamedTuple):
+    """The table's cells above 0, in compressed sparse row form."""
+
     starts: Ints
-    """Where each row begins in the other two, and where the last ends."""
+    """Where each row begins in `column` and `chance`, and then where the last row ends."""
     column: Ints
-    """Rising within a row."""
+    """Each cell's column. They rise within a row."""
     chance: Floats
 
 
+class _Candidates(NamedTuple):
+    """The items that may be ranked."""
+
+    id: Ints
+    id_of_column: Ints
+    score: Floats
+    """Each item's score, by id from the lowest. It is -1 for ids that are not candidates."""
+    niche_of_id: Ints
+    halvings_per_day: Floats
+
+
 def look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints) -> Floats:
-    """The chance for each request's row and each of its items."""
-    _look_up(*cells, rows, shown, column_of, found := np.zeros(shown.shape))
-    return found
+    """Return the click chance of each shown item, shaped (requests, slots) like `shown`.
+
+    `rows` holds each request's row of the table, and `column_of` each item id's column.
+    """
+    _look_up(cells, rows, shown, column_of, chances := np.zeros(shown.shape))
+    return chances
 
 
 @kernel
-def _look_up(
-    starts: Ints,
-    column: Ints,
-    chance: Floats,
-    rows: Ints,
-    shown: Ints,
-    column_of: Ints,
-    found: Floats,
-) -> None:
+def _look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints, chances: Floats) -> None:
+    starts, column, chance = cells
     for request in range(len(rows)):
         end = starts[rows[request] + 1]
         for slot in range(shown.shape[1]):
@@ -53,7 +63,7 @@ def _look_up(
                     middle = (low + high) // 2
                     low, high = (middle + 1, high) if column[middle] < wanted else (low, middle)
                 if low < end and column[low] == wanted:
-                    found[request, slot] = chance[low]
+                    chances[request, slot] = chance[low]
 
 
 def top_cells(
@@ -69,50 +79,35 @@ def top_cells(
     count: int,
     ageing: tuple[Floats, Floats],
 ) -> Ranking:
-    """As `top_by_niche`, with each score times its cell. It reads only the cells that are kept."""
-    found, (marks, lowest) = room_for(len(keys), count), empty_marks(ids)
-    by_id = np.full(len(marks), -1.0)
+    """Rank the rising `ids` as `top_by_niche` does, with each score multiplied by its cell.
+
+    `rows` holds each request's row of the table, and `id_of` each column's item id.
+    """
+    ranking, (marks, lowest) = room_for(len(keys), count), empty_marks(ids)
+    by_id, (halvings_per_day, days) = np.full(len(marks), -1.0), ageing
     by_id[ids - lowest] = score
-    _top_cells(
-        *cells,
-        rows,
-        id_of,
-        ids,
-        by_id,
-        niche_of_id,
-        weight,
-        *ageing,
-        marks,
-        lowest,
-        seen,
-        keys,
-        *found,
-    )
-    return found
+    items = _Candidates(ids, id_of, by_id, niche_of_id, halvings_per_day)
+    _top_cells(cells, items, rows, weight, days, marks, lowest, seen, keys, ranking)
+    return ranking
 
 
 @kernel
 def _top_cells(
-    starts: Ints,
-    column: Ints,
-    chance: Floats,
+    cells: Cells,
+    items: _Candidates,
     rows: Ints,
-    id_of: Ints,
-    ids: Ints,
-    score: Floats,
-    niche: Ints,
     weight: Floats,
-    halvings_per_day: Floats,
     days: Floats,
     marks: Ints,
     lowest: int,
     seen: Ints,
     keys: Keys,
-    best: Ints,
-    scores: Floats,
+    ranking: Ranking,
 ) -> None:
+    (starts, column, chance), (best, scores) = cells, ranking
+    ids, id_of, score, niche, halvings_per_day = items
     for row in range(len(keys)):
-        mark(marks, lowest, seen[row], row + 1)
+        mark(Barred(marks, lowest, row + 1), seen[row])
         filled, floor = 0, -np.inf
         for cell in range(starts[rows[row]], starts[rows[row] + 1]):
             item = id_of[column[cell]]

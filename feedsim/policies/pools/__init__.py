@@ -1,1 +1,1 @@
-"""Slots set aside for items that the ranker would not show."""
+"""Pools, which set slots aside for items that the ranker would not show. Each has its own file."""

@@ -16,49 +16,21 @@ from feedsim.kernels.barred import empty_marks
 from feedsim.kernels.pool import SLOT_UNIT, Bids, Lanes, Quota, pool_slots
 from feedsim.kernels.slots import overlay_room
 from feedsim.plugins.guarded import check_range
-from feedsim.policies.guards import Blame
+from feedsim.policies.part import Blame
 from feedsim.policies.pools.pool import AUDIENCE_SHARE, Pool, Queue
-from feedsim.policies.ranker import SCORES_AT_ONCE, checked_scores
+from feedsim.policies.ranker import checked_scores, chunks
 
 BARS = 8
-"""The audience of a niche is divided into so many bands, from the keenest down."""
+"""The number of bands that a niche's audience is divided into, from the keenest down."""
 _SAMPLE = 1_000
-
-
-class KeenestRequests:
-    """Keeps a sample of recent requests' tastes, to tell how a new request's compare."""
-
-    def __init__(self, niches: int) -> None:
-        self._sample: Floats = np.empty((0, niches))
-        self._keenest_first: Floats = np.ones((1, niches))  # Until then, the average is the bar.
-        self._fresh: list[Floats] = []
-        self._fresh_count = 0
-
-    def add(self, taste: Floats) -> None:
-        self._fresh.append(taste)
-        self._fresh_count += len(taste)
-
-    def bars(self, share: float) -> Floats:
-        """Return falling tastes for each niche. That share of the requests reach the last."""
-        # Sorting the sample again for only a few new requests would slow frequent refreshes.
-        if self._fresh_count > len(self._sample) / 4:
-            fresh = np.vstack(self._fresh)[:: -(-self._fresh_count // _SAMPLE)]
-            self._sample = np.vstack([self._sample, fresh])[-_SAMPLE:]
-            self._keenest_first = np.sort(self._sample, axis=0)[::-1]
-            self._fresh, self._fresh_count = [], 0
-        shares = share * np.arange(1, BARS + 1) / BARS
-        bars = self._keenest_first[(shares * (len(self._keenest_first) - 1)).astype(np.int64)]
-        bars[shares >= 1] = 0
-        return np.ascontiguousarray(bars.T)
-
-
+"""The number of recent requests whose tastes are kept."""
 _MOST_DELAY = 0.25
-"""A paced item that is behind by this share of its time is given to its whole audience."""
+"""How late a paced item must be, as a share of its time, to go to its whole audience."""
 _UNUSED: Floats = np.empty((0, 0))
 
 
 class _Owed(NamedTuple):
-    """The queue of one refresh. The fields are those of `Lanes` and `Bids`."""
+    """The items that are owed impressions until the next refresh. See `Lanes` and `Bids`."""
 
     id: Ints
     goal: Ints
@@ -69,6 +41,8 @@ class _Owed(NamedTuple):
 
 
 class SlotAllocator(GrowingColumns):
+    """Runs a pool: it deals the slots, holds items to their budgets and keeps the accounts."""
+
     def __init__(self, pool: Pool, catalogue: Catalogue, matched: bool) -> None:
         super().__init__()
         self.pool, self._catalogue, self.matched = pool, catalogue, matched
@@ -81,11 +55,11 @@ class SlotAllocator(GrowingColumns):
         self._carry = self._turn = 0
         self._opened: float | None = None
         self.capacity = 0.0
-        """Slots that the pool has been offered."""
+        """The number of slots that the pool has been offered."""
         self.promised = 0
         """Impressions promised to items published since the pool opened."""
         self.backlog = 0
-        """Items in the queue that have not had a pool slot yet."""
+        """The number of items in the queue that have not had a pool slot yet."""
 
     def fill(self, slates: Slates, requests: Requests, items: Items) -> Slates:
         """Put the queue's items into the pool's slots. Slots that it cannot use are handed back."""
@@ -96,19 +70,20 @@ class SlotAllocator(GrowingColumns):
             self._deal(slates, requests, items, lanes, owed.bars, None)
             return slates
         queued = items.narrowed(np.sort(items.id.searchsorted(owed.id)))
-        columns, step = queued.id.searchsorted(lanes.id), max(SCORES_AT_ONCE // len(queued), 1)
-        for start in range(0, len(requests), step):
-            some = requests[rows := slice(start, start + step)]
+        columns = queued.id.searchsorted(lanes.id)
+        for rows in chunks(requests, queued):
+            some = requests[rows]
             scores = Blame("pool").call(checked_scores, self.pool, some, queued)
             scores = np.broadcast_to(scores, (len(some), len(queued))).take(columns, axis=1)
             self._deal(slates[rows], some, items, lanes, owed.bars, scores.astype(float))
         return slates
 
     def _lanes(self, owed: _Owed) -> Lanes:
+        """Split the owed items into lanes: one for each item or niche, or one for all."""
         received, niches = self._catalogue.served.take(owed.id), self.pool.layout.niches
         order = place = np.arange(size := len(owed.id))
         if owed.even:
-            order = (received * size + place).argsort()  # Stable, but faster.
+            order = (received * size + place).argsort()  # As a stable sort, but faster.
         if self.pool.sees_requests():
             lengths, niche = np.ones(size, np.int64), self._catalogue.niche.take(owed.id[order])
         elif self.matched:
@@ -142,29 +117,32 @@ class SlotAllocator(GrowingColumns):
         bars: Floats,
         scores: Floats | None,
     ) -> None:
+        """Fill the pool's slots in place. `scores`, if the pool has any, go by request and lane."""
         settings, slots, taste = self.pool.settings, self.pool.layout.slots, _UNUSED
         if self.matched:
             self._keenest.add(taste := items.taste_of(requests))
         delay_days = (settings.pace_hours or 0) / 24 * _MOST_DELAY / (BARS - 1)
-        each, turn = round(settings.share * slots * SLOT_UNIT), self._turn
+        per_request = round(settings.share * slots * SLOT_UNIT)
+        turn = self._turn if settings.positions else -1
         self._carry, self._turn = pool_slots(
             (slates.item, slates.source),
             Source.POOL.value,
             lanes,
             Bids(requests.time_days, taste if scores is None else scores, taste, bars, delay_days),
-            Quota(each, self._carry, settings.places(slots), turn if settings.positions else -1),
+            Quota(per_request, self._carry, settings.places(slots), turn),
             self.pool_impressions,
             (requests.seen, *empty_marks(items.id)),
             overlay_room(slots),
         )
 
     def take_back(self, unreached: Slates) -> None:
-        """Undo the pool's slots among these, which were no impressions after all."""
+        """Take the pool's slots among these off its accounts, since no user reached them."""
         ids = unreached.item[unreached.source == Source.POOL.value]
         np.subtract.at(self.pool_impressions, ids, 1)
         self.capacity -= len(ids)
 
     def _review(self, items: Items) -> _Owed:
+        """Ask the pool for its queue, update the accounts, and return the items that are owed."""
         self.grow(len(self._catalogue))
         served = self._catalogue.served
         with Blame("pool"):
@@ -196,26 +174,51 @@ class SlotAllocator(GrowingColumns):
         return self._budget_day[ids] - self._budget_from[ids] * gap_days, gap_days
 
     def _checked(self, queue: Queue, items: Items) -> tuple[Ints, Ints]:
-        if isinstance(queue, Queue) and np.ndim(queue.id) == 1:
-            ids = np.array(queue.id, np.int64)
-            trusted = type(self.pool).__module__.startswith(f"{__package__}.")
-            if trusted or (_all_live(ids, items) and np.shape(queue.goal) in ((), ids.shape)):
-                if not trusted:
-                    check_range(
-                        queue.goal,
-                        f"{type(self.pool).__name__}.queue has a goal of",
-                        -(2**62),
-                        2**62,
-                    )
-                return ids, np.zeros(len(ids), np.int64) + np.asarray(queue.goal, np.int64)
-        raise PluginError(
-            f"{type(self.pool).__name__}.queue must return a feedsim.Queue of different ids from "
-            "items.id, with one goal for all or one for each."
-        )
+        """Return the queue's ids and a goal for each, after checking those of a plug-in."""
+        name = type(self.pool).__name__
+        if not type(self.pool).__module__.startswith(f"{__package__}."):
+            if not _is_valid(queue, items):
+                raise PluginError(
+                    f"{name}.queue must return a feedsim.Queue of different ids from items.id, "
+                    "with one goal for all or one for each."
+                )
+            check_range(queue.goal, f"{name}.queue has a goal of", -(2**62), 2**62)
+        ids = np.array(queue.id, np.int64)
+        return ids, np.zeros(len(ids), np.int64) + np.asarray(queue.goal, np.int64)
 
 
-def _all_live(ids: Ints, items: Items) -> bool:
-    """And all different."""
-    rows = items.id.searchsorted(ids)
+class KeenestRequests:
+    """A sample of recent requests' tastes, which tells how keen a new request is by comparison."""
+
+    def __init__(self, niches: int) -> None:
+        self._sample: Floats = np.empty((0, niches))
+        self._keenest_first: Floats = np.ones((1, niches))  # With no sample, the bar is 1.
+        self._fresh: list[Floats] = []
+        self._fresh_count = 0
+
+    def add(self, taste: Floats) -> None:
+        self._fresh.append(taste)
+        self._fresh_count += len(taste)
+
+    def bars(self, share: float) -> Floats:
+        """Return falling tastes, shaped (niches, BARS). `share` of requests reach the last."""
+        # Sorting the sample again for only a few new requests would slow frequent refreshes.
+        if self._fresh_count > len(self._sample) / 4:
+            fresh = np.vstack(self._fresh)[:: -(-self._fresh_count // _SAMPLE)]
+            self._sample = np.vstack([self._sample, fresh])[-_SAMPLE:]
+            self._keenest_first = np.sort(self._sample, axis=0)[::-1]
+            self._fresh, self._fresh_count = [], 0
+        shares = share * np.arange(1, BARS + 1) / BARS
+        bars = self._keenest_first[(shares * (len(self._keenest_first) - 1)).astype(np.int64)]
+        bars[shares >= 1] = 0
+        return np.ascontiguousarray(bars.T)
+
+
+def _is_valid(queue: object, items: Items) -> bool:
+    """Return whether it is a queue of live ids, all different, with goals of the right shape."""
+    if not isinstance(queue, Queue) or np.ndim(queue.id) != 1:
+        return False
+    rows = items.id.searchsorted(ids := np.array(queue.id, np.int64))
     live = np.array_equal(items.id.take(rows, mode="clip"), ids)
-    return live and bool(np.bincount(rows).max(initial=0) <= 1)
+    distinct = bool(np.bincount(rows).max(initial=0) <= 1)
+    return live and distinct and np.shape(queue.goal) in ((), ids.shape)

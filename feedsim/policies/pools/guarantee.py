@@ -9,7 +9,7 @@ from feedsim.policies.pools.pool import Pool, PoolSettings, Queue
 from feedsim.settings import setting
 
 _PACE = 0.75
-"""Delivery aims to end this far into the time allowed, to leave slack for quiet hours."""
+"""The share of the time allowed by which delivery aims to end, leaving slack for quiet hours."""
 
 
 class Guarantee(Pool):

@@ -1,4 +1,4 @@
-"""The pool's contract: say which items are owed impressions, and in what order."""
+"""The base class of pools, which say which items are owed impressions and in what order."""
 
 import math
 from typing import Annotated, Literal, NamedTuple
@@ -17,16 +17,18 @@ from feedsim.settings import Settings, setting
 
 AUDIENCE_SHARE = 0.25
 _MOST_BUDGETS = 4.0
-"""A budget that follows quality stays within this factor of the usual one."""
+"""The factor by which a budget that follows quality can differ from the usual one."""
 
 
 class Queue(NamedTuple):
+    """The items that a pool wants shown until the next refresh."""
+
     id: Ints
-    """Items in the order in which they are served."""
+    """The items' ids, in the order in which they are served."""
     goal: Ints | int
-    """An item gets no pool slot once it has this many impressions, from any source."""
+    """The impressions, from any source, at which an item stops getting pool slots."""
     even: bool = False
-    """Serve those with the fewest impressions first; the order then only breaks ties."""
+    """Whether the items with the fewest impressions come first. The order then only breaks ties."""
 
 
 class PoolSettings(Settings):
@@ -59,13 +61,14 @@ class PoolSettings(Settings):
     )
 
     def places(self, slots: int) -> Ints:
-        """The positions to fill, from 0."""
+        """Return the positions to fill, counted from 0."""
         if self.positions is not None:
             return np.array(self.positions, np.int64) - 1
         most = self.most_slots(slots)
         return np.array([int((turn + 0.5) * slots / most) for turn in range(most)], np.int64)
 
     def most_slots(self, slots: int) -> int:
+        """Return the most slots that the pool takes in any one slate."""
         return math.ceil(round(self.share * slots, 9))
 
 
@@ -83,7 +86,7 @@ class BudgetSettings(PoolSettings):
         return usual * _MOST_BUDGETS if self.quality_power else usual
 
     def budgets(self, usual: int, items: Items, rows: Ints) -> Ints:
-        """Return the impressions for these of the items, if an average one gets `usual`."""
+        """Return the impressions for the items at `rows`, if an average item gets `usual`."""
         if not self.quality_power:
             return np.full(len(rows), usual)
         factors = _quality(items.as_new())[rows] ** self.quality_power
@@ -101,7 +104,7 @@ def _quality(items: Items) -> Floats:
 
 
 class Pool(Part):
-    """Subclass it, and write `queue`. Shares, positions, budgets and their pace are kept for you.
+    """The base class of pools. Write `queue`; shares, positions, budgets and pace are kept for you.
 
     Write `score` too, to choose among the queue's items for each request.
     """
@@ -110,7 +113,10 @@ class Pool(Part):
         pass
 
     def queue(self, items: Items, served: Ints, dealt: Ints) -> Queue:
-        """Called once a refresh, with each item's impressions so far, and those from the pool."""
+        """Return the items to show until the next refresh, with their goals.
+
+        `served` holds each item's impressions so far, and `dealt` those that came from the pool.
+        """
         raise PluginError(f"{type(self).__name__} has no queue(self, items, served, dealt) method.")
 
     def score(self, requests: Requests, items: Items) -> ArrayLike:
@@ -121,6 +127,7 @@ class Pool(Part):
         return np.zeros(len(items))
 
     def sees_requests(self) -> bool:
+        """Return whether the pool has a `score` of its own."""
         return type(self).score is not Pool.score
 
     @classmethod

@@ -14,17 +14,20 @@ from feedsim.errors import PluginError
 from feedsim.feed.items import Feedback, Items
 from feedsim.feed.layout import Layout
 from feedsim.plugins.choice import Choice, OneOf
-from feedsim.policies.guards import Blame
-from feedsim.policies.part import Part, needs
+from feedsim.policies.part import Blame, Part, needs
 from feedsim.policies.pools.pool import BudgetSettings, Pool, Queue
 from feedsim.settings import Settings as BaseSettings, setting
 
 PROMOTE, WAIT, DROP = 1, 0, -1
+_BAR_STEP = 0.25
+"""How much the default bar rises with each tier, as a multiple of the typical rate."""
+_HELPINGS = 3
+_GATE = Blame("gate")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Items that have had a tier's impressions. The arrays have one entry for each."""
+    """The counts of items that have had a tier's impressions, with an entry for each item."""
 
     successes: Floats
     """Clicks, or finishes in a tier that is gated on finish rate."""
@@ -33,13 +36,14 @@ class Evidence:
     smoothed: Floats
     """The posterior mean rate."""
     bar: float
+    """The rate that the tier asks for."""
 
     @property
     def rate(self) -> Floats:
         return np.minimum(self.successes / np.maximum(self.trials, 1e-9), 1)
 
     def wilson(self, z: float) -> tuple[Floats, Floats]:
-        """Wilson's score interval for the rate."""
+        """Return the low and high ends of Wilson's score interval, at `z` standard errors."""
         trials, rate = np.maximum(self.trials, 1e-9), self.rate
         centre = rate * trials + z**2 / 2
         reach = z * np.sqrt(rate * (1 - rate) * trials + z**2 / 4)
@@ -47,10 +51,10 @@ class Evidence:
 
 
 class Gate(Part):
-    """Subclass it, and write `judge`."""
+    """The base class of gates, which judge items at the end of a tier. Write `judge`."""
 
     def judge(self, evidence: Evidence) -> Ints:
-        """PROMOTE, DROP or WAIT for each item. One that waits gets the tier's impressions again."""
+        """Return PROMOTE, DROP or WAIT for each item. WAIT repeats the tier's impressions."""
         raise PluginError(f"{type(self).__name__} has no judge(self, evidence) method.")
 
 
@@ -93,31 +97,31 @@ class ThreeWay(Gate):
         return np.where(low >= evidence.bar, PROMOTE, np.where(high < evidence.bar, DROP, WAIT))
 
 
-_BAR_STEP = 0.25
-_HELPINGS = 3
-_GATE = Blame("gate")
-
-
 class Standing(enum.IntEnum):
+    """Where an item stands in a tiered pool."""
+
     UNSEEN = 0
     BYPASSED = 1
-    """It was already past the first tier when the pool first saw it."""
+    """The item was already past the first tier when the pool first saw it."""
     TESTING = 2
     ELIMINATED = 3
     GRADUATED = 4
 
 
 class TierProgress(GrowingColumns):
+    """Each item's way through the tiers, by id."""
+
     def __init__(self) -> None:
         super().__init__()
         self.standing = self.column("standing", np.int8)
         self.tier = self.column("tier", np.int64)
-        """The gates that the item has passed."""
+        """The number of gates that the item has passed."""
         self.size = self.column("size", np.int64)
-        """The impressions of its present tier. They differ by item if budgets follow quality."""
+        """The impressions of the item's present tier. They differ if budgets follow quality."""
         self.goal = self.column("goal", np.int64)
+        """The impressions at which the item is next judged."""
         self.judged_at = self.column("judged_at", np.int64)
-        """Its impressions at its latest verdict."""
+        """The item's impressions at its latest verdict."""
         self.first_verdict_day = self.column("first_verdict_day", float, math.nan)
 
 
@@ -203,26 +207,27 @@ class TieredPool(Pool):
 
         # Started items come first, the nearest to a verdict foremost. Spreading an overloaded
         # pool over all items would bring none of them to a verdict.
-        own = ids[rows]
-        started = (dealt[rows] > 0) | (progress.tier[own] > 0)
-        started |= progress.goal[own] > progress.size[own]
-        to_go = np.where(started, progress.goal[own] - served[rows], np.inf)
+        testing = ids[rows]
+        started = (dealt[rows] > 0) | (progress.tier[testing] > 0)
+        started |= progress.goal[testing] > progress.size[testing]
+        to_go = np.where(started, progress.goal[testing] - served[rows], np.inf)
         rows = rows[np.lexsort((-items.predicted[rows], to_go))]
         return Queue(ids[rows], progress.goal[ids[rows]])
 
     def _enter(self, items: Items, rows: Ints, tier: int) -> None:
+        """Give the items at `rows` the tier's budget."""
         sizes = self.settings.budgets(self.settings.tiers[tier], items, rows)
         self.progress.goal[items.id[rows]] = self.progress.size[items.id[rows]] = sizes
 
     def _judge(self, items: Items, rows: Ints, tier: int) -> None:
+        """Promote, drop or retry the items at `rows`, which have had this tier's impressions."""
         progress, tiers, ids = self.progress, self.settings.tiers, items.id[rows]
         evidence = self._evidence(items.as_new(), rows, tier)
         verdict = _GATE.call(self._verdict, evidence, len(ids))
         helpings = items.impressions[rows] // progress.size[ids]
         by_mean = np.where(evidence.smoothed >= evidence.bar, PROMOTE, DROP)
-        verdict = np.where(
-            (verdict == WAIT) & (helpings >= self.settings.helpings), by_mean, verdict
-        )
+        out_of_helpings = (verdict == WAIT) & (helpings >= self.settings.helpings)
+        verdict = np.where(out_of_helpings, by_mean, verdict)
 
         progress.goal[ids] = (helpings + 1) * progress.size[ids]
         progress.judged_at[ids[verdict != WAIT]] = items.impressions[rows[verdict != WAIT]]
@@ -237,6 +242,7 @@ class TieredPool(Pool):
             progress.first_verdict_day[ids[verdict != WAIT]] = items.now_days
 
     def _verdict(self, evidence: Evidence, count: int) -> Ints:
+        """Return the gate's verdicts, after checking that there is a valid one for each item."""
         self._gate.settings = self.settings.gate.settings
         verdict = np.asarray(self._gate.judge(evidence))
         if (
@@ -244,7 +250,7 @@ class TieredPool(Pool):
             or verdict.dtype == bool
             or not ((verdict == PROMOTE) | (verdict == WAIT) | (verdict == DROP)).all()
         ):
-            odd = [each for each in verdict.flat if each not in (PROMOTE, WAIT, DROP)]
+            odd = [value for value in verdict.flat if value not in (PROMOTE, WAIT, DROP)]
             raise PluginError(
                 f"{type(self._gate).__name__}.judge must give each item PROMOTE, WAIT or DROP."
                 + (f" It gave {odd[0]}." if odd else "")
@@ -258,13 +264,14 @@ class TieredPool(Pool):
         successes, trials = (
             (items.clicks, items.trials) if on_ctr else (items.finishes, items.followed_clicks)
         )
-        # Until a prior can be fitted, the typical rate is the mean of the items' own.
+        # Until a prior can be fitted, the typical rate is the mean of the items' raw rates.
         tried = trials > 0
-        own = float(np.mean(successes[tried] / trials[tried])) if tried.any() else 0.5
-        typical, strength = items.typical(signal) or (own, 2.0)
+        raw_mean = float(np.mean(successes[tried] / trials[tried])) if tried.any() else 0.5
+        typical, strength = items.typical(signal) or (raw_mean, 2.0)
         smoothed = (successes + typical * strength) / (trials + strength)
         if on_ctr and np.any(items.prior()[0]):
             smoothed = items.mean
         bar = settings.bars[tier] if settings.bars else 1 + _BAR_STEP * tier
-        bar *= typical if settings.relative else 1
+        if settings.relative:
+            bar *= typical
         return Evidence(successes[rows], trials[rows], smoothed[rows], bar)

@@ -20,7 +20,7 @@ from feedsim.settings import Settings, setting
 
 
 class Regressions(GrowingColumns):
-    """For each item, A = ridge·I + Σ x xᵀ and b = Σ click·x.
+    """A ridge regression for each item id, with A = ridge·I + Σ x xᵀ and b = Σ click·x.
 
     A symmetric matrix is kept as its upper triangle. With `pairs(x)` for the products xᵢxⱼ, the
     variance xᵀA⁻¹x of all requests and items is one matrix product.
@@ -37,18 +37,18 @@ class Regressions(GrowingColumns):
 
     @staticmethod
     def bytes_needed(width: int, load: PeakLoad) -> float:
-        """For each pair of inputs: A, copies of its inverse, and the requests' products."""
+        """Estimate the memory of A, the copies of its inverse, and the requests' products."""
         return width * (width + 1) / 2 * (20 * load.items + 24 * load.feedback)
 
     def fade(self, ids: Ints, kept: float) -> None:
-        """Keep only this share of what these items' rows have shown."""
+        """Multiply these items' evidence by `kept`, and solve their regressions again."""
         self.grow(int(ids.max(initial=-1)) + 1)
         self.a[ids] = self._prior + kept * (self.a[ids] - self._prior)
         self.b[ids] *= kept
         solve(np.array(ids), self.a, self.b, self.weights, self.inverse)
 
     def update(self, x: Floats, request: Ints, item: Ints, trials: Floats, clicks: Floats) -> None:
-        """`x` has a row for each request, and the rest an entry for each impression."""
+        """Add impressions and solve again. `request` holds each impression's row of `x`."""
         ids = np.flatnonzero(np.bincount(item))
         self.grow(int(ids[-1]) + 1)
         add_rows(self.a, item, trials.astype(float, copy=False), pairs(x), request)
@@ -66,13 +66,15 @@ class LinearSettings(Settings):
 
 
 def _inputs(settings: LinearSettings, layout: Layout) -> tuple[int, tuple[int, ...], int]:
-    """The topics and the sizes of the profile's traits that are read, and the width in all."""
+    """Return the number of topics that are read, the sizes of the traits, and the width of x."""
     topics = layout.topics if settings.context in ("all", "history") and layout.topics > 1 else 0
     sizes = layout.profile_sizes if settings.context in ("all", "profile") else ()
     return topics, sizes, 1 + topics + sum(size - 1 for size in sizes)
 
 
 class _Linear(Ranker):
+    """The regressions and the inputs that both linear rankers share."""
+
     settings: LinearSettings
     default_prior = None
     takes_taste = False
@@ -96,16 +98,17 @@ class _Linear(Ranker):
         self._scratch = np.empty(0, np.float32)
 
     def _features(self, requests: Requests) -> Floats:
-        known, x = requests.context, np.ones((len(requests), len(self._typical_user)))
+        """Return x, shaped (requests, width): 1, log topic affinities, and profile flags."""
+        context, x = requests.context, np.ones((len(requests), len(self._typical_user)))
         if self._topics:
-            x[:, 1 : 1 + self._topics] = np.log(known.affinity())
+            x[:, 1 : 1 + self._topics] = np.log(context.affinity())
         if len(self._traits):
-            x[:, 1 + self._topics :] = known.profile.take(self._traits, axis=1) == self._values
+            x[:, 1 + self._topics :] = context.profile.take(self._traits, axis=1) == self._values
         return x
 
     def learn(self, feedback: Feedback, items: Items) -> None:
         x = self._features(feedback.requests)
-        # The models are of the items when new, as the platform's counts are.
+        # Like the platform's counts, the models describe the items as they were when new.
         trials, clicks = items.exposure_of(feedback), feedback.click.astype(float)
         if items.fades:
             self._model.fade(items.id, float(items.kept_since(self._learned_day)))
@@ -119,7 +122,7 @@ class _Linear(Ranker):
         return np.asarray(np.clip(self._typical_user @ self._columns(items)[0], 0, 1))
 
     def _columns(self, items: Items) -> tuple[Floats, Floats]:
-        """Each item's weights and A⁻¹, scaled to its age today."""
+        """Return the weights and A⁻¹, with a column for each item, scaled to its age today."""
 
         def aged() -> tuple[Floats, Floats]:
             model, ageing = self._model, items.ageing.astype(np.float32)
@@ -129,7 +132,7 @@ class _Linear(Ranker):
         return items.keep(self, aged)
 
     def _predict(self, requests: Requests, items: Items, scale: float) -> tuple[Floats, Floats]:
-        """The predicted CTR of each request and item, and its variance times `scale` squared."""
+        """Return predicted CTRs and their variances × scale², both shaped (requests, items)."""
         x = self._features(requests).astype(np.float32)
         weights, inverse = self._columns(items)
         # Fresh memory for each batch would cost a quarter as much again, in page faults.

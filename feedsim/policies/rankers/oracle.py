@@ -11,6 +11,7 @@ from feedsim.kernels.top_k import Ranking
 from feedsim.policies.ranker import Ranker
 
 Truth = Callable[[Requests, Ints, int, Floats | None], Ranking]
+"""A function from requests, ids, a count and a tilt to the truly best items for each request."""
 
 
 class Oracle(Ranker):
@@ -21,7 +22,7 @@ class Oracle(Ranker):
     learns = False
     takes_taste = False
     truth: Truth
-    """Handed over by the engine."""
+    """The world's own ranking, which the engine hands over."""
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
         return self.truth(requests, items.id, count, items.tilt)

@@ -22,9 +22,9 @@ from feedsim.policies.ranker import Ranker
 from feedsim.randomness import rekey
 
 _FEWEST_REQUESTS, _FEWEST_ITEMS = 8, 25
-"""For fewer, drawing every item is cheaper than preparing not to."""
+"""The sizes under which drawing every item is cheaper than preparing to skip draws."""
 _LADDER = np.append(0.5, 3 * 2.6 ** np.arange(12))
-"""A personal ranker's cut-offs are those that about so many items of each niche beat."""
+"""Roughly how many items of each niche beat each of a personal ranker's cut-offs."""
 
 
 class Thompson(Ranker):
@@ -53,13 +53,13 @@ class Thompson(Ranker):
 
 
 def draws_every_item(requests: int, count: int, items: int) -> bool:
-    return requests < _FEWEST_REQUESTS or items < max(
-        3 * _draws_wanted(count, items), _FEWEST_ITEMS
-    )
+    """Return whether a batch is too small for skipping draws to pay. `count` is the places."""
+    too_few = requests < _FEWEST_REQUESTS or items < _FEWEST_ITEMS
+    return too_few or items < 3 * _draws_wanted(count, items)
 
 
 def _draws_wanted(count: int, items: int) -> int:
-    """Enough draws above the cut-off that falling short, which costs a draw per item, is rare."""
+    """Return how many draws should beat the cut-off, so that a slate rarely falls short."""
     margin = math.log(items + 1) / 2.5
     return math.ceil(count + margin * math.sqrt(count) + margin**2 / 2)
 
@@ -90,7 +90,7 @@ def _posteriors(items: Items, order: Ints) -> Posteriors:
 
 
 def _cutoffs(requests: Requests, items: Posteriors, beaten_by: Ints) -> Floats:
-    """Read off a few pilot draws the scores that so many items beat."""
+    """Return the scores that about `beaten_by` items beat, estimated from a few pilot draws."""
     pilots = min(max(len(requests) // 300, 1), 3)
     keys = rekey(requests.key[:pilots], 1_000)
     draws = np.sort(draw_each(items.a, items.b, keys) * items.weight, axis=None)

@@ -12,7 +12,7 @@ from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.errors import PluginError
 from feedsim.metrics.recorder import Values
-from feedsim.policies.guards import check_slates
+from feedsim.policies.part import check_slates
 from feedsim.policies.pools.tiered import TieredPool
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.scenario import Scenario
