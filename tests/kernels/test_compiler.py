@@ -34,7 +34,7 @@ def package(tmp_path, monkeypatch):
     """A copy of the compiler under another name, with two small kernels of its own."""
     package = tmp_path / "copied"
     (package / "kernels").mkdir(parents=True)
-    names = "arrays.py", "kernels/__init__.py", "kernels/compiler.py", "kernels/compiler.py"
+    names = "arrays.py", "kernels/__init__.py", "kernels/compiler.py"
     sources = {name: (PACKAGE / name).read_text() for name in names}
     sources |= {"__init__.py": "", "kernels/helper.py": HELPER, "kernels/caller.py": CALLER}
     for name, text in sources.items():

@@ -1,3 +1,5 @@
+"""The ladder that serves new users."""
+
 import numpy as np
 import polars as pl
 from worlds import logged, small

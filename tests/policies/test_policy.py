@@ -9,7 +9,7 @@ import feedsim
 from feedsim.arrays import EMPTY
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Source
-from feedsim.policies.policy import check_slates
+from feedsim.policies.part import check_slates
 
 one_of = st.sampled_from
 

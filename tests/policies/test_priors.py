@@ -1,33 +1,12 @@
-"""The fitted prior, and the traps in fitting it."""
+"""The fitted prior and the learned ones, inside a run."""
 
 import numpy as np
 import pytest
 from worlds import simulate, small
 
 import feedsim
-from feedsim.feed.beta_binomial import fit_rates
 
-
-def test_the_fit_recovers_the_beta_behind_noisy_counts():
-    fits = []
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        trials = rng.integers(1, 300, 2_000).astype(float)
-        clicks = rng.binomial(trials.astype(int), rng.beta(2, 38, 2_000)).astype(float)
-        model = fit_rates(clicks, trials, np.empty((2_000, 0)))
-        fits.append([model.mean, model.strength])
-    error = np.std(fits, axis=0, ddof=1) / np.sqrt(12)
-    assert (abs(np.mean(fits, axis=0) - [0.05, 40]) < 4 * error).all()
-
-
-def test_identical_items_do_not_send_the_strength_to_infinity():
-    model = fit_rates(np.full(100, 50.0), np.full(100, 1_000.0), np.empty((100, 0)))
-    assert model.strength == pytest.approx(10 / 0.05, rel=0.01)
-
-
-def test_items_without_a_click_still_give_a_usable_prior():
-    model = fit_rates(np.zeros(40), np.ones(40), np.empty((40, 0)))
-    assert 0.001 < model.mean < 0.1
+KNOWN = {"days": 2, "items.initial": 1_500, "items.initial_impressions": 300, "items.per_day": 300}
 
 
 def test_the_prior_stays_flat_until_thirty_items_have_counts():
@@ -61,3 +40,35 @@ def test_a_prior_is_fitted_even_when_every_item_is_old(half_life):
     values = {"items.per_day": 0, "items.initial_age_days": 30, "items.half_life_days": half_life}
     a, b = simulate(small(values, only={"kind": "thompson"})).policies["only"].items.prior()
     assert a / (a + b) == pytest.approx(0.08, abs=4 * 0.08 / np.sqrt(120))
+
+
+@pytest.fixture(scope="module")
+def predictions():
+    """What each prior predicts for items that the feed has never shown, and their true CTRs."""
+    world = KNOWN | {"users.initial": 5, "content": {}, "creators": {}, "search": {}}
+    found = {}
+    for prior in "content", "creator", "search", "combined":
+        run = simulate(small(world, p={"kind": "greedy", "prior": prior}))
+        items = run.policies["p"].items
+        unseen = items[items.impressions == 0]
+        found[prior] = unseen, run.world.items.ctr[unseen.id]
+    return found
+
+
+@pytest.mark.parametrize("prior", ["content", "creator", "search", "combined"])
+def test_a_learned_prior_is_calibrated_and_worth_20_impressions(predictions, prior):
+    items, true = predictions[prior]
+    assert items.alpha + items.beta == pytest.approx(20)
+    high = items.predicted > np.median(items.predicted)
+    assert true[high].mean() > 1.3 * true[~high].mean()
+    for half in high, ~high:
+        errors = (items.predicted - true)[half]
+        assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
+
+
+def test_the_combined_prior_predicts_best(predictions):
+    errors = {
+        prior: np.mean((items.predicted - true) ** 2)
+        for prior, (items, true) in predictions.items()
+    }
+    assert min(errors, key=errors.get) == "combined"

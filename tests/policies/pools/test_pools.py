@@ -139,3 +139,17 @@ def test_a_share_that_rises_between_two_refreshes_has_its_places_at_once():
     pooled = log.filter(source="pool")
     assert set(pooled["position"]) == {2, 4}
     assert len(pooled) == 0.4 * (log["time_days"] >= 1).sum()
+
+
+def test_a_gate_on_finish_rate_keeps_what_is_finished_rather_than_what_is_clicked():
+    def promoted_over_eliminated(signal):
+        pool = {"kind": "tiered", "share": 1, "tiers": [100], "signals": [signal], "gate": "raw"}
+        world = {"users.initial": 800, "signals": {"quality_correlation": 0}}
+        run = simulate(small(world, p={"kind": "random", "pool": pool}))
+        items = pl.DataFrame(run.record().items)
+        good, poor = (items.filter(standing=fate) for fate in ("graduated", "eliminated"))
+        return {key: good[key].mean() / poor[key].mean() for key in ("true_ctr", "length_seconds")}
+
+    on_ctr, on_finish = promoted_over_eliminated("ctr"), promoted_over_eliminated("finish")
+    assert on_ctr["true_ctr"] > 2 > on_finish["true_ctr"]
+    assert on_finish["length_seconds"] < 0.7 < on_ctr["length_seconds"]
