@@ -97,7 +97,12 @@ def arrays(estimates: Iterable[Interval]) -> Floats:
 
 
 def possible(values: Values, unit: str) -> Floats:
-    """Cut the intervals of a level at 0, and of a share at 1 too, since t intervals can overrun."""
+    """Cut the intervals of a level at 0, and of a share at 1 too, since t intervals can overrun.
+
+    A user's own metric can be negative, and then its intervals are left whole.
+    """
+    if (values[0] < 0).any():
+        return np.asarray(values)
     return np.vstack([values[0], np.clip(values[1:], 0, 1 if unit == "share" else np.inf)])
 
 
@@ -172,7 +177,9 @@ def fit_scale(axes: Axes, series: Iterable[Values], unit: str) -> None:
     room = min(reach, most - least) + 0.08 * (most - least)
     # Start from zero, unless that would press the lines into a sliver.
     bottom = max(least - room, 0) if 0.6 * most < least < most else 0
-    top = (most + room if room else 1.1 * most) or 1
+    if least < 0:
+        bottom = least - room if room else 1.1 * least
+    top = (most + room if room else max(1.1 * most, 0)) or 1
     top = min(top, 1) if unit == "share" else top
     axes.set_ylim(bottom - 0.02 * (top - bottom), top + 0.02 * (top - bottom))
     label_ticks(axes.yaxis, unit)
