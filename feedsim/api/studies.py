@@ -9,7 +9,6 @@ from feedsim.runner.saved import resumable
 from feedsim.studies.check.timing import run_jobs, seconds_needed
 from feedsim.studies.decision import Contest, Decision, decide
 from feedsim.studies.goal import Goal
-from feedsim.studies.offline.result import LogEstimates
-from feedsim.studies.offline.shadow import Shadow
+from feedsim.studies.offline.shadow import LogEstimates, Shadow
 from feedsim.studies.study import Study
 from feedsim.studies.verdict import in_words

@@ -84,7 +84,7 @@ def sweep(
 ) -> None:
     """Run a grid of settings: see where the winner changes, and find the best."""
     from feedsim.scenario.keys import parse_assignment
-    from feedsim.studies.sweep.request import with_request
+    from feedsim.studies.sweep.grid import with_request
     from feedsim.studies.sweep.study import SweepStudy
 
     loaded = with_request(options.load(scenario), vary or [], choose or [])
@@ -190,39 +190,12 @@ def trace(
 
 def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False) -> None:
     """Validate a scenario, check that its policies keep the contract, and time it."""
-    from feedsim.report.terminal import progress_bar
-    from feedsim.runner.cores import worker_bytes
-    from feedsim.runner.task import worker_conditions
-    from feedsim.studies.check.contract import CHECKS, check_policy
-    from feedsim.studies.check.report import report
-    from feedsim.studies.check.timing import run_jobs, seconds_needed
-    from feedsim.studies.goal import Goal
-    from feedsim.studies.sweep.study import SweepStudy
+    from feedsim.studies.check.study import check_scenario
 
-    loaded, outcomes = load_scenario(scenario, assignments), {}
-    Goal.of(loaded).checked([loaded])
-    if loaded.sweep and loaded.sweep.vary:
-        SweepStudy(loaded)  # This refuses a bad grid.
-    with progress_bar("Checking") as on_progress, worker_conditions():
-        for name in loaded.policies:
-            outcomes[name] = check_policy(loaded, name)
-            on_progress(len(outcomes) / len(loaded.policies))
-    failures = [
-        f"{name} failed the check {outcome.failed}.\n"
-        f"Expected: {CHECKS[outcome.failed].__doc__}\n{outcome.cause}"
-        for name, outcome in outcomes.items()
-        if outcome.failed
-    ]
-    cost: dict[str, Any] = {}
-    if not failures:
-        with progress_bar("Timing"), worker_conditions():
-            seconds = seconds_needed(loaded)
-        cost = {"cpu_seconds": seconds, "jobs": run_jobs(loaded), "bytes": worker_bytes(loaded)}
-    policies = {name: outcome._asdict() for name, outcome in outcomes.items()}
-    data = {"ok": not failures, "checks": list(CHECKS), "policies": policies} | cost
-    tell(report(scenario, outcomes, cost), data, as_json)
-    if failures:
-        raise PluginError("\n\n".join(failures))
+    result = check_scenario(load_scenario(scenario, assignments))
+    tell(result.report(scenario), result.as_json(), as_json)
+    if result.failures:
+        raise PluginError("\n\n".join(result.failures))
 
 
 def report(

@@ -14,7 +14,7 @@ from worlds import EVERY_MECHANISM, BestByTrial, logged, simulate
 import feedsim
 from feedsim.data.matrix import reading as reader, settings as loader
 from feedsim.registry import KINDS
-from feedsim.studies.abtest.split import Split
+from feedsim.studies.abtest.designs import Split
 
 USERS, ITEMS = 30, 80
 CELLS = np.random.default_rng(0).random((USERS, ITEMS)).round(3) ** 4

@@ -22,7 +22,7 @@ from feedsim.runner.execute import Execution
 from feedsim.runner.task import Task
 from feedsim.studies.abtest.study import AbTest
 from feedsim.studies.compare.study import Comparison
-from feedsim.studies.sweep.request import with_request
+from feedsim.studies.sweep.grid import with_request
 from feedsim.studies.sweep.study import run_sweep
 
 distributed = pytest.importorskip("distributed")

@@ -1,1 +1,1 @@
-"""What each design of an A/B test would report, beside the true effect of a launch."""
+"""`feedsim abtest`: what each design of an A/B test would report, beside the true effect."""

@@ -19,20 +19,22 @@ DESIGNS = tuple(LABELS)
 
 
 class Measure(NamedTuple):
+    """How a metric is named and explained in the report."""
+
     label: str
     meaning: str
     unit: str
 
 
 class Effect(Series):
-    """Treatment minus control. Both are totals for the whole feed."""
+    """The treatment less the control, seed by seed, with both scaled to the whole feed."""
 
     control: Series
     treatment: Series
 
 
 class Reading(TypedDict):
-    """What a design says of one metric. If it can say nothing, `why_not` has the reason."""
+    """A design's estimate of one metric and its bias, or else in `why_not` why it has none."""
 
     estimate: Effect | None
     bias: Series | None
@@ -44,23 +46,13 @@ def effect(control: PerSeed, treatment: PerSeed) -> Effect:
     return Effect(**gaps, control=series(control), treatment=series(treatment))
 
 
-def _arms(launch: Effect) -> tuple[Series, Series]:
-    """Return the control and the treatment. Release 0.2.0 saved only their gaps seed by seed."""
-    control, treatment, gaps = launch["control"], launch["treatment"], launch["values"]
-    if "values" not in control:
-        level = control["mean"]
-        control = control | {"values": [level] * len(gaps)}
-        treatment = treatment | {"values": [None if g is None else g + level for g in gaps]}
-    return control, treatment
-
-
 def reading(estimate: Effect, truth: Effect) -> Reading:
     bias = series(differences(estimate["values"], truth["values"]))
     return Reading(estimate=estimate, bias=bias, why_not=None)
 
 
 class AbResults(Result):
-    """Its scenario's two policies are the control and the treatment."""
+    """The results of an A/B study, whose scenario's policies are the control and the treatment."""
 
     study = "abtest"
     told_by = "feedsim.studies.abtest.report:report"
@@ -72,8 +64,8 @@ class AbResults(Result):
         return truth
 
     def reading(self, design: str, metric: str) -> Reading:
-        found: Reading = self.summary["designs"][design][metric]
-        return found
+        saved: Reading = self.summary["designs"][design][metric]
+        return saved
 
     @cached_property
     def goal(self) -> Goal:
@@ -97,29 +89,29 @@ class AbResults(Result):
         return Measure(metric.label, metric.meaning, metric.unit)
 
     def trusted(self, metric: str) -> dict[str, Series]:
-        """The bias of each design that measures the metric, and whose interval can be trusted."""
+        """Return the bias of each design that measures the metric with a trustworthy interval."""
         names = ["user"] if self.summary["warning"] else DESIGNS
         biases = {name: self.reading(name, metric)["bias"] for name in names}
         return {name: bias for name, bias in biases.items() if bias and bias["mean"] is not None}
 
     def biases(self, metric: str) -> dict[str, int]:
-        """For each design, 1 or -1 if it clearly reads too high or too low, and else 0."""
+        """Return 1 or -1 for each design that clearly reads too high or too low, and else 0."""
         return dict.fromkeys(DESIGNS, 0) | clear_signs(self.trusted(metric), self.scenario.seeds)
 
     def best_design(self) -> str | None:
-        """Of those with no clear bias in the objective, the one whose single tests miss least."""
+        """Return the design with the least squared error, of those with no clear bias."""
+        if self.scenario.seeds == 1:
+            return None
         signs = self.biases(self.goal.metric)
-        misses = {
-            name: sum(miss**2 for miss in bias["values"] if miss is not None)
+        errors = {
+            name: sum(error**2 for error in bias["values"] if error is not None)
             for name, bias in self.trusted(self.goal.metric).items()
             if not signs[name]
         }
-        return (
-            min(misses, key=misses.__getitem__, default=None) if self.scenario.seeds > 1 else None
-        )
+        return min(errors, key=errors.__getitem__, default=None)
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
-        """A row for each metric, design that can measure it, and seed."""
+        """Return estimates.csv, with a row for each metric, design that measures it, and seed."""
         rows = [
             (metric, design, seed, value, true, value - true)
             for metric, truth in self.truth.items()
@@ -132,3 +124,13 @@ class AbResults(Result):
         ]
         columns = ["metric", "design", "seed", "estimate", "truth", "bias"]
         return {"estimates.csv": pl.DataFrame(rows, columns, orient="row")}
+
+
+def _arms(launch: Effect) -> tuple[Series, Series]:
+    """Return the control and the treatment. Release 0.2.0 saved only their gaps seed by seed."""
+    control, treatment, gaps = launch["control"], launch["treatment"], launch["values"]
+    if "values" not in control:
+        level = control["mean"]
+        control = control | {"values": [level] * len(gaps)}
+        treatment = treatment | {"values": [None if g is None else g + level for g in gaps]}
+    return control, treatment

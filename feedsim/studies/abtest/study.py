@@ -1,4 +1,4 @@
-"""Running every design on every seed, and scaling each one's arms up to a launch."""
+"""Run every design on every seed, and scale its arms up to an estimate of a launch."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,14 +20,20 @@ from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.abtest.limits import RATIOS, measured_in, too_concentrated, why_not
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.studies.abtest.task import arms_for, run_worlds
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
 
 Worlds = dict[str, Run]
+"""One seed's runs: the two launches, and one for each design."""
 _LAUNCHES = "control", "treatment"
+_OF_CREATORS = "active_creators", "items_published"
+_SUMS = "clicks", "new_item_impressions", "impressions", "watch_hours", *_OF_CREATORS
+"""Totals over users or creators, which scale up from one arm to the whole feed."""
+_RATIOS = {"ctr": ("clicks", "impressions"), "finish_rate": ("finishes", "clicks")}
+_RATIOS |= {"like_rate": ("likes", "clicks")}
+_FEWEST_CREATORS_IN_AN_ARM = 3
 
 
 class AbTest(Study[AbResults]):
@@ -47,7 +53,8 @@ class AbTest(Study[AbResults]):
         Goal.of(scenario).checked([self.scenario])
         if too_large := list(memory_problems(self.scenario, always_forks=True)):
             raise refuse(scenario.source, too_large)
-        obstacles = {name: why_not(self.scenario, name, "clicks", share) for name in DESIGNS}
+        # A design that cannot even count clicks is not run.
+        obstacles = {d: _why_unmeasured(self.scenario, d, "clicks", share) for d in DESIGNS}
         if all(obstacles.values()):
             reasons = " ".join(dict.fromkeys(filter(None, obstacles.values())))
             raise InputError(f"No design can be run. {reasons} Try a larger world.")
@@ -56,59 +63,58 @@ class AbTest(Study[AbResults]):
     def choices(self) -> dict[str, Any]:
         return {"the treated share": self.share}
 
-    def answer(self, on: Execution) -> AbResults:
+    def answer(self, execution: Execution) -> AbResults:
         scenario, worlds = self.scenario, tuple(self.worlds)
-        function, each = partial(run_worlds, self.share), work(scenario, arms_for(scenario, worlds))
+        function, size = partial(run_worlds, self.share), work(scenario, arms_for(scenario, worlds))
         seeds = execute(
-            [Task(function, scenario, seed, worlds, each) for seed in scenario.seed_list],
-            replace(on, memory=partial(worker_bytes, always_forks=True)),
+            [Task(function, scenario, seed, worlds, size) for seed in scenario.seed_list],
+            replace(execution, memory=partial(worker_bytes, always_forks=True)),
             f"Simulating {len(worlds)} worlds on {counted(scenario.seeds, 'seed')}",
         )
-        logs = _logs(on.log_folder, scenario.seed_list, seeds) if on.log_folder else {}
+        folder = execution.log_folder
+        logs = _logs(folder, scenario.seed_list, seeds) if folder else {}
         results = AbResults.of(scenario, _findings(scenario, seeds, self.share), logs=logs)
         results.summary["decision"] = {**results.decision, "design": results.best_design()}
         return results
 
 
 def _two_policies(scenario: Scenario, control: str, treatment: str) -> Scenario:
-    """The scenario with these two alone, switching on the day that the treatment starts."""
+    """Return the scenario with only these policies, switching on the day the treatment starts."""
     if control == treatment:
         alone = scenario.comparing([control])
         return alone.with_policy(f"{alone.baseline_name[:53]} (copy)", alone, alone.baseline_name)
     pair = scenario.comparing([control, treatment])
     _, second = pair.policies
-    own_day = join_key(["policies", second, "switch_day"])
-    return pair.changed({"switch_day": pair.start_day(second), own_day: None})
+    day_key = join_key(["policies", second, "switch_day"])
+    return pair.changed({"switch_day": pair.start_day(second), day_key: None})
 
 
 def _findings(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> dict[str, Any]:
+    """Return the summary: each metric's true effect, and what each design reads."""
+
     def whole(world: Run, metric: str) -> float | None:
         totals = world["totals"]
         return float(totals[metric].sum()) if metric in totals else world["summary"].get(metric)
 
     def by_arm(world: Run, metric: str) -> list[float | None]:
         totals = world["totals"]
-        if metric in RATIOS:
-            above, below = (totals[name].tolist() for name in RATIOS[metric])
-            return [a / b if b else None for a, b in zip(above, below, strict=True)]
+        if metric in _RATIOS:
+            parts, wholes = (totals[name].tolist() for name in _RATIOS[metric])
+            return [a / b if b else None for a, b in zip(parts, wholes, strict=True)]
         # Dividing by the users who came would hide those whom an arm drove away.
         return list((totals[metric] / [1 - share, share]).tolist())
 
     def launch(metric: str) -> Effect:
-        return effect(*([whole(own[name], metric) for own in seeds] for name in _LAUNCHES))
+        return effect(*([whole(worlds[name], metric) for worlds in seeds] for name in _LAUNCHES))
 
     def test(design: str, metric: str) -> Reading:
-        if reason := why_not(scenario, design, metric, share):
+        if reason := _why_unmeasured(scenario, design, metric, share):
             return Reading(estimate=None, bias=None, why_not=reason)
         arms = zip(*(by_arm(worlds[design], metric) for worlds in seeds), strict=True)
         return reading(effect(*arms), truth[metric])
 
-    truth = {metric: launch(metric) for metric in measured_in(scenario)}
+    truth = {metric: launch(metric) for metric in _metrics_to_report(scenario)}
     control, treatment = scenario.policies
-    creators = min(
-        float(np.mean([worlds[name]["effective_creators"] for worlds in seeds]))
-        for name in _LAUNCHES
-    )
     return {
         "title": scenario.title or scenario.name,
         "control": control,
@@ -118,16 +124,72 @@ def _findings(scenario: Scenario, seeds: Sequence[Worlds], share: float) -> dict
         "from_day": scenario.switch_day,
         "truth": truth,
         "designs": {design: {name: test(design, name) for name in truth} for design in DESIGNS},
-        "warning": too_concentrated(creators, share) if {"creator", "both"} & {*seeds[0]} else None,
+        "warning": _concentration_warning(seeds, share),
     }
 
 
+def _metrics_to_report(scenario: Scenario) -> list[str]:
+    """Return the objective, the usual metrics that apply in this world, and the limits' metrics."""
+    objective, *limited = Goal.of(scenario).metrics
+    usual = ["clicks"]
+    if scenario.takes_new_items:
+        usual += ["new_item_impressions", *(_OF_CREATORS if scenario.creators else ())]
+    return list(dict.fromkeys([objective, *usual, *limited]))
+
+
+def _why_unmeasured(scenario: Scenario, design: str, metric: str, share: float) -> str | None:
+    """Return why the design cannot measure the metric, or None if it can."""
+    if metric in scenario.own_metrics:
+        return "A metric of your own is measured for a whole feed, not for each arm."
+    if metric not in (*_SUMS, *_RATIOS) or (metric in _OF_CREATORS and not scenario.creators):
+        return "It is not a total or a rate that can be counted for each arm."
+    if design == "user" and metric in _OF_CREATORS:
+        return "Every creator is seen by both arms' users, so there are no two groups to compare."
+    asks = {bool(p.newcomers and p.newcomers.picked_topics) for p in scenario.policies.values()}
+    if design == "creator" and len(asks) > 1:
+        return "Only one policy asks for topics at sign-up, and a user is either asked or not."
+    smaller = min(share, 1 - share)
+    for unit, count in _fixed_counts(scenario, design).items():
+        if round(count * smaller, 9) < 1:
+            return f"There are too few {unit} ({count}) to have some in each arm."
+    return None
+
+
+def _concentration_warning(seeds: Sequence[Worlds], share: float) -> str | None:
+    """Return a warning if so few creators matter that estimates are far from normal over seeds."""
+    if not {"creator", "both"} & seeds[0].keys():
+        return None
+    by_launch = [[worlds[name]["effective_creators"] for worlds in seeds] for name in _LAUNCHES]
+    effective_creators = np.mean(by_launch, axis=1).min()
+    if not 0 < effective_creators * min(share, 1 - share) < _FEWEST_CREATORS_IN_AN_ARM:
+        return None
+    return (
+        f"In effect, the impressions go to only about {effective_creators:.0f} of the creators. "
+        "The splits by creator and by both then show mostly which arm drew them, so do not trust "
+        "their intervals."
+    )
+
+
+def _fixed_counts(scenario: Scenario, design: str) -> dict[str, int]:
+    """Return the numbers of users, creators or items that the design splits, if none can join."""
+    counts = {}
+    if design != "creator" and "signups" not in scenario.switched_on():
+        counts["users"] = scenario.users.initial
+    if design != "user":
+        if scenario.creators and not scenario.creators.joining_per_day:
+            counts["creators"] = scenario.creators.initial
+        elif not scenario.takes_new_items:
+            counts["items"] = scenario.items.starting
+    return counts
+
+
 def _logs(folder: Path, seeds: range, done: Sequence[Worlds]) -> dict[str, pl.LazyFrame]:
+    """Return the files that --log adds: the impressions, the items, and who was in which arm."""
     runs = {world: [worlds[world] for worlds in done] for world in done[0]}
     items = [
         labelled(run["log"]["items"], world, seed)
-        for world, own in runs.items()
-        for seed, run in zip(seeds, own, strict=True)
+        for world in runs
+        for seed, run in zip(seeds, runs[world], strict=True)
     ]
     arms = [
         labelled({"id": np.arange(len(treated)), "treated": treated}, unit, seed)

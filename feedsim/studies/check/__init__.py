@@ -1,1 +1,1 @@
-"""Whether a scenario's policies keep the contract, and what a run will cost: `feedsim check`."""
+"""`feedsim check`: whether a scenario's policies keep the contract, and what a run will cost."""

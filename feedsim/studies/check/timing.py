@@ -1,4 +1,4 @@
-"""How long a scenario will take to run."""
+"""Estimate how long a scenario will take to run, from a short pilot of each policy."""
 
 import math
 import statistics
@@ -17,16 +17,16 @@ from feedsim.studies.check.contract import miniature
 
 _PILOT_SECONDS, _LONGEST_PILOT_SECONDS = 0.15, 2.0
 _REQUESTS_A_REFRESH = 500
-"""A refresh and its rounds cost about as much as serving this many."""
+"""One refresh and its rounds take about as long as serving this many requests."""
 
 
 def run_jobs(scenario: Scenario) -> int:
-    """The processes that `feedsim run` keeps busy by default."""
+    """Return the number of processes that `feedsim run` keeps busy by default."""
     return min(default_jobs(worker_bytes(scenario)), scenario.seeds * len(families(scenario)))
 
 
 def seconds_needed(scenario: Scenario) -> float:
-    """Roughly the CPU seconds of all its runs, from a moment of each policy in the real world."""
+    """Return roughly the CPU seconds that all the scenario's runs will take."""
     cold, measured, paces = scenario.changed({"warm_up": None}), dict[str, _Pace](), {}
     for name, policy in scenario.policies.items():
         if (settings := repr(policy.apart_from_start())) not in measured:
@@ -38,14 +38,13 @@ def seconds_needed(scenario: Scenario) -> float:
         shared = _requests(scenario, scenario.first_day, max(starts.values()))
         seconds += paces[scenario.baseline_name].per_request * shared
         for name, day in starts.items():
-            seconds += paces[name].to_start + paces[name].per_request * _requests(
-                scenario, day, end
-            )
+            to_start, per_request = paces[name]
+            seconds += to_start + per_request * _requests(scenario, day, end)
     return seconds * scenario.seeds
 
 
 def _requests(scenario: Scenario, start: float, end: float) -> float:
-    """The work of those days, as a number of requests."""
+    """Return the work between two days, counted in requests, with the refreshes included."""
     middle = (start + end) / 2 - scenario.first_day
     requests = requests_per_day(scenario, middle) * (end - start)
     requests = min(requests, scenario.requests or math.inf) if start >= 0 else requests
@@ -54,7 +53,7 @@ def _requests(scenario: Scenario, start: float, end: float) -> float:
 
 
 class _Pace(NamedTuple):
-    """In CPU seconds."""
+    """The CPU seconds that a policy takes to start, and to serve one request."""
 
     to_start: float
     per_request: float
@@ -79,6 +78,7 @@ class _Clock:
 
 
 def _pace(scenario: Scenario, name: str) -> _Pace:
+    """Time a policy's first few days in the full-size world."""
     Simulation(miniature(scenario, name), 0, name).advance()  # Loads and compiles the code.
     clock, started, days = _Clock(), time.process_time(), list[float]()
     run = Simulation(scenario, scenario.seed, name, observers=[clock])

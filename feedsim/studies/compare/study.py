@@ -16,8 +16,7 @@ from feedsim.stamp import digest
 from feedsim.studies.compare.compounding import main_policies
 from feedsim.studies.compare.result import Results, add_control, collect
 from feedsim.studies.goal import Goal
-from feedsim.studies.offline.result import summarise
-from feedsim.studies.offline.task import run_shadowed
+from feedsim.studies.offline.shadow import run_shadowed, summarise
 from feedsim.studies.study import Study
 from feedsim.studies.tasks import run_policies
 

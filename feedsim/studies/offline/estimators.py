@@ -16,13 +16,17 @@ from scipy.special import stdtrit
 from feedsim.arrays import Array, Bools, Floats, Ints
 
 CONCLUSIVE_ERRORS = 5.0
+"""The number of standard errors at which a pattern in a log is taken to be real."""
+# With less than these, a few heavy weights decide the estimate and hide its own variance.
+MIN_EFFECTIVE_CLICKS = 50
+MIN_EFFECTIVE_CLUSTERS = 20
 _MOST_VARIANCE = 0.5
-"""The interval allows for users whose chances of a click have this variance ÷ squared mean."""
+"""The largest variance ÷ squared mean of users' click chances that an interval allows for."""
 
 
 @dataclass(frozen=True)
 class RateEstimate:
-    """A value with its 95% interval. What the data cannot support is None."""
+    """A rate with its 95% interval. Any part that the data cannot support is None."""
 
     mean: float | None
     low: float | None = None
@@ -31,6 +35,8 @@ class RateEstimate:
 
 @dataclass(frozen=True)
 class OfflineEstimates:
+    """A target's estimated CTR, with the diagnostics that say how far to trust it."""
+
     ips: RateEstimate
     snips: RateEstimate
     impressions: int
@@ -38,22 +44,61 @@ class OfflineEstimates:
     effective_sample_size: float
     """How many of the target's own impressions would be as informative: (Σw)² / Σw²."""
     effective_clicks: float
-    """The same, over the clicked impressions."""
+    """The effective sample size of the clicked impressions alone."""
     mean_weight: RateEstimate
-    """Near 1 if the propensities are right and the log covers the target."""
+    """The mean weight is near 1 if the propensities are right and the log covers the target."""
     no_interval: str | None
     """Why the estimates have no intervals, if they have none."""
 
 
 class Reach(NamedTuple):
+    """A correction for users who would scroll further, or less far, under the target."""
+
     factors: Floats
-    """What each impression's weight is multiplied by."""
+    """The factor by which each impression's weight is multiplied."""
     most_excess: float
     """The share by which the estimate may then still be too high."""
 
 
+def offline_estimates(
+    clicks: Array, weights: Floats, clusters: Array | None = None, reach: Reach | None = None
+) -> OfflineEstimates:
+    """Estimate the target's clicks per impression, from one row for each logged impression.
+
+    A row's weight is the chance that the target puts that item in that position at that request,
+    divided by the logged propensity. Rows of weight 0 count too, so pass them all. Rows with the
+    same value in `clusters` (user ids, usually) may depend on each other. Pass `reach` if users
+    stop scrolling.
+    """
+    weights, excess = (weights * reach.factors, reach.most_excess) if reach else (weights, 0.0)
+    earned = weights * clicks
+    if clusters is None:
+        rows, weight_sums, earned_sums = np.ones(len(weights)), weights, earned
+    else:
+        cluster = np.searchsorted(np.unique(clusters), clusters)
+        rows = np.bincount(cluster).astype(np.float64)
+        weight_sums = np.asarray(np.bincount(cluster, weights), np.float64)
+        earned_sums = np.asarray(np.bincount(cluster, earned), np.float64)
+
+    effective_clicks, effective_clusters = effective_size(earned), effective_size(earned_sums)
+    no_interval = _why_no_interval(effective_clicks, effective_clusters)
+    freedom = None if no_interval else effective_clusters - 1
+    weighted_clusters = effective_size(weight_sums)
+    weight_freedom = weighted_clusters - 1 if weighted_clusters >= MIN_EFFECTIVE_CLUSTERS else None
+    return OfflineEstimates(
+        ips=_ratio(earned_sums, rows, freedom, excess),
+        snips=_ratio(earned_sums, weight_sums, freedom, excess),
+        impressions=len(clicks),
+        clicks=int(clicks.sum()),
+        effective_sample_size=effective_size(weights),
+        effective_clicks=effective_clicks,
+        mean_weight=_ratio(weight_sums, rows, weight_freedom),
+        no_interval=no_interval,
+    )
+
+
 def target_reach(position: Ints, is_last: Bools, clicks: Array, weights: Floats) -> Reach | None:
-    """Work out how far down users would scroll under the target. None if clicks end no slates.
+    """Return the correction for scrolling, or None if the log shows no stopping after clicks.
 
     Positions count from 0, and `is_last` marks the lowest logged impression of each slate.
     """
@@ -83,55 +128,13 @@ def target_reach(position: Ints, is_last: Bools, clicks: Array, weights: Floats)
     return Reach(factors[position], _MOST_VARIANCE * max(without_clicks.sum() / reach.sum() - 1, 0))
 
 
-# With less than this, a few heavy weights decide the estimate and hide its own variance.
-MIN_EFFECTIVE_CLICKS = 50
-MIN_EFFECTIVE_CLUSTERS = 20
-
-
-def offline_estimates(
-    clicks: Array, weights: Floats, clusters: Array | None = None, reach: Reach | None = None
-) -> OfflineEstimates:
-    """The target's clicks per impression, from one row for each logged impression.
-
-    A row's weight is the chance that the target puts that item in that position at that request,
-    divided by the logged propensity. Rows of weight 0 count too, so pass them all. Rows with the
-    same value in `clusters` (user ids, usually) may depend on each other. Pass `reach` if users
-    stop scrolling.
-    """
-    weights, excess = (weights * reach.factors, reach.most_excess) if reach else (weights, 0.0)
-    earned = weights * clicks
-    if clusters is None:
-        rows, weight_sums, earned_sums = np.ones(len(weights)), weights, earned
-    else:
-        cluster = np.searchsorted(np.unique(clusters), clusters)
-        rows = np.bincount(cluster).astype(np.float64)
-        weight_sums = np.asarray(np.bincount(cluster, weights), np.float64)
-        earned_sums = np.asarray(np.bincount(cluster, earned), np.float64)
-
-    effective_clicks, effective_clusters = effective_size(earned), effective_size(earned_sums)
-    no_interval = _shortage(effective_clicks, effective_clusters)
-    freedom = None if no_interval else effective_clusters - 1
-    weighted_clusters = effective_size(weight_sums)
-    weight_freedom = weighted_clusters - 1 if weighted_clusters >= MIN_EFFECTIVE_CLUSTERS else None
-    return OfflineEstimates(
-        ips=_ratio(earned_sums, rows, freedom, excess),
-        snips=_ratio(earned_sums, weight_sums, freedom, excess),
-        impressions=len(clicks),
-        clicks=int(clicks.sum()),
-        effective_sample_size=effective_size(weights),
-        effective_clicks=effective_clicks,
-        mean_weight=_ratio(weight_sums, rows, weight_freedom),
-        no_interval=no_interval,
-    )
-
-
 def effective_size(weights: Floats) -> float:
-    """The number of equal weights that would average as precisely as these."""
+    """Return the number of equal weights that would average as precisely as these."""
     squares = float(weights @ weights)
     return float(weights.sum()) ** 2 / squares if squares else 0.0
 
 
-def _shortage(effective_clicks: float, effective_clusters: float) -> str | None:
+def _why_no_interval(effective_clicks: float, effective_clusters: float) -> str | None:
     if round(effective_clicks) < MIN_EFFECTIVE_CLICKS:
         return (
             f"Too few clicks for an interval: the log is too sparse, with {effective_clicks:.0f} "
@@ -148,7 +151,7 @@ def _shortage(effective_clicks: float, effective_clusters: float) -> str | None:
 def _ratio(
     above: Floats, below: Floats, freedom: float | None, excess: float = 0.0
 ) -> RateEstimate:
-    """Σ above / Σ below over independent clusters, with the delta method's interval.
+    """Return Σ above / Σ below over independent clusters, with the delta method's interval.
 
     The interval also covers an estimate that is too high by the share `excess`.
     """

@@ -9,7 +9,7 @@ from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
 from feedsim.results.result import Result
 from feedsim.statistics import NOTHING
 from feedsim.studies.offline import report
-from feedsim.studies.offline.result import METHODS
+from feedsim.studies.offline.shadow import METHODS, WHOLE_LOG_METHODS
 
 _LOOKS = {
     method: Look(colour, "", marker, 6.5, opacity=0.75)
@@ -22,7 +22,8 @@ _STEP = 0.19
 @styled()
 def figure(results: Result) -> Slide:
     """Draw a row for each log: its cost, then each seed's errors in a panel for each target."""
-    sheet = slide(wording.title(results.scenario), report.gist(results))
+    cost, *_ = report.verdict(results)
+    sheet = slide(wording.title(results.scenario), f"{cost} Each mark is one seed.")
     targets, logs = report.targets(results), report.logs(results)
     widths = [2] + [3] * len(targets)
     costs, *panels = sheet.subplots(1, len(widths), sharey=True, width_ratios=widths)
@@ -52,7 +53,7 @@ def figure(results: Result) -> Slide:
         axes.grid(True, "minor", axis="y")
     entries = {}
     for method, look in _LOOKS.items():
-        source = "own log" if method in report.OWN_LOG else "random slice"
+        source = "own log" if method in WHOLE_LOG_METHODS else "random slice"
         entries[f"{report.LABELS[method]} ({source})"] = look._replace(size=9, opacity=1)
     charts.legend(sheet, entries)
     return sheet

@@ -1,19 +1,19 @@
-"""The tables of costs and of estimates, and what they come to in words."""
+"""The offline part of a comparison's report: what random traffic costs, and what it buys."""
 
 from collections.abc import Iterable, Mapping
 
 from feedsim.report.blocks import Row, Table, Text
 from feedsim.report.wording import MISSING, number, per_cent
 from feedsim.results.result import Result
-from feedsim.studies.offline.result import METHODS, Accuracy, LogReport
+from feedsim.studies.offline import shadow
+from feedsim.studies.offline.shadow import METHODS, Accuracy, LogReport, TargetReport
 
 LABELS = {"replay": "Replay", "item_rates": "Item rates", "ips": "IPS", "snips": "SNIPS"}
-OWN_LOG, RANDOM_SLICE = METHODS[:2], METHODS[2:]
 
 
 def logs(results: Result) -> Mapping[str, LogReport]:
-    found: Mapping[str, LogReport] = results.summary["offline"]
-    return found
+    section: Mapping[str, LogReport] = results.summary["offline"]
+    return section
 
 
 def targets(results: Result) -> list[str]:
@@ -47,41 +47,37 @@ def _costs(results: Result) -> Table:
 def _estimates(results: Result) -> Table:
     rows: list[Row] = []
     for target in targets(results):
-        rows += [[]] if rows else []
-        rows.append([Text(target, "strong"), *[""] * (len(METHODS) + 1)])
+        rows += [[], [Text(target, "strong"), *[""] * (len(METHODS) + 1)]]
         for name, log in logs(results).items():
             report = log["targets"][target]
             cells = [_cell(report["estimates"][method]) for method in METHODS]
-            rows.append([f"  {name}", _rate(report["truth"]["mean"]), *cells])
+            rows.append([f"  {name}", number(report["truth"]["mean"], "share"), *cells])
     note = (
         "The truth is the target's CTR on the logged requests. In brackets: how far one log's "
         "estimate is off, as a share of the truth (root mean square over seeds). Replay and item "
         "rates read the whole log; IPS and SNIPS read its random slice."
     )
+    title = "What it buys: each target's CTR, estimated from each log"
     headers = ["Target and log", "Truth", *(LABELS[method] for method in METHODS)]
-    return Table(headers, rows, "What it buys: each target's CTR, estimated from each log", note)
-
-
-def _rate(rate: float | None) -> str:
-    return number(rate, "share")
+    return Table(headers, rows[1:], title, note)
 
 
 def _cell(accuracy: Accuracy) -> str:
     error = accuracy["error"]
-    return _rate(accuracy["mean"]) + ("" if error is None else f" ({error:.0%})")
+    return number(accuracy["mean"], "share") + ("" if error is None else f" ({error:.0%})")
 
 
 def verdict(results: Result) -> list[str]:
-    """The case for the log with the most random traffic, whichever way it comes out."""
-    name, log = _most_random(results)
+    """Return the cost of the log with the most random traffic, and its estimates' errors."""
+    name, log = max(logs(results).items(), key=lambda entry: entry[1]["random_share"] or 0)
     if not log["random_share"]:
         return ["No log has random traffic. Give a policy random_traffic = 0.05 to try IPS."]
     sentences = [
-        f"For {target}, estimates from the whole log are off by {own}, and those from its random "
+        f"For {target}, estimates from the whole log are off by {whole}, and those from its random "
         f"slice by {random}."
         for target, report in log["targets"].items()
-        if (own := _span(report["estimates"][method] for method in OWN_LOG))
-        and (random := _span(report["estimates"][method] for method in RANDOM_SLICE))
+        if (whole := _error_range(report, shadow.WHOLE_LOG_METHODS))
+        and (random := _error_range(report, shadow.RANDOM_SLICE_METHODS))
     ]
     tried = [
         r["estimates"]["ips"] for log in logs(results).values() for r in log["targets"].values()
@@ -95,16 +91,6 @@ def verdict(results: Result) -> list[str]:
     return [_cost(name, log), " ".join(sentences)]
 
 
-def gist(results: Result) -> str:
-    """What stands under the figure's title."""
-    cost, *_ = verdict(results)
-    return f"{cost} Each mark is one seed."
-
-
-def _most_random(results: Result) -> tuple[str, LogReport]:
-    return max(logs(results).items(), key=lambda entry: entry[1]["random_share"] or 0)
-
-
 def _cost(name: str, log: LogReport) -> str:
     served = f"{name} serves {number(log['random_share'], 'share')} of requests at random"
     if (cost := log["direct_cost"]["mean"]) is None:
@@ -113,6 +99,7 @@ def _cost(name: str, log: LogReport) -> str:
     return f"{served}, at a direct {effect} of {number(abs(cost), 'share')} of its clicks."
 
 
-def _span(accuracies: Iterable[Accuracy]) -> str:
-    errors = sorted(error for accuracy in accuracies if (error := accuracy["error"]) is not None)
+def _error_range(report: TargetReport, methods: Iterable[str]) -> str:
+    """Return these methods' errors as "3% to 8%", or "" if they have none."""
+    errors = sorted(e for name in methods if (e := report["estimates"][name]["error"]) is not None)
     return " to ".join(dict.fromkeys(f"{error:.0%}" for error in errors))

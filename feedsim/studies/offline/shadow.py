@@ -1,51 +1,100 @@
-"""Following a log with targets that never serve, to set their estimates beside their truth."""
+"""Score offline estimators against the truth, which only a simulator knows.
 
+A *logger* is a policy that serves. Its *targets* shadow it: they say what they would show to the
+same requests. Each target's CTR is estimated from the log, and the errors are summed over seeds.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Array, Bools, Floats, GrowingColumns, Ints
+from feedsim.engine.branches import arms_of, branch, run_until
 from feedsim.engine.hooks import ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.beta_binomial import fit_rates
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
-from feedsim.statistics import Interval, interval
+from feedsim.runner.task import Run, Task
+from feedsim.statistics import NOTHING, Interval, PerSeed, Series, differences, interval, series
 from feedsim.studies.offline.estimators import offline_estimates, target_reach
-from feedsim.studies.offline.result import LogEstimates, LogFindings
+from feedsim.studies.tasks import log_writers, recorded
 
+WHOLE_LOG_METHODS, RANDOM_SLICE_METHODS = ("replay", "item_rates"), ("ips", "snips")
+METHODS = (*WHOLE_LOG_METHODS, *RANDOM_SLICE_METHODS)
 _TARGET_STAGE = 300
+"""The stream of each request's random numbers that the targets draw from."""
 
 
-class _ItemSums(GrowingColumns):
-    def __init__(self) -> None:
-        super().__init__()
-        self.clicks = self.column("clicks", float)
-        self.trials = self.column("trials", float)
-        self.impressions = 0
+class LogEstimates(TypedDict):
+    """One target's true CTR, and its estimates from one log, by each method that had data."""
 
-    def add(self, items: Ints, clicks: Array, attention: Floats) -> None:
-        shown = items != EMPTY
-        self.impressions += int(shown.sum())
-        self.grow(int(items.max()) + 1)
-        self.clicks += np.bincount(items[shown], clicks[shown], len(self))
-        self.trials += np.bincount(items[shown], (shown * attention)[shown], len(self))
+    truth: float | None
+    estimates: dict[str, Interval]
 
 
-class _Target:
-    def __init__(self) -> None:
-        self.slates: Ints = np.empty((0, 0), np.int64)
-        """What it would show to the round that is being served."""
-        self.impressions = self.clicks = 0.0
-        """What it would truly get, in expectation."""
-        self.wanted = _ItemSums()
-        """Its items in the slots that the log's users reached."""
-        self.matches = self.matched_clicks = 0
-        self.weights: list[Floats] = []
+class LogFindings(TypedDict):
+    """The cost of one run's random traffic, and the estimates from its log."""
+
+    random_share: float | None
+    direct_cost: float | None
+    targets: dict[str, LogEstimates]
+
+
+class Accuracy(Series):
+    """A method's estimates over the seeds."""
+
+    bias: Interval
+    error: float | None
+    """The root mean square of (estimate − truth) ÷ truth."""
+    intervals: int
+    """The number of seeds whose log had enough clicks for an interval."""
+    covered: int
+    """The number of those intervals that held the truth."""
+
+
+class TargetReport(TypedDict):
+    truth: Series
+    """The target's expected clicks per impression on the logged requests."""
+    estimates: dict[str, Accuracy]
+
+
+class LogReport(TypedDict):
+    """One logger's entry in the `offline` section of summary.json."""
+
+    random_share: float | None
+    direct_cost: Interval
+    """The share of clicks lost on the random requests themselves."""
+    clicks_change: Interval
+    """The paired change in clicks, as a share of the baseline's. It includes what was learned."""
+    targets: dict[str, TargetReport]
+
+
+def run_shadowed(task: Task) -> dict[str, Run]:
+    """Run a comparison's policies as usual, with the targets shadowing each of the others."""
+    scenario = task.scenario
+    assert scenario.offline
+    targets = scenario.offline.targets
+
+    def finish(name: str, run: Simulation) -> Run:
+        if name in targets:
+            return recorded(task, run)
+        run_until(run, max(run.day, scenario.switch_day), task.add_work)
+        run.router = shadow = Shadow(run, name, targets)
+        run.observers = [*run.observers, shadow]
+        return recorded(task, run) | {"offline": shadow.findings()}
+
+    arms = [
+        arm if arm.name in targets else arm._replace(waiting=targets)
+        for arm in arms_of(scenario, task.names)
+    ]
+    return branch(scenario, task.seed, arms, finish, log_writers(task), task.add_work)
 
 
 class Shadow:
-    """A router and an observer. The logger serves, and the targets only say what they would."""
+    """A router and an observer, under which the logger serves and the targets only propose."""
 
     def __init__(self, run: Simulation, logger: str, targets: Sequence[str]) -> None:
         self.serving, self._logger = (logger, *targets), SinglePolicy(logger)
@@ -62,15 +111,14 @@ class Shadow:
         return self._logger.asks_topics(policies, users)
 
     def serve(self, policies: Mapping[str, Policy], requests: Requests) -> tuple[Requests, Slates]:
-        # With the logger's own luck, a target would agree with its random slates far too often.
+        # With the logger's random numbers, a target would match its random slates too often.
         afresh = requests.for_stage(_TARGET_STAGE)
         for name, target in self._targets.items():
             target.slates = items = policies[name].serve(policies[name].screen(afresh)).item
             chances = self._world.click_chance(requests, items)
             reach = np.ones(chances.shape)
-            reach[:, 1:] = np.cumprod(
-                1 - self._world.settings.stop_chance * chances[:, :-1], axis=1
-            )
+            stops = self._world.settings.stop_chance * chances[:, :-1]
+            reach[:, 1:] = np.cumprod(1 - stops, axis=1)
             target.impressions += float(reach[items != EMPTY].sum())
             target.clicks += float((reach * chances).sum())
         return self._logger.serve(policies, requests)
@@ -110,6 +158,7 @@ class Shadow:
             target.weights.append(same[request, position] * choices[request])
 
     def findings(self) -> LogFindings:
+        """Return the cost and the estimates for all the requests served so far."""
         return LogFindings(
             random_share=self._random_requests / self._requests if self._requests else None,
             direct_cost=self._direct_cost(),
@@ -117,14 +166,14 @@ class Shadow:
         )
 
     def _direct_cost(self) -> float | None:
-        """The share of clicks lost, had the random requests earned as much as the others."""
+        """Return the share of clicks lost because random requests earn less than ranked ones."""
         ranked_clicks = self._expected_clicks - self._random_expected_clicks
         if not (ranked := self._requests - self._random_requests) or ranked_clicks <= 0:
             return None
         return 1 - self._expected_clicks / ranked_clicks * (ranked / self._requests)
 
-    def _estimates(self, target: _Target) -> LogEstimates:
-        """The target's true click rate on the logged requests, and the estimates of it."""
+    def _estimates(self, target: "_Target") -> LogEstimates:
+        """Return the target's true CTR on the logged requests, and each method's estimate."""
         if not target.impressions:
             return LogEstimates(truth=None, estimates={})
         estimates = {"item_rates": interval([self._by_item_rates(target)])}
@@ -132,18 +181,16 @@ class Shadow:
             estimates["replay"] = interval([target.matched_clicks / target.matches])
         if self._random_requests:
             clicks, users = np.concatenate(self._random_clicks), np.concatenate(self._random_users)
-            weights, position = (
-                np.concatenate(target.weights),
-                np.concatenate(self._random_positions),
-            )
+            weights = np.concatenate(target.weights)
+            position = np.concatenate(self._random_positions)
             reach = target_reach(position, np.roll(position, -1) == 0, clicks, weights)
             weighted = offline_estimates(clicks, weights, users, reach)
             for method, rate in ("ips", weighted.ips), ("snips", weighted.snips):
                 estimates[method] = Interval(mean=rate.mean, low=rate.low, high=rate.high)
         return LogEstimates(truth=target.clicks / target.impressions, estimates=estimates)
 
-    def _by_item_rates(self, target: _Target) -> float:
-        """Each item's logged rate, corrected for position and smoothed, over the target's slots."""
+    def _by_item_rates(self, target: "_Target") -> float:
+        """Return the mean logged CTR of the target's items, smoothed and adjusted for position."""
         logged, wanted = self._logged, target.wanted
         for sums in logged, wanted:
             sums.grow(max(len(logged), len(wanted)))
@@ -151,3 +198,89 @@ class Shadow:
         prior = fit_rates(logged.clicks[tried], logged.trials[tried], np.empty((tried.sum(), 0)))
         rates = (logged.clicks + prior.mean * prior.strength) / (logged.trials + prior.strength)
         return float(rates @ wanted.trials / wanted.impressions)
+
+
+class _ItemSums(GrowingColumns):
+    """Each item's clicks and trials, which are impressions weighted by their slots' attention."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.clicks = self.column("clicks", float)
+        self.trials = self.column("trials", float)
+        self.impressions = 0
+
+    def add(self, items: Ints, clicks: Array, attention: Floats) -> None:
+        shown = items != EMPTY
+        self.impressions += int(shown.sum())
+        self.grow(int(items.max()) + 1)
+        self.clicks += np.bincount(items[shown], clicks[shown], len(self))
+        self.trials += np.bincount(items[shown], (shown * attention)[shown], len(self))
+
+
+class _Target:
+    """The running sums of one target."""
+
+    def __init__(self) -> None:
+        self.slates: Ints = np.empty((0, 0), np.int64)
+        """The slates that it would show in the current round."""
+        self.impressions = self.clicks = 0.0
+        """The impressions and clicks that it would get, in expectation."""
+        self.wanted = _ItemSums()
+        """The items that it would have put in the slots that the logger's users reached."""
+        self.matches = self.matched_clicks = 0
+        self.weights: list[Floats] = []
+
+
+def summarise(baseline: str, runs: Mapping[str, Sequence[Run]]) -> dict[str, LogReport]:
+    """Return a report for each logger, given each policy's runs in the order of the seeds."""
+    clicks = {name: [run["summary"]["clicks"] for run in runs[name]] for name in runs}
+    base, reports = clicks[baseline], {}
+    for name in runs:
+        logs: list[LogFindings] = [run["offline"] for run in runs[name] if "offline" in run]
+        if logs:
+            reports[name] = LogReport(
+                random_share=interval([log["random_share"] for log in logs])["mean"],
+                direct_cost=interval([log["direct_cost"] for log in logs]),
+                clicks_change=interval(_shares(differences(clicks[name], base), base)),
+                targets={
+                    target: _target_report([log["targets"][target] for log in logs])
+                    for target in logs[0]["targets"]
+                },
+            )
+    return reports
+
+
+def _target_report(seeds: Sequence[LogEstimates]) -> TargetReport:
+    truths = [seed["truth"] for seed in seeds]
+    return TargetReport(
+        truth=series(truths),
+        estimates={
+            method: _accuracy([seed["estimates"].get(method, NOTHING) for seed in seeds], truths)
+            for method in METHODS
+        },
+    )
+
+
+def _accuracy(estimates: Sequence[Interval], truths: PerSeed) -> Accuracy:
+    values = [estimate["mean"] for estimate in estimates]
+    errors = differences(values, truths)
+    squares = [share**2 for share in _shares(errors, truths) if share is not None]
+    held = [
+        estimate["low"] <= truth <= estimate["high"]
+        for estimate, truth in zip(estimates, truths, strict=True)
+        if estimate["low"] is not None and estimate["high"] is not None and truth is not None
+    ]
+    return Accuracy(
+        **series(values),
+        bias=interval(errors),
+        error=math.sqrt(sum(squares) / len(squares)) if squares else None,
+        intervals=len(held),
+        covered=sum(held),
+    )
+
+
+def _shares(parts: PerSeed, wholes: PerSeed) -> list[float | None]:
+    return [
+        part / whole if part is not None and whole else None
+        for part, whole in zip(parts, wholes, strict=True)
+    ]

@@ -1,1 +1,1 @@
-"""A grid of runs: planned, run, saved as they finish, and judged."""
+"""`feedsim sweep`: run a grid of settings, and find the crossovers and the best setting."""

@@ -17,8 +17,8 @@ from feedsim.report.wording import MISSING, compact, number, value_text
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TradeOffSettings
 from feedsim.statistics import NOTHING
+from feedsim.studies.sweep.analysis import SweepView, in_order, span
 from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric
-from feedsim.studies.sweep.view import SweepView, in_order, over_seeds, span
 
 _MOST_SLICES = 4
 _MOST_PANELS = 6
@@ -72,7 +72,7 @@ def curves(
     """
     name, one_slice = view.axes[0]["name"], len(slices) == 1
     what = f"Change from {view.summary['baseline']}, paired" if lifts else "Means"
-    notes = [over_seeds(view, what), *(slices if one_slice else ())]
+    notes = [view.over_seeds(what), *(slices if one_slice else ())]
     figure = slide(view.summary["title"], _sentences(notes))
     metrics = metrics[: 3 if one_slice else 2]
     across = len(metrics) if one_slice else len(slices)
@@ -141,12 +141,12 @@ def _draw_policies(
         if limit.metric == metric.name and not (lifts or limit.relative):
             entries["limit"] = charts.THRESHOLD
             charts.guide(axes, charts.THRESHOLD, y=limit.bound)
-    for flip in view.summary["flips"]:
-        in_slice = flip["where"].items() <= cells[0]["settings"].items()
-        is_here = in_slice and flip["axis"] == axis["name"] and metric is view.metric
-        if is_here and joined and flip["clear"]:
+    for crossover in view.summary["flips"]:
+        in_slice = crossover["where"].items() <= cells[0]["settings"].items()
+        is_here = in_slice and crossover["axis"] == axis["name"] and metric is view.metric
+        if is_here and joined and crossover["clear"]:
             entries["the winner changes"] = _CROSSOVER_FILL
-            charts.shade(axes, flip["between"][0], flip["between"][1], _CROSSOVER_FILL)
+            charts.shade(axes, crossover["between"][0], crossover["between"][1], _CROSSOVER_FILL)
     return entries
 
 

@@ -1,19 +1,34 @@
-"""A sweep's answer, as a report."""
+"""A sweep's report, for the terminal and for report.html: its tables around its verdict."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple
 
+from feedsim.measures import MetricSpec
 from feedsim.registry import DATASETS
-from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Text, metric_meanings
+from feedsim.report import blocks, wording
+from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
 from feedsim.report.report import Report
-from feedsim.report.wording import value_text
-from feedsim.studies.sweep.result import Sweep, describe
-from feedsim.studies.sweep.tables import cells_tables, trade_off_table
+from feedsim.report.wording import MISSING, difference, number, per_cent, value_text, with_interval
+from feedsim.scenario.study_tables import TradeOffSettings
+from feedsim.statistics import Interval, clear_signs
+from feedsim.studies.sweep.analysis import SweepView, span
+from feedsim.studies.sweep.result import CellResult, Sweep, describe
 from feedsim.studies.sweep.verdict import verdict
-from feedsim.studies.sweep.view import SweepView
+from feedsim.studies.verdict import LIMIT_NOTES, limit_marks
 
 _BRIEF_ROWS, _FULL_ROWS = 60, 1_000
 _BRIEF_FINDINGS = 6
+
+
+class _Layout(NamedTuple):
+    """The size of a table of cells."""
+
+    others: Sequence[MetricSpec]
+    """The metrics that are shown beside the objective."""
+    most_rows: int
+    wide: bool
 
 
 def report(sweep: Sweep) -> Report:
@@ -25,8 +40,9 @@ def report(sweep: Sweep) -> Report:
 
         return pictures(view, scenario, metrics)
 
+    others = [metric for metric in metrics if metric is not view.metric]
     beside = view.metrics(scenario.metrics.headline or ["starved_share"])
-    beside = [metric for metric in beside if metric is not view.metric]
+    beside = [m for m in beside if m is not view.metric][: 2 if len(view.goal.limits) > 1 else 1]
     brief = verdict(view, _BRIEF_FINDINGS)
     failures = [
         f"Failed: {view.describe(settings)}: {error.splitlines()[-1]}"
@@ -35,20 +51,19 @@ def report(sweep: Sweep) -> Report:
     details: list[Block] = []
     if (full := verdict(view)) != brief:
         details += [Heading("Every finding"), *map(Text, full)]
-    others = [metric for metric in metrics if metric is not view.metric]
-    details += [Heading("Every cell"), *cells_tables(view, others, _FULL_ROWS, wide=True)]
+    details += [Heading("Every cell"), *_cell_tables(view, _Layout(others, _FULL_ROWS, wide=True))]
     if scenario.sweep and scenario.sweep.trade_off:
-        details.append(trade_off_table(view, scenario.sweep.trade_off, _FULL_ROWS))
+        details.append(_trade_off_table(view, scenario.sweep.trade_off))
     if failures:
         details.append(Heading("Failures"))
         details += [Code(describe(where), error) for where, error in sweep.errors[:_FULL_ROWS]]
-    details += [Heading("The grid"), _grid_table(view), *metric_meanings(metrics)]
+    details += [Heading("The grid"), _grid_table(view), *blocks.metric_meanings(metrics)]
+    axes = " × ".join(axis["name"] for axis in view.summary["axes"])
+    sought = f" Sought: {view.goal.in_words()}." if view.summary["answers"] else ""
     return Report(
         view.summary["title"],
-        _question(view),
-        cells_tables(
-            view, beside[: 2 if len(view.goal.limits) > 1 else 1], _BRIEF_ROWS, wide=False
-        ),
+        f"A sweep over {axes}.{sought}",
+        _cell_tables(view, _Layout(beside, _BRIEF_ROWS, wide=False)),
         brief + failures,
         pictures,
         details=details,
@@ -58,23 +73,106 @@ def report(sweep: Sweep) -> Report:
     )
 
 
-def _dataset_warnings(view: SweepView) -> list[str]:
-    """Those that begin alike are told once, for the first cell that has one."""
-    found: dict[str, list[str]] = {}
+def _cell_tables(view: SweepView, layout: _Layout) -> list[Table]:
+    """Return a row for each cell and policy or, if those are too many, for each cell's leader.
+
+    A narrow table has room for two axes. With more, each line along the last axis gets a table.
+    """
+    winners_only = sum(len(cell["policies"]) for cell in view.cells) > layout.most_rows
+    axes = list(view.short)
+    outer = [] if layout.wide or len(axes) <= 2 else axes[:-1]
+    inner = axes[len(outer) :]
+    headers = [*(view.short[name] for name in inner), "Policy", view.metric.label]
+    if len(view.policies) > 1:
+        baselines = {cell["baseline"] for cell in view.cells}
+        headers.append(f"vs {baselines.pop() if len(baselines) == 1 else 'baseline'}")
+    headers += [metric.label for metric in layout.others]
+
+    def values(cell: CellResult, names: list[str]) -> list[str]:
+        return [value_text(cell["settings"][name]) for name in names]
+
+    tables = []
+    for _, group in groupby(view.cells[: layout.most_rows], lambda cell: values(cell, outer)):
+        rows: list[Row] = []
+        for _, line in groupby(group, lambda cell: values(cell, inner[:-1])):
+            if rows:
+                rows.append([])
+            for cell in line:
+                labels = values(cell, inner)
+                if cell["error"]:
+                    blanks = [""] * (len(headers) - len(inner) - 1)
+                    rows.append([*labels, Text("failed", "bad"), *blanks])
+                for policy in cell["leaders"][:1] if winners_only else cell["policies"]:
+                    rows.append([*labels, *_policy_row(view, cell, policy, layout)])
+                    labels = [""] * len(inner)
+        title = view.describe({name: cell["settings"][name] for name in outer})
+        tables.append(Table(headers, rows, title, text_columns=len(inner) + 1))
+    return [*tables[:-1], replace(tables[-1], note=_note(view, winners_only, layout.most_rows))]
+
+
+def _policy_row(view: SweepView, cell: CellResult, policy: str, layout: _Layout) -> Row:
+    """Return a policy's name, its objective, its gain on the baseline, and its other metrics."""
+    metrics, world, has_rivals = cell["policies"][policy], view.world_of(cell), view.policies[1:]
+    standings = world.standings[world.name(cell, policy)]
+    marks = limit_marks(view.goal, standings)
+    by_limit = zip(view.goal.limits, standings, strict=True)
+    broken = {limit.metric for limit, standing in by_limit if standing["state"] == "broken"}
+
+    def value(metric: MetricSpec, has_interval: bool = False) -> Text:
+        if (level := metrics.get(metric.name)) is None:
+            return Text(MISSING)
+        unit = metric.unit
+        text = with_interval(level, unit) if has_interval else number(level["mean"], unit)
+        return Text(marks.get(metric.name, "") + text, "bad" if metric.name in broken else "")
+
+    name = Text(policy)
+    if cell["rivals"][1:] and policy in cell["leaders"]:
+        name = Text(f"{policy} =") if cell["leaders"][1:] else Text(f"{policy} *", "strong")
+    row: Row = [name, value(view.metric, has_interval=layout.wide or not has_rivals)]
+    if has_rivals and policy == cell["baseline"]:
+        row.append("")
+    elif has_rivals and view.metric.name in metrics:
+        gain = difference(metrics[view.metric.name]["vs_baseline"], view.metric.unit)
+        row.append(marked(gain, view.signs(cell)[policy] * view.goal.sign))
+    elif has_rivals:
+        row.append(Text(MISSING))
+    return row + [value(metric) for metric in layout.others]
+
+
+def _note(view: SweepView, winners_only: bool, most_rows: int) -> str:
+    notes = [f"{view.over_seeds('Means')}."]
+    if len(view.policies) > 1:
+        notes.append("Differences are paired. * wins its cell; = may be the best too.")
+    if view.goal.limits:
+        notes += LIMIT_NOTES.values()
+    if days := sorted({cell["from_day"] for cell in view.cells} - {0}):
+        notes.append(f"From day {days[0]} on." if len(days) == 1 else "From each switch on.")
+    if winners_only:
+        notes.append("Only each cell's leader is shown; cells.csv has everything.")
+    if len(view.cells) > most_rows:
+        notes.append(f"These are the first {most_rows:,} of {len(view.cells):,} cells.")
+    return " ".join(notes)
+
+
+def _trade_off_table(view: SweepView, spans: TradeOffSettings) -> Table:
+    def texts(changes: dict[str, Interval]) -> dict[str, Text]:
+        signs = clear_signs(changes, len(view.summary["seeds"]))
+        return {name: marked(per_cent(change), signs[name]) for name, change in changes.items()}
+
+    rows: list[Row] = []
     for cell in view.cells:
-        sections: list[Any] = [cell.get(table) for table in DATASETS if table in cell]
-        for warning in (text for section in sections for text in section["warnings"]):
-            where = f"At {view.describe(cell['settings'])}"
-            found.setdefault(warning[:20], []).append(f"{where}: {warning}")
-    return [
-        first + f" So it is in {len(rest)} more." * bool(rest) for first, *rest in found.values()
-    ]
-
-
-def _question(view: SweepView) -> str:
-    axes = " × ".join(axis["name"] for axis in view.summary["axes"])
-    sought = f" Sought: {view.goal.in_words()}." if view.summary["answers"] else ""
-    return f"A sweep over {axes}.{sought}"
+        short = texts({name: terms["short_term"] for name, terms in cell["trade_off"].items()})
+        long = texts({name: terms["long_term"] for name, terms in cell["trade_off"].items()})
+        settings = list(map(value_text, cell["settings"].values()))
+        rows += [[*settings, name, short[name], long[name]] for name in short]
+    periods = [span(spans.short_term_days, "First"), span(spans.long_term_days, "Last")]
+    return Table(
+        [*view.short.values(), "Policy", *periods],
+        rows[:_FULL_ROWS],
+        "Clicks against the baseline, early and late",
+        f"summary.json has {len(rows) - _FULL_ROWS} more rows." if len(rows) > _FULL_ROWS else "",
+        len(view.short) + 1,
+    )
 
 
 def _grid_table(view: SweepView) -> Table:
@@ -88,3 +186,17 @@ def _grid_table(view: SweepView) -> Table:
         else:
             rows.append([axis["name"], ", ".join(map(value_text, axis["values"]))])
     return Table(["Axis", "Values"], rows, text_columns=2)
+
+
+def _dataset_warnings(view: SweepView) -> list[str]:
+    """Return the cells' warnings about their dataset, keeping the first of any that start alike."""
+    alike: dict[str, list[str]] = {}
+    for cell in view.cells:
+        sections: list[Any] = [cell.get(table) for table in DATASETS if table in cell]
+        for warning in (text for section in sections for text in section["warnings"]):
+            where = view.describe(cell["settings"])
+            alike.setdefault(warning[:20], []).append(f"At {where}: {warning}")
+    return [
+        f"{first} The same holds in {wording.counted(len(rest), 'more cell')}." if rest else first
+        for first, *rest in alike.values()
+    ]

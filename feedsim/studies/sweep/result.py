@@ -1,6 +1,6 @@
 """The results of a sweep: the shape of its `summary.json`, and its tidy tables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -16,10 +16,12 @@ from feedsim.studies.decision import Decision
 from feedsim.studies.goal import Measured
 
 _INTERVAL = ("mean", "low", "high")
-_OWN_COLUMNS = {*METRICS, *_INTERVAL, "policy", "seed", "metric", "log"}
+_RESERVED_COLUMNS = {*METRICS, *_INTERVAL, "policy", "seed", "metric", "log"}
 
 
 class SweptAxis(TypedDict):
+    """One varied key, or a named bundle of keys that move together."""
+
     name: str
     values: list[Any]
     bundles: dict[str, dict[str, Any]] | None
@@ -28,20 +30,23 @@ class SweptAxis(TypedDict):
 
 
 class Objective(TypedDict):
+    """The metric that is sought. Each limit has the fields of a `Limit`."""
+
     metric: str
     higher_is_better: bool
     limits: list[dict[str, Any]]
-    """Each has a metric, a relation and a bound, which may be `relative` to the baseline."""
 
 
 class TradeOff(TypedDict):
-    """Clicks ÷ the baseline's, less 1, paired by seed."""
+    """A policy's change in clicks as a share of the baseline's, early and late, paired by seed."""
 
     short_term: Interval
     long_term: Interval
 
 
 class CellResult(TypedDict):
+    """One cell's numbers. With a dataset, it also holds that dataset's section of the summary."""
+
     settings: dict[str, Any]
     baseline: str
     from_day: int
@@ -50,12 +55,14 @@ class CellResult(TypedDict):
     rivals: list[str]
     """The policies that may win."""
     leaders: list[str]
-    """The best of them by the objective's metric, then those that it does not beat."""
+    """The rival with the best objective, followed by those that it does not clearly beat."""
     policies: dict[str, dict[str, Estimate]]
     trade_off: dict[str, TradeOff]
 
 
-class Flip(TypedDict):
+class Crossover(TypedDict):
+    """A change of winner between two values of an axis."""
+
     axis: str
     where: dict[str, Any]
     """The values of the other axes."""
@@ -66,6 +73,8 @@ class Flip(TypedDict):
 
 
 class Candidate(TypedDict):
+    """A policy with its values on the chosen axes, and the goal's metrics."""
+
     policy: str
     settings: dict[str, Any]
     metrics: Measured
@@ -81,17 +90,19 @@ class Confirmation(TypedDict):
 
 
 class Answer(TypedDict):
+    """What to choose in one world. `where` has its values on the axes that are not chosen."""
+
     where: dict[str, Any]
     tried: int
     qualified: int
-    """The number of settings that are not outside a limit."""
+    """The number of the options tried that are not outside a limit."""
     best: list[Candidate]
-    """Those of them that may be the best, the leader first."""
+    """The qualified options that may be the best, the leader first."""
     nearest: Candidate | None
-    """If none qualifies, the one that misses the limits by least."""
+    """The option that misses the limits by least, if none qualifies."""
     confirmation: Confirmation | None
     decision: NotRequired[Decision]
-    """That of the confirmation, if there is one. Release 0.2.0 saved none."""
+    """The decision, made on fresh seeds if there is a confirmation. Release 0.2.0 saved none."""
     recommended: NotRequired[Candidate | None]
 
 
@@ -103,6 +114,8 @@ class BaselineAsWritten(TypedDict):
 
 
 class SweepSummary(TypedDict):
+    """The whole of a sweep's summary.json."""
+
     format: int
     version: str
     study: str
@@ -111,7 +124,7 @@ class SweepSummary(TypedDict):
     seeds: list[int]
     axes: list[SweptAxis]
     objective: Objective
-    flips: list[Flip]
+    flips: list[Crossover]
     answers: list[Answer]
     baselines_as_written: NotRequired[list[BaselineAsWritten]]
     cells: list[CellResult]
@@ -119,16 +132,19 @@ class SweepSummary(TypedDict):
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
+    """The results of a sweep. `runs` and `cells` give them as tidy tables."""
+
     study = "sweep"
     told_by = "feedsim.studies.sweep.report:report"
 
     swept_files: Callable[[Locate], tuple[str, dict[str, str]]] | None = None
-    """In place of the scenario's own, which lack what only its cells name."""
+    """Gives the scenario's files for saving, including the plug-ins that only some cells name."""
     run_logs: Sequence[str] = ()
     """Each run's log file, in the order of the table of runs."""
 
     @property
     def findings(self) -> SweepSummary:
+        """The summary, with its fields typed."""
         return cast(SweepSummary, self.summary)
 
     def scenario_files(self, locate: Locate) -> tuple[str, dict[str, str]]:
@@ -143,48 +159,43 @@ class Sweep(Result):
         """The settings and the cause of each failed cell or confirmation."""
         errors = [(cell["settings"], cell["error"]) for cell in self.findings["cells"]]
         for answer in self.findings["answers"]:
-            if trial := answer["confirmation"]:
-                errors.append((answer["where"], trial["error"]))
+            if confirmation := answer["confirmation"]:
+                errors.append((answer["where"], confirmation["error"]))
         return [(settings, error) for settings, error in errors if error]
 
     def runs(self) -> pl.DataFrame:
-        """A row for each cell, policy and seed, and a column for each metric."""
+        """Return a row for each cell, policy and seed, and a column for each metric."""
         rows = [
             labels
             | {"seed": seed}
-            | {name: found["values"][number] for name, found in metrics.items()}
+            | {name: estimate["values"][number] for name, estimate in metrics.items()}
             for labels, metrics in self._policies()
             for number, seed in enumerate(self.findings["seeds"])
         ]
         return whole_counts(pl.DataFrame(rows, infer_schema_length=None))
 
     def cells(self) -> pl.DataFrame:
-        """A row for each cell, policy and metric, with its interval and paired difference."""
+        """Return a row for each cell, policy and metric, with its mean and paired difference."""
         rows = [
             labels
-            | {"metric": name, "mean": found["mean"], "low": found["low"], "high": found["high"]}
-            | {f"vs_baseline_{part}": value for part, value in found["vs_baseline"].items()}
+            | {"metric": name, **{part: estimate.get(part) for part in _INTERVAL}}
+            | {f"vs_baseline_{part}": value for part, value in estimate["vs_baseline"].items()}
             for labels, metrics in self._policies()
-            for name, found in metrics.items()
+            for name, estimate in metrics.items()
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
-    def _policies(self) -> list[tuple[dict[str, Any], dict[str, Estimate]]]:
+    def _policies(self) -> Iterator[tuple[dict[str, Any], dict[str, Estimate]]]:
+        """Yield the label columns and the metrics of each policy in each cell."""
         numeric = {axis["name"] for axis in self.findings["axes"] if is_numeric(axis)}
-        return [
-            (
-                {
-                    f"vary.{name}"
-                    if name in {*_OWN_COLUMNS, *self.scenario.own_metrics}
-                    else name: (value if name in numeric else value_text(value))
-                    for name, value in cell["settings"].items()
-                }
-                | {"policy": policy},
-                metrics,
-            )
-            for cell in self.findings["cells"]
-            for policy, metrics in cell["policies"].items()
-        ]
+        reserved = {*_RESERVED_COLUMNS, *self.scenario.own_metrics}
+        for cell in self.findings["cells"]:
+            labels = {}
+            for name, value in cell["settings"].items():
+                column = f"vary.{name}" if name in reserved else name
+                labels[column] = value if name in numeric else value_text(value)
+            for policy, metrics in cell["policies"].items():
+                yield labels | {"policy": policy}, metrics
 
 
 def is_numeric(axis: SweptAxis) -> bool:
@@ -192,4 +203,5 @@ def is_numeric(axis: SweptAxis) -> bool:
 
 
 def describe(settings: Mapping[str, Any]) -> str:
+    """Return settings under their full keys, as "feed.slots = 5, days = 30"."""
     return ", ".join(f"{key} = {value_text(value)}" for key, value in settings.items())

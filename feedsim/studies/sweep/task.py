@@ -1,4 +1,4 @@
-"""One worker's share of a sweep. It imports little, since every worker must load it."""
+"""What a worker runs for a sweep or a tuning. Every worker loads this, so it imports little."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from feedsim.studies.tasks import run_policies
 
 
 def run_briefly(task: Task) -> dict[str, Run]:
-    """A comparison's runs, of which only the summary and the daily clicks are kept."""
+    """Run the task's policies, and keep only each one's summary, daily clicks and log files."""
     if not (folder := task.log_folder):
         return {name: _brief(run) for name, run in run_policies(task).items()}
     from feedsim.results.tables import item_table, joined_log, save_table
@@ -17,7 +17,7 @@ def run_briefly(task: Task) -> dict[str, Run]:
     runs = {}
     with scratch(folder) as parts:
         for name, run in run_policies(replace(task, log_folder=parts)).items():
-            # With its catalogue, by which `evaluate` knows what could have been shown.
+            # `evaluate` needs the items beside the log, to know what could have been shown.
             files = {
                 f"{task.key(name)}.parquet": joined_log(parts, {name: [run]}, [task.seed]),
                 f"{task.key(name)}.items.parquet": item_table([Record.of(run)]).lazy(),

@@ -1,1 +1,1 @@
-"""Following one item or one user through a run that is simulated again."""
+"""`feedsim trace`: follow one item or one user through a run that is simulated again."""

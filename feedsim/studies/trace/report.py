@@ -9,37 +9,30 @@ import numpy as np
 from feedsim.report.blocks import Table, Text
 from feedsim.report.report import Report
 from feedsim.report.wording import MISSING, number
-from feedsim.studies.trace.result import Story, Trace
+from feedsim.studies.trace.study import Trace
+from feedsim.studies.trace.tracers import Story
 
-_MOST_STRETCHES = 5
+_MOST_ROWS = 5
 
 Days = list[dict[str, Any]]
 
 
 def report(trace: Trace) -> Report:
-    stories: list[Text | Table] = []
+    stories, rows = list[Text | Table](), []
     for name, story in trace.policies.items():
         stories += [Text(f"Under {name}", "strong"), *_story(trace, story)]
-    rows = [
-        [
-            name,
-            number(story.impressions),
-            number(story.clicks),
-            _rate(story.clicks, story.impressions),
-        ]
-        for name, story in trace.policies.items()
-    ]
-    note = (
-        "Believed and true CTRs are for the top slot, at the start of a stretch's last day."
-        if trace.subject == "item"
-        else ""
-    )
+        ctr = _rate(story.clicks, story.impressions)
+        rows.append([name, number(story.impressions), number(story.clicks), ctr])
+    note = ""
+    if trace.subject == "item":
+        note = "Believed and true CTRs are for the top slot, at the start of a stretch's last day."
     totals = Table(["Policy", "Impressions", "Clicks", "CTR"], rows, "In all", note)
     title = f"{trace.subject.capitalize()} {trace.id}, seed {trace.seed}"
     return Report(title, trace.about, [*stories, totals])
 
 
 def _story(trace: Trace, story: Story) -> Iterator[Text | Table]:
+    """Yield a story's events and a table of its days, from where it parts from the baseline's."""
     if not story.events:
         never = "Never published: its creator let this chance go."
         yield Text(never if trace.subject == "item" else "Never visited.")
@@ -48,25 +41,21 @@ def _story(trace: Trace, story: Story) -> Iterator[Text | Table]:
     baseline = trace.policies[trace.baseline]
     if story.start_day and events[0].time_days < story.start_day:
         lines.append(f"As under {trace.baseline} until day {story.start_day}.")
-        told = {event for event in baseline.events if event.time_days <= story.start_day}
-        events = [event for event in events if event not in told]
+        shared = {event for event in baseline.events if event.time_days <= story.start_day}
+        events = [event for event in events if event not in shared]
         days = [day for day in days if day["day"] >= story.start_day]
     for event in events:
         day, minute = divmod(math.floor(event.time_days * 1440 + 1e-6), 1440)
         lines.append(f"  Day {day:>3}, {minute // 60:02}:{minute % 60:02}  {event.text}")
     yield Text("\n".join(lines))
     if days:
-        tell = _item_stretch if trace.subject == "item" else _user_stretch
-        rows = [tell(stretch) for stretch in _stretches(days)]
+        make_row = _item_row if trace.subject == "item" else _user_row
+        size = math.ceil(len(days) / _MOST_ROWS)
+        rows = [make_row(days[start : start + size]) for start in range(0, len(days), size)]
         yield Table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def _stretches(days: Days) -> list[Days]:
-    size = math.ceil(len(days) / _MOST_STRETCHES)
-    return [days[start : start + size] for start in range(0, len(days), size)]
-
-
-def _item_stretch(days: Days) -> dict[str, str]:
+def _item_row(days: Days) -> dict[str, str]:
     return {
         "Days": _span(days),
         "Impressions": _sum(days, "impressions"),
@@ -77,7 +66,7 @@ def _item_stretch(days: Days) -> dict[str, str]:
     }
 
 
-def _user_stretch(days: Days) -> dict[str, str]:
+def _user_row(days: Days) -> dict[str, str]:
     row = {"Days": _span(days)}
     row |= {key.capitalize(): _sum(days, key) for key in ("requests", "impressions", "clicks")}
     if "topics" in days[0]:

@@ -1,36 +1,58 @@
-"""Simulating one seed of saved results again, with a tracer as its observer."""
+"""Trace an item or a user by simulating one seed of saved results again.
+
+A story is true only if the replay repeats the saved run exactly, so the two are compared first.
+"""
 
 from collections import ChainMap
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import polars as pl
 
-from feedsim.engine.branches import arms_of, branch, work_by_family
-from feedsim.engine.simulation import Simulation
-from feedsim.errors import InputError
+from feedsim.engine.branches import work_by_family
+from feedsim.errors import FeedsimError, InputError
 from feedsim.metrics.recorder import Record
+from feedsim.results.manifest import Manifest
+from feedsim.results.tables import item_table
 from feedsim.runner.execute import Execution, execute
-from feedsim.runner.task import Run, Task
+from feedsim.runner.saved import same
+from feedsim.runner.task import Task
 from feedsim.scenario.loading import load
+from feedsim.scenario.scenario import Scenario
+from feedsim.stamp import stamp_difference, stamp_for
 from feedsim.studies.compare.result import Results, open_results
-from feedsim.studies.tasks import recorded
-from feedsim.studies.trace.item import ItemTracer
-from feedsim.studies.trace.replay import difference, not_repeated
-from feedsim.studies.trace.result import Story, Subject, Trace
-from feedsim.studies.trace.tracer import Tracer
-from feedsim.studies.trace.user import UserTracer
+from feedsim.studies.trace.tracers import ItemTracer, Story, UserTracer, run_traced
+
+Subject = Literal["item", "user"]
+_COMPARED_DAILY = ("requests", "impressions", "clicks", "estimate_error")
+"""The daily columns that a replay must match. The last stands for the ranker's beliefs."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One item's or one user's story under each policy. `--json` prints its fields."""
+
+    subject: Subject
+    id: int
+    seed: int
+    baseline: str
+    about: str
+    """The hidden truth about the item or user, in words."""
+    policies: dict[str, Story]
 
 
 def trace(
     folder: Path,
     subject: Subject,
     number: int,
-    on: Execution,
+    execution: Execution,
     seed: int | None = None,
     trust: bool = False,
 ) -> Trace:
-    """Only with `trust` are the folder's plug-ins run."""
+    """Return the stories of an item or a user. The folder's plug-ins are run only with `trust`."""
     results = open_results(folder)
     seeds, plugins = results.summary["seeds"], results.scenario.unloaded_plugins()
     if plugins and not trust:
@@ -45,28 +67,31 @@ def trace(
     _refuse_unknown(results, subject, number, seed)
 
     scenario = load(folder / "scenario.toml") if plugins else results.scenario.runnable()
-    follow = partial(_follow, ItemTracer if subject == "item" else UserTracer, number)
+    follow = partial(run_traced, ItemTracer if subject == "item" else UserTracer, number)
     tasks = [
         Task(follow, scenario, seed, names, work)
         for names, work in work_by_family(scenario, scenario.policies).items()
     ]
-    told = dict(ChainMap(*execute(tasks, on, "Simulating again")))
-    for record in (Record.of(told[name]) for name in scenario.policies):
-        if where := difference(results, record):
-            raise not_repeated(record, where, scenario, results.manifest)
-    about = next(filter(None, (told[name]["about"] for name in scenario.policies)), None)
+    runs = dict(ChainMap(*execute(tasks, execution, "Simulating again")))
+    for record in (Record.of(runs[name]) for name in scenario.policies):
+        if where := _first_difference(results, record):
+            raise FeedsimError(
+                f"There is no story to tell, since {record.policy} did not repeat its saved run on "
+                f"seed {seed}: {where}. {_likely_cause(scenario, results.manifest)}"
+            )
+    about = next(filter(None, (runs[name]["about"] for name in scenario.policies)), None)
     if about is None:
         raise InputError(f"There is no {subject} {number} with seed {seed}. Try a lower number.")
-    stories = {name: told[name]["story"] for name in scenario.policies}
+    stories = {name: runs[name]["story"] for name in scenario.policies}
     return Trace(subject, number, seed, scenario.baseline_name, about, stories)
 
 
 def _refuse_unknown(results: Results, subject: Subject, number: int, seed: int) -> None:
-    """As far as the saved results can tell, before any time is spent."""
+    """Raise an InputError if the saved results already show that there is no such subject."""
     scenario = results.scenario
     if subject == "user":
-        own = results.daily.filter(policy=scenario.baseline_name, seed=seed)
-        users = scenario.users.initial + (int(own["signups"].sum()) if "signups" in own else 0)
+        daily = results.daily.filter(policy=scenario.baseline_name, seed=seed)
+        users = scenario.users.initial + (int(daily["signups"].sum()) if "signups" in daily else 0)
         ladder = scenario.policies[scenario.baseline_name].newcomers
         # Those who gave up signing up, or came in a warm-up, have an id but are not counted.
         if number >= users and not (scenario.warm_up or (ladder and ladder.picked_topics)):
@@ -81,21 +106,47 @@ def _refuse_unknown(results: Results, subject: Subject, number: int, seed: int) 
         )
 
 
-def _follow(kind: type[Tracer], number: int, task: Task) -> dict[str, Run]:
-    scenario = task.scenario
+def _first_difference(results: Results, record: Record) -> str | None:
+    """Return where a replay first differs from the saved run, day by day and item by item."""
+    run = {"policy": record.policy, "seed": record.seed}
+    saved = results.daily.filter(**run)
+    for old, new in zip(saved.iter_rows(named=True), record.daily, strict=False):
+        for name in _COMPARED_DAILY:
+            if not same(np.array(old[name], float), np.array(new[name], float)):
+                now, then = ("none" if v is None else f"{v:,.10g}" for v in (new[name], old[name]))
+                return f"on day {old['day']} its {name} came to {now}, not {then}"
+    old_items, new_items = results.items.filter(**run), item_table([record])
+    if (len(saved), len(old_items)) != (len(record.daily), len(new_items)):
+        return "it had other days or items"
+    for column in new_items:
+        if column.name in old_items and not _same_column(old_items[column.name], column):
+            return f"its items differ in {column.name}"
+    return None
 
-    def finish(name: str, run: Simulation) -> Run:
-        found, (tracer,) = recorded(task, run), run.observers
-        assert isinstance(tracer, Tracer)
-        daily = list(tracer.days.values())
-        story = Story(
-            start_day=0 if name == scenario.baseline_name else scenario.start_day(name),
-            impressions=sum(day["impressions"] for day in daily),
-            clicks=sum(day["clicks"] for day in daily),
-            events=tracer.events(run),
-            daily=daily,
+
+def _likely_cause(scenario: Scenario, manifest: Manifest | None) -> str:
+    """Return the likeliest reason why a replay differs, and what to do about it."""
+    again = "Run the folder's scenario.toml again, and trace the new results."
+    if manifest is None:
+        return (
+            "These results are in format 1, from an earlier feedsim, which ordered ties in "
+            f"another way and let creators return at once. {again}"
         )
-        return found | {"about": tracer.about(run), "story": story}
+    for name, source in scenario.plugin_files.items():
+        if not manifest.is_intact(name, source):
+            return f"{name} has been edited since the run. {again}"
+    if other := stamp_difference(manifest.code, stamp_for([scenario])):
+        return f"The results were made with {other}. {again}"
+    if any(choice.is_plugin for choice in scenario.choices()):
+        return (
+            "Nothing in the folder or in feedsim has changed. A plug-in may draw random numbers "
+            "of its own, or an installed one may have changed: try feedsim check."
+        )
+    return (
+        "Nothing in the folder or in feedsim has changed, so it was probably run on another kind "
+        f"of processor, where matrix products round otherwise. {again}"
+    )
 
-    arms = arms_of(scenario, task.names)
-    return branch(scenario, task.seed, arms, finish, [kind(number)], task.add_work)
+
+def _same_column(old: pl.Series, new: pl.Series) -> bool:
+    return same(old.to_numpy(), new.to_numpy()) if new.dtype.is_float() else old.equals(new)

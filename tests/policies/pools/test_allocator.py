@@ -8,8 +8,7 @@ from worlds import logged, simulate, small
 import feedsim
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Source
-from feedsim.studies.abtest.split import Split
-from feedsim.studies.abtest.task import ROUTERS
+from feedsim.studies.abtest.designs import ROUTERS, Split
 
 WORLD = {
     "days": 12,

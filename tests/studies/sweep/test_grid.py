@@ -7,8 +7,7 @@ import pytest
 from worlds import small
 
 import feedsim
-from feedsim.studies.sweep.grid import make_grid
-from feedsim.studies.sweep.request import with_request
+from feedsim.studies.sweep.grid import make_grid, with_request
 from feedsim.studies.sweep.study import run_sweep
 
 POLICIES = {
@@ -21,7 +20,7 @@ POLICIES = {
 def test_every_cell_has_the_numbers_of_a_plain_run(tmp_path):
     change = {"day": 3, "key": "policies.epsilon.random_traffic", "value": 0.5}
     values = {"days": 4, "seeds": 2, "switch_day": 2, "changes": [change]}
-    scenario = small(values, **POLICIES)
+    scenario = small(values | {"feed.refresh_minutes": 1440}, **POLICIES)
     vary = ["policies.epsilon.epsilon=0.1,0.4", "policies.greedy.random_traffic=0,0.3"]
     cells = run_sweep(with_request(scenario, vary), out=tmp_path, jobs=1).summary["cells"]
     assert len(cells) == 4

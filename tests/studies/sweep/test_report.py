@@ -8,10 +8,9 @@ from rich.cells import cell_len
 from worlds import small
 
 import feedsim
+from feedsim.studies.sweep.analysis import SweepView
 from feedsim.studies.sweep.figures import curves
-from feedsim.studies.sweep.goal import seeks_best
 from feedsim.studies.sweep.grid import make_grid
-from feedsim.studies.sweep.view import SweepView
 
 ODD = "=<b>[red]$x$新闻"
 
@@ -58,7 +57,7 @@ def test_a_sweep_in_which_everything_failed_still_reports(cli, home):
 
 def test_the_bundled_sweep_is_valid():
     grid = make_grid(feedsim.load("how_much_to_explore"))
-    assert seeks_best(grid)
+    assert grid.seeks_best
     shares = [cell.scenario.policies["pool"].pool.settings.share for cell in grid.cells]
     assert (min(shares), max(shares)) == pytest.approx((0, 0.3))
     assert {cell.settings["feed_type"] for cell in grid.cells} == {"news", "films"}

@@ -10,9 +10,11 @@ from feedsim.report import terminal
 from feedsim.report.style import render
 from feedsim.studies.offline import report as text
 from feedsim.studies.offline.figures import figure
+from feedsim.studies.offline.shadow import WHOLE_LOG_METHODS
 
 GREEDY = {"kind": "greedy"}
 FIXED = {"items": {"ctr": [0.1] * 6 + [0.5] * 2}, "feed.slots": 2, "days": 2}
+FIXED |= {"feed.refresh_minutes": 1440}
 
 
 def study(world, logger, target, **options):
@@ -75,7 +77,7 @@ def personalised():
         "items": {"initial": 12, "ctr": {"mean": 0.15, "spread": 0.3}},
         "topics": {"count": 4},
         "users": {"initial": 1_500, "visits_per_day": 2},
-        "feed": {"slots": 2, "position_bias": 0.5, "no_repeat_items": 2, "refresh_minutes": 720},
+        "feed": {"slots": 2, "position_bias": 0.5, "no_repeat_items": 2, "refresh_minutes": 1440},
     }
     return study(world, {"kind": "oracle", "random_traffic": 0.5}, {"kind": "random"})
 
@@ -89,7 +91,7 @@ def test_ips_on_the_random_slice_is_unbiased_and_its_intervals_cover(personalise
 
 
 def test_the_log_of_a_personalised_feed_flatters_an_impersonal_target(personalised):
-    for method in text.OWN_LOG:
+    for method in WHOLE_LOG_METHODS:
         assert standard_errors_off(misses(personalised, method)) > 5
 
 

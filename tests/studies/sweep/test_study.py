@@ -1,4 +1,4 @@
-"""Winners, flips and the best setting, in worlds whose answers are known."""
+"""Winners, crossovers and the best setting, in worlds whose answers are known."""
 
 import re
 
@@ -9,11 +9,10 @@ from worlds import small
 import feedsim
 from feedsim.cli.options import GoalOptions
 from feedsim.statistics import clear_sign, estimate
-from feedsim.studies.sweep.flips import changes
-from feedsim.studies.sweep.request import with_request
+from feedsim.studies.sweep.analysis import SweepView
+from feedsim.studies.sweep.grid import with_request
 from feedsim.studies.sweep.study import run_sweep
 from feedsim.studies.sweep.verdict import verdict
-from feedsim.studies.sweep.view import SweepView
 
 # One known gem among duds, so that CTR falls from 0.9 by 0.6 times the random share.
 GEM = {
@@ -37,25 +36,11 @@ def sweep(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    ("leaders", "expected"),
-    [
-        (["a", "a", "b"], [(1, 2, True)]),
-        (["a", "ab", "ba", "b"], [(0, 3, True)]),
-        (["a", "ba", "a"], [(0, 1, False), (1, 2, False)]),
-        (["a", "b", "c"], [(0, 1, True), (1, 2, True)]),
-        (["ab", "b"], [(0, 1, False)]),
-        (["a", "ab"], []),
-    ],
-)
-def test_a_change_is_clear_only_if_each_end_beats_the_other(leaders, expected):
-    assert list(changes(leaders)) == expected
-
-
-def test_the_flip_lies_where_the_two_policies_cross(sweep):
+def test_the_crossover_lies_where_the_two_policies_cross(sweep):
     summary, words, _ = sweep(f"{SHARE}=1,0,0.3,0.7")
-    (flip,) = summary["flips"]
-    assert (flip["between"], flip["winners"], flip["clear"]) == ([0.3, 0.7], ["own", "fixed"], True)
+    (crossover,) = summary["flips"]
+    assert (crossover["between"], crossover["winners"]) == ([0.3, 0.7], ["own", "fixed"])
+    assert crossover["clear"]
     assert "from own to fixed between random_traffic 0.3 and 0.7" in words
     assert summary["answers"] == []
 
@@ -182,6 +167,21 @@ def test_a_setting_of_the_world_is_told_by_what_it_changes(sweep):
     _, said, _ = sweep("users.visits_per_day=1,2", "metrics.newcomer_days=2,3")
     assert "newcomer_days changes nothing." in said
     assert re.search(r"2 in place of 1, the change in fixed's clicks is \+(9\d|10\d)", said)
+
+
+@pytest.mark.parametrize("aim", [{}, {"maximize": "clicks"}])
+def test_the_verdict_leaves_out_an_axis_that_has_one_value(sweep, aim):
+    bundle = {"vary": {"size": ["few"]}, "bundles": {"size": {"few": {"users.initial": 200}}}}
+    axes = "size=few", "users.visits_per_day=1", f"{SHARE}=0,1"
+    _, words, _ = sweep(*axes, values={"sweep": bundle}, **aim)
+    assert words.startswith("Choose own" if aim else "own does best")
+    assert words.endswith("between random_traffic 0 and 1.")
+
+
+def test_several_worlds_get_one_piece_of_advice_on_seeds(sweep):
+    _, words, _ = sweep("users.initial=50,60", f"{SHARE}=0", values={"seeds": 1}, maximize="clicks")
+    assert words.startswith("For users.initial 50: Not yet known")
+    assert words.count("Next:") == 1 and words.endswith("Next: try --seeds 5.")
 
 
 def test_a_sweep_without_an_objective_takes_the_scenarios(sweep):

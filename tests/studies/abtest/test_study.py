@@ -12,6 +12,7 @@ from feedsim.studies.abtest.study import AbTest
 
 GREEDY = {"kind": "greedy"}
 POOL = GREEDY | {"pool": {"kind": "explore", "share": 0.2, "graduate_at": 30}}
+FIXED_PRIOR = {"prior": {"a": 1, "b": 9}}  # Fitting a prior takes a quarter of a tiny world's time.
 
 
 def abtest(scenario, control, treatment, share=0.5):
@@ -30,7 +31,7 @@ def standard_error(series):
 
 
 def test_the_truth_is_what_a_comparison_finds():
-    scenario = rich({"seeds": 2, "days": 4, "switch_day": 2}, a=GREEDY, b=POOL)
+    scenario = rich({"seeds": 2, "days": 3, "switch_day": 1}, a=GREEDY, b=POOL)
     truth, compared = abtest(scenario, "a", "b").truth, feedsim.run(scenario, jobs=1)
 
     def values(policy, metric):
@@ -59,10 +60,10 @@ def test_an_a_a_test_finds_an_effect_about_one_time_in_twenty():
         "items.per_day": 30,
         "items.initial": 40,
         "users.initial": 60,
-        "feed.refresh_minutes": 720,
+        "feed.refresh_minutes": 1440,
         "creators": {"initial": 40, "patience_days": 0.5, "sensitivity": 0.8},
     }
-    results = abtest(small(world, a=POOL), "a", "a")
+    results = abtest(small(world, a=POOL | FIXED_PRIOR), "a", "a")
     assert not any(any(effect["values"]) for effect in results.truth.values())
     alarms = []
     for design, metric, reading in readings(results):
@@ -113,7 +114,7 @@ def test_creators_who_do_not_compete_react_in_a_test_as_in_a_launch():
         "days": 5,
         "items.initial_impressions": 500,
         "items.per_day": 30,
-        "feed.refresh_minutes": 720,
+        "feed.refresh_minutes": 1440,
         "creators": {
             "initial": 60,
             "patience_days": 1.0,
@@ -141,7 +142,7 @@ def test_in_a_death_spiral_a_user_split_hides_the_gain_and_a_creator_split_infla
         "items.per_day": 40,
         "users.initial": 800,
         "feed.no_repeat_items": 20,
-        "feed.refresh_minutes": 720,
+        "feed.refresh_minutes": 1440,
     }
     results = abtest(small(world, a=GREEDY, b=POOL), "a", "b")
     assert clear_sign(results.truth["clicks"]) == 1 and results.summary["warning"] is None
@@ -157,6 +158,7 @@ def test_a_user_split_counts_the_users_whom_a_sign_up_question_drives_away():
         "items.ctr": {"mean": 0.3, "spread": 0.0},
         "topics": {"taste_spread": 0.0},
         "onboarding": {"dropout": 0.5},
+        "feed.refresh_minutes": 1440,
     }
     asking = GREEDY | {"newcomers": {"picked_topics": True}}
     results = abtest(small(world, a=GREEDY, b=asking), "a", "b")

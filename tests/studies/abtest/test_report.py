@@ -9,8 +9,8 @@ import pytest
 from worlds import small
 
 from feedsim.statistics import clear_sign
+from feedsim.studies.abtest.report import judgement
 from feedsim.studies.abtest.result import effect, reading
-from feedsim.studies.abtest.verdict import judgement
 
 ODD_NAME = "[red]<b>$x$"
 
@@ -18,6 +18,7 @@ ODD_NAME = "[red]<b>$x$"
 @pytest.fixture
 def scenario(tmp_path):
     world = {"days": 3, "switch_day": 1, "seeds": 2, "creators": {"initial": 20}}
+    world["feed.refresh_minutes"] = 1440
     policies = {"greedy": {"kind": "greedy"}, ODD_NAME: {"kind": "greedy", "pool": "explore"}}
     (tmp_path / "feed.toml").write_text(small(world, **policies).to_toml(), encoding="utf-8")
     return "feed.toml"
