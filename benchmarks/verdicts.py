@@ -25,9 +25,9 @@ TIED = [f"tied_{number}" for number in range(10)]
 BASELINE, *COPIES = TIED
 USUAL_SHARE = 0.4
 BETTER = {"slight": 0.394, "small": 0.37, "medium": 0.32, "large": 0.2}
-"""By policy, its share of random slots. The fewer they are, the more it gains."""
+"""The better policies' shares of random slots. The smaller the share, the larger the gain."""
 MARGIN = 0.001
-"""A limit is just met, or just missed, by this share of its bar."""
+"""A limit is just met, or just missed, by this share of its bound."""
 
 
 class Jittered(feedsim.Ranker):
@@ -52,6 +52,8 @@ class Jittered(feedsim.Ranker):
 
 @dataclass
 class Case:
+    """One row of the table: the policies that face the baseline, and the goal's terms."""
+
     name: str
     rivals: list[str]
     limits: tuple[Limit, ...] = ()
@@ -80,12 +82,14 @@ def simulate(first_seed, seeds):
 
 def truth_of(pool):
     """Return each policy's true means. The tied policies share theirs."""
-    means = {name: {metric: own[metric].mean() for metric in METRICS} for name, own in pool.items()}
+    means = {name: {metric: pool[name][metric].mean() for metric in METRICS} for name in pool}
     shared = {metric: np.mean([means[name][metric] for name in TIED]) for metric in METRICS}
     return means | dict.fromkeys(TIED, shared)
 
 
 def cases(truth):
+    """Yield the cases, with their gains and limits worked out from the true means."""
+
     def gain(name):
         return f"{truth[name]['clicks'] / truth[BASELINE]['clicks'] - 1:.1%}"
 
@@ -111,15 +115,10 @@ def cases(truth):
 def study(pool, names, seeds, rng):
     """Return these policies' metrics on a few of the pool's seeds."""
     drawn = rng.choice(len(pool[BASELINE]["clicks"]), seeds, replace=False)
-    stand_ins = [dict(zip(TIED, rng.permutation(TIED), strict=True)) for _ in drawn]
+    swaps = [(seed, dict(zip(TIED, rng.permutation(TIED), strict=True))) for seed in drawn]
     return {
         name: {
-            metric: series(
-                [
-                    pool[by.get(name, name)][metric][at]
-                    for by, at in zip(stand_ins, drawn, strict=True)
-                ]
-            )
+            metric: series([pool[swap.get(name, name)][metric][seed] for seed, swap in swaps])
             for metric in METRICS
         }
         for name in names
@@ -143,10 +142,11 @@ def rates(goal, pool, case, seeds, studies, rng):
         right.add(BASELINE)
     choices, holds = [], []
     for _ in range(studies):
-        found = decide(goal, Contest(study(pool, [BASELINE, *case.rivals], seeds, rng), BASELINE))
-        choices.append(found["recommended"])
-        if (gain := found["gain"])["low"] is not None:
-            holds.append(gain["low"] <= gains[found["candidate"]] <= gain["high"])
+        options = study(pool, [BASELINE, *case.rivals], seeds, rng)
+        decision = decide(goal, Contest(options, BASELINE))
+        choices.append(decision["recommended"])
+        if (gain := decision["gain"])["low"] is not None:
+            holds.append(gain["low"] <= gains[decision["candidate"]] <= gain["high"])
     is_wrong = [choice not in {None, *right} for choice in choices]
     return np.array([np.mean(is_wrong), np.mean([c in right for c in choices]), np.mean(holds)])
 
@@ -165,8 +165,8 @@ def main():
     print(f"| The truth | {' | '.join(f'{seeds} seeds' for seeds in SEEDS)} |")
     rng = np.random.default_rng(options.seed)
     for case in cases(truth_of(pool)):
-        found = (100 * rates(goal, pool, case, seeds, options.studies, rng) for seeds in SEEDS)
-        cells = (f"{wrong:.1f} / {right:.0f} / {holds:.0f}" for wrong, right, holds in found)
+        per_cents = (100 * rates(goal, pool, case, seeds, options.studies, rng) for seeds in SEEDS)
+        cells = (f"{wrong:.1f} / {right:.0f} / {holds:.0f}" for wrong, right, holds in per_cents)
         print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -10,8 +10,8 @@ from feedsim.statistics import (
     estimate,
     holm,
     interval,
-    leaders,
     signs_against,
+    unbeaten,
     widened,
 )
 
@@ -37,8 +37,8 @@ def test_a_difference_is_clear_alone_but_not_as_one_of_many():
 def test_luck_marks_any_policy_in_at_most_one_study_in_twenty(policies):
     rng, studies, marked = np.random.default_rng(policies), 1_500, 0
     for rows in rng.normal(size=(studies, policies + 1, 5)).tolist():
-        found = {str(name): estimate(row, rows[0]) for name, row in enumerate(rows)}
-        marked += any(signs_against("0", found).values())
+        options = {str(name): {"values": row} for name, row in enumerate(rows)}
+        marked += any(signs_against("0", options).values())
     assert 0.02 < marked / studies < 0.05 + 3 * np.sqrt(0.05 * 0.95 / studies)
 
 
@@ -54,10 +54,10 @@ def test_holm_steps_down_and_never_falls():
 
 def test_a_winner_must_beat_every_rival():
     best, near, poor = [10.0, 20.0, 30.0], [10.5, 19.0, 29.9], [5.0, 15.1, 24.9]
-    assert leaders({"poor": poor, "best": best}) == ["best"]
-    assert leaders({"poor": poor, "near": near, "best": best}) == ["best", "near"]
-    assert leaders({"poor": poor, "best": best}, higher_is_better=False) == ["poor"]
-    assert leaders({"a": [2.0], "b": [1.0]}) == ["a", "b"]
+    assert unbeaten({"poor": poor, "best": best}) == ["best"]
+    assert unbeaten({"poor": poor, "near": near, "best": best}) == ["best", "near"]
+    assert unbeaten({"poor": poor, "best": best}, higher_is_better=False) == ["poor"]
+    assert unbeaten({"a": [2.0], "b": [1.0]}) == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -71,14 +71,14 @@ def test_a_winner_must_beat_every_rival():
         ([0, 0, *[-6] * 10], 1),
     ],
 )
-def test_every_true_best_is_among_the_leaders_95_times_in_100(means, noise):
+def test_every_true_best_is_unbeaten_95_times_in_100(means, noise):
     rng, trials, seeds = np.random.default_rng(0), 600, 5
     best = {str(number) for number, mean in enumerate(means) if mean == 0}
     missed = 0
     for _ in range(trials):
         worlds = 20 * rng.normal(size=(seeds, 1))  # What pairing removes.
         values = (worlds + means + noise * rng.normal(size=(seeds, len(means)))).T.tolist()
-        missed += not best <= set(leaders({str(n): row for n, row in enumerate(values)}))
+        missed += not best <= set(unbeaten({str(n): row for n, row in enumerate(values)}))
     assert missed / trials < 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / trials)
 
 
@@ -89,7 +89,7 @@ def test_hopeless_options_do_not_hide_a_winner():
     hopeless = {
         str(n): (np.array(close["b"]) - 500 + rng.normal(size=5)).tolist() for n in range(9)
     }
-    assert leaders(close | hopeless) == ["a"]
+    assert unbeaten(close | hopeless) == ["a"]
 
 
 def test_the_interval_for_the_best_of_several_is_bonferronis():

@@ -1,1 +1,1 @@
-"""One folder for each question: how to run it, and how to tell its answer."""
+"""One folder for each study. Start with `study.py`, and with `decision.py` for how they choose."""

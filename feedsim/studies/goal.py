@@ -22,38 +22,40 @@ from feedsim.statistics import (
 )
 
 Measured = Mapping[str, Series]
-"""One policy's metrics over seeds."""
+"""One option's values over seeds, by metric."""
 State = Literal["met", "undecided", "broken"]
 _SAFE_ERRORS = 4
-"""About 2.5 standard errors make a margin clear, and the rest allow for luck."""
+"""A safe mean is this many standard errors inside a limit: 2.5 to be clear, and more for luck."""
 
 
 class Standing(Interval):
-    """A policy's level by one limit. For a relative limit, it is a multiple of the baseline's."""
+    """An option's level in a limited metric, as a multiple of the baseline's if it is relative."""
 
     state: State
     room: float | None
-    """How far the mean is inside the bar, as a share of the bar. Below 0, it is outside."""
+    """How far the mean is inside the limit, as a share of the limit. Below 0, it is outside."""
     is_safe: bool
     """Whether the mean is so far inside that as many fresh seeds should clearly bear it out."""
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The objective, which is the metric to maximise or minimise, and the limits on others."""
+
     metric: str = "clicks"
     higher_is_better: bool = True
     limits: tuple[Limit, ...] = ()
     negligible: float = field(default=0.0, compare=False)
     """The share of the baseline's objective that a gain must exceed to be worth a change."""
     may_recommend: bool = True
-    """False in a scenario that is known to be unlike the log that it was fitted to."""
+    """Whether to recommend at all. A scenario that is unlike the log it was fitted to may not."""
     units: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     labels: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """The unit of every metric that it could name, and the words for it within a sentence."""
+    """Each known metric's label, as it is written within a sentence."""
 
     @classmethod
     def of(cls, scenario: Scenario, aim: Aim | None = None) -> Self:
-        """`aim` takes the place of the scenario's objective."""
+        """Return the goal that `aim` states, or else the scenario's objective."""
         aim = aim or scenario.objective or Aim()
         named = aim.maximize if aim.minimize is None else aim.minimize
         metrics = [metric_in(scenario, name) for name in known_metrics(scenario)]
@@ -69,15 +71,25 @@ class Goal:
 
     @property
     def sign(self) -> int:
+        """The sign of a difference that is an improvement."""
         return 1 if self.higher_is_better else -1
 
     @property
     def metrics(self) -> list[str]:
+        """The names of the objective and of the limited metrics."""
         return list(dict.fromkeys([self.metric, *(limit.metric for limit in self.limits)]))
 
-    def least_gain(self, base: float | None) -> float:
-        """Return what a gain must exceed to matter, given the baseline's mean."""
-        return self.negligible * abs(base or 0)
+    def least_gain(self, baseline_mean: float | None) -> float:
+        """Return what a gain over the baseline must exceed to matter."""
+        return self.negligible * abs(baseline_mean or 0)
+
+    def tie_margin(self, chosen_mean: float | None, baseline_mean: float | None) -> float:
+        """Return the largest difference from the chosen change that does not matter.
+
+        It scales with the chosen mean. A share can be 0, so there the baseline's mean counts too.
+        """
+        floor = self.least_gain(baseline_mean) if self.units[self.metric] == "share" else 0.0
+        return max(self.least_gain(chosen_mean), floor)
 
     def at_best(self, gap: Interval) -> float:
         """Return the largest improvement that a difference's interval allows."""
@@ -85,24 +97,27 @@ class Goal:
         return float("inf") if end is None else self.sign * end
 
     def checked(self, scenarios: Iterable[Scenario], diverging: Iterable[str] = ()) -> Self:
-        """Refused if it cannot be measured. `diverging` are more reasons for worlds to differ."""
+        """Return the goal, or raise `InputError` if these scenarios cannot be judged by it.
+
+        `diverging` names the study's own reasons for policies' worlds to differ, if it has any.
+        """
         known, causes = dict[str, None](), list[str]()
         for scenario in scenarios:
             known |= dict.fromkeys(metric.name for metric in metrics_of(scenario))
-            days = {0, *(change.day for change in scenario.changes)}
-            for day in sorted(days) if "regret" in self.metrics else ():
-                causes += scenario.on_day(day).diverging()
+            if "regret" in self.metrics:
+                for day in sorted({0, *(change.day for change in scenario.changes)}):
+                    causes += scenario.on_day(day).diverging()
         for name in self.metrics:
             if name not in known or name not in self.units:
                 raise InputError(f"{name} is not a metric of this scenario. {suggest(name, known)}")
-        for limit in (each for each in self.limits if not each.relative):
-            share = self.units[limit.metric] == "share"
-            if share and limit.bound > 1:
+        for limit in (limit for limit in self.limits if not limit.relative):
+            is_share = self.units[limit.metric] == "share"
+            if is_share and limit.bound > 1:
                 raise InputError(
                     f"The limit {limit.text} is above 100%, and {limit.metric} is a share. "
                     "Write 10% or 0.1 for a tenth."
                 )
-            if not share and "%" in limit.text:
+            if not is_share and "%" in limit.text:
                 raise InputError(
                     f"The limit {limit.text} has a % sign, but {limit.metric} is no share."
                 )
@@ -120,21 +135,20 @@ class Goal:
 
         Among many changes one could meet a limit by luck, so that test allows for their number.
         """
-        found: dict[str, list[Standing]] = {name: [] for name in options}
+        standings: dict[str, list[Standing]] = {name: [] for name in options}
         for limit in self.limits:
-            margins = {name: _margin(limit, own, limits_base) for name, own in options.items()}
-            changes = {name: own for name, own in margins.items() if name != baseline}
-            seeds = {name: count_known(own["values"]) for name, own in changes.items()}
+            margins = {name: _margin(limit, options[name], limits_base) for name in options}
+            changes = {name: margins[name] for name in options if name != baseline}
+            seeds = {name: count_known(margins[name]["values"]) for name in changes}
             signs = clear_signs(changes, seeds) | {baseline: clear_sign(margins[baseline])}
-            unit = limits_base.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
+            scale = limits_base.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():
-                standing = _standing(limit, margin, signs[name], unit)
-                is_measured = standing["room"] is not None
-                if limit.relative and options[name] is limits_base and is_measured:
+                standing = _standing(limit, margin, signs[name], scale)
+                if limit.relative and options[name] is limits_base and standing["room"] is not None:
                     # A relative limit binds only a change.
                     standing |= {"state": "met", "room": 0.0, "is_safe": True}
-                found[name].append(standing)
-        return found
+                standings[name].append(standing)
+        return standings
 
     def as_json(self) -> dict[str, object]:
         limits = [
@@ -144,9 +158,9 @@ class Goal:
         return {"metric": self.metric, "higher_is_better": self.higher_is_better, "limits": limits}
 
     def in_words(self) -> str:
-        """Such as "most clicks, with starved_share < 10%"."""
-        counted = self.units[self.metric] in ("count", "hours")
-        most, least = ("most", "least") if counted else ("highest", "lowest")
+        """Return a phrase such as "most clicks, with starved_share < 10%"."""
+        is_amount = self.units[self.metric] in ("count", "hours")
+        most, least = ("most", "least") if is_amount else ("highest", "lowest")
         limits = " and ".join(map(self.limit_in_words, self.limits))
         sought = f"{most if self.higher_is_better else least} {self.metric}"
         return f"{sought}, with {limits}" if limits else sought
@@ -159,41 +173,41 @@ class Goal:
 
 
 def worst_state(standings: Iterable[Standing]) -> State:
-    """Return where a policy stands by all the limits together."""
+    """Return an option's state by all the limits together."""
     states = {standing["state"] for standing in standings}
     return "broken" if "broken" in states else "undecided" if "undecided" in states else "met"
 
 
-def _margin(limit: Limit, own: Measured, limits_base: Measured) -> Series:
-    """Return the metric less its bar. A relative bar is that of the same seed."""
-    level, base = own.get(limit.metric), limits_base.get(limit.metric)
+def _margin(limit: Limit, option: Measured, limits_base: Measured) -> Series:
+    """Return the metric less its limit. A relative limit is worked out seed by seed."""
+    level, base = option.get(limit.metric), limits_base.get(limit.metric)
     if level is None or (limit.relative and base is None):
         return series([])
     if limit.relative and base:
         pairs = zip(level["values"], base["values"], strict=True)
         return series([None if a is None or b is None else a - limit.bound * b for a, b in pairs])
-    return Series(**_moved(level, 1, -limit.bound), values=level["values"])
+    return Series(**_rescaled(level, 1, -limit.bound), values=level["values"])
 
 
-def _standing(limit: Limit, margin: Series, clear: int, unit: float | None) -> Standing:
-    """`clear` is the margin's clear sign, and `unit` is what the limit's bound is a multiple of."""
+def _standing(limit: Limit, margin: Series, sign: int, scale: float | None) -> Standing:
+    """Judge a margin whose clear sign is `sign`. The limit's bound is a multiple of `scale`."""
     if (mean := margin["mean"]) is None:
         return Standing(**NOTHING, state="broken", room=None, is_safe=False)
     is_inside = limit._replace(bound=0).allows
     state: State = "undecided"
     if margin["low"] is not None and not (is_inside(margin["low"]) or is_inside(margin["high"])):
         state = "broken"
-    elif clear == limit.side or margin["low"] == margin["high"] == 0:
+    elif sign == limit.side or margin["low"] == margin["high"] == 0:
         state = "met"
     return Standing(
-        **(_moved(margin, 1 / unit, limit.bound) if unit else NOTHING),
+        **(_rescaled(margin, 1 / scale, limit.bound) if scale else NOTHING),
         state=state,
-        room=limit.side * mean / (abs(limit.bound * (unit or 0)) or 1),
+        room=limit.side * mean / (abs(limit.bound * (scale or 0)) or 1),
         is_safe=is_inside(mean - _SAFE_ERRORS * limit.side * standard_error(margin["values"])),
     )
 
 
-def _moved(found: Interval, scale: float, shift: float) -> Interval:
-    ends = found["mean"], found["low"], found["high"]
+def _rescaled(level: Interval, scale: float, shift: float) -> Interval:
+    ends = level["mean"], level["low"], level["high"]
     mean, low, high = (None if end is None else end * scale + shift for end in ends)
     return Interval(mean=mean, low=low, high=high)

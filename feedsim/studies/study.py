@@ -1,4 +1,19 @@
-"""What every study that simulates and saves has in common."""
+"""`Study` is the base of every study that simulates runs, saves them, and can resume.
+
+A study is a folder of `feedsim/studies/`, such as `compare/`. To add one, write:
+
+1. A task: a top-level function that a worker calls with a `Task`, and that returns each policy's
+   `Run`. `run_policies` in `studies/tasks.py` may be all that you need.
+2. `study.py`: a `Study` whose `answer` passes its tasks to `execute` and returns a result.
+3. `result.py`: a subclass of `results.result.Result`, which is saved and opened for you. Register
+   it in `RESULTS` in `feedsim/registry.py`, under its `study` name, for `feedsim report`.
+4. `report.py`: the function that the result's `told_by` names, which makes its `Report`. For a
+   verdict, pass the values by seed to `decision.decide`, and its answer to `verdict.in_words`.
+5. A command: a function in `feedsim/cli/studies.py` that passes the study to `options.conduct`.
+   Add its name to `COMMANDS` in `feedsim/registry.py`.
+
+An add-on instead adds to `RESULTS` and `COMMANDS` from its own `__init__.py`.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -14,57 +29,59 @@ from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 
 MOST_RUNS = 100_000
-"""A sweep or a tuning with more is refused at once."""
+"""A sweep or a tuning that needs more runs than this is refused before it starts."""
 R = TypeVar("R", bound=Result)
 
 
 class Study(ABC, Generic[R]):
-    """A subclass refuses bad input as it is made, so that no folder is begun in vain."""
+    """A question answered by simulation. `__init__` refuses bad input, before a folder is made."""
 
     command: ClassVar[str]
+    """The command's name, which also names the file that lets an unfinished study resume."""
     keeps_runs: ClassVar[bool] = False
     """Whether its saved runs and their logs stay in the folder once it has finished."""
     scenario: Scenario
 
     @abstractmethod
-    def answer(self, on: Execution) -> R:
-        """Give its tasks to `execute`, and sum up their runs."""
+    def answer(self, execution: Execution, /) -> R:
+        """Run the study's tasks with `execute`, and return the result."""
 
     def choices(self) -> dict[str, Any]:
-        """What the numbers depend on besides the scenario, each under the words for it."""
+        """Return the inputs besides the scenario that must match on resuming, by description."""
         return {}
 
     def scenarios(self) -> list[Scenario]:
-        """All that it simulates."""
+        """Return every scenario that the study simulates."""
         return [self.scenario]
 
     def check_replaces(self, folder: Path, result: R) -> None:
-        """For one that `keeps_runs`: refuse to replace finished results with others."""
+        """Raise an error if `result` must not replace the finished results in `folder`."""
 
     @property
     def name(self) -> str:
-        """Of its folder under outputs/."""
+        """The name of the study's folder under outputs/."""
         return self.scenario.name
 
     def run(self, *, jobs: int | None = None, cluster: str | None = None) -> R:
-        """Nothing is written to disk."""
+        """Return the result without writing anything to disk."""
         return self.answer(Execution(jobs, cluster))
 
-    def run_into(self, out: Path | None, on: Execution, log: bool = False) -> R:
-        """Save each run as it finishes, and then the result. Resumes if it was begun in `out`."""
+    def run_into(self, out: Path | None, execution: Execution, log: bool = False) -> R:
+        """Save each run as it finishes, and then the result. Resume any study begun in `out`."""
         plan, keep = f"{self.command}.json", self.keeps_runs
         with (
             claimed(self.name, out, resumable_by=plan) as folder,
-            resumable(folder / plan, self._plan(), on.notify, keep=keep) as saved,
+            resumable(folder / plan, self._plan(), execution.notify, keep=keep) as saved,
         ):
-            on.notify(f"Saving each run in {folder}")
+            execution.notify(f"Saving each run in {folder}")
             log_folder = (folder / ("logs" if keep else SAVED)).resolve() if log else None
-            result = self.answer(replace(on, saved=saved, log_folder=log_folder))
+            result = self.answer(replace(execution, saved=saved, log_folder=log_folder))
             self.check_replaces(folder, result)
             result.write_numbers(folder)
         return replace(result, logs={}, folder=folder)
 
     def _plan(self) -> dict[str, Any]:
+        """Return a digest of each input, by which a resumed study is known to be the same."""
         parts = self.choices() | {
             PLUGINS: list(map(plugin_sources, self.scenarios())),
             "the list of seeds": list(self.scenario.seed_list),

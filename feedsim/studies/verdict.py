@@ -1,12 +1,12 @@
 """A decision in words, the same for every study: what to do, by how much, how sure, what next."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from feedsim.report.wording import change, few, listed, number, with_interval
 from feedsim.scenario.study_tables import Limit
-from feedsim.statistics import Interval, clear_sign, relative
-from feedsim.studies.decision import Decision, tie_margin
+from feedsim.statistics import Interval, Series, clear_sign, relative
+from feedsim.studies.decision import Decision, gain_of
 from feedsim.studies.goal import Goal, Standing
 
 WITHHELD = [
@@ -19,10 +19,19 @@ LIMIT_NOTES = {"! ": "!\u00a0Outside a limit.", "? ": "?\u00a0A limit is undecid
 
 
 class Gain(NamedTuple):
+    """A paired difference from the baseline, with the mean that turns it into a percentage."""
+
     gap: Interval
-    """A paired difference from the baseline."""
-    base: float | None
-    """The baseline's mean."""
+    baseline_mean: float | None
+
+    @classmethod
+    def of(cls, option: Series, baseline: Series, picked_from: int = 1) -> Self:
+        """Return an option's gain, with its interval widened for the best of `picked_from`."""
+        return cls(gain_of(option, baseline, picked_from), baseline["mean"])
+
+    def text(self, unit: str) -> str:
+        """Format the gain briefly, as "+12.5% ±2.0"."""
+        return change(self.gap, unit, self.baseline_mean)
 
 
 def in_words(
@@ -40,17 +49,9 @@ def in_words(
     """
     if decision["outcome"] == "withheld":
         return list(WITHHELD)
-    opening = {"change": _change, "keep": _keep, "unknown": _unknown, "nothing": _nothing}
-    lines = [*opening[decision["outcome"]](decision, goal, direct), *_limits(decision, goal)]
-    if decision["ranking"] and (missing := [n for n, m in decision["means"].items() if m is None]):
-        lines.append(f"There is no value of {goal.metric} for {few(missing)}.")
-    if bound := decision["oracle_gain"]:
-        oracle, baseline = decision["best"][0], decision["baseline"]
-        gain = gain_in_words(goal, goal.metric, Gain(bound, decision["means"][baseline]), baseline)
-        size = "" if oracle == baseline else f": {gain}"
-        lines.append(f"{oracle} reads the truth, so it is only a bound{size}.")
-    step = when_settled if decision["settled"] else more_seeds(decision["seeds_needed"])
-    return [*lines, *details, *filter(None, [step])]
+    lines = [*_Verdict(decision, goal, direct).lines(), *details]
+    next_step = when_settled if decision["settled"] else more_seeds(decision["seeds_needed"])
+    return [*lines, next_step] if next_step else lines
 
 
 def more_seeds(needed: int | None) -> str:
@@ -68,7 +69,7 @@ def gain_in_words(goal: Goal, metric: str, gain: Gain, baseline: str = "") -> st
     if gain.gap["low"] == gain.gap["high"] == 0:
         return f"exactly the same {label}" + (f" as {baseline}" if baseline else "")
     is_up, than = mean >= 0, f" than {baseline}" if baseline else ""
-    size = change(relative(gain.gap, 1 if is_up else -1), unit, gain.base).removeprefix("+")
+    size = change(relative(gain.gap, 1 if is_up else -1), unit, gain.baseline_mean).lstrip("+")
     if unit == "count" and label.endswith("s"):
         return f"{size} {'more' if is_up else 'fewer'} {label}{than}"
     return f"{label} {size} {'higher' if is_up else 'lower'}{than}"
@@ -84,157 +85,184 @@ def limit_marks(goal: Goal, standings: Sequence[Standing]) -> dict[str, str]:
     }
 
 
-def _gain(decision: Decision, goal: Goal, direct: Gain | None = None) -> str:
-    """Return the end of a sentence on the candidate's gain, with the direct gain first."""
-    whole = Gain(decision["gain"], decision["means"][baseline := decision["baseline"]])
-    text = f"{gain_in_words(goal, goal.metric, direct or whole, baseline)}."
-    if direct:
-        size = change(whole.gap, goal.units[goal.metric], whole.base)
-        text += f" That is the direct gain. With the growth loop it is {size}."
-    return text
+class _Verdict:
+    """The sentences that state one decision."""
 
+    def __init__(self, decision: Decision, goal: Goal, direct: Gain | None) -> None:
+        self.decision, self.goal, self.direct = decision, goal, direct
+        self.baseline, self.candidate = decision["baseline"], decision["candidate"]
+        self.outside, self.undecided = decision["outside_limits"], decision["undecided_limits"]
+        self.means, self.unit = decision["means"], goal.units[goal.metric]
+        self.gain = Gain(decision["gain"], self.means[self.baseline])
+        self.least_gain = goal.least_gain(self.gain.baseline_mean)
+        self.within_limits = " within the limits" if self.outside else ""
+        self.has_rival = self.candidate is not None and self.candidate not in self.outside
 
-def _picked(decision: Decision) -> Iterator[str]:
-    if decision["picked_from"] > 1 and decision["seeds"] > 1 and decision["gain"]["high"]:
-        yield f"That interval is widened, to allow for picking one of {decision['picked_from']}."
+    def lines(self) -> Iterator[str]:
+        """Yield the answer, and then notes on the limits, on missing values and on an oracle."""
+        decision = self.decision
+        answers = {
+            "change": self._change,
+            "keep": self._keep,
+            "unknown": self._unknown,
+            "nothing": self._nothing,
+        }
+        yield from answers[decision["outcome"]]()
+        if decision["outcome"] != "nothing" or decision["contenders"]:
+            yield from self._limits()
+        if decision["ranking"] and (missing := [n for n in self.means if self.means[n] is None]):
+            yield f"There is no value of {self.goal.metric} for {few(missing)}."
+        if bound := decision["oracle_gain"]:
+            oracle, size = decision["best"][0], ""
+            if oracle != self.baseline and bound["mean"] is not None:
+                size = f": {self._phrase(self.gain._replace(gap=bound))}"
+            yield f"{oracle} reads the truth, so it is only a bound{size}."
 
-
-def _change(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
-    chosen, baseline, means = str(decision["recommended"]), decision["baseline"], decision["means"]
-    opening = f"Choose {chosen}, with"
-    if baseline in decision["outside_limits"]:
-        opening = f"Choose {chosen}, since {baseline} breaks a limit. It has"
-    if direct and clear_sign(direct.gap) != clear_sign(decision["gain"]):
-        cut = change(direct.gap, goal.units[goal.metric], direct.base)
-        reliance = f"That rests on the growth loop: with the loop cut it is {cut}."
-        yield f"{opening} {_gain(decision, goal)} {reliance}"
-    else:
-        yield f"{opening} {_gain(decision, goal, direct)}"
-    leader, lead = decision["contenders"][0], decision["lead"]
-    tied = [name for name in decision["contenders"] if name != chosen]
-    if not tied:
-        beaten = set(decision["ranking"]) - {chosen, *decision["outside_limits"]}
-        within = " within the limits" if decision["outside_limits"] else ""
-        if beaten == {baseline}:
-            yield f"That gain is clear, and over the {_least(decision, goal)} that matters."
-        elif beaten:
-            yield f"It wins: it clearly beats every rival{within}, allowing for their number."
-        return
-    if leader != chosen:
-        is_unsure = leader in decision["undecided_limits"]
-        doubt = "it may break a limit" if is_unsure else "its own gain is not clear"
-        certainty = f"{leader} may be better still, but {doubt}."
-    elif lead and lead["low"] == lead["high"] == 0 and len(tied) == 1:
-        breaker = "" if goal.metric == "clicks" else " Clicks decide among exact ties."
-        certainty = f"It ties exactly with {tied[0]}.{breaker}"
-    elif decision["settled"]:
-        small = _size(goal, tie_margin(goal, means, chosen, baseline))
-        certainty = f"{few(tied, 'and')} may be as good, but not better by over {small}."
-    else:
-        certainty = f"But {decision['seeds']:,} seeds cannot tell it from {few(tied)}."
-        if lead:
-            gap = change(lead, goal.units[goal.metric], means[tied[0]])
-            certainty += f" Its difference from {tied[0]} is {gap}."
-    yield " ".join([*_picked(decision), certainty])
-
-
-def _keep(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
-    baseline, candidate = decision["baseline"], decision["candidate"]
-    within = " within the limits" if decision["outside_limits"] else ""
-    if len(decision["means"]) == 1:
-        yield f"{baseline} has no rival to be compared with."
-    elif candidate is None or candidate in decision["outside_limits"]:
-        yield f"Keep {baseline}: it has no real rival{within}."
-    else:
-        is_alone = len(set(decision["ranking"]) - set(decision["outside_limits"])) == 2
-        whose = candidate if is_alone else f"Its best rival, {candidate},"
-        yield f"Keep {baseline}. {whose} has {_gain(decision, goal, direct)}"
-        least = f"over {_least(decision, goal)}, the least that matters"
-        certainty = f"No change{within} gains {least if decision['means'][baseline] else 'at all'}."
-        yield " ".join([*_picked(decision), certainty])
-
-
-def _unknown(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
-    candidate, doubt = decision["candidate"], _doubt(decision, goal)
-    if candidate is None or candidate in decision["outside_limits"]:
-        yield f"Not yet known: {doubt}."
-    else:
-        who = "It" if doubt.removeprefix("whether ").startswith(f"{candidate} ") else candidate
-        yield f"Not yet known: {doubt}. {who} has {_gain(decision, goal, direct)}"
-        yield from _picked(decision)
-
-
-def _doubt(decision: Decision, goal: Goal) -> str:
-    """Return the main reason why nothing is recommended yet."""
-    baseline, candidate, gain = decision["baseline"], decision["candidate"], decision["gain"]
-    outside, undecided = decision["outside_limits"], decision["undecided_limits"]
-    margin = goal.least_gain(decision["means"][baseline])
-    may_gain = baseline in outside or goal.at_best(gain) > margin
-    has_gain = decision["gain_is_clear"] and goal.sign * (gain["mean"] or 0) > margin
-    if decision["seeds"] == 1:
-        return "one seed cannot rule out luck"
-    if candidate is None or candidate in outside or not may_gain:
-        if baseline in undecided:
-            return f"whether the baseline, {baseline}, meets the limits is undecided"
-        return f"{candidate} falls short, but other changes are not ruled out"
-    if candidate in undecided and (has_gain or baseline in outside):
-        return f"whether {candidate} meets the limits is undecided"
-    if decision["gain_is_clear"]:
-        return f"the gain may be under the {_least(decision, goal)} that matters"
-    return f"{candidate} cannot be told from the baseline, {baseline}"
-
-
-def _nothing(decision: Decision, goal: Goal, direct: Gain | None) -> Iterator[str]:
-    ranking, baseline = decision["ranking"], decision["baseline"]
-    if not ranking:
-        yield f"No real policy has a value of {goal.metric}, so none can be chosen."
-    elif (nearest := ranking[0]) in decision["outside_limits"]:
-        levels = [
-            f"{limit.metric} {_level(goal, limit, standing)}"
-            for limit, standing in zip(goal.limits, decision["limits"][nearest], strict=True)
-            if standing["state"] == "broken"
-        ]
-        real = " real" if decision["best"] else ""
-        yield f"No{real} policy meets the limits. The nearest is {nearest}, whose {listed(levels)}."
-    elif decision["means"][baseline] is None:
-        yield f"Nothing can be recommended: no gain over {baseline} can be measured."
-    else:
-        yield f"Nothing can be recommended: no rival gains, and {baseline} has no value to limit."
-
-
-def _limits(decision: Decision, goal: Goal) -> Iterator[str]:
-    if decision["outcome"] == "nothing" and not decision["contenders"]:
-        return
-    names = [*decision["outside_limits"], *decision["undecided_limits"]]
-    names.sort(key=lambda name: (name != decision["candidate"], name != decision["baseline"]))
-    for place, limit in enumerate(goal.limits):
-        standings = {name: decision["limits"][name][place] for name in names}
-        if outside := [name for name, own in standings.items() if own["state"] == "broken"]:
-            yield f"Outside {goal.limit_in_words(limit)}: {few(outside, 'and')}."
-        unsure = [name for name, own in standings.items() if own["state"] == "undecided"]
-        if unsure := [name for name in unsure if name not in decision["outside_limits"]]:
-            first = standings[unsure[0]]
-            is_inside = limit.allows(first["low"]) and limit.allows(first["high"])
+    def _change(self) -> Iterator[str]:
+        chosen, direct = str(self.decision["recommended"]), self.direct
+        choice = f"Choose {chosen}"
+        opening = f"{choice}, with"
+        if self.baseline in self.outside:
+            choice += f", since {self.baseline} breaks a limit"
+            opening = f"{choice}. It has"
+        if self.gain.gap["mean"] is None:
+            yield f"{choice}. Its gain over {self.baseline} cannot be measured."
+        elif direct and clear_sign(direct.gap) != clear_sign(self.gain.gap):
             yield (
-                f"The limit {goal.limit_in_words(limit)} is undecided for {few(unsure, 'and')}"
-                f"{', allowing for the number compared' if is_inside else ''}. "
-                f"Under {unsure[0]}, {limit.metric} {_level(goal, limit, first)}."
+                f"{opening} {self._phrase(self.gain)}. That rests on the growth loop: with the "
+                f"loop cut it is {direct.text(self.unit)}."
             )
+        else:
+            yield f"{opening} {self._candidates_gain()}"
+        beaten = set(self.decision["ranking"]) - {chosen, *self.outside}
+        if tied := [name for name in self.decision["contenders"] if name != chosen]:
+            yield " ".join([*self._widening(), self._tie(chosen, tied)])
+        elif beaten == {self.baseline}:
+            yield f"That gain is clear, and over the {self._size(self.least_gain)} that matters."
+        elif beaten:
+            rivals = f"every rival{self.within_limits}"
+            yield f"It wins: it clearly beats {rivals}, allowing for their number."
 
+    def _keep(self) -> Iterator[str]:
+        if len(self.means) == 1:
+            yield f"{self.baseline} has no rival to be compared with."
+        elif not self.has_rival:
+            yield f"Keep {self.baseline}: it has no real rival{self.within_limits}."
+        else:
+            is_only_rival = len(set(self.decision["ranking"]) - set(self.outside)) == 2
+            rival = self.candidate if is_only_rival else f"Its best rival, {self.candidate},"
+            yield f"Keep {self.baseline}. {rival} has {self._candidates_gain()}"
+            least = f"over {self._size(self.least_gain)}, the least that matters"
+            amount = least if self.gain.baseline_mean else "at all"
+            yield " ".join([*self._widening(), f"No change{self.within_limits} gains {amount}."])
 
-def _level(goal: Goal, limit: Limit, standing: Standing) -> str:
-    if standing["mean"] is None:
-        return "has no value" if standing["room"] is None else "is set against a baseline of 0"
-    if limit.relative:
-        return f"is {with_interval(standing, 'multiple')} × baseline"
-    return f"is {with_interval(standing, goal.units[limit.metric])}"
+    def _unknown(self) -> Iterator[str]:
+        doubt = self._doubt()
+        if not self.has_rival:
+            yield f"Not yet known: {doubt}."
+            return
+        is_named = doubt.removeprefix("whether ").startswith(f"{self.candidate} ")
+        subject = "It" if is_named else self.candidate
+        yield f"Not yet known: {doubt}. {subject} has {self._candidates_gain()}"
+        yield from self._widening()
 
+    def _nothing(self) -> Iterator[str]:
+        ranking, opening = self.decision["ranking"], "Nothing can be recommended:"
+        if not ranking:
+            yield f"No real policy has a value of {self.goal.metric}, so none can be chosen."
+        elif (nearest := ranking[0]) in self.outside:
+            standings = zip(self.goal.limits, self.decision["limits"][nearest], strict=True)
+            levels = listed([self._level(lim, s) for lim, s in standings if s["state"] == "broken"])
+            real = " real" if self.decision["best"] else ""
+            yield f"No{real} policy meets the limits. The nearest is {nearest}, whose {levels}."
+        elif self.gain.baseline_mean is None:
+            yield f"{opening} no gain over {self.baseline} can be measured."
+        else:
+            yield f"{opening} no rival gains, and {self.baseline} has no value to limit."
 
-def _least(decision: Decision, goal: Goal) -> str:
-    return _size(goal, goal.least_gain(decision["means"][decision["baseline"]]))
+    def _tie(self, chosen: str, tied: list[str]) -> str:
+        """Say how the chosen change compares with the other contenders."""
+        leader, lead = self.decision["contenders"][0], self.decision["lead"]
+        if leader != chosen:
+            is_undecided = leader in self.undecided
+            doubt = "it may break a limit" if is_undecided else "its own gain is not clear"
+            return f"{leader} may be better still, but {doubt}."
+        if lead and lead["low"] == lead["high"] == 0 and len(tied) == 1:
+            tie_break = "" if self.goal.metric == "clicks" else " Clicks decide among exact ties."
+            return f"It ties exactly with {tied[0]}.{tie_break}"
+        if self.decision["settled"]:
+            margin = self.goal.tie_margin(self.means[chosen], self.gain.baseline_mean)
+            size = self._size(margin)
+            return f"{few(tied, 'and')} may be as good, but not better by over {size}."
+        text = f"But {self.decision['seeds']:,} seeds cannot tell it from {few(tied)}."
+        if lead:
+            gap = change(lead, self.unit, self.means[tied[0]])
+            text += f" Its difference from {tied[0]} is {gap}."
+        return text
 
+    def _doubt(self) -> str:
+        """Return the main reason why nothing is recommended yet."""
+        baseline, candidate, gap = self.baseline, self.candidate, self.gain.gap
+        is_clear, needs_no_gain = self.decision["gain_is_clear"], baseline in self.outside
+        may_gain = self.goal.at_best(gap) > self.least_gain
+        has_gain = is_clear and self.goal.sign * (gap["mean"] or 0) > self.least_gain
+        if self.decision["seeds"] == 1:
+            return "one seed cannot rule out luck"
+        if not (self.has_rival and (may_gain or needs_no_gain)):
+            if baseline in self.undecided:
+                return f"whether the baseline, {baseline}, meets the limits is undecided"
+            return f"{candidate} falls short, but other changes are not ruled out"
+        if candidate in self.undecided and (has_gain or needs_no_gain):
+            return f"whether {candidate} meets the limits is undecided"
+        if is_clear:
+            return f"the gain may be under the {self._size(self.least_gain)} that matters"
+        return f"{candidate} cannot be told from the baseline, {baseline}"
 
-def _size(goal: Goal, margin: float) -> str:
-    """Return a negligible gap in the unit in which gains are told."""
-    is_share = goal.units[goal.metric] == "share"
-    return f"{100 * margin:.2g} pt" if is_share else number(goal.negligible, "share")
+    def _limits(self) -> Iterator[str]:
+        """Name, for each limit, the options that break it and those for which it is undecided."""
+        names = [*self.outside, *self.undecided]
+        names.sort(key=lambda name: (name != self.candidate, name != self.baseline))
+        for index, limit in enumerate(self.goal.limits):
+            standings = {name: self.decision["limits"][name][index] for name in names}
+            words = self.goal.limit_in_words(limit)
+            if broken := [name for name in names if standings[name]["state"] == "broken"]:
+                yield f"Outside {words}: {few(broken, 'and')}."
+            undecided = [name for name in names if standings[name]["state"] == "undecided"]
+            if undecided := [name for name in undecided if name not in self.outside]:
+                first = standings[undecided[0]]
+                looks_met = limit.allows(first["low"]) and limit.allows(first["high"])
+                yield (
+                    f"The limit {words} is undecided for {few(undecided, 'and')}"
+                    f"{', allowing for the number compared' if looks_met else ''}. "
+                    f"Under {undecided[0]}, {self._level(limit, first)}."
+                )
+
+    def _level(self, limit: Limit, standing: Standing) -> str:
+        """Return a clause such as "ctr is 4.56% [4.41, 4.71]"."""
+        if standing["room"] is None:
+            return f"{limit.metric} has no value"
+        if standing["mean"] is None:
+            return f"{limit.metric} is set against a baseline of 0"
+        if limit.relative:
+            return f"{limit.metric} is {with_interval(standing, 'multiple')} × baseline"
+        return f"{limit.metric} is {with_interval(standing, self.goal.units[limit.metric])}"
+
+    def _candidates_gain(self) -> str:
+        """Return the end of a sentence on the candidate's gain, with any direct gain first."""
+        if not self.direct:
+            return f"{self._phrase(self.gain)}."
+        with_loop = f"With the growth loop it is {self.gain.text(self.unit)}."
+        return f"{self._phrase(self.direct)}. That is the direct gain. {with_loop}"
+
+    def _phrase(self, gain: Gain) -> str:
+        return gain_in_words(self.goal, self.goal.metric, gain, self.baseline)
+
+    def _widening(self) -> Iterator[str]:
+        picked_from = self.decision["picked_from"]
+        if picked_from > 1 and self.decision["seeds"] > 1 and self.gain.gap["high"]:
+            yield f"That interval is widened, to allow for picking one of {picked_from}."
+
+    def _size(self, margin: float) -> str:
+        """Format a negligible difference as gains are: in points for a share, or in per cent."""
+        is_share = self.unit == "share"
+        return f"{100 * margin:.2g} pt" if is_share else number(self.goal.negligible, "share")

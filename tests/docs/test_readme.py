@@ -8,7 +8,7 @@ from guides import DOCS
 
 import feedsim
 from feedsim.scenario.limits import MOST_BYTES
-from feedsim.studies.compare.compounding import audience_lost
+from feedsim.studies.compare.verdict import audience_lost
 
 
 def text_of(path):

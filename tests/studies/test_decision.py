@@ -11,8 +11,8 @@ from worlds import small
 import feedsim
 from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import interval, series, signs_against
-from feedsim.studies.compare.tables import comparison
-from feedsim.studies.decision import Contest, decide, with_fresh_seeds
+from feedsim.studies.compare.report import main_table
+from feedsim.studies.decision import Contest, Evidence, decide, with_fresh_seeds
 from feedsim.studies.goal import Goal
 from feedsim.studies.verdict import Gain, in_words
 
@@ -167,9 +167,10 @@ def test_the_verdict_the_tables_marks_and_the_interval_agree():
 def test_among_ten_equals_a_change_is_rare_and_the_leaders_interval_holds(seeds):
     rng, studies, wrong, missed = np.random.default_rng(seeds), 400, 0, 0
     for rows in rng.normal(1000, 50, size=(studies, 10, seeds)):
-        found = decide(PLAIN, contest({str(name): row for name, row in enumerate(rows)}))
-        wrong += found["outcome"] == "change"
-        missed += not found["gain"]["low"] < 0 < found["gain"]["high"]
+        evidence = Evidence(PLAIN, contest({str(name): row for name, row in enumerate(rows)}))
+        gain = evidence.gain(evidence.candidate)
+        wrong += evidence.outcome == "change"
+        missed += not gain["low"] < 0 < gain["high"]
     assert max(wrong, missed) / studies < 0.05 + 2 * np.sqrt(0.05 * 0.95 / studies)
 
 
@@ -178,7 +179,7 @@ def test_none_of_many_winners_that_just_miss_a_limit_is_often_recommended():
     clicks = {"old": WORLDS} | {str(number): WORLDS + 300 + NOISE for number in range(9)}
     for _ in range(studies):
         gini = {name: rng.normal(0.2 if name == "old" else 0.8001, 0.02, 5) for name in clicks}
-        wrong += decide(goal, contest(clicks, gini))["outcome"] == "change"
+        wrong += Evidence(goal, contest(clicks, gini)).outcome == "change"
     assert wrong / studies < 0.05 + 2 * np.sqrt(0.05 * 0.95 / studies)
 
 
@@ -192,7 +193,7 @@ def test_a_table_marks_the_limits_and_the_choice_as_the_decision_has_them(invent
     }
     values = {"objective.limits": ["starved_share<50%"]}
     results = invented(clicks, values=values, starved_share=starved)
-    rows = comparison(results).rows
+    rows = main_table(results).rows
     assert [row[3].text for row in rows] == ["10%", "10%", "? 50%", "! 90%"]
     assert [row[0].text for row in rows if row[0].tone == "strong"] == ["b"]
     decision = results.summary["decision"]
@@ -247,3 +248,11 @@ def test_a_relative_limit_without_values_keeps_nothing():
     gini = dict.fromkeys(["old", "new"], [None] * 5)
     decision, words = judge({"new": 60 + NOISE}, "exposure_gini<=baseline", gini=gini)
     assert decision["recommended"] is None and "has no value" in words
+
+
+def test_a_choice_against_an_oracle_baseline_without_a_value_says_that_no_gain_is_known():
+    field = contest({"seer": [None] * 5, "new": WORLDS}, rivals=["new"], oracles=["seer"])
+    assert in_words(decide(PLAIN, field), PLAIN) == [
+        "Choose new. Its gain over seer cannot be measured.",
+        "There is no value of clicks for seer.",
+    ]

@@ -1,1 +1,1 @@
-"""Every policy of a scenario on every seed: `feedsim run` and `feedsim compare`."""
+"""Compare a scenario's policies over its seeds: `feedsim run` and `feedsim compare`."""

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from feedsim.errors import InputError, suggest
+from feedsim.measures import MetricSpec
 from feedsim.metrics.recorder import Record, Values
+from feedsim.report.headline import headline, metric_in
 from feedsim.results.result import Result, open_study
 from feedsim.results.tables import (
     DamageError,
@@ -21,9 +23,11 @@ from feedsim.results.tables import (
     whole_counts,
 )
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, differences, estimates, interval
-from feedsim.studies.decision import Contest, Decision, decide, may_be_best
+from feedsim.statistics import Estimate, differences, estimates, interval, signs_against
+from feedsim.studies.decision import Contest, Decision, Evidence, decide
 from feedsim.studies.goal import Goal
+
+_FEW_POLICIES = 4
 
 
 class Measurements:
@@ -35,32 +39,36 @@ class Measurements:
 
     @property
     def daily(self) -> pl.DataFrame:
-        """policy, seed, day, then a column for each metric."""
+        """A table with the columns policy, seed and day, and then one for each metric."""
         return self.tables["daily.csv"]
 
+    @property
+    def metrics(self) -> list[str]:
+        return self.daily.columns[3:]
+
     def estimate(self, policy: str, metric: str) -> Estimate:
-        policies = self.summary["policies"]
+        """Return a metric's mean, interval, values by seed and difference from the baseline."""
+        policies: dict[str, dict[str, Estimate]] = self.summary["policies"]
         if policy not in policies:
             raise InputError(f"{policy} is no policy of these results. {suggest(policy, policies)}")
         if metric not in policies[policy]:
             hint = suggest(metric, policies[policy])
             raise InputError(f"{metric} is no metric of these results. {hint}")
-        found: Estimate = policies[policy][metric]
-        return found
+        return policies[policy][metric]
+
+    def mean(self, policy: str, metric: str) -> float | None:
+        """Return a metric's mean over seeds, or None if it has no value or was not measured."""
+        return self.estimate(policy, metric)["mean"] if metric in self.metrics else None
 
     def compare(self, policy: str, against: str, metrics: str | Sequence[str] = ()) -> pl.DataFrame:
-        """A row for each metric: the two means, and their paired difference with its interval."""
+        """Return a row for each metric: two means, and their paired difference and its interval."""
         rows = []
         for metric in [metrics] if isinstance(metrics, str) else metrics or self.metrics:
-            own, other = self.estimate(policy, metric), self.estimate(against, metric)
-            gap = interval(differences(own["values"], other["values"]))
-            rows.append([metric, own["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])
+            one, other = self.estimate(policy, metric), self.estimate(against, metric)
+            gap = interval(differences(one["values"], other["values"]))
+            rows.append([metric, one["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])
         numbers = dict.fromkeys(["value", "against", "difference", "low", "high"], pl.Float64)
         return pl.DataFrame(rows, {"metric": pl.String, **numbers}, orient="row")
-
-    @property
-    def metrics(self) -> list[str]:
-        return self.daily.columns[3:]
 
 
 @dataclass(repr=False)
@@ -75,23 +83,29 @@ class LoopCut(Measurements):
         return f"<LoopCut with the policies {', '.join(self.summary['policies'])}>"
 
 
+@dataclass(frozen=True, repr=False)
 class Results(Result, Measurements):
+    """What `feedsim.run` returns: each policy's metrics, its items, and the decision."""
+
     study: ClassVar[str | None] = None
     told_by = "feedsim.studies.compare.report:report"
 
+    has_current_decision: bool = False
+    """Whether the summary's decision was just made. An opened one may follow an older rule."""
+
     @property
     def items(self) -> pl.DataFrame:
-        """A row for each policy, seed and published item."""
+        """A table with a row for each policy, seed and published item."""
         return self.tables["items.parquet"]
 
     @property
     def topics(self) -> pl.DataFrame:
-        """policy, seed, user, day, topic, impressions: a few users' feeds. Empty without topics."""
+        """A few users' impressions by policy, seed, user, day and topic. Empty without topics."""
         return self.tables.get("topics.parquet", pl.DataFrame())
 
     @cached_property
     def loop_cut(self) -> LoopCut | None:
-        """The control, if the scenario has a growth loop."""
+        """The control runs with the growth loop cut, if the scenario has such a loop."""
         if (control := self.summary.get("loop_cut")) is None:
             return None
         daily = {"daily.csv": self.tables["loop_cut.csv"]}
@@ -102,34 +116,73 @@ class Results(Result, Measurements):
         return Goal.of(self.scenario)
 
     @cached_property
-    def decision(self) -> Decision:
-        """The choice, worked out afresh, so that old results are judged by today's rule."""
-        return decide(self.goal, self.contest)
-
-    @cached_property
     def contest(self) -> Contest:
         """The options that the decision is made among."""
         return Contest.of(self.scenario, self.summary["policies"])
+
+    @cached_property
+    def decision(self) -> Decision:
+        """The choice by today's rule. For opened results it is worked out again."""
+        return self.summary["decision"] if self.has_current_decision else self._decide()
+
+    def _decide(self) -> Decision:
+        return decide(self.goal, self.contest)
+
+    def signs(self, metric: str) -> dict[str, int]:
+        """Return 1 or -1 for each policy that is clearly above or below the baseline, else 0."""
+        policies = {name: self.estimate(name, metric) for name in self.scenario.policies}
+        return signs_against(self.scenario.baseline_name, policies)
+
+    def has_values(self, metric: str) -> bool:
+        """Return whether any policy has a value for the metric."""
+        return any(self.mean(name, metric) is not None for name in self.scenario.policies)
+
+    @property
+    def headline_metrics(self) -> list[MetricSpec]:
+        """The metrics of the objective, limits and headline that have values, or else clicks."""
+        names = [metric.name for metric in headline(self.scenario)]
+        names[:0] = [name for name in self.goal.metrics if name not in [*names, "clicks"]]
+        names = list(filter(self.has_values, names)) or ["clicks"]
+        return [metric_in(self.scenario, name) for name in names]
+
+    @property
+    def headline_and_clicks(self) -> list[MetricSpec]:
+        metrics, clicks = self.headline_metrics, metric_in(self.scenario, "clicks")
+        return metrics if clicks in metrics else [*metrics, clicks]
+
+    @property
+    def main_policies(self) -> list[str]:
+        """All the policies if they are few, or the baseline, its best rival and a healthy feed."""
+        scenario, baseline = self.scenario, self.scenario.baseline_name
+        if len(scenario.policies) <= _FEW_POLICIES:
+            return list(scenario.policies)
+        by_clicks = sorted(scenario.rivals, key=lambda name: -(self.mean(name, "clicks") or 0))
+        rivals = [name for name in [self.decision["candidate"], *by_clicks] if name]
+        best_rival = next((name for name in rivals if name != baseline), None)
+        main = baseline, best_rival, scenario.healthy_reference
+        return [name for name in scenario.policies if name in main]
 
     @classmethod
     def read_tables(
         cls, folder: Path, summary: dict[str, Any], names: list[str]
     ) -> dict[str, pl.DataFrame]:
-        names = ["items.parquet", *["topics.parquet"] * (folder / "topics.parquet").exists()]
-        by_day = ["daily.csv", *["loop_cut.csv"] * ("loop_cut" in summary)]
-        daily = {name: _read_daily(folder / name, summary) for name in by_day}
-        return daily | {name: read_table(folder / name) for name in names}
+        daily = ["daily.csv", "loop_cut.csv"] if "loop_cut" in summary else ["daily.csv"]
+        tables = {name: _read_daily(folder / name, summary) for name in daily}
+        tables["items.parquet"] = read_table(folder / "items.parquet")
+        if (topics := folder / "topics.parquet").exists():
+            tables[topics.name] = read_table(topics)
+        return tables
 
 
 def open_results(folder: str | Path) -> Results:
-    """What `run` or `tune` saved. Their plug-ins are not loaded; `load(folder)` does that."""
-    if not isinstance(found := open_study(Path(folder)), Results):
-        raise InputError(f"{folder} holds the results of `{found.study}`, not of `run`.")
-    return found
+    """Open what `run` or `tune` saved. Its plug-ins are not loaded; `load(folder)` does that."""
+    if not isinstance(result := open_study(Path(folder)), Results):
+        raise InputError(f"{folder} holds the results of `{result.study}`, not of `run`.")
+    return result
 
 
 def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
-    """In the order in which it was saved, however it has been sorted since."""
+    """Read a daily table, and restore its saved order if a spreadsheet has sorted it since."""
     policies = list(summary["policies"])
     labels = {"policy": pl.String, "seed": pl.Int64, "day": pl.Int64}
     metrics = dict.fromkeys(summary["policies"][summary["baseline"]], pl.Float64)
@@ -140,27 +193,28 @@ def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
 
 
 def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
-    """The records come in the order of the scenario's policies, then of its seeds."""
+    """Make results of the runs' records, which are ordered by policy and then by seed."""
     policies, items = _estimates(scenario, records), item_table(records)
+    on_clicks = Evidence(Goal(), Contest(policies, scenario.baseline_name, scenario.rivals))
     summary = {
         "title": scenario.title,
         "baseline": scenario.baseline_name,
         "seeds": list(scenario.seed_list),
         "from_day": scenario.switch_day,
         "policies": policies,
-        "leaders": may_be_best(Goal(), Contest(policies, scenario.baseline_name, scenario.rivals)),
+        "leaders": on_clicks.contenders,
         "decision": decide(Goal.of(scenario), Contest.of(scenario, policies)),
         "funnels": _funnels(scenario, items),
     }
     topics = pl.concat([labelled(_topic_columns(r), r.policy, r.seed) for r in records])
     tables = {"daily.csv": _daily_table(records), "items.parquet": items}
-    return Results.of(
-        scenario, summary, tables=tables | ({"topics.parquet": topics} if len(topics) else {})
-    )
+    if len(topics):
+        tables["topics.parquet"] = topics
+    return Results.of(scenario, summary, tables=tables, has_current_decision=True)
 
 
 def add_control(results: Results, records: Sequence[Record]) -> Results:
-    """Add the control's records, which come in the same order as `collect` takes them."""
+    """Add the records of the runs with the growth loop cut, ordered as for `collect`."""
     return replace(
         results,
         summary=results.summary | {"loop_cut": {"policies": _estimates(results.scenario, records)}},
@@ -193,7 +247,7 @@ def _topic_columns(record: Record) -> dict[str, Any]:
 
 
 def _funnels(scenario: Scenario, items: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:
-    """For each tiered policy and tier, the items that entered and their fates: means a seed."""
+    """Return, for each tiered policy and tier, the fates of the items that entered the tier."""
     funnels = {}
     for name, policy in scenario.policies.items():
         if policy.pool and policy.pool.kind == "tiered":
@@ -209,6 +263,7 @@ def _funnels(scenario: Scenario, items: pl.DataFrame) -> dict[str, list[dict[str
 
 
 def _fates(items: pl.DataFrame, tier: int, seeds: int) -> dict[str, Any]:
+    """Count one tier's items by their fate, as means over the seeds."""
     passed, standing = items["tiers_passed"], items["standing"]
     fates = {
         "entered": passed >= tier,

@@ -1,6 +1,6 @@
-"""Every policy of a scenario, on every seed."""
+"""Run every policy of a scenario on every seed, with a control if it has a growth loop."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest
-from feedsim.studies.compare.compounding import main_policies
 from feedsim.studies.compare.result import Results, add_control, collect
 from feedsim.studies.goal import Goal
 from feedsim.studies.offline.shadow import run_shadowed, summarise
@@ -28,51 +27,21 @@ class Comparison(Study[Results]):
         self.scenario = scenario.runnable()
         Goal.of(scenario).checked([self.scenario])
 
-    def answer(self, on: Execution) -> Results:
+    def answer(self, execution: Execution) -> Results:
         scenario, seeds = self.scenario, self.scenario.seed_list
         function = run_shadowed if scenario.offline else run_policies
         policies = counted(len(scenario.policies), "policy", "policies")
         caption = f"Simulating {policies} on {counted(len(seeds), 'seed')}"
-        runs = _simulate(function, scenario, list(scenario.policies), on, caption)
+        done = execute(_tasks(function, scenario, scenario.policies, {}), execution, caption)
+        runs = _by_policy(done, scenario.policies)
         results = collect(scenario, _records(runs))
         if scenario.compounds and len(scenario.policies) > 1:
-            results = _with_control(results, replace(on, log_folder=None))
+            results = _with_control(results, replace(execution, log_folder=None))
         if scenario.offline:
             results.summary["offline"] = summarise(scenario.baseline_name, runs)
-        if on.log_folder:
-            return replace(results, logs={"log.parquet": joined_log(on.log_folder, runs, seeds)})
+        if folder := execution.log_folder:
+            return replace(results, logs={"log.parquet": joined_log(folder, runs, seeds)})
         return results
-
-
-def _simulate(
-    function: Callable[[Task], Mapping[str, Run]],
-    scenario: Scenario,
-    policies: list[str],
-    on: Execution,
-    caption: str,
-    ids: Mapping[str, str] | None = None,
-) -> dict[str, list[Run]]:
-    """Return these policies' runs, in seed order. `ids` keeps them apart from others when saved."""
-    tasks = [
-        Task(function, scenario, seed, names, work, ids or {})
-        for names, work in work_by_family(scenario, policies).items()
-        for seed in scenario.seed_list
-    ]
-    done = execute(tasks, on, caption)
-    return {name: [found[name] for found in done if name in found] for name in policies}
-
-
-def _records(runs: dict[str, list[Run]]) -> list[Record]:
-    return [Record.of(run) for own in runs.values() for run in own]
-
-
-def _with_control(results: Results, on: Execution) -> Results:
-    """Run the main policies again with the loop cut, to tell a direct gain from its compounding."""
-    names = main_policies(results)
-    ids = {name: digest([name, "loop cut"]) for name in names}
-    caption = f"Simulating {len(names)} of them again, with the growth loop cut"
-    runs = _simulate(run_policies, results.scenario.with_loop_cut(), names, on, caption, ids)
-    return add_control(results, _records(runs))
 
 
 def run(
@@ -94,3 +63,35 @@ def run(
         results = Comparison(scenario).answer(Execution(jobs, cluster, log_folder=parts))
         save_table(results.logs["log.parquet"], draft)
     return replace(results, logs={})
+
+
+def _with_control(results: Results, execution: Execution) -> Results:
+    """Run the main policies again with the loop cut, to tell a direct gain from its compounding."""
+    names = results.main_policies
+    ids = {name: digest([name, "loop cut"]) for name in names}
+    tasks = _tasks(run_policies, results.scenario.with_loop_cut(), names, ids)
+    caption = f"Simulating {len(names)} of them again, with the growth loop cut"
+    return add_control(results, _records(_by_policy(execute(tasks, execution, caption), names)))
+
+
+def _tasks(
+    function: Callable[[Task], Mapping[str, Run]],
+    scenario: Scenario,
+    policies: Collection[str],
+    ids: Mapping[str, str],
+) -> list[Task]:
+    """Return tasks that run the policies. `ids` replace the names under which runs are saved."""
+    return [
+        Task(function, scenario, seed, names, work, ids)
+        for names, work in work_by_family(scenario, policies).items()
+        for seed in scenario.seed_list
+    ]
+
+
+def _by_policy(done: Sequence[Mapping[str, Run]], names: Collection[str]) -> dict[str, list[Run]]:
+    """Regroup the tasks' runs by policy, in seed order."""
+    return {name: [runs[name] for runs in done if name in runs] for name in names}
+
+
+def _records(runs: dict[str, list[Run]]) -> list[Record]:
+    return [Record.of(run) for name in runs for run in runs[name]]

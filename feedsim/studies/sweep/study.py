@@ -24,8 +24,8 @@ from feedsim.statistics import Estimate, Interval, estimate, estimates, interval
 from feedsim.studies.decision import (
     Contest,
     Decision,
+    Evidence,
     decide,
-    may_be_best,
     with_fallback,
     with_fresh_seeds,
 )
@@ -208,7 +208,7 @@ def _cell_result(grid: Grid, goal: Goal, cell: Cell, cell_runs: _CellRuns) -> Ce
     policies = estimates({name: [run["summary"] for run in runs[name]] for name in runs}, baseline)
     result["policies"] = policies
     contest = Contest(policies, baseline, cell.rivals)
-    result["leaders"] = may_be_best(replace(goal, limits=()), contest)
+    result["leaders"] = Evidence(replace(goal, limits=()), contest).contenders
     if spans := grid.sweep.trade_off:
         first_days = slice(scenario.switch_day, scenario.switch_day + spans.short_term_days)
         last_days = slice(-spans.long_term_days, None)

@@ -7,7 +7,7 @@ from typing import Any
 from feedsim.report import wording
 from feedsim.report.wording import change, in_a_sentence, value_text
 from feedsim.statistics import Interval, clear_sign, differences, interval
-from feedsim.studies.decision import Decision, decide, gain_of, may_be_best
+from feedsim.studies.decision import Decision, Evidence, decide, gain_of
 from feedsim.studies.sweep.analysis import SweepView, World, in_order, other_settings
 from feedsim.studies.sweep.result import Answer, CellResult, SweptAxis
 from feedsim.studies.verdict import WITHHELD, in_words, more_seeds
@@ -118,7 +118,7 @@ def _best_setting(
     in_grid = {world.name(cell, policy) for cell in world.cells for policy in cell["policies"]}
     names = [name for name in options if options[name].policy in policies and name in in_grid]
     rivals = [name for name in names if options[name].policy in options[name].cell["rivals"]]
-    if not (leaders := may_be_best(goal, world.contest(rivals or names))):
+    if not (leaders := Evidence(goal, world.contest(rivals or names)).contenders):
         return
     policy = options[leaders[0]].policy
     cells = {name: options[name].cell for name in names if options[name].policy == policy}

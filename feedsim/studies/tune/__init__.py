@@ -1,1 +1,1 @@
-"""Every policy at its best, compared on seeds that had no say in tuning it: `feedsim tune`."""
+"""Tune every policy, then compare them on seeds that played no part in it: `feedsim tune`."""

@@ -14,7 +14,7 @@ from feedsim.report.style import Slide, label_ticks, panels, slide, styled, unit
 from feedsim.report.wording import compact, value_text
 from feedsim.scenario.keys import OFF
 from feedsim.studies.tune.result import SettingFindings, TuneResults
-from feedsim.studies.tune.space import first
+from feedsim.studies.tune.space import leading_number
 
 _MOST_PANELS, _ACROSS = 32, 4
 _TRIAL = Look(MUTED, "", "o", opacity=0.7)
@@ -67,7 +67,7 @@ def _lay_out(axes: Axes, setting: SettingFindings, values: Sequence[Any]) -> lis
         names = list(dict.fromkeys([*map(value_text, setting["range"]), *texts]))
         charts.name_columns(axes, [wrap(name, 10, 2) for name in names])
         return [names.index(text) for text in texts]
-    low, high = map(first, setting["range"])
+    low, high = map(leading_number, setting["range"])
     ticks = {low: compact(low), high: compact(high)}
     for end in ticks:
         charts.guide(axes, charts.THRESHOLD, x=end)
@@ -79,4 +79,4 @@ def _lay_out(axes: Axes, setting: SettingFindings, values: Sequence[Any]) -> lis
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()
     axes.margins(x=0.1)
-    return [outside if value is None else first(value) for value in values]
+    return [outside if value is None else leading_number(value) for value in values]

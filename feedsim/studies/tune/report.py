@@ -1,4 +1,4 @@
-"""A comparison's report, and what tuning did to each policy."""
+"""A tuning's report: that of a comparison, with what tuning did to each policy."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,10 +8,9 @@ from feedsim.report.report import Report
 from feedsim.report.wording import counted, few, listed, value_text
 from feedsim.scenario.keys import split_key
 from feedsim.studies.compare import report as comparison
-from feedsim.studies.compare.tables import gain_text
 from feedsim.studies.compare.verdict import difference, price, verdict
-from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TuneResults
-from feedsim.studies.verdict import in_words
+from feedsim.studies.tune.result import Move, PolicyTuning, TuneResults
+from feedsim.studies.verdict import Gain, in_words
 
 _MOST_EDGES = 3
 
@@ -36,7 +35,7 @@ def report(results: TuneResults) -> Report:
     return replace(
         plain,
         scope=scope,
-        answer=[*plain.answer, _settings(results)],
+        answer=[*plain.answer, _settings_table(results)],
         verdict=[*_verdict(results), *(_warnings(results) if results.goal.may_recommend else ())],
         pictures=pictures,
         details=[*_details(results), *plain.details],
@@ -46,75 +45,44 @@ def report(results: TuneResults) -> Report:
 def _verdict(results: TuneResults) -> list[str]:
     """Return a comparison's verdict, but say which baseline it means: as written, or tuned."""
     (answer, *rest), decision, goal = verdict(results), results.decision, results.goal
-    written, retuning = results.against_written, results.retuning
-    baseline = results.scenario.baseline_name
-    if not (written and retuning and goal.may_recommend):
+    baseline, retuning = results.scenario.baseline_name, results.retuning
+    if not (retuning and goal.may_recommend):
         return [answer, *rest]
     if retuning["outcome"] != "change":
         return [answer, f"Plain {baseline} is the tuned one, and the table's baseline.", *rest]
+    written = results.against_written(results.contest)
 
-    def change(name: str, picked_from: int = 1) -> str:
-        gain = difference(goal, written, name, goal.metric, picked_from)
-        return " ".join([f"{gain} than {written.baseline}.", *price(results, written, name)])
+    def gain(name: str, picked_from: int = 1) -> str:
+        size = difference(goal, written, name, goal.metric, picked_from)
+        return " ".join([f"{size} than {written.baseline}.", *price(results, written, name)])
 
     if decision["outcome"] == "change" and (chosen := decision["recommended"]):
-        against = f"{chosen} has {change(chosen, decision['picked_from'])}"
+        against = f"{chosen} has {gain(chosen, decision['picked_from'])}"
         return [answer, f"That is the tuned {baseline}. {against}", *rest]
-    reason = (
-        "since it breaks a limit as written. That gives" if retuning["outside_limits"] else "for"
-    )
-    return [f"Retune {baseline}, {reason} {change(baseline)}", f"With that done: {answer}", *rest]
-
-
-def _settings(results: TuneResults) -> Table:
-    rows: list[Row] = []
-    for name, policy in results.tuning["policies"].items():
-        for key, found in policy["settings"].items():
-            first = key == next(iter(policy["settings"]))
-            moves = [move for move in found["moves"] if move["change"]["mean"] is not None]
-            most = max(moves, key=lambda move: abs(move["change"]["mean"] or 0), default=None)
-            chosen = _value(found["chosen"]) + " (edge)" * bool(found["edge"])
-            effect = _change(results, name, most) if most else Text("")
-            rows.append([name * first, key, _value(found["written"]), chosen, effect])
-    note = (
-        f"Matters: the largest change in {results.goal.metric} when that setting alone goes to an "
-        "end of its range, ± its 95% interval."
-    )
-    return Table(["Policy", "Setting", "Was", "Tuned", "Matters"], rows, "", note, text_columns=2)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return "absent" if value is None else value_text(value)
-
-
-def _change(results: TuneResults, name: str, move: Move) -> Text:
-    text = gain_text(results, results.goal.metric, move["change"], against=name)
-    return marked(text, move["sign"] * results.goal.sign)
+    breaks_limit = retuning["outside_limits"]
+    reason = "since it breaks a limit as written. That gives" if breaks_limit else "for"
+    return [f"Retune {baseline}, {reason} {gain(baseline)}", f"With that done: {answer}", *rest]
 
 
 def _warnings(results: TuneResults) -> Iterator[str]:
-    policies, edges = results.tuning["policies"], list[tuple[str, str, SettingFindings]]()
-    for name, policy in policies.items():
-        edges += [(name, key, found) for key, found in policy["settings"].items() if found["edge"]]
+    """Yield the reasons to think that a policy is not at its best."""
+    policies, better = results.tuning["policies"], results.goal.sign
+    settings = [(name, *item) for name in policies for item in policies[name]["settings"].items()]
+    changed = {name for name, _, setting in settings if setting["chosen"] != setting["written"]}
     within = " and within the limits" if results.goal.limits else ""
-    if kept := [name for name, policy in policies.items() if _is_as_written(policy)]:
+    if kept := [name for name in policies if name not in changed]:
         yield f"Kept as written, since no trial was clearly better{within}: {few(kept, 'and')}."
-    if edges:
-        named = [f"{name}'s {key} ({found['edge']})" for name, key, found in edges[:_MOST_EDGES]]
-        named += [f"{len(edges) - _MOST_EDGES} more"] * (len(edges) > _MOST_EDGES)
-        yield f"On the edge of its range: {listed(named)}. A wider --range may do better."
-    for_better = results.goal.sign
-    if beaten := [name for name, policy in policies.items() if _is_beaten(policy, for_better)]:
-        yield (
-            f"On the fresh seeds, other settings did better for {listed(beaten)}. "
-            "Add --trials or --seeds."
-        )
+    if edges := [f"{name}'s {key} ({s['edge']})" for name, key, s in settings if s["edge"]]:
+        if len(edges) > _MOST_EDGES:
+            edges[_MOST_EDGES:] = [f"{len(edges) - _MOST_EDGES} more"]
+        yield f"On the edge of its range: {listed(edges)}. A wider --range may do better."
+    if beaten := [name for name, policy in policies.items() if _is_beaten(policy, better)]:
+        advice = "Add --trials or --seeds."
+        yield f"On the fresh seeds, other settings did better for {listed(beaten)}. {advice}"
     for name, policy in policies.items():
-        if policy.get("excludes_written") and policy["as_written"]["sign"] == for_better:
+        if policy.get("excludes_written") and policy["as_written"]["sign"] == better:
             yield f"{name} does clearly better as written, but its ranges leave that out."
-    tuned = [["policies", n, *split_key(key)] for n in policies for key in policies[n]["settings"]]
+    tuned = [["policies", name, *split_key(key)] for name, key, _ in settings]
     for change in results.scenario.changes:
         if split_key(change.key) in tuned:
             yield f"A change sets {change.key} on day {change.day}: it was tuned only until then."
@@ -123,26 +91,41 @@ def _warnings(results: TuneResults) -> Iterator[str]:
             yield f"{failed} of {name}'s trials failed. The report has the causes."
 
 
-def _is_as_written(policy: PolicyTuning) -> bool:
-    return all(found["chosen"] == found["written"] for found in policy["settings"].values())
-
-
 def _is_beaten(policy: PolicyTuning, better: int) -> bool:
-    moves = [move for found in policy["settings"].values() for move in found["moves"]]
-    moves += [] if policy.get("excludes_written") else [policy["as_written"]]
+    """Return whether a probe within the ranges and limits clearly beat the chosen settings."""
+    moves = [move for setting in policy["settings"].values() for move in setting["moves"]]
+    if not policy.get("excludes_written"):
+        moves.append(policy["as_written"])
     return any(move["within_limits"] and move["sign"] == better for move in moves)
 
 
+def _settings_table(results: TuneResults) -> Table:
+    """Return a row for each setting: its old and new values, and how much it matters."""
+    rows: list[Row] = []
+    for name, policy in results.tuning["policies"].items():
+        for index, (key, setting) in enumerate(policy["settings"].items()):
+            moves = [move for move in setting["moves"] if move["change"]["mean"] is not None]
+            largest = max(moves, key=lambda move: abs(move["change"]["mean"] or 0), default=None)
+            chosen = _value(setting["chosen"]) + (" (edge)" if setting["edge"] else "")
+            effect = _effect(results, name, largest) if largest else Text("")
+            rows.append(["" if index else name, key, _value(setting["written"]), chosen, effect])
+    note = (
+        f"Matters: the largest change in {results.goal.metric} when that setting alone goes to an "
+        "end of its range, ± its 95% interval."
+    )
+    return Table(["Policy", "Setting", "Was", "Tuned", "Matters"], rows, "", note, text_columns=2)
+
+
 def _details(results: TuneResults) -> Iterator[Block]:
+    """Yield the table of every probe, and then notes on each policy's trials."""
     policies, rows = results.tuning["policies"], list[Row]()
     for name, policy in policies.items():
-        rows += [[]] * bool(rows)
-        rows.append([name, "all, as written", "", _change(results, name, policy["as_written"])])
-        rows += [
-            [name, key, _value(move["value"]), _change(results, name, move)]
-            for key, found in policy["settings"].items()
-            for move in found["moves"]
-        ]
+        if rows:
+            rows.append([])  # An empty row sets the policies apart.
+        rows.append([name, "all, as written", "", _effect(results, name, policy["as_written"])])
+        for key, setting in policy["settings"].items():
+            for move in setting["moves"]:
+                rows.append([name, key, _value(move["value"]), _effect(results, name, move)])
     yield Heading("What each setting does")
     note = "Each row moves one setting of the tuned policy, and is measured on the fresh seeds."
     yield Table(["Policy", "Setting", "Moved to", "Change"], rows, "", note, text_columns=3)
@@ -155,3 +138,16 @@ def _details(results: TuneResults) -> Iterator[Block]:
         for number, trial in enumerate(policy["trials"], 1):
             if trial["error"]:
                 yield Code(f"{name}, trial {number}: {value_text(trial['values'])}", trial["error"])
+
+
+def _value(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "absent" if value is None else value_text(value)
+
+
+def _effect(results: TuneResults, name: str, move: Move) -> Text:
+    """Format a move's change in the objective, marked as good or bad if it is clear."""
+    goal = results.goal
+    gain = Gain(move["change"], results.mean(name, goal.metric))
+    return marked(gain.text(goal.units[goal.metric]), move["sign"] * goal.sign)

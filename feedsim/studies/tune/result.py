@@ -1,4 +1,4 @@
-"""The results of tuning: a comparison's, and how its policies came by their settings."""
+"""The results of tuning: those of a comparison, and how each policy's settings were chosen."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -11,42 +11,51 @@ from feedsim.scenario.origin import Locate
 from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.decision import Contest, Decision, decide
+from feedsim.studies.goal import Measured
 
 TUNED = "tuned.toml"
 
 
 class Move(TypedDict):
+    """The effect of moving a tuned setting to `value`, measured on the fresh seeds."""
+
     value: Any
     change: Interval
-    """In the objective, from the tuned policy's, paired by seed."""
+    """The objective's paired difference from that of the tuned policy."""
     sign: int
-    """1 or -1 if the change is clear among all of its policy's, and else 0."""
+    """The change's clear sign (1, -1 or 0), allowing for the number of the policy's moves."""
     within_limits: bool
 
 
 class SettingFindings(TypedDict):
+    """One setting's values before and after tuning, and how much it matters."""
+
     written: Any
     chosen: Any
     range: list[Any]
-    """Its two ends, or all its choices."""
+    """The two ends of the range, or all the choices."""
     scale: str
     edge: str | None
-    """"low" or "high" if a better value may lie beyond that end."""
+    """The end, "low" or "high", beyond which a better value may lie."""
     moves: list[Move]
 
 
 class TrialRecord(TypedDict):
+    """One trial, as summary.json holds it."""
+
     values: dict[str, Any]
     means: dict[str, float | None]
-    """Of the objective and the limits, on the tuning seeds. The best one's are flattered."""
+    """The goal's metrics on the tuning seeds, where luck flatters the best trial."""
     within_limits: bool
     chosen: bool
     error: str | None
 
 
 class PolicyTuning(TypedDict):
+    """All that tuning found out about one policy."""
+
     final: NotRequired[Decision | None]
-    """The first trial against the most promising, on the final seeds. None if it led itself."""
+    """The decision on the final seeds. None if no trial looked better than the first."""
     excludes_written: NotRequired[bool]
     """Whether a range that was asked for leaves out the written value."""
     as_written: Move
@@ -55,16 +64,20 @@ class PolicyTuning(TypedDict):
 
 
 class Tuning(TypedDict):
+    """The "tuning" entry of summary.json."""
+
     trials: int
     seeds: list[int]
     retuning: NotRequired[Decision | None]
     final_seeds: NotRequired[list[int]]
     policies: dict[str, PolicyTuning]
     baseline_as_written: dict[str, list[float | None]] | None
-    """If tuning changed it, each metric's values on the fresh seeds."""
+    """The untuned baseline's values by metric and fresh seed, if tuning changed the baseline."""
 
 
 class TuneResults(Results):
+    """A comparison of the tuned policies. Its `scenario` holds the tuned settings."""
+
     study = "tune"
     told_by = "feedsim.studies.tune.report:report"
 
@@ -74,42 +87,44 @@ class TuneResults(Results):
         return tuning
 
     @cached_property
-    def against_written(self) -> Contest | None:
-        """If tuning changed the baseline, the contest in which it stays as written."""
-        if not (values := self.tuning["baseline_as_written"]):
-            return None
-        tuned = Contest.of(self.scenario, self.summary["policies"])
-        name, written = f"{tuned.baseline} as written", {m: series(v) for m, v in values.items()}
-        rivals = [name, *(tuned.rivals or ())]
-        return Contest({name: written, **tuned.options}, name, rivals, tuned.oracles)
+    def _baseline_as_written(self) -> Measured:
+        values = self.tuning["baseline_as_written"] or {}
+        return {metric: series(values[metric]) for metric in values}
 
     @cached_property
     def retuning(self) -> Decision | None:
-        """If tuning changed the baseline, whether that change is itself worth making."""
-        if (written := self.against_written) is None:
+        """The decision between the baseline as written and as tuned, if tuning changed it."""
+        if not self._baseline_as_written:
             return None
-        pair = {n: written.options[n] for n in (written.baseline, self.scenario.baseline_name)}
-        return decide(self.goal, Contest(pair, written.baseline))
+        tuned = self.scenario.baseline_name
+        written = f"{tuned} as written"
+        options = {written: self._baseline_as_written, tuned: self.summary["policies"][tuned]}
+        return decide(self.goal, Contest(options, written))
 
     @cached_property
     def contest(self) -> Contest:
-        """The tuned baseline is the one to beat only if it is worth the change."""
-        tuned, written = Contest.of(self.scenario, self.summary["policies"]), self.against_written
-        if not (written and self.retuning):
+        """The tuned policies. Their baseline is the tuned one only if that is worth the change."""
+        tuned = Contest.of(self.scenario, self.summary["policies"])
+        if not self.retuning:
             return tuned
-        if self.retuning["outcome"] != "change":
-            return written
-        return replace(tuned, limits_base=written.options[written.baseline])
+        if self.retuning["outcome"] == "change":
+            return replace(tuned, limits_base=self._baseline_as_written)
+        return self.against_written(tuned)
 
-    @cached_property
-    def decision(self) -> Decision:
-        """Where the baseline should stay as written, none of the tuned policies is recommended."""
-        found = decide(self.goal, self.contest)
-        is_tuned = found["recommended"] in self.scenario.policies
-        return found if is_tuned else found | {"recommended": None}
+    def against_written(self, tuned: Contest) -> Contest:
+        """Return the contest of the tuned policies, with the untuned baseline as its baseline."""
+        name = f"{tuned.baseline} as written"
+        options = {name: self._baseline_as_written, **tuned.options}
+        return Contest(options, name, [name, *(tuned.rivals or ())], tuned.oracles)
+
+    def _decide(self) -> Decision:
+        decision = super()._decide()
+        if decision["recommended"] not in self.scenario.policies:
+            decision["recommended"] = None  # The baseline as written is no policy of tuned.toml.
+        return decision
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
-        """A row for each policy, trial and setting."""
+        """Return trials.csv, which has a row for each policy, trial and setting."""
         rows = [
             {"policy": name, "trial": number, "setting": key, "value": value_text(value)}
             | trial["means"]

@@ -1,4 +1,4 @@
-"""Which settings one policy tries, and which it ends with.
+"""The tuning of one policy: which settings it tries, which it keeps, and how much each matters.
 
 Each round is a Latin hypercube. The first spans every range, and each later one a smaller box
 around the most promising trial. Trials share their seeds, so their differences have little noise.
@@ -6,116 +6,200 @@ The best of them is flattered by luck, so it must then beat the policy as writte
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.stats import qmc
 
-from feedsim.statistics import Estimate
-from feedsim.studies.decision import Contest, Decision, decide, with_fallback
-from feedsim.studies.goal import Goal, Measured
+from feedsim.statistics import NOTHING, Estimate, Interval, clear_signs, differences, interval
+from feedsim.studies.decision import Contest, Decision, Evidence, decide, with_fallback
+from feedsim.studies.goal import Goal, Measured, worst_state
+from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TrialRecord
 from feedsim.studies.tune.space import Knob
 
 ROUNDS = (0.5, 0.25, 0.25)
 """Each round's share of the trials."""
 _WIDTHS = (1.0, 0.5, 0.25)
+"""The width of each round's box, as a share of every range."""
 _DRAWS_FOR_A_NEW_TRIAL = 20
+_EDGE = 0.05
+"""The share of a range, at either end, that counts as its edge."""
+_FIRST = "trial 1"
 
 
 @dataclass(eq=False)
 class Trial:
+    """Settings to try. Running them fills in either `metrics` or `error`."""
+
     values: dict[str, Any]
-    """By key within the policy's table. With none, it is the policy as written."""
+    """The settings, by key within the policy's table. With none, the policy runs as written."""
     metrics: dict[str, Estimate] = field(default_factory=dict)
     error: str | None = None
 
 
 class Search:
-    """The first trial is the policy as written, moved into any range that leaves it out."""
+    """The search for one policy's settings. Its caller runs the trials that each step returns.
+
+    The steps are `propose` for each round, `finalists`, `choose`, `probes` and `findings`. The
+    first trial is the policy as written, moved into any range that leaves it out.
+    """
 
     def __init__(self, knobs: list[Knob], budget: int, goal: Goal) -> None:
-        self.knobs, self._budget = knobs, budget
-        self._goal = replace(goal, may_recommend=True)  # Settings are chosen in any world.
+        self._knobs, self._budget = knobs, budget
+        self._goal = replace(goal, may_recommend=True)  # Settings are chosen in any scenario.
         self._sampler = qmc.LatinHypercube(len(knobs), seed=0)
-        self.trials: list[Trial] = []
-        self.chosen = Trial({k.key: k.at(k.place(k.written)) for k in knobs if k.excludes_written})
+        self._trials: list[Trial] = []
+        self._finalists: dict[str, Trial] = {}
+        self._final_decision: Decision | None = None
+        self._probes: dict[str, list[Trial]] = {}
+        self.as_written = Trial({})
+        excluded = [knob for knob in knobs if knob.excludes_written]
+        self.chosen = Trial({k.key: k.value_at(k.position_of(k.written)) for k in excluded})
         self.limits_base: Measured | None = None
         """For a rival, the baseline's metrics on the trials' seeds, which relative limits need."""
-        self.final: Decision | None = None
-        """The first trial against the most promising, on seeds that had no say in picking it."""
-        self._run_again: dict[str, Trial] = {}
-
-    def values_of(self, trial: Trial) -> dict[str, Any]:
-        return {knob.key: trial.values.get(knob.key, knob.written) for knob in self.knobs}
 
     def propose(self, round_: int) -> list[Trial]:
         """Return new trials, all different. There are fewer only if the ranges hold no more."""
-        known, wanted = len(self.trials), max(round(self._budget * sum(ROUNDS[: round_ + 1])), 1)
-        centre = np.full(len(self.knobs), 0.5)
-        if self.trials:
-            best = self.values_of(self._most_promising())
-            centre = np.array([knob.place(best[knob.key]) for knob in self.knobs])
+        knobs, trials, known = self._knobs, self._trials, len(self._trials)
+        wanted = max(round(self._budget * sum(ROUNDS[: round_ + 1])), 1)
+        centre = np.full(len(knobs), 0.5)
+        if trials:
+            ranking = self._ranking(self._goal)
+            best = self._values_of(self._finished()[ranking[0]] if ranking else self.chosen)
+            centre = np.array([knob.position_of(best[knob.key]) for knob in knobs])
         else:
-            self.trials.append(self.chosen)
+            trials.append(self.chosen)
         for draw in range(_DRAWS_FOR_A_NEW_TRIAL):
-            if not (missing := wanted - len(self.trials)):
+            if not (missing := wanted - len(trials)):
                 break
-            # A box that is used up is widened. What falls outside a range tries its very end.
+            # A box that is used up is widened. A point outside a range moves to the range's end.
             width = _WIDTHS[round_] * 1.2**draw
-            for places in np.clip(centre + width * (self._sampler.random(missing) - 0.5), 0, 1):
-                values = {k.key: k.at(float(at)) for k, at in zip(self.knobs, places, strict=True)}
-                if values not in map(self.values_of, self.trials):
-                    self.trials.append(Trial(values))
-        return self.trials[known:]
+            for point in np.clip(centre + width * (self._sampler.random(missing) - 0.5), 0, 1):
+                values = {k.key: k.value_at(float(x)) for k, x in zip(knobs, point, strict=True)}
+                if values not in map(self._values_of, trials):
+                    trials.append(Trial(values))
+        return trials[known:]
 
     def finalists(self) -> list[Trial]:
         """Return the trials to run again on other seeds: the first, and any that look better."""
-        found, finished = self._decide(self._final_goal()), self._finished()
-        if not (found and found["ranking"]):
+        goal, finished = self._final_goal(), self._finished()
+        if not (ranking := self._ranking(goal)) or ranking[0] == _FIRST:
             return []
-        best = found["ranking"][0]
-        if self.trials[0].error:
-            self.chosen = finished[best]
-        elif best != _name(1):
-            names = [_name(1), *with_fallback(found, best)]
-            self._run_again = {name: Trial(finished[name].values) for name in names}
-        return list(self._run_again.values())
+        if _FIRST not in finished:  # It failed, so there is nothing to beat.
+            self.chosen = finished[ranking[0]]
+            return []
+        names = [_FIRST, *with_fallback(decide(goal, self._contest()), ranking[0])]
+        self._finalists = {name: Trial(finished[name].values) for name in names}
+        return list(self._finalists.values())
 
-    def settle(self, limits_base: Measured | None) -> None:
-        """Choose a finalist if it is clearly better, now that they have been run again."""
-        options = {name: own.metrics for name, own in self._run_again.items() if not own.error}
-        if (first := _name(1)) not in options:
+    def choose(self, limits_base: Measured | None) -> None:
+        """Choose a finalist if it clearly beat the first trial when they ran again."""
+        options = {name: t.metrics for name, t in self._finalists.items() if not t.error}
+        if _FIRST not in options:
             return
-        self.final = found = decide(
-            self._final_goal(), Contest(options, first, limits_base=limits_base)
-        )
-        name, outside = found["candidate"], found["outside_limits"]
+        contest = Contest(options, _FIRST, limits_base=limits_base)
+        self._final_decision = decision = decide(self._final_goal(), contest)
+        name, outside = decision["candidate"], decision["outside_limits"]
         # Where the first is outside a limit, a trial that may be within it is the better bet.
-        if name and (found["outcome"] == "change" or (first in outside and name not in outside)):
+        is_safer = _FIRST in outside and name not in outside
+        if name and (decision["outcome"] == "change" or is_safer):
             self.chosen = self._finished()[name]
 
-    def within_limits(self) -> list[Trial]:
-        """Return the trials that ran, and were not clearly outside a limit."""
-        found = self._decide(self._goal)
-        outside = found["outside_limits"] if found else []
-        return [trial for name, trial in self._finished().items() if name not in outside]
+    def probes(self) -> list[Trial]:
+        """Return the policy as written, and as chosen with each setting moved to each of its ends.
 
-    def _final_goal(self) -> Goal:
-        # If none meets the limits, the nearest would be weakened for nothing, and flatter the rest.
-        return self._goal if self.within_limits() else replace(self._goal, limits=())
+        They run on the fresh seeds, and only measure how much each setting matters.
+        """
+        chosen = self._values_of(self.chosen)
+        for knob in self._knobs:
+            ends = [end for end in knob.ends if end != chosen[knob.key]]
+            self._probes[knob.key] = [Trial(self.chosen.values | {knob.key: end}) for end in ends]
+        return [self.as_written, *chain(*self._probes.values())]
 
-    def _most_promising(self) -> Trial:
-        found = self._decide(self._goal)
-        return self._finished()[found["ranking"][0]] if found and found["ranking"] else self.chosen
+    def findings(self, tuned: Measured, limits_base: Measured) -> PolicyTuning:
+        """Sum up the search, given the tuned policy's and the baseline's fresh-seed metrics."""
+        goal, chosen = self._goal, self._values_of(self.chosen)
+        tuned_values = tuned[goal.metric]["values"]
 
-    def _decide(self, goal: Goal) -> Decision | None:
-        if not (options := {name: trial.metrics for name, trial in self._finished().items()}):
-            return None
-        return decide(goal, Contest(options, next(iter(options)), limits_base=self.limits_base))
+        def change(probe: Trial) -> Interval:
+            if goal.metric not in probe.metrics:
+                return NOTHING
+            return interval(differences(probe.metrics[goal.metric]["values"], tuned_values))
+
+        probes = [self.as_written, *chain(*self._probes.values())]
+        changes = {probe: change(probe) for probe in probes}
+        signs = clear_signs(changes, len(tuned_values))
+
+        def move(probe: Trial, value: object) -> Move:
+            standings = goal.standings({"": probe.metrics}, "", limits_base)[""]
+            within = not probe.error and worst_state(standings) == "met"
+            return Move(value=value, change=changes[probe], sign=signs[probe], within_limits=within)
+
+        settings = {
+            knob.key: SettingFindings(
+                written=knob.written,
+                chosen=chosen[knob.key],
+                range=knob.ends,
+                scale="choice" if knob.choices else "log" if knob.logarithmic else "linear",
+                edge=_edge(knob, self.chosen.values.get(knob.key)),
+                moves=[move(probe, probe.values[knob.key]) for probe in self._probes[knob.key]],
+            )
+            for knob in self._knobs
+        }
+        within_limits = self._within_limits()
+        return PolicyTuning(
+            final=self._final_decision,
+            excludes_written=any(knob.excludes_written for knob in self._knobs),
+            as_written=move(self.as_written, None),
+            settings=settings,
+            trials=[
+                TrialRecord(
+                    values=self._values_of(trial),
+                    means={name: trial.metrics.get(name, NOTHING)["mean"] for name in goal.metrics},
+                    within_limits=trial in within_limits,
+                    chosen=trial is self.chosen,
+                    error=trial.error,
+                )
+                for trial in self._trials
+            ],
+        )
+
+    def _values_of(self, trial: Trial) -> dict[str, Any]:
+        """Return every knob's value in a trial, including those that it leaves as written."""
+        return {knob.key: trial.values.get(knob.key, knob.written) for knob in self._knobs}
 
     def _finished(self) -> dict[str, Trial]:
-        return {_name(n): trial for n, trial in enumerate(self.trials, 1) if not trial.error}
+        """Return the trials that did not fail, by name."""
+        return {f"trial {n}": trial for n, trial in enumerate(self._trials, 1) if not trial.error}
+
+    def _contest(self) -> Contest:
+        options = {name: trial.metrics for name, trial in self._finished().items()}
+        return Contest(options, next(iter(options)), limits_base=self.limits_base)
+
+    def _ranking(self, goal: Goal) -> list[str]:
+        return Evidence(goal, self._contest()).ranking if self._finished() else []
+
+    def _within_limits(self) -> list[Trial]:
+        """Return the trials that ran, and were not clearly outside a limit."""
+        if not (finished := self._finished()):
+            return []
+        outside = Evidence(self._goal, self._contest()).in_state("broken", finished)
+        return [trial for name, trial in finished.items() if name not in outside]
+
+    def _final_goal(self) -> Goal:
+        """Return the goal, without its limits if no trial meets them.
+
+        Otherwise the policy would be weakened for nothing, which would flatter its rivals.
+        """
+        return self._goal if self._within_limits() else replace(self._goal, limits=())
 
 
-def _name(number: int) -> str:
-    return f"trial {number}"
+def _edge(knob: Knob, value: object) -> str | None:
+    """Return the end of its range at which a value lies, if the setting allows more beyond it."""
+    if knob.choices or value is None:
+        return None
+    position = knob.position_of(value)
+    if position <= _EDGE and knob.low > knob.bounds[0]:
+        return "low"
+    return "high" if position >= 1 - _EDGE and knob.high < knob.bounds[1] else None

@@ -1,4 +1,4 @@
-"""The settings of a policy that are searched, and their ranges."""
+"""The search space: which of a policy's settings are tuned, and over what ranges."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,27 +23,29 @@ _WIDE = 10
 
 @dataclass(frozen=True)
 class Knob:
-    """One setting, laid out along the way from 0 to 1."""
+    """One tuned setting. Positions from 0 to 1 map onto its range, or onto its choices."""
 
     key: str
-    """Within its policy's table."""
+    """The setting's key within its policy's table."""
     written: Any
+    """The value that the scenario gives it, or None if it is absent."""
     choices: Sequence[Any] = ()
     low: float = 0.0
     high: float = 1.0
-    whole: bool = False
+    is_integer: bool = False
     bounds: tuple[float, float] = (-math.inf, math.inf)
-    """What the setting itself allows."""
+    """The least and the greatest value that the setting accepts, whatever the range."""
     is_asked_for: bool = False
     """Whether the range is the user's own, which rules out a written value beyond it."""
 
     @property
     def excludes_written(self) -> bool:
+        """Whether the user's range leaves out the written value."""
         if not self.is_asked_for:
             return False
         if self.choices:
             return (OFF if self.written is None else self.written) not in self.choices
-        return self.written is None or not self.low <= first(self.written) <= self.high
+        return self.written is None or not self.low <= leading_number(self.written) <= self.high
 
     @property
     def logarithmic(self) -> bool:
@@ -51,30 +53,30 @@ class Knob:
 
     @property
     def ends(self) -> list[Any]:
-        return list(self.choices or (self.at(0), self.at(1)))
+        """The two ends of the range, or all the choices."""
+        return list(self.choices or (self.value_at(0), self.value_at(1)))
 
-    def at(self, place: float) -> Any:
+    def value_at(self, position: float) -> Any:
         if self.choices:
-            return self.choices[min(int(place * len(self.choices)), len(self.choices) - 1)]
+            return self.choices[min(int(position * len(self.choices)), len(self.choices) - 1)]
         low, high = self.low, self.high
-        value = low * (high / low) ** place if self.logarithmic else low + (high - low) * place
-        # Two digits, as one would write it, unless the range is too narrow for that.
+        if self.logarithmic:
+            value = low * (high / low) ** position
+        else:
+            value = low + (high - low) * position
+        # Round to two significant digits, as a person would, or to more in a narrow range.
         digits = 2 + max(round(math.log10(max(abs(low), abs(high)) / (high - low))), 0)
         value = min(max(float(f"{value:.{digits}g}"), low), high)
-        if isinstance(self.written, list):  # Such as tiers. The rest keep their proportions.
+        if isinstance(self.written, list):  # A list, such as tiers, keeps its proportions.
             scaled = [value * entry / self.written[0] for entry in self.written]
-            return list(map(round, scaled)) if self.whole else scaled
-        return round(value) if self.whole else value
+            return list(map(round, scaled)) if self.is_integer else scaled
+        return round(value) if self.is_integer else value
 
-    def place(self, value: Any) -> float:
-        """Where a value lies. One that is absent, or no choice, counts as the middle."""
-        if self.choices:
-            return (
-                (self.choices.index(value) + 0.5) / len(self.choices)
-                if value in self.choices
-                else 0.5
-            )
-        if (number := first(value)) is None:
+    def position_of(self, value: Any) -> float:
+        """Return a value's position. One that is absent, or not a choice, is put in the middle."""
+        if value in self.choices:
+            return (self.choices.index(value) + 0.5) / len(self.choices)
+        if self.choices or (number := leading_number(value)) is None:
             return 0.5
         number = min(max(number, self.low), self.high)
         if self.logarithmic:
@@ -82,71 +84,76 @@ class Knob:
         return (number - self.low) / (self.high - self.low)
 
 
-def first(value: Any) -> Any:
+def leading_number(value: Any) -> Any:
+    """Return the value itself, or the first entry of a list, which is the one that is tuned."""
     return value[0] if isinstance(value, list) else value
 
 
 def knobs_of(scenario: Scenario, name: str) -> list[Knob]:
-    """What the policy has switched on is searched. Tuning adds no stage, unless a range asks."""
-    policy, own = scenario.policies[name], ["policies", name]
-    knobs = {knob.key: knob for knob in _built_in(policy, [])}
-    ranker = policy.ranker
-    if policy.prior is None and ranker.part.default_prior == "fitted":
-        knobs |= {knob.key: knob for knob in _built_in(Fitted.Settings(), ["prior"])}
+    """Return a policy's tunable settings: those that are in use, and those given a range."""
+    policy = scenario.policies[name]
+    knobs = {knob.key: knob for knob in _declared_knobs(policy, [])}
+    if policy.prior is None and policy.ranker.part.default_prior == "fitted":
+        knobs |= {knob.key: knob for knob in _declared_knobs(Fitted.Settings(), ["prior"])}
     if policy.pool and policy.pool_is_matched:
         field = PoolSettings.model_fields["audience_share"]
         written = policy.pool.settings.audience_share
-        if knob := _knob("pool.audience_share", field, written, False, True):
+        if knob := _knob("pool.audience_share", field, written, even_if_off=True):
             knobs[knob.key] = knob
     for full_key, asked in (scenario.tune.ranges if scenario.tune else {}).items():
-        if (parts := split_key(full_key))[:2] == own:
+        if (parts := split_key(full_key))[:2] == ["policies", name]:
             key = join_key(parts[2:])
             # A table that is set whole leaves nothing inside it to search.
             knobs = {k: knob for k, knob in knobs.items() if not f"{k}.".startswith(f"{key}.")}
             if asked != OFF:
-                knobs[key] = _asked_for(scenario, full_key, key, asked)
+                knobs[key] = _requested_knob(scenario, full_key, key, asked)
     return list(knobs.values())
 
 
-def _built_in(settings: Settings, path: list[str], plugin: bool = False) -> Iterator[Knob]:
+def _declared_knobs(settings: Settings, path: list[str], plugin: bool = False) -> Iterator[Knob]:
+    """Yield a knob for each tunable field of these settings, and of the tables within them."""
+    is_fitted = isinstance(settings, Fitted.Settings)
     for name, value in settings:
         field = type(settings).model_fields[name]
         inner = path if name == "ranker" else [*path, name]
         if isinstance(value, Choice):
-            yield from _built_in(value.settings, inner, value.is_plugin)
+            yield from _declared_knobs(value.settings, inner, value.is_plugin)
         elif isinstance(value, Settings):
-            yield from _built_in(value, inner, plugin)
-        elif knob := _knob(
-            join_key(inner), field, value, plugin, isinstance(settings, Fitted.Settings)
-        ):
+            yield from _declared_knobs(value, inner, plugin)
+        elif knob := _knob(join_key(inner), field, value, plugin=plugin, even_if_off=is_fitted):
             yield knob
 
 
-def _knob(key: str, field: FieldInfo, value: Any, plugin: bool, if_absent: bool) -> Knob | None:
+def _knob(
+    key: str, field: FieldInfo, value: Any, *, plugin: bool = False, even_if_off: bool = False
+) -> Knob | None:
+    """Return a field's knob, with its range widened to hold `value`, or None if it is not tuned.
+
+    A plug-in's number needs no declared range: it gets one around its value.
+    """
     declared, bounds = tuning_range(field), bounds_of(field)
     if isinstance(declared, list):
         return Knob(key, value, declared)
-    whole = number_type(field) is int or (isinstance(value, list) and type(first(value)) is int)
     if declared is None and plugin and type(value) in (int, float):
         ends = sorted([value / _WIDE, value * _WIDE])
         low, high = bounds if bounds[1] - bounds[0] <= 1 else ends
         declared = max(low, bounds[0]), min(high, bounds[1])
-    elif not (value or if_absent or plugin):
-        return None  # Absent or 0 is a mechanism that is off.
+    elif not (value or even_if_off or plugin):
+        return None  # An absent value, or 0, means that the mechanism is off.
     if not declared:
         return None
     low, high = declared
-    if written := first(value):
+    if written := leading_number(value):
         low, high = min(low, written), max(high, written)
-    if whole:
+    is_integer = number_type(field) is int or (isinstance(value, list) and type(value[0]) is int)
+    if is_integer:
         low, high = math.ceil(low), math.floor(high)
-    return Knob(key, value, (), low, high, whole, bounds) if low < high else None
+    return Knob(key, value, (), low, high, is_integer, bounds) if low < high else None
 
 
-def _asked_for(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
-    """Its ends are validated here, so that a mistake is told before anything runs."""
-    found = look_up(scenario, full_key)
-    written = found[1] if found else None
+def _requested_knob(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
+    """Return the knob for a user's range, after checking that the scenario accepts its ends."""
+    _, written = look_up(scenario, full_key) or (None, None)
     if isinstance(asked, list):
         if isinstance(written, Choice):
             written = written.as_table() if written.settings.model_fields_set else written.kind
@@ -155,13 +162,13 @@ def _asked_for(scenario: Scenario, full_key: str, key: str, asked: Any) -> Knob:
         knob = Knob(key, written, asked, is_asked_for=True)
     else:
         low, high = parse_range(asked)
-        # Set, it shows its type even where its table is absent. A whole number suits any type.
+        # Setting the key reveals its type, even if its table is absent. An integer suits any type.
         probe = written if isinstance(written, list) else round(high) if high % 1 == 0 else high
         field, _ = look_up(scenario.changed({full_key: probe}), full_key) or (None, None)
         if field is None:
             raise InputError(f"{full_key} is no number. List the values to try instead.")
-        whole = number_type(field) is int or type(first(written)) is int
-        knob = Knob(key, written, (), low, high, whole, bounds_of(field), is_asked_for=True)
+        is_integer = number_type(field) is int or type(leading_number(written)) is int
+        knob = Knob(key, written, (), low, high, is_integer, bounds_of(field), is_asked_for=True)
     for end in knob.ends:
         scenario.changed({full_key: None if end == OFF else end})
     return knob

@@ -1,30 +1,43 @@
 """Give each policy the same number of trials on seeds of their own, then compare the best."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from feedsim.engine.branches import work_by_family
 from feedsim.errors import InputError
-from feedsim.runner.execute import Execution
+from feedsim.runner.execute import Execution, attempt
+from feedsim.runner.task import Task, run_key
+from feedsim.scenario.keys import as_changes, join_key
 from feedsim.scenario.problems import refuse
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TuneSettings
+from feedsim.stamp import digest
+from feedsim.statistics import estimates
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.goal import Goal, Measured
 from feedsim.studies.study import MOST_RUNS, Study
-from feedsim.studies.tune.findings import Probes, policy_tuning
+from feedsim.studies.sweep.task import run_briefly
 from feedsim.studies.tune.result import TuneResults, Tuning
 from feedsim.studies.tune.search import ROUNDS, Search, Trial
 from feedsim.studies.tune.space import knobs_of
-from feedsim.studies.tune.trials import run_trials, with_settings
 
-SEED_OFFSET = 1_000_000
-"""Trials take seeds this far on, so that no `--seeds` of a later run can reach them."""
+_SEED_OFFSET = 1_000_000
+"""Trials' seeds start this far past the scenario's, so that no later `--seeds` can reach them."""
 _FEWEST_FINAL_SEEDS = 5
-"""With fewer, even a much better trial would seldom be clearly so."""
+"""Finalists get at least this many seeds. With fewer, even a large gain is seldom clear."""
+_MOST_TOGETHER = 8
+"""At most this many trials share a simulation, since each learns and takes memory as it waits."""
+
+PolicyTrial = tuple[str, Trial]
+"""A policy's name, and one of its trials."""
 
 
 class TuneStudy(Study[TuneResults]):
+    """A tuning uses three sets of seeds: for trials, for finalists, and for the comparison."""
+
     command = "tune"
 
     def __init__(self, scenario: Scenario) -> None:
@@ -42,11 +55,13 @@ class TuneStudy(Study[TuneResults]):
                 "No policy has a setting to tune. Give one a range, such as "
                 "--range policies.NAME.freshness_days=1..30."
             )
-        trials, seeds = self._settings.trials, self._settings.seeds or scenario.seeds
+        first, count = scenario.seed + _SEED_OFFSET, self._settings.seeds or scenario.seeds
+        self._trial_seeds = range(first, first + count)
+        final_count = max(count, scenario.seeds, _FEWEST_FINAL_SEEDS)
+        self._final_seeds = range(first + count, first + count + final_count)
         probes = sum(len(knob.ends) for knobs in self._knobs.values() for knob in knobs)
-        runs = (
-            len(self._knobs) * trials * seeds + (probes + len(scenario.policies)) * scenario.seeds
-        )
+        runs = len(self._knobs) * self._settings.trials * count
+        runs += (probes + len(scenario.policies)) * scenario.seeds
         if runs > MOST_RUNS:
             raise InputError(
                 f"This tuning needs about {runs:,} runs, and the limit is {MOST_RUNS:,}. Try fewer "
@@ -57,94 +72,79 @@ class TuneStudy(Study[TuneResults]):
     def name(self) -> str:
         return f"{self.scenario.name}_tuning"
 
-    def answer(self, on: Execution) -> TuneResults:
-        tuned, settings, unlogged = self._base, self._settings, replace(on, log_folder=None)
-        first = tuned.seed + SEED_OFFSET
-        seeds = range(first, first + (settings.seeds or tuned.seeds))
-        searches = {
-            name: Search(knobs, settings.trials, self._goal) for name, knobs in self._knobs.items()
-        }
-        final_seeds = range(
-            seeds.stop, seeds.stop + max(len(seeds), tuned.seeds, _FEWEST_FINAL_SEEDS)
-        )
-        # The baseline goes first, since the others may take over the world that it leaves.
-        baseline = tuned.baseline_name
+    def answer(self, execution: Execution) -> TuneResults:
+        tuned, baseline, budget = self._base, self._base.baseline_name, self._settings.trials
+        unlogged = replace(execution, log_folder=None)
+        searches = {name: Search(knobs, budget, self._goal) for name, knobs in self._knobs.items()}
+        # The baseline goes first, since its rivals may take over the world that it leaves.
         for is_baseline in True, False:
-            due = {name: own for name, own in searches.items() if (name == baseline) == is_baseline}
-            if due:
-                self._search(tuned, due, seeds, final_seeds, unlogged)
-            for name, search in due.items():
+            if group := {n: searches[n] for n in searches if (n == baseline) == is_baseline}:
+                self._search(tuned, group, unlogged)
+            for name, search in group.items():
                 tuned = tuned.changed(self._adopted(name, search.chosen.values))
+        comparison = Comparison(tuned).answer(execution)
+        self._probe(searches, unlogged)
 
-        results = Comparison(tuned).answer(on)
-        probes = {name: Probes.around(search) for name, search in searches.items()}
-        trials = [(name, trial) for name in probes for trial in probes[name].trials()]
-        # From the policies as written, under the baseline that was chosen.
-        base = self._base
-        own = [pair for pair in trials if pair[0] == baseline]
-        run_trials(base, own, tuned.seed_list, unlogged, "Measuring the baseline's settings")
-        if baseline in searches:
-            base = base.changed(with_settings(baseline, searches[baseline].chosen.values))
-        others = [pair for pair in trials if pair[0] != baseline]
-        run_trials(base, others, tuned.seed_list, unlogged, "Measuring what each setting does")
-
-        retuned = baseline in searches and searches[baseline].chosen.values
-        written = probes[baseline].written.metrics if retuned else {}
-        policies = results.summary["policies"]
+        policies = comparison.summary["policies"]
+        is_retuned = baseline in searches and searches[baseline].chosen.values
+        written = searches[baseline].as_written.metrics if is_retuned else {}
+        limits_base = written or policies[baseline]
         tuning = Tuning(
-            baseline_as_written={name: own["values"] for name, own in written.items()} or None,
-            trials=settings.trials,
-            seeds=list(seeds),
-            final_seeds=list(final_seeds),
-            policies={
-                name: policy_tuning(
-                    search, probes[name], policies[name], written or policies[baseline], self._goal
-                )
-                for name, search in searches.items()
-            },
+            baseline_as_written={metric: written[metric]["values"] for metric in written} or None,
+            trials=budget,
+            seeds=list(self._trial_seeds),
+            final_seeds=list(self._final_seeds),
+            policies={n: searches[n].findings(policies[n], limits_base) for n in searches},
         )
-        findings = results.summary | {"tuning": tuning}
-        found = TuneResults.of(tuned, findings, tables=results.tables, logs=results.logs)
-        found.summary["decision"], tuning["retuning"] = found.decision, found.retuning
-        return found
+        summary = comparison.summary | {"tuning": tuning}
+        results = TuneResults.of(tuned, summary, tables=comparison.tables, logs=comparison.logs)
+        results.summary["decision"], tuning["retuning"] = results.decision, results.retuning
+        return replace(results, has_current_decision=True)
 
-    def _search(
-        self, base: Scenario, due: dict[str, Search], seeds: range, final: range, on: Execution
-    ) -> None:
-        """Run these policies' trials on `seeds`, and choose among them on the `final` seeds."""
-        who = "the baseline" if base.baseline_name in due else "its rivals"
+    def _search(self, base: Scenario, searches: dict[str, Search], execution: Execution) -> None:
+        """Run these policies' trials round by round, and choose among them on the final seeds."""
+        baseline = base.baseline_name
+        doing = "Tuning the baseline" if baseline in searches else "Tuning its rivals"
 
         def limits_base(seeds: range) -> Measured | None:
-            if base.baseline_name in due or not any(each.relative for each in self._goal.limits):
+            if baseline in searches or not any(limit.relative for limit in self._goal.limits):
                 return None
             trial, caption = Trial({}), "Measuring the baseline, for the limits"
-            run_trials(self._base, [(base.baseline_name, trial)], seeds, on, caption)
+            _run_trials(self._base, [(baseline, trial)], seeds, execution, caption)
             return trial.metrics
 
-        bars = limits_base(seeds)
-        for search in due.values():
-            search.limits_base = bars
+        baseline_metrics = limits_base(self._trial_seeds)
+        for search in searches.values():
+            search.limits_base = baseline_metrics
         for round_ in range(len(ROUNDS)):
-            trials = [(name, trial) for name in due for trial in due[name].propose(round_)]
-            run_trials(
-                base, trials, seeds, on, f"Tuning {who}, round {round_ + 1} of {len(ROUNDS)}"
-            )
-        if trials := [(name, trial) for name in due for trial in due[name].finalists()]:
-            run_trials(base, trials, final, on, f"Tuning {who}: checking the best on other seeds")
-            bars = limits_base(final)
-            for search in due.values():
-                search.settle(bars)
+            trials = [(name, t) for name in searches for t in searches[name].propose(round_)]
+            caption = f"{doing}, round {round_ + 1} of {len(ROUNDS)}"
+            _run_trials(base, trials, self._trial_seeds, execution, caption)
+        if trials := [(name, trial) for name in searches for trial in searches[name].finalists()]:
+            caption = f"{doing}: checking the best on other seeds"
+            _run_trials(base, trials, self._final_seeds, execution, caption)
+            baseline_metrics = limits_base(self._final_seeds)
+            for search in searches.values():
+                search.choose(baseline_metrics)
+
+    def _probe(self, searches: dict[str, Search], execution: Execution) -> None:
+        """Run each search's probes on the scenario's seeds. Rivals follow the tuned baseline."""
+        base, baseline, seeds = self._base, self._base.baseline_name, self._base.seed_list
+        if search := searches.get(baseline):
+            probes = [(baseline, trial) for trial in search.probes()]
+            _run_trials(base, probes, seeds, execution, "Measuring the baseline's settings")
+            base = base.changed(_as_changes(baseline, search.chosen.values))
+        probes = [(n, trial) for n in searches if n != baseline for trial in searches[n].probes()]
+        _run_trials(base, probes, seeds, execution, "Measuring what each setting does")
 
     def _adopted(self, name: str, values: dict[str, Any]) -> dict[str, Any]:
-        """A reference that differs from the policy only in its start is tuned along with it."""
-        policies, rivals = self._base.policies, self._base.rivals
-        own = policies[name].apart_from_start()
-        copies = [
-            other
-            for other, policy in policies.items()
-            if other not in [*rivals, *self._settings.fixed] and policy.apart_from_start() == own
-        ]
-        return {k: v for each in [name, *copies] for k, v in with_settings(each, values).items()}
+        """Return the changes that set these values on a policy, and on references that copy it."""
+        policies, changes = self._base.policies, _as_changes(name, values)
+        for other, policy in policies.items():
+            is_copy = policy.apart_from_start() == policies[name].apart_from_start()
+            if is_copy and other not in [*self._base.rivals, *self._settings.fixed]:
+                changes |= _as_changes(other, values)
+        return changes
 
 
 def tune(
@@ -155,7 +155,7 @@ def tune(
     jobs: int | None = None,
     cluster: str | None = None,
 ) -> TuneResults:
-    """The comparison of the tuned policies, whose `scenario` is the tuned one.
+    """Tune the policies and return their comparison, whose `scenario` is the tuned one.
 
     Nothing is written without `out`. With it, the study can be resumed.
     """
@@ -163,3 +163,58 @@ def tune(
     if out is None:
         return study.run(jobs=jobs, cluster=cluster)
     return study.run_into(Path(out), Execution(jobs, cluster))
+
+
+def _run_trials(
+    base: Scenario, trials: Sequence[PolicyTrial], seeds: range, execution: Execution, caption: str
+) -> None:
+    """Run the trials on these seeds, and give each its metrics or its error."""
+    tasks, run_ids = [], dict[Trial, str]()
+    for scenario, group in _grouped(base, trials):
+        baseline = scenario.policies[scenario.baseline_name].model_dump()
+        ids = {label: digest([baseline, name, t.values]) for label, (name, t) in group.items()}
+        run_ids |= {trial: ids[label] for label, (_, trial) in group.items()}
+        for names, work in work_by_family(scenario, group).items():
+            tasks += [Task(run_briefly, scenario, seed, names, work, ids) for seed in seeds]
+    runs, failures = attempt(sorted(tasks, key=lambda task: task.seed), execution, caption)
+    for trial, run_id in run_ids.items():
+        keys = [run_key(run_id, seed) for seed in seeds]
+        trial.error = next((failures[key] for key in keys if key in failures), None)
+        if not trial.error:
+            trial.metrics = estimates({"": [runs[key]["summary"] for key in keys]}, "")[""]
+
+
+def _grouped(
+    base: Scenario, trials: Sequence[PolicyTrial]
+) -> Iterator[tuple[Scenario, dict[str, PolicyTrial]]]:
+    """Yield scenarios that hold the trials as policies, each with its trials by their labels.
+
+    Rivals' trials are grouped, so that they share the baseline's days before the switch.
+    """
+    baseline = base.baseline_name
+    scenario, group = base.comparing([baseline]), dict[str, PolicyTrial]()
+    for number, (name, trial) in enumerate(trials):
+        try:
+            changed = base.changed(_as_changes(name, trial.values))
+            alone = changed.comparing(list(dict.fromkeys([baseline, name])))
+        except InputError as error:  # Settings that are each valid can conflict.
+            trial.error = str(error)
+            continue
+        if name == baseline:  # Its settings alter the days before the switch too.
+            yield alone, {name: (name, trial)}
+            continue
+        label, larger = f"{name[:40]} (trial {number})", None
+        if len(group) < _MOST_TOGETHER:
+            with suppress(InputError):  # Together they may need too much memory.
+                larger = scenario.with_policy(label, alone, name)
+        if larger is None:
+            yield scenario, group
+            larger, group = alone.with_policy(label, alone, name).comparing([baseline, label]), {}
+        scenario, group[label] = larger, (name, trial)
+    yield scenario, group
+
+
+def _as_changes(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a policy's settings under their full keys, as `Scenario.changed` takes them."""
+    policy = join_key(["policies", name])
+    return as_changes((f"{policy}.{key}", value) for key, value in values.items())

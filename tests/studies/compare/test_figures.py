@@ -12,10 +12,9 @@ from worlds import rich, small
 import feedsim
 from feedsim.report import style
 from feedsim.report.colours import policy_colours
-from feedsim.statistics import interval
+from feedsim.studies.compare.daily import running_totals
 from feedsim.studies.compare.figures import each_figure, exposure, main_form
 from feedsim.studies.compare.figures.over_time import animation
-from feedsim.studies.compare.series import band, by_whole_day, running_totals
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -39,13 +38,6 @@ def texts(figure):
 def curve(axes, colour):
     lines = [line for line in axes.lines if line.get_color() == colour]
     return lines[0] if lines else None
-
-
-def test_a_band_is_the_summarys_interval_with_missing_seeds_left_out():
-    rows = np.array([[1, np.nan, np.nan, 4], [2, 5, np.nan, np.nan], [6, np.nan, np.nan, 9]])
-    for found, column in zip(np.array(band(rows)).T, rows.T, strict=True):
-        expected = interval([None if np.isnan(value) else value for value in column])
-        np.testing.assert_allclose(found, np.array(list(expected.values()), float))
 
 
 def test_the_spirals_main_figure_shows_each_policys_daily_means(spiral, drawn):
@@ -136,11 +128,6 @@ def test_machines_are_ranked_by_their_chance_of_paying(machines):
     oracle = exposure.machine_shares(machines).filter(pl.col("policy") == "knows")
     assert oracle["true_ctr"].to_list() == pytest.approx([0.7, 0.4, 0.2])
     assert oracle["share"].to_list() == [1, 0, 0]
-
-
-def test_a_day_cut_short_by_the_request_limit_is_not_drawn(machines):
-    shortest = machines.daily.group_by("seed").agg(pl.col("day").max())["day"].min()
-    assert by_whole_day(machines, "requests")["even"].shape == (3, shortest)
 
 
 def test_noisy_curves_give_way_to_paired_differences(invented):

@@ -2,10 +2,9 @@ import numpy as np
 from worlds import small
 
 import feedsim
-from feedsim.studies.compare.findings import findings, gist
-from feedsim.studies.compare.payback import dips
-from feedsim.studies.compare.tables import comparison
-from feedsim.studies.compare.verdict import verdict
+from feedsim.studies.compare.daily import dips
+from feedsim.studies.compare.report import main_table
+from feedsim.studies.compare.verdict import findings, gist, verdict
 
 BASE = np.array([[100] * 6, [300] * 6, [200] * 6])
 NOISE = np.array([[0], [1], [-1]])
@@ -209,8 +208,8 @@ def test_the_objective_and_its_limits_decide(invented):
     assert lines[0] == gist(results) == "Choose deep, with watch time 18.5% ±1.3 higher than old."
     assert "Outside starved_share < 10%: bold." in lines
     assert "The price: 10.0% ±1.2 fewer clicks" in said(results)
-    assert "Outside a limit" in comparison(results).note
-    assert "Outside" not in comparison(shallow(invented, limits=["starved_share<=100%"])).note
+    assert "Outside a limit" in main_table(results).note
+    assert "Outside" not in main_table(shallow(invented, limits=["starved_share<=100%"])).note
 
 
 def test_where_none_meets_the_limits_none_is_chosen(invented):

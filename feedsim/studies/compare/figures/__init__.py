@@ -6,11 +6,10 @@ from feedsim.measures import MetricSpec
 from feedsim.report import wording
 from feedsim.report.headline import metric_in, story
 from feedsim.report.style import Slide, with_caveat
+from feedsim.studies.compare.daily import rescue_series
 from feedsim.studies.compare.figures import exposure, over_time, policies
-from feedsim.studies.compare.findings import gist
-from feedsim.studies.compare.rescues import rescue_series
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.tables import headline_metrics, leading_metrics, measured
+from feedsim.studies.compare.verdict import gist
 from feedsim.studies.offline.figures import figure as offline_figure
 
 _FEWEST_ITEMS_TO_SCATTER = 13
@@ -26,9 +25,9 @@ def figures(results: Results) -> dict[str, Slide]:
 def each_figure(results: Results) -> Iterator[tuple[str, Slide]]:
     """Yield the name and the figure of everything that suits these results, "main" first."""
     scenario, form = results.scenario, main_form(results)
-    title, metrics, spiral = wording.title(scenario), headline_metrics(results), _spiral(results)
+    title, metrics, spiral = wording.title(scenario), results.headline_metrics, _spiral(results)
     fills_a_row = len(metrics) == policies.MOST_ACROSS and not spiral
-    in_forest = metrics if fills_a_row else leading_metrics(results)
+    in_forest = metrics if fills_a_row else results.headline_and_clicks
     compared = len(scenario.policies) > 1
 
     def main(lead: str, reveal: bool = True) -> Slide:
@@ -73,7 +72,7 @@ def each_figure(results: Results) -> Iterator[tuple[str, Slide]]:
 
 def main_form(results: Results) -> str:
     """Return the best form for the main figure: "bandit", "bars", "curves", "forest" or "loop"."""
-    scenario, metrics = results.scenario, headline_metrics(results)
+    scenario, metrics = results.scenario, results.headline_metrics
     if story(scenario) == "bandit" and not scenario.metrics.headline:
         return "bandit"
     if story(scenario) == "gates":
@@ -101,4 +100,4 @@ def _spiral(results: Results) -> list[MetricSpec]:
     steps += ["shown_age_days", "ctr"] if scenario.items.half_life_days else ["ctr"]
     if scenario.retention:
         steps.append("daily_active_users")
-    return [metric_in(scenario, name) for name in steps if measured(results, name)]
+    return [metric_in(scenario, name) for name in steps if results.has_values(name)]

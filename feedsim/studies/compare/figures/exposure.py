@@ -13,9 +13,9 @@ from feedsim.report.charts import Curve, Look
 from feedsim.report.colours import FAINT, INK, MUTED, policy_colours
 from feedsim.report.headline import request_noun
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, wrap
+from feedsim.studies.compare.daily import band
 from feedsim.studies.compare.figures.policies import bands_note, drawn, left_out, line_looks
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.series import band
 
 _MOST_DOTS = 1_500
 _ITEM_SHARES = np.linspace(0, 1, 401)

@@ -28,7 +28,16 @@ from feedsim.report.style import (
     wrap,
 )
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.compare.compounding import main_policies
+from feedsim.studies.compare.daily import (
+    Band,
+    band,
+    by_day,
+    by_whole_day,
+    click_balances,
+    clicks_lost,
+    rescue_series,
+    running_totals,
+)
 from feedsim.studies.compare.figures.exposure import draw_machine_shares
 from feedsim.studies.compare.figures.policies import (
     bands_note,
@@ -37,12 +46,8 @@ from feedsim.studies.compare.figures.policies import (
     legend_entries,
     line_looks,
 )
-from feedsim.studies.compare.findings import gist, waiting_cost
-from feedsim.studies.compare.payback import click_balances
-from feedsim.studies.compare.rescues import clicks_lost, rescue_series
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.series import Band, band, by_day, by_whole_day, running_totals
-from feedsim.studies.compare.tables import headline_metrics, measured
+from feedsim.studies.compare.verdict import gist, waiting_cost
 
 _FEWEST_DAYS = 5
 _FEWEST_REGRET_POINTS = 6
@@ -110,7 +115,7 @@ def exploration(results: Results) -> Slide:
     if not results.items["starting"].all():
         names.append("new_item_share")
         lead += f" An item is new for {wording.counted(scenario.metrics.new_item_days, 'day')}."
-    if measured(results, "pool_backlog"):
+    if results.has_values("pool_backlog"):
         names.append("pool_backlog")
     metrics = [metric_in(scenario, name) for name in names]
     return curves(results, metrics, "How much each policy explores", lead)
@@ -120,13 +125,13 @@ def shows_loop(results: Results) -> bool:
     """Return whether the run has every link of the growth loop, and a switch that breaks it."""
     scenario = results.scenario
     fits = scenario.growth and scenario.switch_day and not scenario.metrics.headline
-    return bool(fits) and all(measured(results, name) for name in _LOOP_LINKS)
+    return bool(fits) and all(results.has_values(name) for name in _LOOP_LINKS)
 
 
 @styled()
 def loop(results: Results, title: str, lead: str, *, reveal: bool = True) -> Slide:
     """Draw a panel for each link of the growth loop, joined by arrows."""
-    scenario, names = results.scenario, main_policies(results)
+    scenario, names = results.scenario, results.main_policies
     baseline, cut = scenario.baseline_name, results.loop_cut
     notes = (
         f"Starved: {wording.starving(scenario)}. Good items: new ones of the best tenth that win "
@@ -172,7 +177,7 @@ def payback(results: Results) -> Slide:
     early = len(moments) // 5 + 1
     ends = {"At first": early, "The whole run": None} if early > 3 else {"": None}
     for axes, (title, end) in zip(panels(figure, len(ends), 2), ends.items(), strict=True):
-        totals = {name: np.array(balances[name])[:, :end] for name in looks}
+        totals = {name: band(balances[name][:, :end]) for name in looks}
         charts.curves(axes, [Curve(moments[:end], totals[name], looks[name]) for name in looks])
         charts.guide(axes, charts.BENCHMARK, y=0)
         axes.set_title(title, weight="bold")
@@ -244,7 +249,7 @@ def waiting(results: Results) -> Slide:
 
 def animation(results: Results) -> bytes:
     """Return a GIF of the loop or the headline curves, captioned with the first headline metric."""
-    scenario, metrics = results.scenario, headline_metrics(results)
+    scenario, metrics = results.scenario, results.headline_metrics
     metric, baseline, title = metrics[0], scenario.baseline_name, wording.title(scenario)
     daily = by_whole_day(results, metric.name)
     best_rival = results.decision["candidate"] or baseline

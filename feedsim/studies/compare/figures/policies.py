@@ -12,10 +12,8 @@ from feedsim.report.colours import MUTED, PALETTE, policy_colours
 from feedsim.report.style import Slide, label_differences, panels, slide, styled, wrap
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, clear_signs, differences, interval, series
-from feedsim.studies.compare.rescues import rescue_series
+from feedsim.studies.compare.daily import Band, rescue_series
 from feedsim.studies.compare.result import Results
-from feedsim.studies.compare.series import Band
-from feedsim.studies.compare.tables import signs
 
 MOST_ACROSS = 4
 _MOST_LINES = len(PALETTE) + 1
@@ -69,7 +67,7 @@ def forest(results: Results, metrics: Sequence[MetricSpec], title: str, lead: st
         notes += " Bars are paired 95% intervals; a hollow dot is within noise."
     figure, grid, colours = _rows_slide(results, metrics, title, lead, notes)
     for axes, metric in zip(grid, metrics, strict=True):
-        clear, entries = signs(results, metric.name), []
+        clear, entries = results.signs(metric.name), []
         for name, colour in colours.items():
             estimate = _estimate(results, name, metric.name)
             gap = estimate["vs_baseline"]

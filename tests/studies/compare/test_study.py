@@ -1,6 +1,7 @@
 """The control that tells a direct gain from what the growth loop adds, and the loop's figure."""
 
 import io
+import itertools
 import json
 import re
 
@@ -15,6 +16,7 @@ import feedsim
 from feedsim.report import style
 from feedsim.report.style import restack
 from feedsim.runner.execute import Execution
+from feedsim.studies.compare.figures import each_figure
 from feedsim.studies.compare.figures.over_time import animation
 from feedsim.studies.compare.study import Comparison
 
@@ -72,7 +74,8 @@ def test_the_verdict_gives_the_direct_gain_first(results):
 def test_it_is_still_the_baseline_that_is_said_to_break_a_limit(results):
     most = results.estimate("stale", "clicks")["high"]
     limited = results.scenario.changed({"objective.limits": [f"clicks>{most + 1}"]})
-    assert "since stale breaks a limit." in feedsim.run(limited, jobs=1).report().verdict[0]
+    judged_again = feedsim.Results(limited, results.summary, results.tables)
+    assert "since stale breaks a limit." in judged_again.report().verdict[0]
 
 
 def test_the_control_stays_cut_where_a_change_would_close_the_loop():
@@ -84,8 +87,10 @@ def test_the_control_stays_cut_where_a_change_would_close_the_loop():
         assert stale.equals(healthy) == same
 
 
-def test_the_control_is_saved_but_not_logged_and_opens_whole(results, tmp_path):
-    Comparison(results.scenario).run_into(tmp_path, Execution(1), log=True)
+def test_the_control_is_saved_but_not_logged_and_opens_whole(tmp_path):
+    scenario = small(WORLD | {"days": 4, "switch_day": 2, "seeds": 2}, **POLICIES)
+    results = feedsim.run(scenario, jobs=1)
+    Comparison(scenario).run_into(tmp_path, Execution(1), log=True)
     opened = feedsim.open_results(tmp_path)
     assert opened.loop_cut.daily.equals(results.loop_cut.daily)
     assert repr(opened) == repr(results)
@@ -98,7 +103,7 @@ def test_the_control_is_saved_but_not_logged_and_opens_whole(results, tmp_path):
 
 
 def test_the_main_figure_follows_the_loop(results):
-    figures = feedsim.figures(results)
+    figures = dict(itertools.islice(each_figure(results), 2))
     panels = figures["main"].axes
     titles = [axes.get_title("left")[3:] for axes in panels]
     assert titles == [
@@ -126,7 +131,7 @@ def test_the_main_figure_follows_the_loop(results):
 
 
 def test_the_animation_follows_the_loop_too(results):
-    gif, still = Image.open(io.BytesIO(animation(results))), feedsim.figures(results)["main"]
+    gif, still = Image.open(io.BytesIO(animation(results))), next(each_figure(results))[1]
     assert (gif.n_frames, gif.height) == (20, round(100 * still.get_figheight()))
 
 

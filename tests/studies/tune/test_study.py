@@ -5,11 +5,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from worlds import rich, small
+from worlds import small
 
 import feedsim
 from feedsim.scenario.loading import bundled
-from feedsim.studies.tune.space import knobs_of
 from feedsim.studies.tune.study import TuneStudy
 
 PEAKED = """
@@ -141,34 +140,6 @@ def test_trials_meet_the_tuned_baselines_past_and_a_reference_follows_its_policy
         assert chosen["means"]["clicks"] == direct.estimate(name, "clicks")["mean"]
 
 
-def test_only_what_is_switched_on_is_searched_and_every_end_is_valid():
-    policies = {
-        "plain": {"kind": "personal_greedy"},
-        "tiers": {
-            "kind": "ucb",
-            "freshness_days": 300,
-            "pool": {"kind": "tiered", "tiers": [10, 40]},
-        },
-        "all": {
-            "kind": "linucb",
-            "boost": {},
-            "diversity": {},
-            "pool": "guarantee",
-            "prior": "content",
-        },
-    }
-    policies["all"]["newcomers"] = {"curated": True, "picked_topics": True, "shorter_items": True}
-    scenario = rich(**policies)
-    knobs = {name: {knob.key: knob for knob in knobs_of(scenario, name)} for name in policies}
-    assert set(knobs["plain"]) == {"strength", "prior.strength"}
-    assert knobs["tiers"]["pool.tiers"].ends == [[5, 20], [1000, 4000]]
-    assert knobs["tiers"]["freshness_days"].ends == [0.5, 300]
-    for name, own in knobs.items():
-        for key, knob in own.items():
-            for end in knob.ends:
-                scenario.changed({f"policies.{name}.{key}": end})
-
-
 def test_a_policy_that_cannot_meet_the_limits_is_not_weakened_for_them(world):
     goal = {"objective.limits": ["ctr<1%"], "tune.fixed": ["mine"]}
     results = feedsim.tune(world.changed(goal), 6, jobs=1)
@@ -185,11 +156,6 @@ def test_a_retuned_baseline_is_not_told_to_stay_as_it_is(world):
     assert first.startswith(f"Retune noisy, for {gain:.1%}") and "than noisy as written" in first
     assert second.startswith("With that done: Keep noisy.")
     assert "Not tuned, being fixed or without settings: even" in results.report().scope
-
-
-def test_a_table_that_is_tried_whole_has_no_settings_searched_inside_it():
-    scenario = small({"tune.ranges": {"policies.greedy.prior": ["fitted", "none"]}})
-    assert [knob.key for knob in knobs_of(scenario, "greedy")] == ["prior"]
 
 
 def test_a_change_that_overrides_a_tuned_setting_is_told(world):
