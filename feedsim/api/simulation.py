@@ -16,7 +16,7 @@ from feedsim.engine.branches import arms_of, branch, run_until
 from feedsim.engine.hooks import Router, ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.items import Feedback, Items
-from feedsim.feed.layout import LONGEST_WINDOW, MINUTES_PER_DAY, Layout, PeakLoad
+from feedsim.feed.layout import LONGEST_WINDOW, MINUTES_PER_DAY, Layout, PeakLoad, needs_newcomers
 from feedsim.feed.messages import Context, Requests, Slates, Source
 from feedsim.feed.platform import RECENT_CLICKS, VETERAN
 from feedsim.files import content_digest, encoding_of, find_file, parts_of, whole_file
@@ -78,7 +78,6 @@ from feedsim.studies.offline.estimators import (
 from feedsim.studies.tasks import log_of, log_writers
 from feedsim.world.dataset import Cast, DatasetFacts
 from feedsim.world.items import GivenItems
-from feedsim.world.mechanism import needs_newcomers
 from feedsim.world.mechanisms.novelty import novelty
 from feedsim.world.mechanisms.signals import DepthBlend
 from feedsim.world.mechanisms.topics import MOST_TOPICS

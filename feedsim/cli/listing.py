@@ -3,7 +3,6 @@
 The settings are read from their classes, so the list cannot fall behind the code.
 """
 
-import inspect
 import json
 import re
 import typing
@@ -17,6 +16,7 @@ from pydantic.fields import FieldInfo
 from feedsim.metrics.definitions import METRICS
 from feedsim.plugins.choice import Choice, find, installed
 from feedsim.plugins.code import PluginCode
+from feedsim.plugins.pluggable import summary_of
 from feedsim.policies.settings import PolicySettings
 from feedsim.registry import KINDS
 from feedsim.report.blocks import Row, Table, Text
@@ -182,7 +182,7 @@ def _kind(family: str, name: str) -> Section:
         for section in _sections("", part.Settings)
         for setting in section.settings
     ]
-    return Section(name, _summary(part), settings)
+    return Section(name, summary_of(part), settings)
 
 
 def _sections(name: str, model: type[Settings]) -> Iterator[Section]:
@@ -198,7 +198,7 @@ def _sections(name: str, model: type[Settings]) -> Iterator[Section]:
             settings.append(_setting(key, info))
         if inner:
             nested += _sections(f"{name}.{key}".lstrip("."), inner)
-    yield Section(name, _summary(model), settings)
+    yield Section(name, summary_of(model), settings)
     yield from nested
 
 
@@ -247,8 +247,3 @@ def _in_words(annotation: Any) -> str:
     if origin is dict:
         return "table"
     return " or ".join(_in_words(x) for x in arguments if x is not type(None))
-
-
-def _summary(owner: type) -> str:
-    """Return the first paragraph of a class's docstring, on one line."""
-    return " ".join(inspect.cleandoc(owner.__doc__ or "").split("\n\n")[0].split())

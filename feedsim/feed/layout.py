@@ -103,6 +103,13 @@ class Layout:
     """The optional tables that the scenario has, such as "signals" and "search"."""
 
 
+def needs_newcomers(layout: Layout) -> str | None:
+    """Return the objection to anything that acts only on new users, if none ever sign up."""
+    if "signups" in layout.mechanisms:
+        return None
+    return "there are no newcomers. Set users.signups_per_day above 0."
+
+
 class PeakLoad(NamedTuple):
     """The largest sizes that a run is expected to reach, from which its memory is estimated."""
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from feedsim.arrays import Array, Floats
+from feedsim.errors import PluginError
 from feedsim.feed.messages import Served, Source
 from feedsim.kernels.tally import (
     CLICKED,
@@ -53,7 +54,6 @@ _TALLIES = (
     "requests", "regret", "ages", "new", "unproven", "signups",
     "estimate error", "days with estimates",
     "pooled", "pool clicks", "pool promises", "pool capacity", "pool backlog", "days with a pool",
-    *(name for mechanism in MECHANISMS.values() for name in mechanism.tallies),
 )  # fmt: skip
 
 
@@ -84,10 +84,15 @@ class Recorder:
         self._summary_start = scenario.switch_day
         self._scenario, self._metrics = scenario, [metric.name for metric in metrics_of(scenario)]
         self._zeros: Tally = dict.fromkeys(_TALLIES, 0.0)
+        # The metrics of the core's mechanisms read their tallies even when they are off.
+        for mechanism in *MECHANISMS.values(), *world.mechanisms.values():
+            if taken := set(mechanism.tallies).intersection(_TALLIES):
+                owner = type(mechanism).__name__
+                raise PluginError(f"{owner}'s tally {min(taken)!r} is feedsim's own. Rename it.")
+            self._zeros |= dict.fromkeys(mechanism.tallies, 0.0)
         self._own_metrics: dict[str, Guarded] = {}
         for name, table in scenario.own_metrics.items():
-            draws = KeyedRng(keyed_rng.seed, f"metric {name}/")
-            metric = Guarded("Metric", name, table.own_class, world, draws)
+            metric = Guarded("metric", name, table.own_class, world, keyed_rng.seed)
             self._own_metrics[name] = metric
             self._zeros |= {f"{name}: {tally}": 0.0 for tally in metric.tallies}
         self._has_newcomers = "signups" in scenario.switched_on()
@@ -130,12 +135,12 @@ class Recorder:
 
     def observe(self, served: Served, chances: TrueChances) -> None:
         """Add served requests to the day's tallies. They must come in time order."""
+        users, shown, reactions = served.requests.user, served.slates.item, served.reactions
         if self._own_metrics:
-            impressions = Impressions.of(served, chances)
+            impressions = Impressions.of(served.requests, shown, reactions, chances)
             for metric in self._own_metrics.values():
                 metric.observe(impressions)
             self._take_own_sums()
-        users, shown, reactions = served.requests.user, served.slates.item, served.reactions
         items, today = self.items, self._today
         *counts, today["ages"] = follow_items(
             shown,
@@ -165,8 +170,8 @@ class Recorder:
         """Compute the day's metrics. `end` is the next midnight, unless the run stops sooner."""
         day, rows, self._end = self.day, self._rows_of_the_day(), end
         self._count_users(day)
-        for mechanism in self._world.mechanisms.values():
-            for name, value in mechanism.tally(day, self._settings).items():
+        for tally in self._world.tallies(day, self._settings):
+            for name, value in tally.items():
                 self._today[name] += value
         for metric in self._own_metrics.values():
             metric.end_day(day)
@@ -232,7 +237,8 @@ class Recorder:
         if self._has_topics:
             add_entropies(came, users.is_new, users.topics_today, entropies)
         new = int(np.count_nonzero(users.is_new & users.came_today))
-        (of_regulars, of_newcomers), users.came_today[:] = entropies.tolist(), False
+        users.came_today[:] = False
+        of_regulars, of_newcomers = entropies.tolist()
         for group, count, entropy in (
             ("", len(came), of_regulars + of_newcomers),
             ("newcomer ", new, of_newcomers),

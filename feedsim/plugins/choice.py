@@ -8,8 +8,6 @@ import importlib
 import pkgutil
 import sys
 import types
-from collections.abc import Callable
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import metadata, util
 from pathlib import Path
@@ -32,10 +30,10 @@ from feedsim.plugins.code import (
     StandIn,
     UnloadedPlugin,
     file_name,
-    own_traceback,
+    plugin_failure,
     plugin_path,
+    run_import,
 )
-from feedsim.plugins.inputs import watching
 from feedsim.plugins.pluggable import Pluggable
 from feedsim.registry import BASES, EXTRAS, KINDS
 from feedsim.settings import Settings
@@ -66,7 +64,7 @@ class Choice:
         except Exception as error:
             if not self.is_plugin or isinstance(error, PluginError):  # A nested plug-in is named.
                 raise
-            raise PluginError(f"{self.kind} failed:\n{own_traceback(error)}") from None
+            raise plugin_failure(self.kind, error) from None
 
     def objection(self, layout: Layout) -> str | None:
         objection: str | None = self.ask("objection", layout)
@@ -188,7 +186,7 @@ def _import_kind(family: str, kind: str, code: PluginCode) -> Any:
     if plugin_path(kind) is not None:
         return _member(code.module(place), place, name)
     if kind in (points := installed(family)):
-        return _load(points[kind].load)
+        return run_import(points[kind].load)
     if all(part.isidentifier() for part in place.split(".")):
         if (package := place.partition(".")[0]) not in sys.modules and not util.find_spec(package):
             raise ValueError(
@@ -199,7 +197,8 @@ def _import_kind(family: str, kind: str, code: PluginCode) -> Any:
                 "was defined in a notebook or a script, and is not defined here. Put the class in "
                 f'a file, and write "file.py:{name}".'
             )
-        if isinstance(part := _member(_load(importlib.import_module, place), place, name), type):
+        module = run_import(lambda: importlib.import_module(place), place)
+        if isinstance(part := _member(module, place, name), type):
             code.classes[kind] = part
         return part
     if kind.endswith(".py"):
@@ -207,15 +206,6 @@ def _import_kind(family: str, kind: str, code: PluginCode) -> Any:
     known = [*KINDS[family], *points]
     hint = suggest(kind, known) if known else 'Write "file.py:Class".'
     raise ValueError(f"is not a known {family}. {hint}")
-
-
-def _load(load: Callable[..., Any], *arguments: str) -> Any:
-    """Call an importer, and turn its failure into a ValueError with the plug-in's traceback."""
-    try:
-        with redirect_stdout(sys.stderr), watching(arguments):
-            return load(*arguments)
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
 
 
 def _member(module: types.ModuleType, place: str, name: str) -> Any:

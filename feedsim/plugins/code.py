@@ -11,7 +11,7 @@ import sysconfig
 import tokenize
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
@@ -21,7 +21,7 @@ import cloudpickle
 from pydantic import ConfigDict
 
 import feedsim.settings
-from feedsim.errors import InputError
+from feedsim.errors import InputError, PluginError
 from feedsim.files import find_file
 from feedsim.plugins.inputs import watching
 from feedsim.plugins.pluggable import Pluggable
@@ -49,16 +49,14 @@ class UntrustedPlugins:
     texts: frozenset[str]
     """Every string in the saved scenario, since a sweep can turn any value into a kind."""
 
-    @classmethod
-    def of(cls, folder: Path, tables: dict[str, Any]) -> Self:
-        return cls(folder, frozenset(texts_in(tables)))
-
     def covers(self, family: str, kind: str) -> bool:
         """Return whether a kind came with the folder. One that the user adds later is trusted."""
         if kind in KINDS[family]:
             return False
-        if kind in self.texts or (path := plugin_path(kind)) is None:
-            return kind in self.texts
+        if kind in self.texts:
+            return True
+        if (path := plugin_path(kind)) is None:
+            return False
         return Path(os.path.realpath((self.folder / path).parent)).is_relative_to(self.folder)
 
 
@@ -88,7 +86,8 @@ class PluginCode:
         kind = name = f"{cls.__module__}:{cls.__qualname__}"
         taken, number = self.untrusted.texts if self.untrusted else (), 1
         while kind in taken or self.classes.setdefault(kind, cls) is not cls:
-            kind = f"{name} ({(number := number + 1)})"
+            number += 1
+            kind = f"{name} ({number})"
         return kind
 
     def module(self, path: str) -> types.ModuleType:
@@ -136,9 +135,11 @@ def texts_in(value: Any) -> Iterator[str]:
     """Yield every string in nested tables and lists, keys included."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for inner in value.items() if isinstance(value, dict) else value:
-            yield from texts_in(list(inner) if isinstance(inner, tuple) else inner)
+    elif isinstance(value, dict):
+        yield from texts_in(list(value.items()))
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from texts_in(inner)
 
 
 def _is_installed(module: types.ModuleType) -> bool:
@@ -159,16 +160,30 @@ def _execute(name: str, source: str) -> types.ModuleType:
     if module_name not in sys.modules:
         sys.modules[module_name] = module = types.ModuleType(module_name)
         try:
-            # Standard output may be kept for JSON.
-            with redirect_stdout(sys.stderr), watching([module_name]):
-                exec(compile(source, name, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
+            run_import(lambda: exec(compile(source, name, "exec"), vars(module)), module_name)
+        except ValueError:
             del sys.modules[module_name]
-            raise ValueError(f"failed to load:\n{own_traceback(error)}") from None
+            raise
     return sys.modules[module_name]
 
 
-def own_traceback(error: BaseException) -> str:
+def run_import(load: Callable[[], Any], *modules: str) -> Any:
+    """Return `load()`, or raise a ValueError. The files that it reads are inputs of `modules`."""
+    try:
+        with redirect_stdout(sys.stderr), watching(modules):  # Standard output may be for JSON.
+            return load()
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"failed to load:\n{_plugin_traceback(error)}") from None
+
+
+def plugin_failure(who: str, error: BaseException) -> PluginError:
+    """Return an error that names a plug-in, and gives its broken contract or its traceback."""
+    if isinstance(error, PluginError):
+        return PluginError(f"{who} failed: {error}")
+    return PluginError(f"{who} failed:\n{_plugin_traceback(error)}")
+
+
+def _plugin_traceback(error: BaseException) -> str:
     """Return the traceback without feedsim's frames at its top."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("feedsim."):

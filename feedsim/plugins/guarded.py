@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from feedsim.errors import PluginError
 from feedsim.plugins.choice import Choice
-from feedsim.plugins.code import own_traceback
+from feedsim.plugins.code import plugin_failure
+from feedsim.randomness import KeyedRng
 
 HUGE = 1e12
 """The largest factor that a plug-in may give. Products of larger ones would soon overflow."""
@@ -18,9 +19,11 @@ HUGE = 1e12
 class Guarded:
     """Builds a plug-in and forwards to it, turning any error in a method into a `PluginError`."""
 
-    def __init__(self, role: str, name: str, choice: Choice, *arguments: Any) -> None:
-        self._title = f"{role} {name} ({choice.kind})"
-        self.plugin = self.call(choice.part, choice.settings, *arguments)
+    def __init__(self, role: str, name: str, choice: Choice, world: Any, seed: int) -> None:
+        """Build the plug-in from its settings, what it sees of the world, and its own draws."""
+        self._title = f"{role.capitalize()} {name} ({choice.kind})"
+        keyed_rng = KeyedRng(seed, f"{role} {name}/")
+        self.plugin = self.call(choice.part, choice.settings, world, keyed_rng)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "plugin":  # Copying asks for these before they exist.
@@ -32,12 +35,11 @@ class Guarded:
         try:
             return action(*arguments)
         except (Exception, SystemExit) as error:
-            cause = str(error) if isinstance(error, PluginError) else f"\n{own_traceback(error)}"
-            if cause.endswith("is read-only"):
-                cause += (
-                    "\nTo change the chance of a click, return a factor from a mechanism's appeal."
-                )
-            raise PluginError(f"{self._title} failed: {cause}") from None
+            failure = plugin_failure(self._title, error)
+        if str(failure).endswith("is read-only"):
+            advice = "To change the chance of a click, return a factor from a mechanism's appeal."
+            raise PluginError(f"{failure}\n{advice}")
+        raise failure
 
 
 def check_range(values: ArrayLike, what: str, low: float, high: float) -> None:

@@ -1,5 +1,6 @@
 """The base class of everything that a scenario can choose by `kind`."""
 
+import inspect
 from typing import Any, ClassVar
 
 import feedsim.settings
@@ -18,5 +19,14 @@ class Pluggable:
 
     @classmethod
     def objection(cls, settings: Any, layout: Layout) -> str | None:
-        """Return why the settings cannot work in this world and how to fix them, or None."""
+        """Return why the settings cannot work in this world and how to fix them, or None.
+
+        It is called when a scenario is loaded. Any text refuses the scenario, and is shown to the
+        user after the table's name. `layout.mechanisms` names the tables that are on.
+        """
         return None
+
+
+def summary_of(cls: type) -> str:
+    """Return the first paragraph of a class's docstring, on one line."""
+    return " ".join(inspect.cleandoc(cls.__doc__ or "").split("\n\n")[0].split())

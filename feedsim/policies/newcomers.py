@@ -6,7 +6,7 @@ import numpy as np
 
 from feedsim.arrays import Floats
 from feedsim.feed.items import Items
-from feedsim.feed.layout import Layout
+from feedsim.feed.layout import Layout, needs_newcomers
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Audience
 from feedsim.policies.part import needs
@@ -93,8 +93,8 @@ class NewcomerSettings(Settings):
 
     def objection(self, layout: Layout) -> str | None:
         """Return why the ladder cannot work in this world, or None."""
-        if "signups" not in layout.mechanisms:
-            return "there are no newcomers. Set users.signups_per_day above 0."
+        if objection := needs_newcomers(layout):
+            return objection
         if not self.steps() and self.epsilon is None:
             return "has no step, so it would change nothing. Add one, such as curated = true."
         missing = (needs(layout, table, step) for step, table in self.steps().items() if table)

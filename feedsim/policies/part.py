@@ -1,24 +1,23 @@
 """The base class of a policy's parts, and the guards that name the part that fails."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from feedsim.arrays import EMPTY, Ints
-from feedsim.errors import FeedsimError, PluginError
+from feedsim.errors import PluginError
 from feedsim.feed.items import Feedback, Items
 from feedsim.feed.layout import Layout, PeakLoad
 from feedsim.feed.messages import Requests
 from feedsim.kernels.barred import shows_barred
-from feedsim.plugins.choice import Choice
-from feedsim.plugins.code import own_traceback
 from feedsim.plugins.pluggable import Pluggable
 
 T = TypeVar("T")
 
-_STAGE_ATTRIBUTE = "feedsim_stage"
+BLAMED_STAGE = "feedsim_stage"
+"""The attribute of an error in which `Blame` names the stage that raised it."""
 
 
 class Part(Pluggable):
@@ -65,28 +64,12 @@ class Blame:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is not None:
-            vars(error).setdefault(_STAGE_ATTRIBUTE, self.stage)
+            vars(error).setdefault(BLAMED_STAGE, self.stage)
 
     def call(self, action: Callable[..., T], *arguments: Any) -> T:
         """Return `action(*arguments)`, called inside this context."""
         with self:
             return action(*arguments)
-
-
-def attributed_error(
-    error: BaseException, policy: str, stages: Mapping[str, Choice]
-) -> BaseException:
-    """Return the error to raise: a plug-in's under its name, or feedsim's with a note of where."""
-    stage = vars(error).pop(_STAGE_ATTRIBUTE, "")
-    choice = stages.get(stage)
-    if choice and choice.is_plugin:
-        cause = str(error) if isinstance(error, PluginError) else f"\n{own_traceback(error)}"
-        return PluginError(f"Policy {policy} ({choice.kind}) failed: {cause}")
-    place = f"its built-in {stage}, {choice.kind}" if choice else "feedsim's own code"
-    if isinstance(error, PluginError):  # Built-in parts are held to the same contract.
-        return FeedsimError(f"Policy {policy} failed in {place}: {error}")
-    error.add_note(f"Policy {policy} failed in {place}.")
-    return error
 
 
 def check_slates(slates: Ints, requests: Requests, live: Ints, slots: int) -> None:

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from feedsim.arrays import EMPTY, Bools, Floats
-from feedsim.errors import PluginError
+from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.items import CatalogueView, Feedback, Items, ShownItems
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.feed.platform import Platform
 from feedsim.kernels.top_k import Ranking, top_at_random, top_listed
 from feedsim.plugins.choice import Choice, choices_in
+from feedsim.plugins.code import plugin_failure
 from feedsim.plugins.guarded import HUGE, check_range
 from feedsim.policies.newcomers import serve_newcomers
-from feedsim.policies.part import Blame, attributed_error, check_slates
+from feedsim.policies.part import BLAMED_STAGE, Blame, check_slates
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool
 from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
@@ -52,17 +53,10 @@ class Policy:
         self._has_plugins = any(choice.is_plugin for choice in choices_in(settings))
         self._rng = keyed_rng.generator("policy")
         # Streams are named for the stage, never the policy, so copies of a policy act alike.
-        self._parts: dict[str, Any] = {
-            stage: self._guarded(
-                Blame(stage).call,
-                choice.part,
-                choice.settings,
-                platform.layout,
-                keyed_rng.generator(f"policy {stage}"),
-            )
-            for stage, choice in _choices(settings).items()
-        }
-        parts = self._parts
+        parts = self._parts = dict[str, Any]()
+        for stage, choice in _choices(settings).items():
+            arguments = choice.settings, platform.layout, keyed_rng.generator(f"policy {stage}")
+            parts[stage] = self._guarded(Blame(stage).call, choice.part, *arguments)
         self.ranker: Ranker = parts["ranker"]
         self._prior: Prior = parts["prior"]
         self._reranker: Reranker | None = parts.get("diversity")
@@ -290,9 +284,14 @@ class Policy:
             stages = _choices(self.settings)
             if (pool := stages.get("pool")) and (gates := choices_in(pool.settings)):
                 stages["gate"] = gates[0]
-            if (attributed := attributed_error(error, self.name, stages)) is error:
-                raise
-            raise attributed from None
+            choice = stages.get(stage := vars(error).pop(BLAMED_STAGE, ""))
+            if choice and choice.is_plugin:
+                raise plugin_failure(f"Policy {self.name} ({choice.kind})", error) from None
+            place = f"its built-in {stage}, {choice.kind}" if choice else "feedsim's own code"
+            if isinstance(error, PluginError):  # Built-in parts are held to the same contract.
+                raise FeedsimError(f"Policy {self.name} failed in {place}: {error}") from None
+            error.add_note(f"Policy {self.name} failed in {place}.")
+            raise
 
 
 def is_personal(settings: PolicySettings) -> bool:

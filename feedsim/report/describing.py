@@ -26,8 +26,9 @@ def describe_world(scenario: Scenario) -> str:
     new = f" and {number(items.per_day)} new a day" if items.per_day else ""
     length = counted(scenario.days, "day") if scenario.days else period(scenario)
     rules = ["items lose their appeal with age"] if items.half_life_days else []
-    for mechanism, settings in scenario.built_in_mechanisms().values():
-        rules += filter(None, [mechanism.describe(settings)])
+    for mechanism in scenario.built_in_mechanisms().values():
+        if clause := mechanism.ask("describe"):
+            rules.append(clause)
     text = (
         f"A feed of {counted(scenario.feed.slots, 'slot')} over {length}, with "
         f"{counted(users.initial, 'user')}{joining}. It has {counted(items.starting, 'item')}{new}."

@@ -173,7 +173,8 @@ def _progress_lines(label: str) -> Callable[[float], None]:
         nonlocal printed, first, quarter
         now = time.monotonic()
         if first is None:
-            first, printed = (now, done) if done else None, now
+            if done:
+                first, printed = (now, done), now
         elif first[1] < done < 1 and done * 4 >= quarter and now - printed >= _PROGRESS_SECONDS:
             printed, quarter = now, int(done * 4) + 1
             left = (now - first[0]) * (1 - done) / (done - first[1])

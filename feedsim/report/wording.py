@@ -128,7 +128,7 @@ def seeds(scenario: Scenario) -> str:
 
 def scope(scenario: Scenario) -> str:
     """Return a sentence such as "Means of 6 seeds, over days 25–49"."""
-    return f"{seeds(scenario)[:-1]}, over {period(scenario)}."
+    return f"{seeds(scenario).removesuffix('.')}, over {period(scenario)}."
 
 
 def with_start(scenario: Scenario, policy: str) -> str:

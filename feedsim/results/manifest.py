@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from feedsim.results.tables import DamageError, check_rows, count_rows
 from feedsim.scenario.keys import flattened
-from feedsim.scenario.scenario import Scenario
-from feedsim.stamp import digest, stamp_for
+from feedsim.scenario.problems import abridged
+from feedsim.stamp import digest
 
 MANIFEST = "manifest.json"
 
@@ -48,22 +48,6 @@ class Manifest(BaseModel):
     """The number of rows in each file that `--log` adds. These files may be deleted."""
 
     @classmethod
-    def of(
-        cls,
-        scenario: Scenario,
-        settings: dict[str, Any],
-        plugins: Mapping[str, str],
-        summary: Mapping[str, Any],
-    ) -> "Manifest":
-        """Return the manifest of these contents. `add_files` then adds the tables and logs."""
-        return cls(
-            code=stamp_for([scenario]),
-            settings=_as_json(settings),
-            plugins={name: digest(source) for name, source in plugins.items()},
-            summary=_entry_digests(summary),
-        )
-
-    @classmethod
     def read(cls, folder: Path) -> "Manifest":
         try:
             return cls.model_validate(json.loads((folder / MANIFEST).read_bytes()))
@@ -72,20 +56,13 @@ class Manifest(BaseModel):
         except (OSError, ValueError):
             raise DamageError(f"{MANIFEST} cannot be read") from None
 
-    def add_files(self, tables: Mapping[str, pl.DataFrame], logs: Iterable[Path]) -> None:
-        self.tables = {name: TableDigest.of(table) for name, table in tables.items()}
-        self.logs = {path.name: count_rows(path) for path in logs}
-
-    def text(self) -> str:
-        return json.dumps(self.model_dump(), indent=2) + "\n"
-
     def check(self, folder: Path, settings: dict[str, Any], summary: Mapping[str, Any]) -> None:
         """Check the contents of scenario.toml and summary.json, and the lengths of the logs."""
-        now, saved = dict(flattened(_as_json(settings))), dict(flattened(self.settings))
+        now, saved = dict(flattened(as_json(settings))), dict(flattened(self.settings))
         if (key := _first_difference(now, saved)) is not None:
             raise DamageError(
-                f"{key} is {_shown(now.get(key))} in scenario.toml, but {MANIFEST} says that it "
-                f"was {_shown(saved.get(key))}"
+                f"{key} is {abridged(now.get(key))} in scenario.toml, but {MANIFEST} says that it "
+                f"was {abridged(saved.get(key))}"
             )
         self.check_summary(summary)
         for name, rows in self.logs.items():
@@ -93,7 +70,7 @@ class Manifest(BaseModel):
                 check_rows(name, count_rows(path), rows)
 
     def check_summary(self, summary: Mapping[str, Any]) -> None:
-        if key := _first_difference(_entry_digests(summary), self.summary):
+        if key := _first_difference(entry_digests(summary), self.summary):
             raise DamageError(f'"{key}" in summary.json has changed since it was saved')
 
     def check_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
@@ -113,11 +90,12 @@ class Manifest(BaseModel):
         return self.plugins.get(name) == digest(source)
 
 
-def _as_json(settings: dict[str, Any]) -> dict[str, Any]:
+def as_json(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return TOML's tables as the manifest holds them, with dates as text."""
     return dict(json.loads(json.dumps(settings, default=str)))
 
 
-def _entry_digests(summary: Mapping[str, Any]) -> dict[str, str]:
+def entry_digests(summary: Mapping[str, Any]) -> dict[str, str]:
     return {key: digest(json.dumps(value)) for key, value in summary.items()}
 
 
@@ -138,9 +116,3 @@ def _column_digest(column: pl.Series) -> str:
 def _first_difference(now: Mapping[str, Any], saved: Mapping[str, Any]) -> str | None:
     """Return the first key whose value differs or is in only one of the two, if there is one."""
     return next((key for key in {**saved, **now} if now.get(key) != saved.get(key)), None)
-
-
-def _shown(value: Any) -> str:
-    """Return a setting's value as a message shows it, in at most 60 characters."""
-    text = "absent" if value is None else json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= 60 else f"{text[:59]}…"

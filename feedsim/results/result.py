@@ -20,10 +20,11 @@ from feedsim.registry import RESULTS
 from feedsim.report.report import Report
 from feedsim.results import format_1
 from feedsim.results.folders import claimed
-from feedsim.results.manifest import MANIFEST, Manifest
+from feedsim.results.manifest import MANIFEST, Manifest, TableDigest, as_json, entry_digests
 from feedsim.results.tables import (
     DamageError,
     check_copy,
+    count_rows,
     expecting_shape,
     read_table,
     refusing_damage,
@@ -34,6 +35,7 @@ from feedsim.scenario.loading import as_saved, read_tables
 from feedsim.scenario.origin import Locate
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import FORMAT
+from feedsim.stamp import digest, stamp_for
 from feedsim.version import __version__
 
 
@@ -124,21 +126,25 @@ class Result:
         """Write the files that `open` reads. A failure leaves all of them or none."""
         locate = partial(relative_path, folder=folder)
         settings, plugins = self.scenario_files(locate)
-        manifest = Manifest.of(self.scenario, tomllib.loads(settings), plugins, self.summary)
-        if self.manifest:
-            manifest.code = self.manifest.code
         with scratch(folder) as draft:
             for name, table in {**self.tables, **self.summary_tables()}.items():
                 if len(table) or table.width:
                     save_table(table, draft / name)
             for name, log in self.logs.items():
                 save_table(log, draft / name)
-            manifest.add_files(self.tables, [draft / name for name in self.logs])
+            manifest = Manifest(
+                code=self.manifest.code if self.manifest else stamp_for([self.scenario]),
+                settings=as_json(tomllib.loads(settings)),
+                plugins={name: digest(source) for name, source in plugins.items()},
+                summary=entry_digests(self.summary),
+                tables={name: TableDigest.of(table) for name, table in self.tables.items()},
+                logs={name: count_rows(draft / name) for name in self.logs},
+            )
             texts = {
                 **plugins,
                 **self.other_files(locate),
                 "scenario.toml": settings,
-                MANIFEST: manifest.text(),
+                MANIFEST: json.dumps(manifest.model_dump(), indent=2) + "\n",
                 "summary.json": to_json(self.summary) + "\n",
             }
             for name, text in texts.items():

@@ -51,20 +51,14 @@ class Execution:
 
 def execute(tasks: Sequence[Task], execution: Execution, caption: str) -> list[dict[str, Run]]:
     """Return each task's runs by name. The first failure raises, and stops all the tasks."""
-    runs, _ = _complete(tasks, execution, caption, keep_going=False)
+    runs, _ = attempt(tasks, execution, caption, keep_going=False)
     return [{name: runs[task.key(name)] for name in task.names} for task in tasks]
 
 
 def attempt(
-    tasks: Sequence[Task], execution: Execution, caption: str
+    tasks: Sequence[Task], execution: Execution, caption: str, keep_going: bool = True
 ) -> tuple[dict[str, Run], dict[str, str]]:
     """Return the runs that succeeded and the error messages of the rest, both by run key."""
-    return _complete(tasks, execution, caption, keep_going=True)
-
-
-def _complete(
-    tasks: Sequence[Task], execution: Execution, caption: str, keep_going: bool
-) -> tuple[dict[str, Run], dict[str, str]]:
     if execution.log_folder:
         execution.log_folder.mkdir(exist_ok=True)
     runs, failures = _load_saved(tasks, execution, keep_going), dict[str, str]()

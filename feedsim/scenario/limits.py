@@ -171,10 +171,8 @@ def _peak_load(scenario: RunSettings, daily: float) -> PeakLoad:
 def _mechanisms_memory(
     scenario: RunSettings, layout: Layout, load: PeakLoad
 ) -> Iterator[tuple[str, float]]:
-    """Yield the mechanisms' estimates for one world, and check those of the user's own."""
-    for mechanism, settings in scenario.built_in_mechanisms().values():
-        yield from mechanism.memory_needed(settings, layout, load).items()
-    for choice in (scenario.mechanisms or {}).values():
+    """Yield the mechanisms' estimates for one world, after checking them."""
+    for choice in (scenario.built_in_mechanisms() | scenario.own_mechanisms()).values():
         if not issubclass(choice.part, Mechanism):  # A plug-in of saved results is not loaded.
             continue
         sizes = choice.ask("memory_needed", layout, load)

@@ -59,7 +59,8 @@ def as_saved(path: Path, data: dict[str, Any], text_of: Callable[[str], str | No
     folder = path.parent.resolve()
     paths = filter(None, map(plugin_path, texts_in([data.get(key) for key in _WITH_PLUGINS])))
     sources = {name: text for name in paths if (text := text_of(name)) is not None}
-    code = PluginCode(folder, sources, UntrustedPlugins.of(folder, data), only_to_read=True)
+    untrusted = UntrustedPlugins(folder, frozenset(texts_in(data)))
+    code = PluginCode(folder, sources, untrusted, only_to_read=True)
     return build(Origin(data, str(path), path.stem, code))
 
 

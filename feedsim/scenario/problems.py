@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from feedsim.errors import InputError, suggest
 from feedsim.scenario.keys import join_key, split_key
@@ -25,8 +25,22 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         if self.value is None or isinstance(self.value, dict):
             return f"{self.key}: {self.text}" if self.key else self.text
-        shown = json.dumps(self.value, ensure_ascii=False, default=str)
-        return f"{self.key} = {shown if len(shown) <= 60 else shown[:59] + '…'}: {self.text}"
+        return f"{self.key} = {abridged(self.value)}: {self.text}"
+
+
+def abridged(value: Any) -> str:
+    """Return a setting's value as a message shows it, in at most 60 characters."""
+    text = "absent" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def fault_in(value: Any, annotation: Any) -> str | None:
+    """Return how a value breaks a type or its bounds, as in "must be above 0.", or None."""
+    try:
+        TypeAdapter(annotation).validate_python(value)
+    except ValidationError as failure:
+        return explain(failure.errors()[0])
+    return None
 
 
 def problems_in(failure: ValidationError, under: Iterable[str] = ()) -> Iterator[Problem]:

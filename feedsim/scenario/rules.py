@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from feedsim.plugins.choice import Choice
 from feedsim.policies.settings import PolicySettings
 from feedsim.registry import ADDED_MECHANISMS, DATASETS
 from feedsim.scenario.keys import join_key
@@ -71,10 +70,10 @@ def _day_problems(data: dict[str, Any]) -> Iterator[Problem]:
     if day := switches.get(key := join_key(["policies", str(baseline), "switch_day"])):
         yield Problem(key, "the baseline serves from the start. Remove it.", day)
 
-    changes = data.get("changes")
-    for number, change in enumerate(changes if isinstance(changes, list) else []):
-        day = value_at(change, "day")
-        if isinstance(day, int) and isinstance(days, int) and day >= days:
+    if not isinstance(changes := data.get("changes"), list) or not isinstance(days, int):
+        return
+    for number, change in enumerate(changes):
+        if isinstance(day := value_at(change, "day"), int) and day >= days:
             yield Problem(f"changes[{number}].day", f"must be below days = {days}.", day)
 
 
@@ -103,9 +102,8 @@ def _mechanism_problems(settings: ScenarioSchema) -> Iterator[Problem]:
         if name in MECHANISMS or name in ADDED_MECHANISMS:
             fix = "that is a built-in mechanism's name. Choose another."
             yield Problem("mechanisms", fix, name)
-    layout, built_in = settings.layout(), settings.built_in_mechanisms()
-    choices = {name: Choice(name, part, table) for name, (part, table) in built_in.items()}
-    for key, choice in (choices | settings.world_choices()).items():
+    layout = settings.layout()
+    for key, choice in (settings.built_in_mechanisms() | settings.world_choices()).items():
         if (base := getattr(choice.part, "built_on", None)) and base not in layout.mechanisms:
             yield Problem(key, f"needs a [{base}] table. Add one; it may be empty.")
         elif objection := choice.objection(layout):

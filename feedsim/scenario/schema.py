@@ -1,20 +1,20 @@
 """Every key of a scenario file, and how the files of an earlier format are read."""
 
 import copy
-import inspect
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from feedsim.measures import Better, MetricPeriod, MetricSettings, MetricSpec, Unit
 from feedsim.plugins.choice import Choice, OneOf, TableWithChoice
 from feedsim.plugins.code import StandIn
+from feedsim.plugins.pluggable import summary_of
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.problems import Problem, table_in, unknown_policy, value_at
+from feedsim.scenario.problems import Problem, fault_in, table_in, unknown_policy, value_at
 from feedsim.scenario.sliders import Slider
 from feedsim.scenario.study_tables import ObjectiveSettings, SweepSettings, TuneSettings
-from feedsim.settings import Settings, explain, setting
+from feedsim.settings import Settings, setting
 from feedsim.world.settings import WorldSettings
 
 FORMAT = 2
@@ -111,14 +111,10 @@ class OwnMetric(TableWithChoice):
         if issubclass(part := self.own_class.part, StandIn):
             return self
         values = {key: getattr(part, key) for key in ("label", "unit", "better")}
-        values["meaning"] = " ".join(inspect.cleandoc(part.__doc__ or "").split("\n\n")[0].split())
+        values["meaning"] = summary_of(part)
         for key, value in values.items():
-            allowed: Any = type(self).model_fields[key].annotation
-            try:
-                TypeAdapter(allowed).validate_python(value)
-            except ValidationError as failure:
-                fault = explain(failure.errors()[0])
-                raise ValueError(f"the {key} of {part.__name__} {fault}") from None
+            if fault := fault_in(value, type(self).model_fields[key].annotation):
+                raise ValueError(f"the {key} of {part.__name__} {fault}")
         absent = {key: value for key, value in values.items() if getattr(self, key) is None}
         return self.model_copy(update=absent)
 
@@ -214,8 +210,8 @@ class ScenarioSchema(RunSettings):
 
     def world_choices(self) -> dict[str, Choice]:
         """Return the user's own mechanisms and metrics, by the dotted keys of their tables."""
-        mechanisms = {f"mechanisms.{name}": c for name, c in (self.mechanisms or {}).items()}
-        return mechanisms | {f"metrics.{n}": m.own_class for n, m in self.own_metrics.items()}
+        metrics = {f"metrics.{name}": table.own_class for name, table in self.own_metrics.items()}
+        return self.own_mechanisms() | metrics
 
 
 def split_metrics(table: Any) -> tuple[Any, dict[str, Any]]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import TypeAdapter, ValidationError, model_validator
+from pydantic import model_validator
 from pydantic.fields import FieldInfo
 
 from feedsim.errors import InputError, suggest
 from feedsim.scenario.keys import look_up, split_key
-from feedsim.scenario.problems import Problem
-from feedsim.settings import Settings, explain, setting
+from feedsim.scenario.problems import Problem, fault_in
+from feedsim.settings import Settings, setting
 
 MOST_SLIDERS = 8
 _RANGE = "low", "high", "step"
@@ -91,16 +91,12 @@ def _misspelling(node: Any, parts: list[str]) -> str | None:
 
 
 def _range_problems(place: str, slider: Slider, field: FieldInfo) -> Iterator[Problem]:
-    bounded: Any = Annotated[float, None, *field.metadata]
+    bounded = Annotated[float, None, *field.metadata]
     for name in _RANGE:
         value = getattr(slider, name)
         if value is None:
             yield Problem(f"{place}.{name}", "is missing. A number needs low, high and step.")
         elif number_type(field) is int and not value.is_integer():
             yield Problem(f"{place}.{name}", f"must be a whole number, as {slider.key} is.", value)
-        elif name != "step":
-            try:
-                TypeAdapter(bounded).validate_python(value)
-            except ValidationError as failure:
-                fault = f"{slider.key} {explain(failure.errors()[0])}"
-                yield Problem(f"{place}.{name}", fault, value)
+        elif name != "step" and (fault := fault_in(value, bounded)):
+            yield Problem(f"{place}.{name}", f"{slider.key} {fault}", value)

@@ -7,26 +7,15 @@ import numpy as np
 
 from feedsim.arrays import Array, Floats, GrowingColumns, Ints, read_only
 from feedsim.errors import PluginError
+from feedsim.measures import MetricSettings, Tally
 from feedsim.plugins.choice import Choice
 from feedsim.plugins.guarded import HUGE, Guarded, check_range
-from feedsim.randomness import KeyedRng
 from feedsim.world.mechanism import PublishChances, Surroundings
 from feedsim.world.round import Round
 from feedsim.world.users import Visits
 
 _WRITABLE = "habit", "activity"
 """The built-in traits of users that a user's mechanism may write."""
-
-
-def guarded_mechanism(name: str, choice: Choice, shared: Surroundings, seed: int) -> Any:
-    """Build a user's mechanism with random draws of its own, and return it inside its guard."""
-    items: Any = TruthView(shared.items)
-    users: Any = TruthView(shared.users, _WRITABLE)
-    shared, keyed_rng = (
-        replace(shared, items=items, users=users),
-        KeyedRng(seed, f"mechanism {name}/"),
-    )
-    return _GuardedMechanism("Mechanism", name, choice, shared, keyed_rng)
 
 
 class TruthView:
@@ -58,8 +47,13 @@ class TruthView:
         getattr(self, name)[...] = values
 
 
-class _GuardedMechanism(Guarded):
+class GuardedMechanism(Guarded):
     """A proxy that checks what a mechanism's hooks return, and what they write to users."""
+
+    def __init__(self, name: str, choice: Choice, shared: Surroundings, seed: int) -> None:
+        items: Any = TruthView(shared.items)
+        users: Any = TruthView(shared.users, _WRITABLE)
+        super().__init__("mechanism", name, choice, replace(shared, items=items, users=users), seed)
 
     def begin_day(self, day: int) -> None:
         self._call_and_check("begin_day", day)
@@ -95,11 +89,21 @@ class _GuardedMechanism(Guarded):
         lift: Floats = self.call(self._checked_appeal, users, items, time_days)
         return lift
 
+    def tally(self, day: int, settings: MetricSettings) -> Tally:
+        sums: Tally = self.call(self._checked_tally, day, settings)
+        return sums
+
     def _call_and_check(self, hook: str, argument: Any, users: Ints | slice = slice(None)) -> None:
         self.call(getattr(self.plugin, hook), argument)
         for trait in _WRITABLE:
             values = getattr(self.plugin.users, trait)[users]
             self.call(check_range, values, f"it set a user's {trait} to", 0, HUGE)
+
+    def _checked_tally(self, day: int, settings: MetricSettings) -> Tally:
+        sums, names = self.plugin.tally(day, settings), set(self.plugin.tallies)
+        if not isinstance(sums, dict) or sums.keys() - names:
+            raise PluginError(f"tally returned {sums!r}. It must return sums that `tallies` names.")
+        return {name: float(value) for name, value in sums.items()}
 
     def _checked_appeal(self, users: Ints, items: Ints, time_days: Floats) -> Floats:
         if (returned := self.plugin.appeal(users, items, time_days)) is None:

@@ -58,8 +58,8 @@ class Mechanism(Pluggable, GrowingColumns):
         Each round       cancelled, taste, appeal, after_round
         Each midnight    end_day, tally
 
-    A round is a batch of requests that are served together. The class methods are called without
-    a run, and answer questions about the settings alone.
+    `setup` makes any state, before there are items or users. A round is a batch of requests that
+    are served together. The class methods, `objection` among them, are called without a run.
 
     `self.items` and `self.users` hold the hidden truth, as arrays indexed by id. A user's mechanism
     may write only `users.habit`, `users.activity` and the traits that it adds in `setup`, with
@@ -92,15 +92,6 @@ class Mechanism(Pluggable, GrowingColumns):
         """All the mechanisms that are on, by name. It is complete from `setup` on."""
 
     @classmethod
-    def objection(cls, settings: Any, layout: Layout) -> str | None:
-        """Return why the settings cannot work in this world and how to fix them, or None.
-
-        It is called when a scenario is loaded. Any text refuses the scenario, and is shown to the
-        user after the table's name. `layout.mechanisms` names the tables that are on.
-        """
-        return None
-
-    @classmethod
     def memory_needed(cls, settings: Any, layout: Layout, load: PeakLoad) -> dict[str, float]:
         """Return the bytes that the mechanism keeps in one world, by the settings that decide them.
 
@@ -125,9 +116,6 @@ class Mechanism(Pluggable, GrowingColumns):
         It is not called on a user's mechanism, since reports are drawn without loading plug-ins.
         """
         return None
-
-    def setup(self) -> None:
-        """Create any state. It is called once, before there are items or users."""
 
     def begin_day(self, day: int) -> None:
         """Act at the start of a day, before it is planned. Changes to users' habits count today."""
@@ -205,10 +193,3 @@ class Mechanism(Pluggable, GrowingColumns):
     def has_hook(self, name: str) -> bool:
         """Return whether the class overrides a hook, so that the world can skip slow work."""
         return getattr(type(self), name) is not getattr(Mechanism, name)
-
-
-def needs_newcomers(layout: Layout) -> str | None:
-    """Return the objection of a mechanism that acts only on new users, if none ever sign up."""
-    if "signups" in layout.mechanisms:
-        return None
-    return "there are no newcomers. Set users.signups_per_day above 0."

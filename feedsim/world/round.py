@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from feedsim.arrays import Array, Batch, Bools, Floats, Ints, Keys
+from feedsim.arrays import EMPTY, Array, Batch, Bools, Floats, Ints, Keys
 from feedsim.errors import PluginError
-from feedsim.feed.items import Feedback
-from feedsim.feed.messages import Reactions, Requests, Served, Slates, Source
+from feedsim.feed.messages import Reactions, Requests
 from feedsim.kernels.clicks import CLICK_DRAW
 from feedsim.kernels.draws import children
 from feedsim.kernels.tally import ONE_EACH, add_by_topic
@@ -73,18 +72,20 @@ class Impressions:
         return len(self.item)
 
     @classmethod
-    def of(cls, served: Served, chances: TrueChances) -> Self:
-        flat = Feedback.of(served, np.zeros(served.slates.item.shape[1]))
-        requests, row = served.requests, flat.request
+    def of(
+        cls, requests: Requests, shown: Ints, reactions: Reactions, chances: TrueChances
+    ) -> Self:
+        filled = row, position = np.nonzero(shown != EMPTY)
+        sequels = _SEQUELS if reactions.like is not None else ()
         return cls(
             requests.user[row],
-            flat.item,
-            flat.position,
+            shown[filled],
+            position,
             requests.time_days[row],
-            children(requests.key[row], flat.item),
-            chances.click[row, flat.position],
-            flat.click,
-            {name: getattr(flat, name) for name in _SEQUELS if served.reactions.like is not None},
+            children(requests.key[row], shown[filled]),
+            chances.click[filled],
+            reactions.click[filled],
+            {name: getattr(reactions, name)[filled] for name in sequels},
         )
 
 
@@ -108,8 +109,7 @@ class Round:
         visits = self.visits
         nothing = np.empty((len(visits), 0), np.int32)
         requests = Requests(visits.id, visits.user, visits.time_days, visits.policy_key, nothing)
-        served = Served(requests, Slates.of(self.shown, Source.RANKER), self.reactions)
-        return Impressions.of(served, self.chances)
+        return Impressions.of(requests, self.shown, self.reactions, self.chances)
 
     def topic_mix(self, topic: Ints, topics: int) -> tuple[Floats, Floats]:
         """Return the slates' lengths (requests, 1), and each topic's share (requests, topics)."""

@@ -95,13 +95,18 @@ else:
 class WorldSettings(_AllTables):
     """All the tables that describe the world: the core's and the add-ons'."""
 
-    def built_in_mechanisms(self) -> dict[str, tuple[type[Mechanism], Any]]:
+    def built_in_mechanisms(self) -> dict[str, Choice]:
         """Return the class and settings of each built-in mechanism that is on, by table name."""
-        return {
-            name: (MECHANISMS.get(name) or pkgutil.resolve_name(ADDED_MECHANISMS[name]), table)
-            for name in (*MECHANISMS, *ADDED_MECHANISMS)
-            if (table := getattr(self, name)) is not None
-        }
+        choices = {}
+        for name in *MECHANISMS, *ADDED_MECHANISMS:
+            if (table := getattr(self, name)) is not None:
+                part = MECHANISMS.get(name) or pkgutil.resolve_name(ADDED_MECHANISMS[name])
+                choices[name] = Choice(name, part, table)
+        return choices
+
+    def own_mechanisms(self) -> dict[str, Choice]:
+        """Return the user's own mechanisms, by the dotted keys of their tables."""
+        return {f"mechanisms.{name}": choice for name, choice in (self.mechanisms or {}).items()}
 
     def _dataset_table(self) -> Any:
         return next(filter(None, (getattr(self, name) for name in DATASETS)), None)
@@ -116,10 +121,7 @@ class WorldSettings(_AllTables):
         return self.scrolling.stop_chance if self.scrolling else 0.0
 
     def ctr_quantile(self, share: float) -> float:
-        """Return the latent CTR below which this share of items lie.
-
-        A dataset's is interpolated.
-        """
+        """Return the latent CTR below which this share of items lie, interpolated for a dataset."""
         if facts := self.dataset_facts:
             return float(np.interp(10 * share, np.arange(11), facts.ctr_deciles))
         return float(self.items.quantile(np.array(share)))
@@ -128,19 +130,14 @@ class WorldSettings(_AllTables):
         """Return the names of the optional tables that are on, and "signups" if users sign up."""
         optional = *MECHANISMS, *ADDED_MECHANISMS, *DATASETS
         tables = {name for name in optional if getattr(self, name) is not None}
-        tables |= {f"mechanisms.{name}" for name in self.mechanisms or ()}
+        tables.update(self.own_mechanisms())
         return frozenset(tables | {"signups"} if self.users.signups_per_day else tables)
 
     def diverging(self) -> list[str]:
         """Return the tables and keys through which each policy makes a world of its own."""
         causes = [
-            f"[{name}]"
-            for name, (mechanism, table) in self.built_in_mechanisms().items()
-            if mechanism.diverges(table)
-        ]
-        causes += [
-            f"[mechanisms.{name}]"
-            for name, choice in (self.mechanisms or {}).items()
+            f"[{key}]"
+            for key, choice in (self.built_in_mechanisms() | self.own_mechanisms()).items()
             if not issubclass(choice.part, Mechanism) or choice.ask("diverges")
         ]
         return [*causes, "feed.no_repeat_items"] if self.feed.no_repeat_items else causes

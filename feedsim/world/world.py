@@ -12,9 +12,10 @@ from feedsim.feed.platform import Audience, Catalogue, Listing
 from feedsim.kernels.clicks import draw_clicks
 from feedsim.kernels.draws import arrivals, children
 from feedsim.kernels.tally import EVERY_SLOT, remember
+from feedsim.measures import MetricSettings, Tally
 from feedsim.randomness import KeyedRng
 from feedsim.world.dataset import Cast
-from feedsim.world.guards import guarded_mechanism
+from feedsim.world.guards import GuardedMechanism
 from feedsim.world.items import TrueItems
 from feedsim.world.mechanism import Mechanism, PublishChances, Surroundings
 from feedsim.world.round import Draw, Round, TrueChances
@@ -24,10 +25,7 @@ from feedsim.world.users import Users, Visits
 
 
 class World:
-    """The items, the users and their clicks.
-
-    Everything else is a mechanism, called by its hooks.
-    """
+    """The items, the users and their clicks. All else is a mechanism, called by its hooks."""
 
     def __init__(
         self,
@@ -44,12 +42,12 @@ class World:
         self.mechanisms: dict[str, Any] = {}
         """The mechanisms that are on, by the name of their table."""
         shared = Surroundings(self.items, self.users, audience, layout, cast, self.mechanisms)
-        for name, (built_in, table) in settings.built_in_mechanisms().items():
-            self.mechanisms[name] = built_in(table, shared, keyed_rng)
+        for name, choice in settings.built_in_mechanisms().items():
+            self.mechanisms[name] = choice.part(choice.settings, shared, keyed_rng)
         self._hooked: list[Mechanism] = list(self.mechanisms.values())
         """The same mechanisms in calling order, with each user's mechanism inside its guard."""
         for name, choice in (settings.mechanisms or {}).items():
-            guarded = guarded_mechanism(name, choice, shared, keyed_rng.seed)
+            guarded: Any = GuardedMechanism(name, choice, shared, keyed_rng.seed)
             self.mechanisms[name] = guarded.plugin
             self._hooked.append(guarded)
         self._set_day(first_day)
@@ -108,6 +106,10 @@ class World:
     def end_day(self, day: int) -> None:
         for mechanism in self._hooked:
             mechanism.end_day(day)
+
+    def tallies(self, day: int, settings: MetricSettings) -> list[Tally]:
+        """Return each mechanism's sums for the day that has ended."""
+        return [mechanism.tally(day, settings) for mechanism in self._hooked]
 
     def still_coming(self, visits: Visits) -> Visits:
         """Return the planned requests without those that a mechanism has cancelled."""

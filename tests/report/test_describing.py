@@ -21,5 +21,5 @@ def test_policies_that_differ_are_described_differently(name):
 def test_every_mechanism_describes_itself(name):
     needed = {"users.signups_per_day": 5, "topics": {}, "content": {}, "signals": {}}
     scenario = small(needed | {name: {}})
-    mechanism, settings = scenario.built_in_mechanisms()[name]
-    assert mechanism.describe(settings) in describing.describe_world(scenario)
+    mechanism = scenario.built_in_mechanisms()[name]
+    assert mechanism.ask("describe") in describing.describe_world(scenario)

@@ -152,6 +152,8 @@ def broken(base, **members):
             broken(Rule, appeal=lambda s, u, i, t: s.keyed_rng.uniform("x", t)),
             "whole",
         ),
+        ("mechanisms", broken(Rule, tally=lambda *_: {"bait": 1}), "that `tallies` names"),
+        ("mechanisms", broken(Rule, tally=lambda *_: 1 / 0), "ZeroDivisionError"),
         ("metrics", broken(Clicks, observe=lambda _, shown: shown.like), r"needs a \[signals\]"),
         ("metrics", broken(Clicks, tallies=("click",)), "KeyError: 'clicks'"),
         ("metrics", broken(Clicks, unit="share"), "from 0 to 1"),
@@ -224,6 +226,16 @@ def test_a_failing_class_method_is_reported_as_the_plug_ins(method, answer, mess
 
 def test_a_mechanism_runs_with_the_table_that_it_is_built_on():
     simulate(small({"days": 1, "topics": {}, "mechanisms.x.kind": broken(Rule, built_on="topics")}))
+
+
+def test_a_mechanism_may_keep_tallies_under_any_name_but_feedsims_own():
+    def daily(name):
+        kind = broken(feedsim.Mechanism, tallies=(name,), tally=lambda *_: {name: 1})
+        return simulate(small({"days": 1, "mechanisms.mine.kind": kind})).recorder.daily
+
+    assert daily("bait") == simulate(small({"days": 1})).recorder.daily
+    with pytest.raises(feedsim.PluginError, match="Broken's tally 'clicks' is feedsim's own"):
+        daily("clicks")
 
 
 def test_every_built_in_mechanism_describes_itself():

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
-from feedsim.feed.layout import Layout
+from feedsim.feed.layout import Layout, needs_newcomers
 from feedsim.settings import Settings, setting
-from feedsim.world.mechanism import Mechanism, needs_newcomers
+from feedsim.world.mechanism import Mechanism
 from feedsim.world.users import Users
 
 

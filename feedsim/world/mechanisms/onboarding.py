@@ -3,9 +3,9 @@
 import numpy as np
 
 from feedsim.arrays import Ints
-from feedsim.feed.layout import Layout
+from feedsim.feed.layout import Layout, needs_newcomers
 from feedsim.settings import Settings, setting
-from feedsim.world.mechanism import Mechanism, needs_newcomers
+from feedsim.world.mechanism import Mechanism
 
 
 class OnboardingSettings(Settings):
@@ -44,8 +44,7 @@ class Onboarding(Mechanism):
         taste = self.mechanisms["topics"].tastes[asked] if real is None else real
         noise = self.keyed_rng.normals("picks", asked, taste.shape[1])
         noisy_taste = np.log(taste) + self.settings.noise * noise
-        self.audience.picked[asked] = (-noisy_taste).argsort(
-            kind="stable"
-        ).argsort() < self.settings.picks
+        ranks = (-noisy_taste).argsort(kind="stable").argsort()
+        self.audience.picked[asked] = ranks < self.settings.picks
         gives_up = self.keyed_rng.uniform("dropout", asked) < self.settings.dropout
         self.users.habit[asked[gives_up]] = 0
