@@ -14,13 +14,13 @@ Observation = dict[str, Array]
 
 _LARGE = float(np.finfo(np.float32).max)
 """The bound of an unbounded column. It stays finite if a library casts the space to float32."""
-_COLUMNS = "id impressions clicks looks trials alpha beta mean predicted ageing age_days"
+_COUNTS = "impressions", "clicks", "looks", "trials", "alpha", "beta"
 _EXTRA_COLUMNS = {
-    "creators": "creator",
-    "topics": "topic",
-    "content": "features",
-    "search": "search_impressions search_clicks",
-    "signals": "length_seconds followed_clicks finishes likes watch_seconds",
+    "creators": ["creator"],
+    "topics": ["topic"],
+    "content": ["features"],
+    "search": ["search_impressions", "search_clicks"],
+    "signals": ["length_seconds", "followed_clicks", "finishes", "likes", "watch_seconds"],
 }
 _IDS = "id", "creator", "topic", "niche"
 _SHARES = "mean", "predicted", "ageing"
@@ -34,10 +34,13 @@ class ItemTable:
 
     def __init__(self, layout: Layout, rows: int) -> None:
         self.rows = rows
-        groups = [names for table, names in _EXTRA_COLUMNS.items() if table in layout.mechanisms]
+        names = ["id", *_COUNTS, *_SHARES, "age_days"]
+        for table, columns in _EXTRA_COLUMNS.items():
+            if table in layout.mechanisms:
+                names += columns
         if layout.niches > layout.topics:
-            groups.append("niche")
-        boxes = {name: self._box(name, layout) for name in " ".join([_COLUMNS, *groups]).split()}
+            names.append("niche")
+        boxes = {name: self._box(name, layout) for name in names}
         self._blanks = {
             name: np.full(box.shape, EMPTY if name in _IDS else 0, box.dtype)
             for name, box in boxes.items()

@@ -130,8 +130,7 @@ def calibrate(
     options = study.CalibrationOptions(scale, overrides, given, effort)
     with _resuming(out, workers.execution()) as execution:
         calibration = study.calibrate(log.choice(), options, execution)
-        checks = calibration.baseline and calibration.baseline.checks
-        picture = picture if calibration.findings.panels or checks else None
+        picture = picture if calibration.findings.panels or calibration.baseline.checks else None
         if out:
             _save(calibration, out, picture)
     timing = None
@@ -212,7 +211,7 @@ def _save(calibration: "Calibration", out: Path, picture: Path | None) -> None:
     files = {out: scenario_text(calibration).encode()}
     if picture:
         from feedsim.api.charts import render
-        from feedsim.data.calibrate.figure import draw_calibration
+        from feedsim.data.calibrate.figures import draw_calibration
 
         files[picture] = render(draw_calibration(calibration))
     _refuse_taken(*files)

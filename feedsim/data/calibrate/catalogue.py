@@ -5,7 +5,6 @@ old item may be rare, or may have waited for a ranker's favour.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -104,9 +103,8 @@ def _from_catalogue(lifespans: pl.DataFrame, period: Period, findings: Findings)
     since = period.start if period.has_clock else period.start + 1
     new = (born > since if period.has_clock else born >= since) & (born < period.end)
     lifespans = lifespans.with_columns(born=born, dated=True, new=new)
-    starting = lifespans.filter(
-        born < period.end, ~pl.col("new"), (retired > since).fill_null(True)
-    )
+    on_offer = (born < period.end) & (retired > since).fill_null(True)
+    starting = lifespans.filter(on_offer, ~pl.col("new"))
     findings.fit("items.initial", len(starting), "items on offer when the log begins")
     if len(starting):
         ages = period.start - starting["born"].to_numpy()
@@ -121,9 +119,7 @@ def _from_catalogue(lifespans: pl.DataFrame, period: Period, findings: Findings)
         overdue = lifespans.filter(retired.is_null(), period.end - born > 1.5 * median)
         if len(overdue) < len(ended) / 2:
             findings.fit("items.lifetime_days", median, "the median age at retirement")
-    return lifespans.filter(
-        pl.col("first").is_not_null() | (born < period.end) & (retired > since).fill_null(True)
-    )
+    return lifespans.filter(pl.col("first").is_not_null() | on_offer)
 
 
 def _from_first_showings(
@@ -134,32 +130,42 @@ def _from_first_showings(
     findings: Findings,
 ) -> pl.DataFrame:
     """Fit to each item's first showing where that proves it new, and otherwise assume a range."""
-    arrivals = _find_arrivals(lifespans, frame, logger, period)
-    since, late = arrivals.since, pl.col("first") >= arrivals.since
-    days = max(period.end - since, 1e-9)
-    if arrivals.are_certain:
-        _fit_arrival_rate(
-            lifespans.filter(late)["first"].to_numpy(), since, period, "first shown", findings
-        )
+    all_shown = None
+    if logger.chances is not None:
+        all_shown = _time_all_shown(lifespans["first"].sort(), logger.chances, period)
+    opening = _OPENING * period.days
+    since = all_shown or period.start + (opening if period.has_clock else math.ceil(opening))
+    is_late = pl.col("first") >= since
+    late = lifespans.filter(is_late)
+
+    # A late item is likely to be new if it is shown too often to have stayed away by chance.
+    shown = late["impressions"].to_numpy()
+    earlier = _sum_before(frame, "impressions", late["first"]) / float(frame["impressions"].sum())
+    likely = int((shown * np.log1p(-earlier) < math.log(_FALSE_ALARM / len(lifespans))).sum())
+    # Where many items are shown just once, others come and go unseen.
+    at_random = logger.random.any()
+    few_seen_once = (shown == 1).sum() <= 0.1 * len(late) + (1 if at_random else 0)
+    convincing = at_random or not len(late) or likely >= max(0.8 * len(late), _ENOUGH_ARRIVALS)
+    if all_shown is not None and few_seen_once and convincing:
+        _fit_arrival_rate(late["first"].to_numpy(), since, period, "first shown", findings)
         initial = len(lifespans) - findings.number("items.per_day") * period.days
         # Some starting items retire before they are met, but a propensity counts them.
         findings.fit("items.initial", max(initial, logger.first_offer), "on offer at the start")
-        return lifespans.with_columns(born="first", dated=late, new=late)
+        return lifespans.with_columns(born="first", dated=is_late, new=is_late)
 
-    rate = min(arrivals.likely / days, len(lifespans) / period.days)
-    most = arrivals.possible / days
+    days = max(period.end - since, 1e-9)
+    rate = min(likely / days, len(lifespans) / period.days)
+    most = len(late) / days
     others = [rate / 3, rate * 3] if rate else [min(most, _TYPICAL_TURNOVER * len(lifespans))]
-    why = f"{arrivals.likely:,} of the {arrivals.possible:,} items first shown late look new"
+    why = f"{likely:,} of the {len(late):,} items first shown late look new"
     findings.assume("items.per_day", rate, why, others)
-    findings.assume(
-        "items.initial", len(lifespans) - arrivals.likely, "the other items that it shows"
-    )
+    findings.assume("items.initial", len(lifespans) - likely, "the other items that it shows")
     consequence = "" if rate else "So the scenario has no cold start. "
     findings.warnings.append(
         "The log cannot tell a new item from an old one that is first shown late, nor count those "
         f"never shown. {consequence}{_LIST_THEM}"
     )
-    return lifespans.with_columns(born="first", dated=False, new=late & (2 * rate > most))
+    return lifespans.with_columns(born="first", dated=False, new=is_late & (2 * rate > most))
 
 
 def _fit_arrival_rate(
@@ -182,41 +188,6 @@ def _fit_arrival_rate(
     labels = "New items", "Days", f"{verb.capitalize()} so far"
     fitted = (grid - since) * count / days
     findings.panels.append(Panel(*labels, grid - period.start, so_far, fitted))
-
-
-class _Arrivals(NamedTuple):
-    """The items that are first shown so late in a log that they may be new."""
-
-    since: float
-    """The time from which a first showing counts as late."""
-    possible: int
-    """The number of items that are first shown late."""
-    likely: int
-    """The number of those that are shown too often to have stayed away until then by chance."""
-    are_certain: bool
-    """Whether the log shows every item on offer so soon that all of them are new."""
-
-
-def _find_arrivals(
-    lifespans: pl.DataFrame, frame: pl.DataFrame, logger: LoggingPolicy, period: Period
-) -> _Arrivals:
-    """Count the late items. `lifespans` has each item's `first` showing and its `impressions`."""
-    chances, at_random = logger.chances, logger.random.any()
-    all_shown = (
-        None if chances is None else _time_all_shown(lifespans["first"].sort(), chances, period)
-    )
-    opening = _OPENING * period.days
-    since = all_shown or period.start + (opening if period.has_clock else math.ceil(opening))
-    late = lifespans.filter(pl.col("first") >= since)
-    shown = late["impressions"].to_numpy()
-    total = float(frame["impressions"].sum())
-    earlier = _sum_before(frame, "impressions", late["first"]) / total
-    likely = int((shown * np.log1p(-earlier) < math.log(_FALSE_ALARM / len(lifespans))).sum())
-    # Where many items are shown just once, others come and go unseen.
-    are_certain = all_shown is not None and (shown == 1).sum() <= 0.1 * len(late) + at_random
-    if len(late) and not at_random:
-        are_certain &= likely >= max(0.8 * len(late), _ENOUGH_ARRIVALS)
-    return _Arrivals(since, len(late), likely, bool(are_certain))
 
 
 def _time_all_shown(first: pl.Series, chances: pl.DataFrame, period: Period) -> float | None:

@@ -111,19 +111,12 @@ def _choose_fit(
     """Return the first sound fit that is precise enough, and any later fit that it overruled."""
     chosen = None
     for sample in _samples(frame, lifespans):
-        rows, thinned = _sample_rows(frame, lifespans, sample)
-        kept, tried = _fit_effects(rows)
-        doubt = None
-        if kept.counts.item_clicks.sum() >= _ENOUGH_CLICKS:
-            doubt = _selection_bias(sample, kept, logger) or _misfit(kept, tried)
-            if not doubt and sample.is_new and logger.has_order:
-                doubt = _foreknowledge(rows, kept, frame)
-        attempt = SampleFit(sample, kept, tried, thinned, doubt)
-        if chosen and not chosen.doubt and (doubt or _contradicts(chosen, attempt)):
+        attempt = _fit_sample(frame, lifespans, sample, logger)
+        if chosen and not chosen.doubt and (attempt.doubt or _contradicts(chosen, attempt)):
             return chosen, attempt
         chosen = attempt
-        low, high = kept.spread_interval
-        if high - low < max(0.15, sample.tolerance * kept.spread):
+        low, high = attempt.kept.spread_interval
+        if high - low < max(0.15, sample.tolerance * attempt.kept.spread):
             break
     assert chosen
     return chosen, None
@@ -140,10 +133,9 @@ def _samples(frame: pl.DataFrame, lifespans: pl.DataFrame | None) -> Iterator[Sa
     """Yield the samples to try, from the one that the logging policy biases least to all rows."""
 
     def items(flag: str) -> pl.Expr | None:
-        chosen = None if lifespans is None else lifespans.filter(flag, "shown")["item"]
-        if chosen is None or len(chosen) < _ENOUGH_ITEMS:
+        if lifespans is None or len(chosen := lifespans.filter(flag, "shown")) < _ENOUGH_ITEMS:
             return None
-        return pl.col("item").is_in(chosen.implode())
+        return pl.col("item").is_in(chosen["item"].implode())
 
     def share(flag: str, among: pl.Expr) -> float:
         return 1.0 if lifespans is None else float(lifespans.filter(among)[flag].to_numpy().mean())
@@ -182,14 +174,28 @@ def _sample_rows(
     return kept.with_columns(age=age).collect(), every
 
 
-def _fit_effects(rows: pl.DataFrame) -> tuple[ClickFit, ClickFit]:
-    """Return the fit with only the effects that show, and the fit with all that can be tried."""
+def _fit_sample(
+    frame: pl.DataFrame, lifespans: pl.DataFrame | None, sample: Sample, logger: LoggingPolicy
+) -> SampleFit:
+    """Fit the model to one sample, and look for a reason to doubt the fit."""
+    rows, thinned = _sample_rows(frame, lifespans, sample)
     counts = Counts(rows)
     varied = [(BIAS, counts.position), (DECAY, counts.age)]
     terms = [term for term, values in varied if np.ptp(values) > 0]
     tried = fit_clicks(counts, terms)
     showing = [term for term in terms if tried.parameters[term] > tried.errors[term]]
-    return tried if showing == terms else fit_clicks(counts, showing), tried
+    kept = tried if showing == terms else fit_clicks(counts, showing)
+    if counts.item_clicks.sum() < _ENOUGH_CLICKS:
+        return SampleFit(sample, kept, tried, thinned, None)
+
+    doubt = _selection_bias(sample, kept, logger)
+    if not doubt and not (kept.is_peak and tried.is_peak):
+        evidence = "Its likelihood has no peak within the simulator's bounds"
+        doubt = Doubt("the click model does not fit", evidence, blames_logger=False)
+    if not doubt and sample.is_new and logger.has_order and knew_beforehand(rows, kept, frame):
+        evidence = "Its ranker favoured the better items before their clicks could tell them apart"
+        doubt = Doubt("the ranker knew the items beforehand", evidence, spares_slopes=True)
+    return SampleFit(sample, kept, tried, thinned, doubt)
 
 
 def _selection_bias(sample: Sample, fit: ClickFit, logger: LoggingPolicy) -> Doubt | None:
@@ -218,20 +224,6 @@ def _selection_bias(sample: Sample, fit: ClickFit, logger: LoggingPolicy) -> Dou
         evidence = "Without returning users, it cannot show whether its ranker is personalised"
         return Doubt("the log may be personalised", evidence)
     return None
-
-
-def _misfit(*fits: ClickFit) -> Doubt | None:
-    if all(fit.is_peak for fit in fits):
-        return None
-    evidence = "Its likelihood has no peak within the simulator's bounds"
-    return Doubt("the click model does not fit", evidence, blames_logger=False)
-
-
-def _foreknowledge(rows: pl.DataFrame, fit: ClickFit, frame: pl.DataFrame) -> Doubt | None:
-    if not knew_beforehand(rows, fit, frame["time"].sort()):
-        return None
-    evidence = "Its ranker favoured the better items before their clicks could tell them apart"
-    return Doubt("the ranker knew the items beforehand", evidence, spares_slopes=True)
 
 
 def _exposure_follows_ctr(fit: ClickFit) -> bool:

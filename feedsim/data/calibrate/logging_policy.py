@@ -67,17 +67,18 @@ def infer_logging_policy(
     rows = frame.with_columns(time="time" if period else 0.0)
     random, shortlist = pl.repeat(False, len(frame), eager=True), None
     if log.has("propensity"):
-        rows = rows.with_columns(_slate_propensities(log))
+        rows = rows.with_columns(log.frame["propensity"])
+        if log.has("source"):  # A run's ranked slate is not random, even with some random slots.
+            ranked = log.frame["source"].cast(pl.String).is_in(["ranker", "epsilon"])
+            rows = rows.with_columns(pl.when(~ranked.fill_null(value=False)).then("propensity"))
         random, shortlist = _drawn_at_random(log, rows, on_offer, window)
     by_position, overall = (_coincidences(rows, *keys) for keys in (["position"], []))
     rate, overall_rate = _coincidence_rate(by_position), _coincidence_rate(overall)
     chances, first_offer = None, 0.0
     if period and random.any():
-        promised = pl.col("impressions") * pl.col("propensity")
-        chances = rows.filter(random).select("time", promised=promised)
-        first_offer = 1 / _median(
-            rows.filter(random).bottom_k(_FIRST_ROWS, by="time")["propensity"]
-        )
+        drawn = rows.filter(random)
+        chances = drawn.select("time", promised=pl.col("impressions") * pl.col("propensity"))
+        first_offer = 1 / _median(drawn.bottom_k(_FIRST_ROWS, by="time")["propensity"])
     elif period and rate:
         items = np.average(on_offer(by_position["time"].to_numpy()), weights=by_position["pairs"])
         if items >= _ENOUGH_ITEMS and 0.8 < rate * items < 1.25:
@@ -112,20 +113,12 @@ class _OnOffer:
             starts, ends = listed["listed"], listed.select(expiry).to_series()
         self._from, self._until = starts.sort().to_numpy(), ends.sort().to_numpy()
         # Near either end of the log, most items have not been met yet, or are not met again.
-        first = period.start + max(0.1 * period.days, not period.has_clock)
-        self._inner = (first, period.end - max(0.1 * period.days, not period.has_clock))
+        margin = max(0.1 * period.days, 0 if period.has_clock else 1)
+        self._inner = (period.start + margin, period.end - margin)
 
     def __call__(self, times: Floats) -> Array:
         times = np.clip(times, *self._inner)
         return np.searchsorted(self._from, times) - np.searchsorted(self._until, times)
-
-
-def _slate_propensities(log: ClickLog) -> pl.Series:
-    """Return the propensities, with null for a run's ranked slates that had some random slots."""
-    if not log.has("source"):
-        return log.frame["propensity"]
-    ranked = pl.col("source").cast(pl.String).is_in(["ranker", "epsilon"]).fill_null(value=False)
-    return log.frame.select(pl.when(~ranked).then("propensity")).to_series()
 
 
 def _drawn_at_random(
@@ -133,8 +126,8 @@ def _drawn_at_random(
 ) -> tuple[pl.Series, str | None]:
     """Return which rows were drawn from all the items on offer, and any evidence of a shortlist."""
     uncertain = (rows["propensity"] < 1).fill_null(value=False)
-    none = uncertain & False
-    if not uncertain.any() or not _share_propensities(log):
+    none = pl.repeat(False, len(rows), eager=True)
+    if not uncertain.any() or not _share_propensities(log, rows["propensity"]):
         return none, None
     drawn_from, offered = 1 / rows["propensity"], pl.Series(on_offer(rows["time"].to_numpy()))
     random = uncertain & (drawn_from + window >= _WHOLE_OFFER * offered)
@@ -153,10 +146,10 @@ def _drawn_at_random(
     return random, None
 
 
-def _share_propensities(log: ClickLog) -> bool:
+def _share_propensities(log: ClickLog, propensities: pl.Series) -> bool:
     """Return whether items that are shown together have one propensity, as in a uniform draw."""
     propensity = pl.col("propensity")
-    rows = log.frame.with_columns(_slate_propensities(log)).lazy().filter(propensity < 1)
+    rows = log.frame.with_columns(propensities).lazy().filter(propensity < 1)
     moments = [pl.col("request")] if log.has("request") else []
     moments.append((pl.col("time") * 24).floor() if log.has("time") else pl.col("row") // 1_000)
     for moment in moments:
@@ -294,10 +287,10 @@ def _is_above(terms: pl.DataFrame, least: float) -> bool:
     return bool(sums.sum() > max(least, _PERSONALISED_Z * np.sqrt(sums @ sums)))
 
 
-def knew_beforehand(rows: pl.DataFrame, fit: ClickFit, times: pl.Series) -> bool:
+def knew_beforehand(rows: pl.DataFrame, fit: ClickFit, frame: pl.DataFrame) -> bool:
     """Return whether the ranker favoured the good new items before their clicks could tell it.
 
-    `rows` are the fitted impressions, and `times` are the sorted times of the whole log.
+    `rows` are the fitted impressions, and `frame` is the whole log.
     """
     (a, b), (bias, decay) = fit.beta, fit.parameters[[BIAS, DECAY]]
     halvings = decay * pl.col("age") / (fit.counts.mean_age or 1)
@@ -310,9 +303,8 @@ def knew_beforehand(rows: pl.DataFrame, fit: ClickFit, times: pl.Series) -> bool
         trials=(weight.cum_sum() - weight).over("item"),
         earlier=(clicks.cum_sum() - clicks).over("item"),
     ).filter(pl.col("trials") < _EARLY_CLICKS / fit.mean)
-    waited = np.searchsorted(times, rows["time"]) - np.searchsorted(
-        times, rows["time"] - rows["age"]
-    )
+    times, now = frame["time"].sort(), rows["time"]
+    waited = np.searchsorted(times, now) - np.searchsorted(times, now - rows["age"])
     rows = rows.with_columns(
         expected=weight * (a + pl.col("earlier")) / (a + b + pl.col("trials")),
         pace=np.log(rows["turn"].to_numpy() / (waited + 1)),

@@ -1,6 +1,6 @@
 """A calibration in words and in JSON. The scenario file and the figure reuse its sentences."""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 from feedsim.api.reports import (
@@ -19,6 +19,7 @@ from feedsim.data.calibrate.log_statistics import STATISTICS
 from feedsim.data.calibrate.result import (
     Baseline,
     Calibration,
+    Check,
     PolicyTable,
     Scale,
     Timing,
@@ -30,18 +31,24 @@ CHECK_HEADERS = ["Statistic", "Your log", "Baseline", "Allowed", "Match"]
 
 def report(calibration: Calibration, timing: Timing | None) -> Report:
     """Return the report for the terminal. There is a `timing` only if the scenario was saved."""
-    findings = calibration.findings
-    last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
-    world: list[Text | Table] = [
-        _settings_table(calibration),
-        *remarks(findings.warnings, findings.notes),
+    findings, baseline = calibration.findings, calibration.baseline
+    blocks: list[Text | Table] = [_settings_table(calibration)]
+    blocks += remarks(findings.warnings, findings.notes)
+    rows = [
+        [Text(cell, "" if check.matches else "bad") for cell in check_row(name, check)]
+        for name, check in baseline.checks.items()
     ]
-    return Report(answer=[*world, *_baseline_blocks(calibration), Text(last)])
+    if rows:
+        blocks.append(Table(CHECK_HEADERS, rows, check_title(baseline)))
+    blocks.append(Text(headline(calibration), "strong"))
+    blocks += remarks(filter(None, [caveat(calibration)]), check_notes(baseline))
+    last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
+    return Report(answer=[*blocks, Text(last)])
 
 
 def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str, Any]:
     """Return what `--json` prints."""
-    findings, warning = calibration.findings, caveat(calibration)
+    findings, baseline, warning = calibration.findings, calibration.baseline, caveat(calibration)
     data = {
         "format": 1,
         "impressions": calibration.impressions,
@@ -59,18 +66,16 @@ def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str,
     }
     if timing:
         data |= timing._asdict()
-    if baseline := calibration.baseline:
-        checks = {
-            name: asdict(check) | {"matches": check.matches}
-            for name, check in baseline.checks.items()
-        }
-        head = {"name": calibration.baseline_name, "matches": baseline.matches, "caveat": warning}
-        data["baseline"] = head | asdict(baseline) | {"checks": checks}
-    return data
+    checks = {
+        name: asdict(check) | {"matches": check.matches} for name, check in baseline.checks.items()
+    }
+    head = {"name": calibration.baseline_name, "matches": baseline.matches, "caveat": warning}
+    return data | {"baseline": head | asdict(baseline) | {"checks": checks}}
 
 
-def headline(baseline: Baseline, name: str) -> str:
+def headline(calibration: Calibration) -> str:
     """Return the sentences that say whether the baseline matches the log, and what it does."""
+    baseline, name = calibration.baseline, calibration.baseline_name
     policy = in_a_sentence(describe_table(baseline.policy))
     if not baseline.checks:
         return f'No baseline was fitted. "{name}" {policy}'
@@ -84,18 +89,15 @@ def headline(baseline: Baseline, name: str) -> str:
 
 def caveat(calibration: Calibration) -> str:
     """Return the warning that the scenario's results must carry, or "" after a full match."""
-    if not (baseline := calibration.baseline):
-        return ""
+    baseline = calibration.baseline
     if not baseline.checks:
         return "No baseline was fitted to the log, so the gains here do not apply to that feed."
     if not baseline.matches:
-        mismatches = [
-            f"{in_a_sentence(label)} {simulated} against the log's {log}"
-            for (label, log, simulated, *_), check in zip(
-                check_rows(baseline), baseline.checks.values(), strict=True
-            )
-            if not check.matches
-        ]
+        mismatches = []
+        for name, check in baseline.checks.items():
+            if not check.matches:
+                label, log, simulated, *_ = check_row(name, check)
+                mismatches.append(f"{in_a_sentence(label)} {simulated} against the log's {log}")
         return (
             "No baseline matches the log, so the gains in this scenario do not apply to that "
             f"feed. The nearest has {listed(mismatches[:2])}."
@@ -152,16 +154,11 @@ def check_title(baseline: Baseline) -> str:
     return f"The baseline on {baseline.seeds} fresh seeds, against {baseline.period}"
 
 
-def check_rows(baseline: Baseline) -> list[list[str]]:
-    """Return a row of text for each checked statistic, to go under `CHECK_HEADERS`."""
-    rows = []
-    for name, check in baseline.checks.items():
-        label, unit, *_ = STATISTICS[name]
-        log, simulated, low, high = (
-            number(value, unit) for value in (check.log, check.simulated, check.low, check.high)
-        )
-        rows.append([label, log, simulated, f"{low} to {high}", "yes" if check.matches else "NO"])
-    return rows
+def check_row(name: str, check: Check) -> list[str]:
+    """Return one statistic's cells, to go under `CHECK_HEADERS`."""
+    label, unit, *_ = STATISTICS[name]
+    log, simulated, low, high = (number(value, unit) for value in astuple(check))
+    return [label, log, simulated, f"{low} to {high}", "yes" if check.matches else "NO"]
 
 
 def describe_table(policy: PolicyTable) -> str:
@@ -182,20 +179,6 @@ def _settings_table(calibration: Calibration) -> Table:
         f"{calibration.clicks:,} clicks, {calibration.items:,} items"
     )
     return Table(headers, rows, title, text_columns=2)
-
-
-def _baseline_blocks(calibration: Calibration) -> list[Text | Table]:
-    if not (baseline := calibration.baseline):
-        return []
-    rows = [
-        [Text(cell, "" if check.matches else "bad") for cell in row]
-        for row, check in zip(check_rows(baseline), baseline.checks.values(), strict=True)
-    ]
-    return [
-        *([Table(CHECK_HEADERS, rows, check_title(baseline))] if rows else []),
-        Text(headline(baseline, calibration.baseline_name), "strong"),
-        *remarks(filter(None, [caveat(calibration)]), check_notes(baseline)),
-    ]
 
 
 def _how_long(timing: Timing) -> str:

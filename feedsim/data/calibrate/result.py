@@ -170,15 +170,14 @@ class Calibration:
     swept: dict[str, list[float | None]] = field(default_factory=dict)
     """The other values that the scenario's sweep tries, by key."""
     warm_up: WarmUp | None = None
-    baseline: Baseline | None = None
-    """The fitted or given baseline, or None while only the world is fitted."""
+    baseline: Baseline = Baseline({"kind": "greedy"}, {}, {})
+    """The fitted or given baseline. Until there is one, greedy ranking stands in, unchecked."""
 
     @property
     def policies(self) -> dict[str, PolicyTable]:
         """The scenario's policies by name, with the baseline first."""
-        baseline = self.baseline.policy if self.baseline else {"kind": "greedy"}
         mean = self.findings.number("items.ctr.mean")
-        return scenario_policies(baseline, mean, self.scaled["items.half_life_days"])
+        return scenario_policies(self.baseline.policy, mean, self.scaled["items.half_life_days"])
 
     @property
     def baseline_name(self) -> str:

@@ -28,7 +28,28 @@ _LONG_SECONDS, _QUICK_SECONDS = 300, 60
 def shrink(calibration: Calibration, factor: float | None) -> Calibration:
     """Return the calibration `within_limits`, with warnings of what its scale changes."""
     calibration = within_limits(calibration, factor)
-    _explain_scale(calibration.scale, calibration.findings, is_chosen=bool(factor))
+    scale, findings = calibration.scale, calibration.findings
+    window = findings.number("feed.no_repeat_items")
+    how = f"items and each user's visits are divided by {scale.items:,g}"
+    if scale.items != scale.traffic:
+        how = f"items are divided by {scale.items:,g} and requests by {scale.traffic:,g}"
+    if scale.traffic > 1:
+        why = "As --scale asks" if factor else "To fit the simulator's limits"
+        findings.warnings.append(
+            f"{why}, {how}. Gains can be far from the full-size ones, mostly smaller, and the "
+            "best policy can change."
+        )
+    fewer = f"To save memory, 1 in {scale.users:,g} of the users make all the visits"
+    if scale.users > 1 and window:
+        findings.warnings.append(
+            f"{fewer}. Each sees more of the catalogue, which can change gains."
+        )
+    elif scale.users > 1:
+        findings.notes.append(f"{fewer}, which changes no result here.")
+    if window / scale.items > LONGEST_WINDOW:
+        findings.notes.append(
+            f"The no-repeat window is cut to {LONGEST_WINDOW:,} items, the limit."
+        )
     return calibration
 
 
@@ -66,16 +87,19 @@ def halved(findings: Findings, scale: Scale) -> Scale:
 def at_scale(calibration: Calibration, scale: Scale) -> Calibration:
     """Return the calibration with its settings scaled, and rounded as the scenario holds them."""
     findings = calibration.findings
-    scaled = {
-        key: _scaled(key, value.value, findings, scale) for key, value in findings.values.items()
-    }
+    scaled, swept = {}, {}
+    for key, setting in findings.values.items():
+        values = [_scaled(key, x, findings, scale) for x in (setting.value, *setting.others)]
+        scaled[key], *others = dict.fromkeys(values)  # Rounding can make two of them equal.
+        if others:
+            swept[key] = others
     if warm_up := calibration.warm_up:
         earlier = {
             "items.initial": warm_up.initial,
             "items.initial_age_days": warm_up.initial_age_days,
         }
         scaled |= {key: _scaled(key, value, findings, scale) for key, value in earlier.items()}
-    return replace(calibration, scale=scale, scaled=scaled, swept=_values_to_try(findings, scale))
+    return replace(calibration, scale=scale, scaled=scaled, swept=swept)
 
 
 def time_run(calibration: Calibration) -> Timing:
@@ -100,18 +124,6 @@ def _largest_item_divisor(findings: Findings) -> float:
     return float(max(math.floor(min(room, per_day / _FEWEST_NEW_PER_DAY or room)), 1))
 
 
-def _values_to_try(findings: Findings, scale: Scale) -> dict[str, list[float | None]]:
-    """Return the scaled alternatives to each assumed setting that has any, by key."""
-    tried = {}
-    for key, setting in findings.values.items():
-        values = (
-            _scaled(key, value, findings, scale) for value in (setting.value, *setting.others)
-        )
-        if others := list(dict.fromkeys(values))[1:]:
-            tried[key] = others
-    return tried
-
-
 def _scaled(key: str, value: float | None, findings: Findings, scale: Scale) -> float | None:
     """Return one setting's value, scaled, clipped to what a scenario allows, and rounded."""
     if value is None:
@@ -133,30 +145,6 @@ def _scaled(key: str, value: float | None, findings: Findings, scale: Scale) -> 
     value = min(max(value / divisors.get(key, 1), least.get(key, 0)), most.get(key, math.inf))
     whole = key.endswith((".initial", "_impressions", "_items", ".slots", "_minutes"))
     return round(value) if whole else float(f"{value:.4g}")
-
-
-def _explain_scale(scale: Scale, findings: Findings, *, is_chosen: bool) -> None:
-    window = findings.number("feed.no_repeat_items")
-    how = f"items and each user's visits are divided by {scale.items:,g}"
-    if scale.items != scale.traffic:
-        how = f"items are divided by {scale.items:,g} and requests by {scale.traffic:,g}"
-    if scale.traffic > 1:
-        why = "As --scale asks" if is_chosen else "To fit the simulator's limits"
-        findings.warnings.append(
-            f"{why}, {how}. Gains can be far from the full-size ones, mostly smaller, and the "
-            "best policy can change."
-        )
-    fewer = f"To save memory, 1 in {scale.users:,g} of the users make all the visits"
-    if scale.users > 1 and window:
-        findings.warnings.append(
-            f"{fewer}. Each sees more of the catalogue, which can change gains."
-        )
-    elif scale.users > 1:
-        findings.notes.append(f"{fewer}, which changes no result here.")
-    if window / scale.items > LONGEST_WINDOW:
-        findings.notes.append(
-            f"The no-repeat window is cut to {LONGEST_WINDOW:,} items, the limit."
-        )
 
 
 def _round_up(factor: float) -> float:

@@ -63,9 +63,9 @@ def scenario_text(calibration: Calibration) -> str:
     if warm_up := calibration.warm_up:
         lines += ["", *_comment(_WARM_UP_COMMENT), "[warm_up]", f"days = {warm_up.days}"]
         lines.append(f'policy = "{calibration.baseline_name}"')
-    comments = iter([_baseline_comment(calibration), _comment(_RIVALS_COMMENT)])
-    for name, policy in calibration.policies.items():
-        lines += ["", *next(comments, []), f"[policies.{name}]"]
+    comments = {0: _baseline_comment(calibration), 1: _comment(_RIVALS_COMMENT)}
+    for index, (name, policy) in enumerate(calibration.policies.items()):
+        lines += ["", *comments.get(index, []), f"[policies.{name}]"]
         lines += [f"{key} = {_inline(value)}" for key, value in policy.items()]
     lines += ["", "# The baseline stands for your real system, so `feedsim tune` leaves it be."]
     lines += ["[tune]", f'fixed = ["{calibration.baseline_name}"]', ""]
@@ -94,19 +94,17 @@ def _caveat(calibration: Calibration) -> list[str]:
         "# Every report shows this. Delete it once the baseline behaves as your ranker does.",
         f'caveat = """\\\n{wrapped}"""',
     ]
-    if (baseline := calibration.baseline) and not baseline.matches:
+    if not calibration.baseline.matches:
         lines.append("baseline_matches_log = false  # Until that is true, nothing is recommended.")
     return lines
 
 
 def _baseline_comment(calibration: Calibration) -> list[str]:
-    if not (baseline := calibration.baseline):
-        return []
-    lines = _comment(report.headline(baseline, calibration.baseline_name))
+    baseline, lines = calibration.baseline, _comment(report.headline(calibration))
     if baseline.checks:
         lines += _comment(f"{report.check_title(baseline)}:")
-        for label, *cells in [report.CHECK_HEADERS, *report.check_rows(baseline)]:
-            lines.append("#   {:32}{:>10}{:>11}{:>22}{:>7}".format(label, *cells))
+        rows = [report.CHECK_HEADERS, *itertools.starmap(report.check_row, baseline.checks.items())]
+        lines += ["#   {:32}{:>10}{:>11}{:>22}{:>7}".format(*row) for row in rows]
     return lines + [line for note in report.check_notes(baseline) for line in _comment(note)]
 
 
@@ -117,7 +115,7 @@ def _sweep(calibration: Calibration) -> list[str]:
     """
     if not calibration.swept:
         return []
-    lines, bundles = [_SWEEP_HEAD], {"as_written": ""}
+    lines, bundles = [_SWEEP_HEAD], {"as_written": "{}"}
     for key, others in calibration.swept.items():
         written = calibration.scaled[key]
         if key == "items.ctr.mean":
@@ -125,12 +123,10 @@ def _sweep(calibration: Calibration) -> list[str]:
             continue
         for value in others:
             name = f"{key.rpartition('.')[2]}_{format_setting(value).replace(',', '')}"
-            bundles[name] = f'"{key}" = {json.dumps("off" if value is None else value)}'
+            bundles[name] = _inline({f'"{key}"': "off" if value is None else value})
     if len(bundles) > 1:
         lines += [tomli_w.dumps({"assumption": list(bundles)}), "[sweep.bundles.assumption]"]
-        lines += [
-            f'"{name}" = {{ {setting} }}'.replace("{  }", "{}") for name, setting in bundles.items()
-        ]
+        lines += [f'"{name}" = {table}' for name, table in bundles.items()]
     return [*lines, ""]
 
 

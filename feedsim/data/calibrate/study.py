@@ -55,18 +55,14 @@ class CalibrationOptions:
 def calibrate(choice: LogChoice, options: CalibrationOptions, execution: Execution) -> Calibration:
     """Fit a world to a log, then fit or check a baseline in that world."""
     given = None if options.baseline is None else _policy_table(options.baseline)
-    world = _fit_at_full_size(choice, options.overrides)
-    within_limits(world, options.scale)  # Refuses a bad setting or scale before the long part.
+    world = fit_world(choice, options.overrides, options.scale)
     return shrink(fit_baseline(world, execution, options.effort, given), options.scale)
 
 
-def fit_world(choice: LogChoice, overrides: Mapping[str, Any] | None = None) -> Calibration:
-    """Fit only the world, which needs no simulation. Greedy ranking stands in as the baseline."""
-    return shrink(_fit_at_full_size(choice, overrides or {}), None)
-
-
-def _fit_at_full_size(choice: LogChoice, overrides: Mapping[str, Any]) -> Calibration:
-    """Run stages 1 to 4, and measure the statistics that a baseline must match."""
+def fit_world(
+    choice: LogChoice, overrides: Mapping[str, Any] | None = None, scale: float | None = None
+) -> Calibration:
+    """Run stages 1 to 4, which need no simulation, and refuse a bad setting or scale."""
     log = read_log(choice, any_run=True)
     log.check_mapping()
     clean(log)
@@ -86,9 +82,10 @@ def _fit_at_full_size(choice: LogChoice, overrides: Mapping[str, Any]) -> Calibr
         return next(index for index, table in enumerate(_TABLE_ORDER) if key.startswith(table))
 
     findings.values = {key: findings.values[key] for key in sorted(findings.values, key=place)}
-    _apply_overrides(overrides, findings)
+    _apply_overrides(overrides or {}, findings)
     totals = int(frame["impressions"].sum()), int(frame["clicks"].sum()), count_ids(frame["item"])
-    return Calibration(log.path.name, *totals, findings, observe(log, frame, period))
+    world = Calibration(log.path.name, *totals, findings, observe(log, frame, period))
+    return within_limits(world, scale)
 
 
 def _apply_overrides(overrides: Mapping[str, Any], findings: Findings) -> None:

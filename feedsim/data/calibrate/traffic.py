@@ -68,7 +68,7 @@ def fit_traffic(
     if window is None:
         findings.assume("feed.no_repeat_items", 0, "the log cannot show whether items repeat")
     else:
-        why = "the shortest gap before a user's repeat, ignoring rare exceptions"
+        why = "the shortest gap before a user's repeat, ignoring rare cases"
         findings.fit("feed.no_repeat_items", window, why)
     findings.assume("feed.refresh_minutes", 60, "how often your ranker learns")
 
@@ -187,13 +187,11 @@ def _poisson(counts: Array, log_rates: Floats) -> Floats:
 
 def _fit_rhythm(requests: pl.DataFrame, period: Period | None, findings: Findings) -> None:
     """Fit a cosine to the requests' times of day, over the log's whole days."""
-    why = "the log has too little traffic over whole days"
-    if not period or not period.has_clock:
-        why = "the log has no times of day"
-    findings.assume("users.daily_rhythm", 0, why)
-    findings.assume("users.peak_hour", None, why)
-    whole_days = math.floor(period.days + 0.01) if period and period.has_clock else 0
-    if not period or not whole_days:
+    has_clock = period is not None and period.has_clock
+    lack = "too little traffic over whole days" if has_clock else "no times of day"
+    findings.assume("users.daily_rhythm", 0, f"the log has {lack}")
+    findings.assume("users.peak_hour", None, f"the log has {lack}")
+    if not (period and has_clock and (whole_days := math.floor(period.days + 0.01))):
         return
     requests = requests.filter(pl.col("time") < period.start + whole_days)
     fractions, weights = requests["time"].to_numpy() % 1, requests["requests"].to_numpy()

@@ -8,7 +8,7 @@ import polars as pl
 
 from feedsim.api import InputError
 from feedsim.data.readers.click_log import ClickLog
-from feedsim.data.readers.columns import has_role
+from feedsim.data.readers.columns import role_of
 from feedsim.data.readers.table import LogTable, read_table
 
 ROUNDING = 0.01
@@ -20,7 +20,7 @@ def read_target(path: Path, log: ClickLog) -> LogTable:
     """Read and check the target's rows with a chance above 0. Both tables get a `position`."""
     optional = "position", "probability", "request"
     target = read_table(path, ["item"], optional, replace(log.hints, needed=optional))
-    by_user = [heading for heading in target.headings if has_role(heading, "user")]
+    by_user = [heading for heading in target.headings if role_of(heading) == "user"]
     if by_user and not target.has("request") and log.hints.columns.get("user") != "":
         raise InputError(
             f"{path} has a column {by_user[0]}, but a target that differs by user needs rows "

@@ -82,20 +82,18 @@ class MatrixCast(Cast):
             *(None if trait is None else trait[self.column_of] for trait in (topic, creator)),
         )
 
-    @property
-    def cells(self) -> Cells:
-        return self._matrix.cells
-
     def rows(self, users: Ints) -> Ints:
         """Return the row that each of these users plays."""
         turn, place = np.divmod(users, len(self._first_rows))
         return np.where(turn, self._later_rows[place], self._first_rows[place])
 
     def chances(self, users: Ints, shown: Ints) -> Floats:
-        return look_up(self.cells, self.rows(users), shown, self.column_of)
+        chances = np.zeros(shown.shape)
+        look_up(self._matrix.cells, self.rows(users), shown, self.column_of, chances)
+        return chances
 
     def best(self, users: Ints, ids: Ints, scores: Floats, *search: Any) -> Ranking:
-        return top_cells(self.cells, self.rows(users), self.id_of, ids, scores, *search)
+        return top_cells(self._matrix.cells, self.rows(users), self.id_of, ids, scores, *search)
 
     def user_names(self, users: Ints) -> Array:
         return np.strings.decode(self._matrix.user_names[self.rows(users)], "utf-8")
@@ -105,7 +103,7 @@ class MatrixCast(Cast):
 
     def tastes(self, users: Ints) -> Floats | None:
         """Return each user's clicks on a topic ÷ the average user's, shaped (users, topics)."""
-        (starts, column, chance), (ctr, topic, _) = self.cells, self._matrix.items
+        (starts, column, chance), (ctr, topic, _) = self._matrix.cells, self._matrix.items
         if topic is None:
             return None
         usual = np.bincount(topic, ctr)

@@ -42,17 +42,12 @@ class _Candidates(NamedTuple):
     halvings_per_day: Floats
 
 
-def look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints) -> Floats:
-    """Return the click chance of each shown item, shaped (requests, slots) like `shown`.
+@kernel
+def look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints, chances: Floats) -> None:
+    """Write each shown item's click chance into `chances`, zeros shaped (requests, slots).
 
     `rows` holds each request's row of the table, and `column_of` each item id's column.
     """
-    _look_up(cells, rows, shown, column_of, chances := np.zeros(shown.shape))
-    return chances
-
-
-@kernel
-def _look_up(cells: Cells, rows: Ints, shown: Ints, column_of: Ints, chances: Floats) -> None:
     starts, column, chance = cells
     for request in range(len(rows)):
         end = starts[rows[request] + 1]

@@ -16,9 +16,9 @@ from feedsim.data.readers.columns import (
     HeadingsError,
     Hints,
     Role,
-    has_role,
     is_usual,
     normalised,
+    role_of,
 )
 from feedsim.data.readers.table import LogTable, read_table
 
@@ -110,7 +110,7 @@ def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str,
     for role in _TRAITS:
         if named.get(role) and not table.has(role):
             (catalogue or table).require(role)
-    counts = [heading for heading in table.headings if has_role(heading, "impressions")]
+    counts = [heading for heading in table.headings if role_of(heading) == "impressions"]
     if table.has("impressions") and "impressions" not in named and not any(map(is_usual, counts)):
         raise InputError(
             f"{table.path} has a column {counts[0]!r}. If a row's clicks are out of so many, say "
@@ -123,7 +123,7 @@ def _check_columns(table: LogTable, catalogue: LogTable | None, named: dict[str,
             if (
                 heading
                 and normalised(heading) not in map(normalised, named.values())
-                and not any(has_role(heading, role) for role in _NO_REACTIONS)
+                and role_of(heading) not in _NO_REACTIONS
             ):
                 raise InputError(
                     f"{table.path} has no click column, but {heading!r} may be one. If it is a "
@@ -189,9 +189,9 @@ def _refuse_absent(file: Path, cells: pl.DataFrame, users: pl.Series, items: pl.
     if absent := len(users) * len(items) - len(cells):
         present = cells["row_number"].to_numpy().astype(np.int64) * len(items)
         present += cells["column"].to_numpy()
-        user, item = divmod(
-            int(np.append(present != np.arange(len(cells)), True).argmax()), len(items)
-        )
+        # The cells are sorted, so each one's number equals its index until the first gap.
+        first_absent = int(np.count_nonzero(present == np.arange(len(cells))))
+        user, item = divmod(first_absent, len(items))
         raise InputError(
             f"{file} lacks {absent:,} of the {len(users):,} × {len(items):,} cells, such as that "
             f"of user {users[user]} and item {items[item]}. If an absent cell means that the user "

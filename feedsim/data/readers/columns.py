@@ -112,7 +112,7 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
         word, equals, heading = pair.partition("=")
         if not equals:
             raise InputError(f"--column {pair}: write ROLE=NAME, as in --column clicks=taps.")
-        role = _role_of(word) or _fallback_role(word)
+        role = role_of(word)
         if role is None:
             raise InputError(f"--column {pair}: {word} is not a role. {suggest(word, ROLES)}")
         mapping[role] = heading.strip()
@@ -122,10 +122,7 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
 def count_known(headings: Sequence[str], mapping: Mapping[str, str]) -> int:
     """Return how many of these cells look like headings."""
     mapped = {normalised(name) for name in mapping.values()} - {""}
-    return sum(
-        bool(normalised(cell) in mapped or _role_of(cell) or _fallback_role(cell))
-        for cell in headings
-    )
+    return sum(normalised(cell) in mapped or role_of(cell) is not None for cell in headings)
 
 
 def match_roles(
@@ -140,29 +137,27 @@ def match_roles(
         if mapping.get(role) == "":
             continue
         wanted = mapping.get(role, "")
+        fitting = [index for index in free if role_of(headings[index]) == role]
         hits = (
             [index for index, heading in enumerate(headings) if wanted and heading == wanted]
             or [index for index, name in enumerate(names) if name and name == normalised(wanted)]
-            or [index for index in free if _role_of(names[index]) == role]
-            or [index for index in free if _fallback_role(names[index]) == role]
+            or [index for index in fitting if is_usual(headings[index])]
+            or fitting
         )
         if hits:
             matches[role] = hits
     return matches
 
 
-def has_role(heading: str, role: str) -> bool:
-    """Return whether this is a usual or a fallback heading of the role."""
-    return role in (_role_of(heading), _fallback_role(heading))
+def role_of(heading: str) -> str | None:
+    """Return the role of which this is a usual or a fallback heading, if any."""
+    name = normalised(heading)
+    alike = (role for role, pattern in _ALIKE.items() if re.fullmatch(pattern, name))
+    return _USUAL.get(name) or _OTHERWISE.get(name) or next(alike, None)
 
 
 def is_usual(heading: str) -> bool:
-    return _role_of(heading) is not None
-
-
-def is_free(heading: str, role: str) -> bool:
-    """Return whether a column could be named for a role, not being the usual one of another."""
-    return _role_of(heading) in (None, role)
+    return normalised(heading) in _USUAL
 
 
 def only_match(role: str, hits: Sequence[int], headings: Sequence[str], hints: Hints) -> int:
@@ -172,17 +167,6 @@ def only_match(role: str, hits: Sequence[int], headings: Sequence[str], hints: H
         fix = "Rename one." if first == second else f"Choose with {hints.column_option(role)}."
         raise InputError(f"columns {first!r} and {second!r} could both be the {role}. {fix}")
     return hits[0]
-
-
-def _role_of(heading: str) -> str | None:
-    """Return the role of which this is a usual heading, if any."""
-    return _USUAL.get(normalised(heading))
-
-
-def _fallback_role(heading: str) -> str | None:
-    """Return the role that this heading has in a file without that role's usual ones, if any."""
-    alike = (role for role, pattern in _ALIKE.items() if re.fullmatch(pattern, normalised(heading)))
-    return _OTHERWISE.get(normalised(heading)) or next(alike, None)
 
 
 _USUAL = {normalised(name): key for key, role in ROLES.items() for name in role.names.split()}

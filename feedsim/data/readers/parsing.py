@@ -42,9 +42,10 @@ POINTED, ROUNDED = r"^(-?\d+)[.,]00?$", r"^\d[.,]\d+[eE]\+?\d+$"
 LIST = r"^(\[[^\[\]]*\]|\{[^{}]*\})$"
 EXACT_BELOW: dict[object, int] = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
 """The size from which each type of float cannot tell a whole number from the next."""
+_ID = "an id: a spreadsheet has rounded it, or a float has. Export the column as text"
 EXPECTED = {
-    "name": "an id: a spreadsheet has rounded it, or a float has. Export the column as text",
-    "key": "an id: a spreadsheet has rounded it, or a float has. Export the column as text",
+    "name": _ID,
+    "key": _ID,
     "count": "a whole number of 0 or more",
     "chance": "a number",
     "time": "a time. Write 2024-01-31 13:45:00 or Unix time, or end the heading in _days",
@@ -61,6 +62,7 @@ class ColumnReader:
         self.role, self.heading, self._hints = role, heading, hints
         meaning = hints.roles.get(role, ROLES[role])
         self._kind, self._may_be_empty = meaning.kind, meaning.may_be_empty
+        self._is_id = meaning.kind in ("name", "key")
         self.is_optional = False
         """Whether an error may advise doing without the column."""
         self._notations = _notations_for(self._kind, normalised(heading), dtype, hints, separator)
@@ -77,10 +79,10 @@ class ColumnReader:
 
     def add(self, cells: pl.Series, rows: pl.Series) -> None:
         """Read a block of cells, and drop the notations that cannot read them all."""
-        if self._kind in ("name", "key", "time"):
+        if self._is_id or self._kind == "time":
             self._refuse_rounded(cells, rows)
         cells = self._with_nulls(cells)
-        if cells.dtype == pl.String and self._kind in ("name", "key"):
+        if cells.dtype == pl.String and self._is_id:
             self._check_ids(cells, rows)
         if cells.has_nulls() and not self._may_be_empty:
             raise self._error(rows.filter(cells.is_null())[0], "has no value")
@@ -164,20 +166,18 @@ class ColumnReader:
 
     def _with_nulls(self, cells: pl.Series) -> pl.Series:
         """Return the cells in a type that the notations read, with null for missing values."""
-        is_id = self._kind in ("name", "key")
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        if is_id and (cells.dtype.is_float() or cells.dtype.is_decimal()):
+        if self._is_id and (cells.dtype.is_float() or cells.dtype.is_decimal()):
             return cells.cast(pl.Int128) if (cells.floor() == cells).all() else cells
-        if cells.dtype.is_float():
-            return cells
-        if cells.dtype.is_integer() or cells.dtype == pl.Boolean or TYPED in self._notations:
+        is_number = cells.dtype.is_float() or cells.dtype.is_integer()
+        if is_number or cells.dtype == pl.Boolean or TYPED in self._notations:
             return cells
         if cells.dtype == pl.Binary:  # Some writers store text as bytes, and others a UUID.
             text = (cell.decode(errors="backslashreplace") if cell else None for cell in cells)
             cells = pl.Series(text, dtype=pl.String)
         cells = cells.dt.to_string() if cells.dtype.is_temporal() else cells.cast(pl.String)
-        if is_id and cells.str.contains_any(list(PADDING)).any():
+        if self._is_id and cells.str.contains_any(list(PADDING)).any():
             cells = cells.str.strip_chars(PADDING)
         return cells.set(cells.is_in(NULLS), None)
 

@@ -12,10 +12,10 @@ from feedsim.api import InputError
 from feedsim.data.readers.columns import (
     HeadingsError,
     Hints,
-    has_role,
-    is_free,
+    is_usual,
     match_roles,
     only_match,
+    role_of,
 )
 from feedsim.data.readers.formats import File, Parquet, opened
 from feedsim.data.readers.parsing import ONE_EACH, ColumnReader
@@ -119,16 +119,15 @@ def read_table(
 def list_runs(path: Path, hints: Hints) -> dict[LoggedRun, Propensities]:
     """Return the runs in a file from `feedsim run`, each with the propensities that it logged."""
     with opened(path, hints) as file:
-        if not _holds_runs(file):
+        if not (run_columns := _run_columns(file)):
             return {}
-        policy, seed = _run_columns(file)
         columns = {name: pl.col(str(at)) for at, name in enumerate(file.headings)}
         known = columns.get("propensity", pl.lit(None)).is_not_null()
         random = columns["source"].cast(pl.String) == "random" if "source" in columns else known
         logged = (known.cast(pl.Int8) + (known & random).fill_null(value=False)).max()
         runs: dict[LoggedRun, Propensities] = {}
         for block in file.blocks():
-            groups = block.group_by(policy, seed, maintain_order=True).agg(logged=logged)
+            groups = block.group_by(run_columns, maintain_order=True).agg(logged=logged)
             for name, number, level in groups.iter_rows():
                 if name is None or number is None:
                     raise InputError("every row needs a policy and a whole number as its seed.")
@@ -171,7 +170,7 @@ def _choose_columns(
         spare = [index for index in range(len(headings)) if index not in used]
         if "impressions" in matches:
             # Beside a day's counts, a time such as last_seen is not when they all fell.
-            spare = [index for index in spare if has_role(headings[index], role)]
+            spare = [index for index in spare if role_of(headings[index]) == role]
         chosen[role] = _time_columns(hits, spare, headings, block, hints)
         if chosen[role] != hits:
             names = " and ".join(headings[index] for index in chosen[role])
@@ -194,7 +193,7 @@ def _time_columns(
     # footnotes stand in the first and last.
     sample = block[1:-1] if len(block) > 10 else block
     sample = sample.gather_every(-(-len(sample) // _SAMPLE_ROWS))
-    headed = [index for index in (*named, *spare) if has_role(headings[index], "time")]
+    headed = [index for index in (*named, *spare) if role_of(headings[index]) == "time"]
 
     def readings(index: int) -> list[pl.Series]:
         if (cells := sample[str(index)]).dtype.is_nested():
@@ -243,18 +242,17 @@ def _cells(block: pl.DataFrame, indices: list[int]) -> pl.Series:
 
 def _blocks_of_run(file: File, run: LoggedRun | None) -> Iterator[pl.DataFrame]:
     for block in file.blocks():
-        if run and _holds_runs(file):
-            policy, seed = _run_columns(file)
+        if run and (run_columns := _run_columns(file)):
+            policy, seed = run_columns
             block = block.filter(policy == run.policy, seed == run.seed)
         if len(block):
             yield block
 
 
-def _holds_runs(file: File) -> bool:
-    return {"policy", "seed"} <= set(file.headings)
-
-
-def _run_columns(file: File) -> tuple[pl.Expr, pl.Expr]:
+def _run_columns(file: File) -> tuple[pl.Expr, pl.Expr] | None:
+    """Return the columns of the policy and the seed, or None if the file lacks either."""
+    if not {"policy", "seed"} <= set(file.headings):
+        return None
     policy, seed = (pl.col(str(file.headings.index(name))) for name in ("policy", "seed"))
     return policy.cast(pl.String), seed.cast(pl.Int64, strict=False)
 
@@ -265,7 +263,7 @@ def _no_column(role: str, headings: list[str], hints: Hints, why: str = "") -> s
     if len(headings) > 12:
         shown += ", …"
     fix = f"Name the right one with {hints.column_option(role)}."
-    if not any(is_free(heading, role) for heading in headings):
+    if all(is_usual(heading) and role_of(heading) != role for heading in headings):
         fix = "Export the table with one."
     elif len(headings) == 1:
         fix = "Separate the columns by commas, semicolons, tabs, |, :: or spaces."

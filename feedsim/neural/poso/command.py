@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from feedsim.api import InputError, missing_extra
+from feedsim.api import EXTRAS, InputError, missing_extra
 from feedsim.api.commands import ScenarioName, StudyOptions
 
 
@@ -42,7 +42,7 @@ def poso(
     """Train plain and POSO networks on one log, and test them on later days."""
     from importlib.util import find_spec
 
-    if not all(map(find_spec, ("jax", "equinox", "optax"))):
+    if not all(map(find_spec, EXTRAS["neural"])):
         raise InputError(f"`feedsim poso` {missing_extra('neural')}")
 
     from feedsim.neural.poso.plan import Plan

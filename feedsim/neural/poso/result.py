@@ -107,24 +107,25 @@ class PosoResults(Result):
         return pl.DataFrame(rows, columns, orient="row", schema_overrides={"value": pl.Float64})
 
 
+def to_baseline(scores: Summary, name: str, group: str, task: str, metric: str) -> PerSeed:
+    """Return a variant's gap to the baseline on each seed, from the "variants" or the "control"."""
+    pair = (scores[model][group][task][metric]["values"] for model in (name, BASELINE))
+    return differences(*pair)
+
+
 def clear_gaps(summary: Summary) -> Signs:
     """Test the answer's gaps as one family, and the gaps for single tasks as a second family."""
-
-    def to_baseline(arm: str, name: str, group: str, task: str, metric: str) -> PerSeed:
-        pair = (summary[arm][model][group][task][metric]["values"] for model in (name, BASELINE))
-        return differences(*pair)
-
     shown, by_task = dict[Gap, PerSeed](), dict[Gap, PerSeed]()
     variants = [name for name in summary["networks"] if name != BASELINE]
     for name, group, task, metric in itertools.product(
         variants, USERS, [SUMMED_UP, *TASKS], METRICS
     ):
-        gap, family = ("variants", name, group, task, metric), by_task if task in TASKS else shown
-        family[gap] = to_baseline(*gap)
+        family, key = by_task if task in TASKS else shown, (name, group, task, metric)
+        family["variants", *key] = to_baseline(summary["variants"], *key)
     for name, metric in itertools.product(summary["gain_over_control"], METRICS):
-        here, control = ((arm, name, "new", SUMMED_UP, metric) for arm in ("variants", "control"))
-        shown[control] = to_baseline(*control)
-        shown["difference", name, metric] = differences(shown[here], shown[control])
+        key = name, "new", SUMMED_UP, metric
+        control = shown["control", *key] = to_baseline(summary["control"], *key)
+        shown["difference", name, metric] = differences(shown["variants", *key], control)
     if strengths := summary.get("strengths"):
         for question in QUESTIONS:
             for point, pair, metric in itertools.product(strengths[question], PAIRS, METRICS):

@@ -18,6 +18,7 @@ from feedsim.neural.poso.result import (
     Summary,
     choose_variant,
     clear_gaps,
+    to_baseline,
 )
 from feedsim.neural.poso.strengths import sweep_strengths
 from feedsim.neural.poso.variants import Recipe, Tuning, candidates, recipes, run_variants, try_rate
@@ -99,9 +100,11 @@ class PosoStudy(Study[PosoResults]):
         return {arm: [runs[arm] for runs in done if arm in runs] for arm in arms}
 
     def _summarise(
-        self, tunings: dict[Recipe, Tuning], runs: Sequence[Run], control: Sequence[Run]
+        self, tunings: dict[Recipe, Tuning], runs: Sequence[Run], control_runs: Sequence[Run]
     ) -> Summary:
         plan, layout, seeds = self.plan, self.scenario.layout(), self.scenario.seed_list
+        variants = _against_baseline(runs)
+        control = _against_baseline(control_runs) if control_runs else {}
 
         def network(recipe: Recipe) -> dict[str, Any]:
             size = recipe.design.parameter_count(layout)
@@ -120,9 +123,9 @@ class PosoStudy(Study[PosoResults]):
             "days": {"warm_up": WARM_UP_DAYS, "train": plan.train_days, "test": plan.test_days},
             "rows": _over_seeds([run["rows"] for run in runs]),
             "networks": {name: list(map(network, recipes(name, layout))) for name in plan.names},
-            "variants": _against_baseline(runs),
-            "control": _against_baseline(control) if control else {},
-            "gain_over_control": _gain_over_control(runs, control) if control else {},
+            "variants": variants,
+            "control": control,
+            "gain_over_control": _gain_over_control(variants, control),
             "behaviour": _over_seeds([run["behaviour"] for run in runs]),
             "submergence": _over_seeds([run["submergence"] for run in runs]),
             # A unit means something else on each seed, so gates cannot be averaged over seeds.
@@ -146,20 +149,17 @@ def _against_baseline(runs: Sequence[Run]) -> dict[str, Any]:
     return {name: _over_seeds(by_seed, scores[BASELINE]) for name, by_seed in scores.items()}
 
 
-def _gain_over_control(runs: Sequence[Run], control: Sequence[Run]) -> dict[str, Any]:
+def _gain_over_control(variants: Summary, control: Summary) -> dict[str, Any]:
     """Return each variant's gap to the baseline for new users, less the same gap in the control."""
 
     def gain(name: str, task: str, metric: str) -> Interval:
-        def values(arm: Sequence[Run], model: str) -> list[float | None]:
-            return [run["scores"][model]["new"][task][metric] for run in arm]
-
-        gaps = [differences(values(arm, name), values(arm, BASELINE)) for arm in (runs, control)]
+        gaps = (to_baseline(scores, name, "new", task, metric) for scores in (variants, control))
         return interval(differences(*gaps))
 
     return {
         name: {
             task: {metric: gain(name, task, metric) for metric in METRICS} for task in scores["new"]
         }
-        for name, scores in control[0]["scores"].items()
+        for name, scores in control.items()
         if name in IN_CONTROL and name != BASELINE
     }

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from feedsim.api.charts import Slide, charts, label_ticks, slide, styled, wrap
 from feedsim.api.reports import BLUE, INK, ORANGE, compact
-from feedsim.data.calibrate import report as verdict
 from feedsim.data.calibrate.log_statistics import STATISTICS
+from feedsim.data.calibrate.report import headline
 from feedsim.data.calibrate.result import Calibration, Check, Panel
 
 _REAL = charts.Look(INK, "", "o", 5, on_top=True)
@@ -21,8 +21,8 @@ _CHECKS_HEIGHT = 0.75
 @styled()
 def draw_calibration(calibration: Calibration) -> Slide:
     """Draw a panel for each aspect of the data, above a row of the baseline's checks."""
-    findings, baseline = calibration.findings, calibration.baseline
-    panels, checks = findings.panels, baseline.checks if baseline else {}
+    findings = calibration.findings
+    panels, checks = findings.panels, calibration.baseline.checks
     notes = (
         f"{calibration.impressions:,} impressions and {calibration.clicks:,} clicks on "
         f"{calibration.items:,} items."
@@ -33,12 +33,8 @@ def draw_calibration(calibration: Calibration) -> Slide:
         notes += " Too sparse to fit the spread of CTRs."
     rows = min(math.ceil(len(panels) / 2), 2)
     heights = [1.0] * rows + ([_CHECKS_HEIGHT] if checks else [])
-    figure = slide(
-        f"{calibration.source} against the fitted world",
-        notes,
-        9.6 if len(heights) == 3 else 0,
-        lead=verdict.headline(baseline, calibration.baseline_name) if baseline else "",
-    )
+    title = f"{calibration.source} against the fitted world"
+    figure = slide(title, notes, 9.6 if len(heights) == 3 else 0, lead=headline(calibration))
     grid = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     entries: dict[str, charts.Look | str] = {"Your data": _REAL, "The fitted world": _FITTED}
     if panels:
