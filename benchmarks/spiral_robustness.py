@@ -30,7 +30,7 @@ table_of = partial(personal.table_of, scenario="death_spiral")
 
 def spiral(values: dict, **policies: dict) -> feedsim.Scenario:
     """Return the world of `death_spiral` with these keys set, its baseline, and these policies."""
-    scenario = feedsim.load("death_spiral", FRESH_SEEDS).with_fixed_past()
+    scenario = feedsim.load("death_spiral", FRESH_SEEDS).with_fixed_warm_up()
     kept = {"policies": {"greedy": table_of("greedy"), **policies}, "tune": {"trials": 24}}
     return scenario.changed(kept | dict.fromkeys(["sliders", "lesson"]) | values)
 

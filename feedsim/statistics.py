@@ -26,7 +26,7 @@ class Interval(TypedDict):
     high: float | None
 
 
-NOTHING = Interval(mean=None, low=None, high=None)
+NO_INTERVAL = Interval(mean=None, low=None, high=None)
 
 
 class Series(Interval):

@@ -19,7 +19,7 @@ def test_the_stamp_holds_all_source_that_can_change_a_number(tmp_path, monkeypat
             file.write("EDITED = True\n")
         return stamp.code_stamp.__wrapped__() != before
 
-    assert all(map(matters, ["runner/task.py", "studies/sweep/task.py", "results/result.py"]))
+    assert all(map(matters, ["runner/task.py", "studies/tasks.py", "results/result.py"]))
     assert all(map(matters, ["kernels/draws.py", "arrays.py"]))
     assert not any(map(matters, ["report/terminal.py", "cli/app.py"]))
 

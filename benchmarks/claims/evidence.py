@@ -12,6 +12,8 @@ import feedsim
 from feedsim.scenario.keys import as_changes
 from feedsim.statistics import interval
 
+LOOP_CUT = {"growth.follows_feed": False}
+
 
 @dataclass(frozen=True)
 class Check:
@@ -84,9 +86,20 @@ class Runs:
     def varied(self, values, policies=None):
         """With more keys set, and only these policies. The first is the baseline."""
         policies = policies or self._policies
+        has_run = (
+            "results" in vars(self)
+            and policies
+            and policies.split()[0] == self.scenario.baseline_name
+        )
+        if not values and (policies == self._policies or has_run):
+            return self  # A policy's numbers do not depend on which other rivals run.
         key = repr((values, policies))
         if key not in self._variants:
-            self._variants[key] = Runs(self._name, self._values | values, policies, self._jobs)
+            variant = Runs(self._name, self._values | values, policies, self._jobs)
+            control = self.varied({}, policies).results.loop_cut if values == LOOP_CUT else None
+            if control and control.summary["policies"].keys() >= variant.scenario.policies.keys():
+                variant.results = control  # The run with the loop has made these already.
+            self._variants[key] = variant
         return self._variants[key]
 
     def bundle(self, axis, name, values=None):

@@ -3,11 +3,10 @@
 from functools import partial
 
 from claims import plain_spiral
-from claims.evidence import claims_of
+from claims.evidence import LOOP_CUT, claims_of
 from claims.plain_spiral import CREATORS, HEALTHY, USERS, mends_most_ctr, starves_at_once
 
 RESCUE, EARLY, LATE = "tiered_pools", "early_rescue", "late_rescue"
-LOOP_CUT = {"growth.follows_feed": False}
 
 
 def kept(runs, policy):

@@ -14,22 +14,18 @@ import numpy as np
 from gymnasium import spaces
 
 from feedsim.api import InputError, suggest
-from feedsim.api.simulation import (
+from feedsim.api.arrays import Floats, Ints
+from feedsim.api.policies import Items, Ranker, Requests
+from feedsim.api.scenario import (
     Choice,
-    Floats,
-    Ints,
-    Items,
-    Ranker,
-    Requests,
     Scenario,
-    Simulation,
     flattened,
     is_live,
     look_up,
-    metrics_of,
     number_type,
     split_key,
 )
+from feedsim.api.simulation import Simulation, metrics_of
 
 _ROUNDING = 1e-4
 """How far an action may overshoot a bound, as it can when a wrapper rescales it in float32."""

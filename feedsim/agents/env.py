@@ -7,7 +7,8 @@ from typing import Any
 
 from feedsim.agents import ENTRY_POINT, ENV_ID
 from feedsim.api import InputError, missing_extra, suggest
-from feedsim.api.simulation import Scenario, Simulation, arms_of, branch, load
+from feedsim.api.scenario import Scenario, load
+from feedsim.api.simulation import Simulation, arms_of, branch
 from feedsim.api.studies import Goal
 
 try:

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from feedsim.api import InputError
-from feedsim.api.simulation import EMPTY, Array, Items, Layout, Scenario, expected_days
+from feedsim.api.arrays import EMPTY, Array
+from feedsim.api.policies import Items, Layout
+from feedsim.api.scenario import Scenario, expected_days
 
 Observation = dict[str, Array]
 

@@ -8,5 +8,5 @@ from feedsim.cli.options import (
     StudyOptions,
     WorkerOptions,
     load_scenario,
-    tell,
+    print_answer,
 )

@@ -1,6 +1,6 @@
 """For an add-on's studies: the runner, saved results and the verdict. This loads Polars."""
 
-from feedsim.results.folders import claimed
+from feedsim.results.folders import claim_folder
 from feedsim.results.result import Result
 from feedsim.results.tables import joined_log
 from feedsim.runner.cores import worker_bytes

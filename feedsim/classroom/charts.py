@@ -18,8 +18,8 @@ from bokeh.models import (
     VSpan,
 )
 
+from feedsim.api.arrays import Floats
 from feedsim.api.reports import FAINT, MUTED
-from feedsim.api.simulation import Floats
 
 _COLUMN_MARGIN = 0.05
 _TICK_FORMAT = """

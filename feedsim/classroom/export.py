@@ -6,7 +6,7 @@ from typing import Any
 
 import tomli_w
 
-from feedsim.api.simulation import Scenario, join_key, split_key
+from feedsim.api.scenario import Scenario, join_key, split_key
 from feedsim.classroom.lesson import policy_of
 
 _HEADING = """\
@@ -24,7 +24,7 @@ def scenario_file(scenario: Scenario, worlds: Mapping[str, tuple[str, int]]) -> 
     `worlds` maps each world's name to its policy and the day on which that policy takes over.
     """
     # The warm-up may name a policy that is not on the page, so its settings are written out.
-    tables = tomllib.loads(scenario.with_fixed_past().to_toml())
+    tables = tomllib.loads(scenario.with_fixed_warm_up().to_toml())
     declared, baseline = tables["policies"], next(iter(worlds))
     policies = {name: declared[p] | {"switch_day": day} for name, (p, day) in worlds.items()}
     del policies[baseline]["switch_day"]

@@ -9,21 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from feedsim.api import InputError
-from feedsim.api.simulation import (
-    Bools,
-    Floats,
-    Ints,
-    KeyedRng,
-    Policy,
-    Requests,
-    Router,
-    Scenario,
-    ServedRound,
-    Simulation,
-    SinglePolicy,
-    Slates,
-    Source,
-)
+from feedsim.api.arrays import Bools, Floats, Ints, KeyedRng
+from feedsim.api.policies import Policy, Requests, Slates, Source
+from feedsim.api.scenario import Scenario
+from feedsim.api.simulation import Router, ServedRound, Simulation, SinglePolicy
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lesson import PageSlider, is_plain_bandit, opening_rivals, page_sliders
 from feedsim.classroom.protocol import MOST_COLUMNS, MOST_PULLS, Address, Move, World, pick

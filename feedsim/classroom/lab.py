@@ -12,18 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from feedsim.api import InputError
-from feedsim.api.simulation import (
-    CLICKED,
-    RANKED,
-    Floats,
-    Part,
-    Scenario,
-    Simulation,
-    Values,
-    choices_in,
-    metrics_of,
-    run_until,
-)
+from feedsim.api.arrays import CLICKED, RANKED, Floats
+from feedsim.api.policies import Part
+from feedsim.api.scenario import Scenario, choices_in
+from feedsim.api.simulation import Simulation, Values, metrics_of, run_until
 from feedsim.api.studies import Shadow
 from feedsim.classroom.export import scenario_file
 from feedsim.classroom.lesson import PageSlider, healthy_policy, opening_policies, page_sliders

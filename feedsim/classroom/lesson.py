@@ -5,19 +5,18 @@ from typing import NamedTuple
 
 from feedsim.api import InputError, suggest
 from feedsim.api.reports import headline, metric_in
-from feedsim.api.simulation import (
+from feedsim.api.scenario import (
     Lesson,
-    MetricSpec,
     Scenario,
     as_changes,
     bundled,
     is_live,
     load,
     look_up,
-    metrics_of,
     number_type,
     split_key,
 )
+from feedsim.api.simulation import MetricSpec, metrics_of
 from feedsim.classroom.protocol import MOST_COLUMNS
 
 READ_AS_TOTALS = {"regret", "gems_found", "good_items_killed", "poor_items_promoted"}

@@ -15,24 +15,12 @@ from bokeh.models import ColumnDataSource, FixedTicker, Quad, Scatter
 from bokeh.models.glyphs import Patches, Segment
 from scipy.special import xlog1py, xlogy
 
+from feedsim.api.arrays import CLICKS, RANKED, SHOWN, TRIALS, Array, Bools, Floats, Ints, KeyedRng
+from feedsim.api.policies import PolicySettings
 from feedsim.api.reports import INK, MISSING, counted, number
-from feedsim.api.simulation import (
-    CLICKS,
-    NOTHING,
-    RANKED,
-    SHOWN,
-    TRIALS,
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    KeyedRng,
-    PolicySettings,
-    Scenario,
-    Simulation,
-    Values,
-    requests_per_day,
-)
+from feedsim.api.scenario import Scenario, requests_per_day
+from feedsim.api.simulation import Simulation, Values
+from feedsim.api.statistics import NO_INTERVAL
 from feedsim.api.studies import LogEstimates
 from feedsim.classroom.charts import Columns, round_up, set_columns, set_labels
 from feedsim.classroom.game import Game, Pulls
@@ -186,7 +174,7 @@ def estimates_state(scenario: Scenario, lane: Lane, truth: bool) -> State:
 
 def _bars(finding: LogEstimates, truth: bool) -> list[State]:
     """Return one target's bars, whose lengths are still click rates."""
-    by_rates, ips = (finding["estimates"].get(name, NOTHING) for name in ESTIMATORS)
+    by_rates, ips = (finding["estimates"].get(name, NO_INTERVAL) for name in ESTIMATORS)
     if ips["mean"] is None:
         doubt = "no random traffic yet"
     elif ips["low"] is None:

@@ -7,6 +7,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from feedsim.api import InputError
+from feedsim.api.arrays import Floats
+from feedsim.api.policies import PolicySettings
 from feedsim.api.reports import (
     INK,
     describe_policy,
@@ -16,14 +18,8 @@ from feedsim.api.reports import (
     policy_colours,
     unlike_colours,
 )
-from feedsim.api.simulation import (
-    Floats,
-    MetricSpec,
-    PolicySettings,
-    Scenario,
-    Values,
-    expected_days,
-)
+from feedsim.api.scenario import Scenario, expected_days
+from feedsim.api.simulation import MetricSpec, Values
 from feedsim.classroom import lesson, panels
 from feedsim.classroom.charts import Chart, Curves, round_up
 from feedsim.classroom.game import Game, Pulls

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 from pydantic import ValidationError
 
 from feedsim.api import InputError, __version__
-from feedsim.api.simulation import MOST_DAYS, Scenario, Settings, setting
+from feedsim.api.scenario import MOST_DAYS, Scenario, Settings, setting
 
 MOST_COLUMNS = 5
 """The most worlds, or players of the lever game, that a page shows side by side."""

@@ -20,7 +20,7 @@ from feedsim.cli.options import (
     StudyOptions,
     WorkerOptions,
     load_scenario,
-    tell,
+    print_answer,
 )
 from feedsim.errors import FeedsimError, InputError, PluginError
 
@@ -34,8 +34,8 @@ def run(
     from feedsim.report.terminal import for_shell, say_path
     from feedsim.studies.compare.study import Comparison
 
-    loaded = goal.set_on(options.load(scenario))
-    options.conduct(Comparison(loaded.titled()), animate)
+    loaded = goal.applied_to(options.load(scenario))
+    options.run_study(Comparison(loaded.titled()), animate)
     if loaded.sweep and loaded.sweep.vary and not options.as_json:
         say_path("This scenario also has a grid to run: feedsim sweep", for_shell(scenario))
 
@@ -53,8 +53,8 @@ def compare(
     """Run only the named policies in a scenario's world, and compare them."""
     from feedsim.studies.compare.study import Comparison
 
-    loaded = goal.set_on(options.load(scenario, names).comparing(names))
-    options.conduct(Comparison(loaded.titled()), animate)
+    loaded = goal.applied_to(options.load(scenario, names).comparing(names))
+    options.run_study(Comparison(loaded.titled()), animate)
 
 
 def sweep(
@@ -90,9 +90,9 @@ def sweep(
     loaded = with_request(options.load(scenario), vary or [], choose or [])
     sweep_has_goal = loaded.sweep and loaded.sweep.is_set
     table = "objective" if loaded.objective and not sweep_has_goal else "sweep"
-    loaded = goal.set_on(loaded, table)
+    loaded = goal.applied_to(loaded, table)
     fixed = [parse_assignment(text)[0] for text in options.assignments or []]
-    result = options.conduct(SweepStudy(loaded, reuse, fixed))
+    result = options.run_study(SweepStudy(loaded, reuse, fixed))
     if errors := result.errors:
         raise FeedsimError(
             f"{len(errors)} of the sweep's cells failed. The rest are saved: the same command "
@@ -134,12 +134,12 @@ def tune(
             return text.strip()
         return [OFF if value is None else value for value in map(parse_value, split_values(text))]
 
-    loaded = goal.set_on(options.load(scenario)).titled()
+    loaded = goal.applied_to(options.load(scenario)).titled()
     table = (loaded.tune or TuneSettings()).model_dump(exclude_none=True)
     table["trials"] = trials or table["trials"]
     table["fixed"] += fixed or []
     table["ranges"] |= {key: parse_range(text) for key, text in map(parse_assignment, ranges or [])}
-    result = options.conduct(TuneStudy(loaded.changed({"tune": table})))
+    result = options.run_study(TuneStudy(loaded.changed({"tune": table})))
     assert result.folder
     say_path("Tuned:  ", result.folder / TUNED, stderr=options.as_json)
 
@@ -160,8 +160,8 @@ def abtest(
     """Show what each A/B design would report, beside the true effect of a launch."""
     from feedsim.studies.abtest.study import AbTest
 
-    loaded = goal.set_on(options.load(scenario, [control, treatment]))
-    options.conduct(AbTest(loaded, control, treatment, share))
+    loaded = goal.applied_to(options.load(scenario, [control, treatment]))
+    options.run_study(AbTest(loaded, control, treatment, share))
 
 
 def trace(
@@ -185,7 +185,7 @@ def trace(
 
     subject: Literal["item", "user"] = "user" if item is None else "item"
     stories = study.trace(folder, subject, number, workers.execution(), seed, trust)
-    tell(report.report(stories), asdict(stories), as_json)
+    print_answer(report.report(stories), asdict(stories), as_json)
 
 
 def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False) -> None:
@@ -193,7 +193,7 @@ def check(scenario: ScenarioName, assignments: Set = None, as_json: Json = False
     from feedsim.studies.check.study import check_scenario
 
     result = check_scenario(load_scenario(scenario, assignments))
-    tell(result.report(scenario), result.as_json(), as_json)
+    print_answer(result.report(scenario), result.as_json(), as_json)
     if result.failures:
         raise PluginError("\n\n".join(result.failures))
 
@@ -243,4 +243,4 @@ def list_(
     """List the bundled scenarios, the policies and their settings, and the metrics."""
     from feedsim.cli import listing
 
-    tell(listing.report(only), listing.as_data(only), as_json)
+    print_answer(listing.report(only), listing.as_data(only), as_json)

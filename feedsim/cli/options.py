@@ -134,7 +134,7 @@ class GoalOptions:
         ),
     ] = None
 
-    def set_on(self, scenario: "Scenario", table: str = "objective") -> "Scenario":
+    def applied_to(self, scenario: "Scenario", table: str = "objective") -> "Scenario":
         """Return the scenario with whichever of these options were given set in that table."""
         from feedsim.scenario.keys import OFF
 
@@ -168,7 +168,7 @@ class StudyOptions(OutputOptions, WorkerOptions):
         """Load a scenario as `load_scenario` does, with this command's --set and --seeds."""
         return load_scenario(name, self.assignments, self.seeds, kinds)
 
-    def conduct(self, study: "Study[R]", animate: bool = False) -> "R":
+    def run_study(self, study: "Study[R]", animate: bool = False) -> "R":
         """Run a study, save its result, and then print and draw it."""
         self.refuse_conflicts(animate)
         result = study.run_into(self.out, self.execution(), self.log)
@@ -190,7 +190,7 @@ def load_scenario(
     return scenario
 
 
-def tell(report: "Report", data: Any, as_json: bool, warnings: Iterable[str] = ()) -> None:
+def print_answer(report: "Report", data: Any, as_json: bool, warnings: Iterable[str] = ()) -> None:
     """Print a report, or for --json print `data`. Use this in a command that saves no folder.
 
     The warnings go to standard error with --json. Otherwise the report must already hold them.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from feedsim.api import InputError
-from feedsim.api.commands import Json, NoPlots, WorkerOptions, tell
+from feedsim.api.commands import Json, NoPlots, WorkerOptions, print_answer
 
 if TYPE_CHECKING:
     from feedsim.api.studies import Execution
@@ -114,7 +114,7 @@ def calibrate(
 ) -> None:
     """Fit a scenario to your own impressions and clicks."""
     from feedsim.api.reports import for_shell, progress_bar, say_path
-    from feedsim.api.simulation import parse_assignment, parse_value
+    from feedsim.api.scenario import parse_assignment, parse_value
     from feedsim.data.calibrate import report, scaling, study
 
     if scale is not None and not 1 <= scale <= scaling.LARGEST_FACTOR:
@@ -138,7 +138,7 @@ def calibrate(
         with progress_bar("Timing"):
             timing = scaling.time_run(calibration)
     data = report.as_json(calibration, timing)
-    tell(report.report(calibration, timing), data, as_json, data["warnings"])
+    print_answer(report.report(calibration, timing), data, as_json, data["warnings"])
     if as_json:
         return
     if picture:
@@ -175,21 +175,21 @@ def evaluate(
     from feedsim.data.evaluate import study
 
     evaluation = study.evaluate(log.choice(), target, random_only=random_only, no_repeat=no_repeat)
-    tell(evaluation.report(), evaluation.as_json(), as_json, evaluation.warnings)
+    print_answer(evaluation.report(), evaluation.as_json(), as_json, evaluation.warnings)
 
 
 @contextmanager
 def _resuming(out: Path | None, execution: "Execution") -> Iterator["Execution"]:
     """Yield an execution that keeps its runs beside `out` until that is written, to resume from."""
-    from feedsim.api.simulation import code_stamp
-    from feedsim.api.studies import claimed, resumable
+    from feedsim.api.scenario import code_stamp
+    from feedsim.api.studies import claim_folder, resumable
 
     if out is None:
         yield execution
         return
     plan, stamp = "calibrate.json", {"code": code_stamp()}
     with (
-        claimed("", out.with_suffix(".unfinished"), resumable_by=plan) as folder,
+        claim_folder("", out.with_suffix(".unfinished"), resumable_by=plan) as folder,
         resumable(folder / plan, stamp, execution.notify, keep=False, out=out) as saved,
     ):
         yield replace(execution, saved=saved)
@@ -205,7 +205,7 @@ def _refuse_taken(*paths: Path | None) -> None:
 
 def _save(calibration: "Calibration", out: Path, picture: Path | None) -> None:
     """Write the scenario and any picture, or neither if one of them fails."""
-    from feedsim.api.simulation import whole_file
+    from feedsim.api.scenario import whole_file
     from feedsim.data.calibrate.scenario_file import scenario_text
 
     files = {out: scenario_text(calibration).encode()}

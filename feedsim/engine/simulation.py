@@ -15,7 +15,7 @@ from feedsim.engine.log import LogWriter
 from feedsim.engine.plain import is_plain, plain_slates
 from feedsim.errors import FeedsimError, PluginError
 from feedsim.feed.items import Feedback
-from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, SCREENED_AT_ONCE
+from feedsim.feed.layout import MINUTES_PER_DAY, REQUESTS_AT_ONCE, SCREENED_AT_ONCE
 from feedsim.feed.messages import Requests, Served, Slates
 from feedsim.feed.platform import Platform
 from feedsim.kernels.tally import in_rounds
@@ -353,9 +353,9 @@ class Simulation:
         """Return the most requests to serve at once. Screening for eligibility lowers it."""
         router, policies = self._on_duty()
         if not any(policies[name].eligibility for name in router.serving):
-            return BLOCK
+            return REQUESTS_AT_ONCE
         items = len(self.world.items.live) or len(self.world.items)  # No item is live at first.
-        return min(BLOCK, 1 + SCREENED_AT_ONCE // (items + 1))
+        return min(REQUESTS_AT_ONCE, 1 + SCREENED_AT_ONCE // (items + 1))
 
     def _trim_platform(self) -> None:
         """Let the platform keep only the records that the remaining policies will read."""

@@ -26,7 +26,7 @@ from feedsim.kernels.counts import (
 
 _FADING = [CLICKS, TRIALS, LOOKS, FOLLOWED, FINISHES, LIKES, WATCHED]
 """The columns that fade. Early counts tell what new items are like, which does not change."""
-_SEQUELS = {"finish": FINISHES, "like": LIKES, "watched": WATCHED}
+_AFTER_CLICK = {"finish": FINISHES, "like": LIKES, "watched": WATCHED}
 """The column of each signal that can follow a click."""
 _MOST_HALVINGS = 500
 _NO_TASTES: Floats = np.empty((0, 0))
@@ -71,7 +71,7 @@ class ItemCounts(GrowingColumns):
         self._now = now
         self._scale = 1.0
         self._early_rates, self._lifetime_rates = RunningFit(), RunningFit()
-        self.sequel_rates = {signal: RunningFit() for signal in _SEQUELS}
+        self.after_click_rates = {signal: RunningFit() for signal in _AFTER_CLICK}
         self._followed = 0
 
     @property
@@ -139,13 +139,13 @@ class ItemCounts(GrowingColumns):
             assert reactions.finish is not None and reactions.like is not None
             clicked = np.nonzero(reactions.click)
             ids, worth = items[clicked], self._worth(times[clicked[0]])
-            sequels: dict[int, Array | float] = {
+            after_click: dict[int, Array | float] = {
                 FOLLOWED: 1.0,
                 FINISHES: reactions.finish[clicked],
                 LIKES: reactions.like[clicked],
                 WATCHED: reactions.watch_seconds[clicked] / length_seconds[ids],
             }
-            for column, amounts in sequels.items():
+            for column, amounts in after_click.items():
                 np.add.at(self._table[:, column], ids, amounts * worth)
             self._followed += len(ids)
 
@@ -170,8 +170,8 @@ class ItemCounts(GrowingColumns):
             self._refit(self._lifetime_rates, CLICKS, TRIALS)
         if self._has_sequels:
             # A starting item's past clicks have no known sequel, so FOLLOWED leaves them out.
-            for signal, column in _SEQUELS.items():
-                fit = self.sequel_rates[signal]
+            for signal, column in _AFTER_CLICK.items():
+                fit = self.after_click_rates[signal]
                 if fit.is_due(self.evidence(CLICKS)[0], self._followed):
                     fit.update(self.read(column, slice(None)), self.read(FOLLOWED, slice(None)))
 

@@ -236,7 +236,7 @@ class Items:
     def typical(self, signal: str = "ctr") -> tuple[float, float] | None:
         """Return the fitted mean and strength of "ctr", "finish", "like" or "watched", or None."""
         counts = self._view.counts
-        model = (counts.click_rates if signal == "ctr" else counts.sequel_rates[signal]).model
+        model = (counts.click_rates if signal == "ctr" else counts.after_click_rates[signal]).model
         return (model.mean, model.strength) if model else None
 
     def early_evidence(self) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from feedsim.settings import Settings, setting
 MINUTES_PER_DAY = 1440
 LONGEST_WINDOW = 10_000
 """The most items that a user can be remembered to have seen."""
-BLOCK = 4096
+REQUESTS_AT_ONCE = 4096
 """The most requests served at once, which keeps memory flat however large a batch is."""
 SCREENED_AT_ONCE = 8_000_000
 """The most pairs of a request and an item that an `eligibility` is asked about at once."""

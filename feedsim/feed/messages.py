@@ -12,7 +12,7 @@ from feedsim.randomness import rekey
 
 TASTE_STRENGTH = 2.0
 """The default weight, in clicks, of the belief that a user's taste is average."""
-_NO_SEQUELS = np.empty((0, 0), bool), np.empty((0, 0), bool), np.empty((0, 0))
+_NOTHING_AFTER_CLICK = np.empty((0, 0), bool), np.empty((0, 0), bool), np.empty((0, 0))
 
 
 @dataclass
@@ -139,10 +139,10 @@ class Reactions(Batch):
     like: Bools | None = None
     watch_seconds: Floats | None = None
 
-    def sequels(self) -> tuple[Bools, Bools, Floats]:
+    def after_click(self) -> tuple[Bools, Bools, Floats]:
         """Return the finishes, likes and seconds watched, with no rows if `[signals]` is off."""
         if self.finish is None or self.like is None or self.watch_seconds is None:
-            return _NO_SEQUELS
+            return _NOTHING_AFTER_CLICK
         return self.finish, self.like, self.watch_seconds
 
 

@@ -85,7 +85,7 @@ def _in_rounds(users: Ints, scratch: Ints, order: Ints, round_of: Ints, ends: In
 
 
 @kernel
-def follow_items(
+def tally_items(
     items: Ints,
     sources: Ints,
     click: Bools,
@@ -146,7 +146,7 @@ def follow_items(
 
 
 @kernel
-def add_gaps(total: float, higher: Floats, lower: Floats) -> float:
+def add_differences(total: float, higher: Floats, lower: Floats) -> float:
     """Return `total` plus each `higher - lower` in turn, so batch sizes do not affect rounding."""
     for row in range(len(higher)):
         total += higher[row] - lower[row]
@@ -223,8 +223,8 @@ def remember_enjoyment(
         if signup_day[user] > -np.inf:
             extra = (first_weight - 1) * math.exp(-seen_before[user] / first_items)
         for slot in range(depth[row]):
-            sequels = int(finish[row, slot]) + int(like[row, slot]) if len(like) else 0
-            total += (1 + extra) * (int(click[row, slot]) + sequels)
+            after_click = int(finish[row, slot]) + int(like[row, slot]) if len(like) else 0
+            total += (1 + extra) * (int(click[row, slot]) + after_click)
             weights, extra = weights + (1 + extra), extra * fading
         left = kept[depth[row]]
         enjoyed[user], weight[user] = left * enjoyed[user] + total, left * weight[user] + weights

@@ -8,7 +8,7 @@ from feedsim.errors import suggest
 from feedsim.measures import MetricSpec, Ratio, mean
 from feedsim.metrics.period import RETURN_DAYS, RunPeriod
 from feedsim.policies.pools.guarantee import Guarantee
-from feedsim.scenario.problems import Problem, refuse
+from feedsim.scenario.problems import Problem, scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.world.settings import MECHANISMS
 
@@ -221,7 +221,9 @@ def known_metrics(scenario: Scenario) -> dict[str, MetricSpec]:
     # Saved results keep a name that a later release has taken.
     for name in scenario.own_metrics:
         if (name in METRICS or name in _NOT_FOR_METRICS.split()) and scenario.is_for_running():
-            raise refuse(scenario.source, [Problem(f"metrics.{name}", "that name is taken.")])
+            raise scenario_error(
+                scenario.source, [Problem(f"metrics.{name}", "that name is taken.")]
+            )
     return METRICS | {name: table.spec(name) for name, table in scenario.own_metrics.items()}
 
 
@@ -242,5 +244,5 @@ def metrics_of(scenario: Scenario) -> list[MetricSpec]:
     for name in scenario.metrics.headline or ():
         if name not in known:
             problem = Problem("metrics.headline", f"is not a metric. {suggest(name, usable)}", name)
-            raise refuse(scenario.source, [problem])
+            raise scenario_error(scenario.source, [problem])
     return list(usable.values())

@@ -17,9 +17,9 @@ from feedsim.kernels.tally import (
     WHILE_NEW,
     add_by_group,
     add_by_topic,
+    add_differences,
     add_entropies,
-    add_gaps,
-    follow_items,
+    tally_items,
 )
 from feedsim.measures import Tally
 from feedsim.metrics.definitions import known_metrics, metrics_of
@@ -39,9 +39,9 @@ Values = dict[str, float | None]
 FOLLOWED_USERS = 24
 """The number of users whose topics are kept day by day, to draw their filter bubbles."""
 _STAGES = 1 << Source.RANKER.value | 1 << Source.NEWCOMER.value, Source.POOL.value
-"""For `follow_items`: a bit for each source that ranks by score, and the pool's source."""
+"""For `tally_items`: a bit for each source that ranks by score, and the pool's source."""
 _ITEM_TALLIES = "impressions", "clicks", "pooled", "pool clicks", "new", "unproven"
-"""The tallies that `follow_items` returns, in its order."""
+"""The tallies that `tally_items` returns, in its order."""
 _BY_GROUP = (
     "impressions", "clicks", "finishes", "likes", "minutes", "users", "entropy",
     "whole days", "whole days' users",
@@ -142,7 +142,7 @@ class Recorder:
                 metric.observe(impressions)
             self._take_own_sums()
         items, today = self.items, self._today
-        *counts, today["ages"] = follow_items(
+        *counts, today["ages"] = tally_items(
             shown,
             served.slates.source,
             reactions.click,
@@ -159,7 +159,7 @@ class Recorder:
         for name, count in zip(_ITEM_TALLIES, counts, strict=True):
             today[name] += count
         today["requests"] += len(users)
-        today["regret"] = add_gaps(today["regret"], chances.best_clicks, chances.clicks)
+        today["regret"] = add_differences(today["regret"], chances.best_clicks, chances.clicks)
         self.users.came_today[users] = True
         if self._has_newcomers or reactions.like is not None:
             self._add_by_group(served)
@@ -208,7 +208,7 @@ class Recorder:
     def _add_by_group(self, served: Served) -> None:
         reactions, today, sums = served.reactions, self._today, self._by_group
         is_new = self.users.is_new.take(served.requests.user)
-        add_by_group(is_new, served.slates.item, reactions.click, *reactions.sequels(), sums)
+        add_by_group(is_new, served.slates.item, reactions.click, *reactions.after_click(), sums)
         for (name, of_regulars, of_newcomers), regulars, newcomers in zip(
             _GROUPED, *sums.tolist(), strict=True
         ):

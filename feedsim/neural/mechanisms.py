@@ -4,18 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from feedsim.api.simulation import (
-    DepthBlend,
-    Floats,
-    Ints,
-    Layout,
-    PeakLoad,
-    Round,
-    Settings,
-    needs_newcomers,
-    novelty,
-    setting,
-)
+from feedsim.api.arrays import Floats, Ints
+from feedsim.api.policies import Layout, PeakLoad, needs_newcomers
+from feedsim.api.scenario import Settings, setting
+from feedsim.api.simulation import DepthBlend, Round, novelty
 
 _FEWEST_FEATURES = 3
 """The content needs one direction for quality, and one for each of the two mechanisms' traits."""

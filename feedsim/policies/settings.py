@@ -126,7 +126,7 @@ class PolicySettings(_WithRanker):
             for choice in choices_in(self)
         )
 
-    def apart_from_start(self) -> dict[str, Any]:
+    def without_switch_day(self) -> dict[str, Any]:
         """Return its table without `switch_day`, to tell whether two policies act alike."""
         return self.model_dump(exclude={"switch_day"})
 

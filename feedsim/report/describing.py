@@ -73,7 +73,7 @@ def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
 
 def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
     """Return a sentence on the settings in which a policy differs from those described alike."""
-    settings, *others = (dict(flattened(p.apart_from_start())) for p in [policy, *alike])
+    settings, *others = (dict(flattened(p.without_switch_day())) for p in [policy, *alike])
     clauses = [
         f"{key} is {'absent' if value is None else value_text(value)}"
         for key, value in settings.items()

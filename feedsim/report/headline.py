@@ -19,7 +19,7 @@ _DEFAULTS: dict[StoryKind, list[str]] = {
 }
 
 
-def story(scenario: Scenario) -> StoryKind:
+def question_kind(scenario: Scenario) -> StoryKind:
     """Return the kind of question that a scenario asks, judging by what it switches on."""
     pools = [policy.pool for policy in scenario.policies.values()]
     mechanisms = scenario.switched_on()
@@ -41,10 +41,10 @@ def headline(scenario: Scenario) -> list[MetricSpec]:
     present = {metric.name for metric in metrics_of(scenario)}
     chosen = [name for name in scenario.metrics.headline or () if name in present]
     if not chosen:
-        chosen = [name for name in _DEFAULTS[story(scenario)] if name in present]
+        chosen = [name for name in _DEFAULTS[question_kind(scenario)] if name in present]
         if "active_creators" in chosen and not scenario.creators:
             chosen[chosen.index("active_creators")] = "coverage"
-        if story(scenario) == "spiral" and scenario.retention:
+        if question_kind(scenario) == "spiral" and scenario.retention:
             chosen.append("daily_active_users")
         chosen += list(scenario.own_metrics)[:_MOST_PLUGIN_METRICS]
     return [metric_in(scenario, name) for name in dict.fromkeys(chosen)]
@@ -62,4 +62,4 @@ def metric_in(scenario: Scenario, name: str) -> MetricSpec:
 
 def request_noun(scenario: Scenario) -> str:
     """Return "pull" for a bandit with one slot, and otherwise "request"."""
-    return "pull" if story(scenario) == "bandit" and scenario.feed.slots == 1 else "request"
+    return "pull" if question_kind(scenario) == "bandit" and scenario.feed.slots == 1 else "request"

@@ -93,7 +93,7 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def few(names: Sequence[str], joint: str = "or") -> str:
+def abridged(names: Sequence[str], joint: str = "or") -> str:
     """Join up to three names. Of more, give two and the number of others."""
     return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"], joint)
 
@@ -150,7 +150,7 @@ def since_switch(scenario: Scenario) -> str:
     return f" published from day {scenario.switch_day}" if scenario.switch_day else ""
 
 
-def starving(scenario: Scenario) -> str:
+def starved_definition(scenario: Scenario) -> str:
     """Return what makes an item starved, such as "under 3 impressions in 2 days"."""
     settings = scenario.metrics
     return (

@@ -17,7 +17,7 @@ _LOCK = ".feedsim-lock"
 
 
 @contextmanager
-def claimed(name: str, out: Path | None, resumable_by: str | None = None) -> Iterator[Path]:
+def claim_folder(name: str, out: Path | None, resumable_by: str | None = None) -> Iterator[Path]:
     """Lock and yield `out`, or with None, the next numbered folder under `outputs/NAME/`.
 
     The folder must be empty, unless it holds a study's plan in the file named `resumable_by`.

@@ -19,7 +19,7 @@ from feedsim.plugins.code import file_name
 from feedsim.registry import RESULTS
 from feedsim.report.report import Report
 from feedsim.results import format_1
-from feedsim.results.folders import claimed
+from feedsim.results.folders import claim_folder
 from feedsim.results.manifest import MANIFEST, Manifest, TableDigest, as_json, entry_digests
 from feedsim.results.tables import (
     DamageError,
@@ -45,7 +45,7 @@ class Result:
 
     study: ClassVar[str | None]
     """The value of "study" in summary.json, or None for a plain run."""
-    told_by: ClassVar[str]
+    report_function: ClassVar[str]
     """The path of the function that makes the report, as `module:name`."""
 
     scenario: Scenario
@@ -113,12 +113,12 @@ class Result:
 
     def report(self) -> Report:
         """Return the report, which can be printed or saved as a page with figures."""
-        report: Report = pkgutil.resolve_name(self.told_by)(self)
+        report: Report = pkgutil.resolve_name(self.report_function)(self)
         return report
 
     def save(self, folder: str | Path) -> None:
         """Write all that the command would, except logs, to a new or empty folder."""
-        with claimed(self.scenario.name, Path(folder)) as path:
+        with claim_folder(self.scenario.name, Path(folder)) as path:
             self.write_numbers(path)
         self.report().save(path)
 

@@ -52,7 +52,7 @@ def _labels(policy: str, seed: int) -> list[pl.Expr]:
     return [pl.lit(policy).alias("policy"), pl.lit(seed, pl.Int64).alias("seed")]
 
 
-def whole_counts(daily: pl.DataFrame) -> pl.DataFrame:
+def with_integer_counts(daily: pl.DataFrame) -> pl.DataFrame:
     """Return the table with the metrics that are counts cast to integers."""
     return daily.cast({name: pl.Int64 for name in _COUNTS if name in daily.columns})
 

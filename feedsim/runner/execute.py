@@ -21,7 +21,7 @@ from feedsim.runner.cores import (
     run_on_cores,
     worker_bytes,
 )
-from feedsim.runner.saved import SavedRun, SavedRuns, changed_input, same, tasks_to_repeat
+from feedsim.runner.saved import SavedRun, SavedRuns, changed_input, nearly_equal, tasks_to_repeat
 from feedsim.runner.task import Failure, Outcome, Run, Task, perform
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_for
@@ -168,7 +168,7 @@ def _why_stale(
                 if isinstance(outcome, Failure):
                     return f"{where}, but now fails:\n{outcome.message}\nSomething has changed."
                 old, new = stored[task.key(name)].run, outcome.runs[name]
-                if not same(old | {"log": None}, new | {"log": None}):
+                if not nearly_equal(old | {"log": None}, new | {"log": None}):
                     return (
                         f"{where}, but now gives other numbers. A data file, a library or the "
                         "processor has changed, or a plug-in draws random numbers of its own."

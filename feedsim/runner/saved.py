@@ -210,12 +210,12 @@ def _uses_plugin(scenario: Scenario, policy: str | None) -> bool:
     return any(choice.is_plugin for choice in choices)
 
 
-def same(old: Any, new: Any) -> bool:
+def nearly_equal(old: Any, new: Any) -> bool:
     """Return whether nested data are equal, but for the rounding in which processors differ."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return old.keys() == new.keys() and all(same(old[key], new[key]) for key in old)
+        return old.keys() == new.keys() and all(nearly_equal(old[key], new[key]) for key in old)
     if isinstance(old, list) and isinstance(new, list | tuple):
-        return len(old) == len(new) and all(map(same, old, new))
+        return len(old) == len(new) and all(map(nearly_equal, old, new))
     old, new = np.asarray(old), np.asarray(new)
     if old.shape == new.shape and old.dtype.kind == new.dtype.kind == "f":
         return bool(np.allclose(old, new, rtol=1e-9, atol=1e-12, equal_nan=True))

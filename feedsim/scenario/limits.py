@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from numbers import Real
 
 from feedsim.errors import FeedsimError, PluginError
-from feedsim.feed.layout import BLOCK, MINUTES_PER_DAY, Layout, PeakLoad
+from feedsim.feed.layout import MINUTES_PER_DAY, REQUESTS_AT_ONCE, Layout, PeakLoad
 from feedsim.machine import total_bytes
 from feedsim.scenario.problems import Problem
 from feedsim.scenario.schema import MOST_DAYS, RunSettings, ScenarioSchema
@@ -165,7 +165,7 @@ def _peak_load(scenario: RunSettings, daily: float) -> PeakLoad:
     waiting_days = ((feed.refresh_minutes or 0) + feed.click_delay_minutes) / MINUTES_PER_DAY
     waiting = daily * min(waiting_days, days) + min(feed.refresh_requests or 0, daily * days)
     waiting = min(waiting, scenario.requests or waiting)
-    return PeakLoad(users, items, creators, waiting, min(max(waiting, 1), BLOCK))
+    return PeakLoad(users, items, creators, waiting, min(max(waiting, 1), REQUESTS_AT_ONCE))
 
 
 def _mechanisms_memory(

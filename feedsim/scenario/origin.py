@@ -15,7 +15,7 @@ from feedsim.plugins.code import PluginCode, file_name
 from feedsim.registry import DATASETS
 from feedsim.scenario.dataset import DatasetSettings, LoadedDataset
 from feedsim.scenario.keys import OFF, as_data, with_values
-from feedsim.scenario.problems import Problem, problems_in, refuse
+from feedsim.scenario.problems import Problem, problems_in, scenario_error
 
 Locate = Callable[[Path], str]
 """A function from a data file's path to the text by which a scenario should name it."""
@@ -61,9 +61,9 @@ def with_dataset(origin: Origin) -> tuple[Origin, DatasetSettings | None]:
         if (loaded := origin.dataset) is None or loaded.as_written != settings:
             loaded = settings.load(origin.code.folder)
     except ValidationError as failure:
-        raise refuse(origin.source, list(problems_in(failure, [table]))) from None
+        raise scenario_error(origin.source, list(problems_in(failure, [table]))) from None
     except InputError as error:
-        raise refuse(origin.source, [Problem(table, str(error))]) from None
+        raise scenario_error(origin.source, [Problem(table, str(error))]) from None
     return replace(origin, dataset=loaded), loaded.settings
 
 

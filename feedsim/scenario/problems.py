@@ -73,7 +73,7 @@ def table_in(data: dict[str, Any], name: str) -> dict[str, Any]:
     return table if isinstance(table := data.get(name), dict) else {}
 
 
-def refuse(source: str, problems: list[Problem]) -> InputError:
+def scenario_error(source: str, problems: list[Problem]) -> InputError:
     """Return the error to raise for the problems of the scenario called `source`."""
     count = f"{len(problems)} mistakes" if len(problems) > 1 else "a mistake"
     lines = [f"  {problem}" for problem in problems[:_MOST_SHOWN]]

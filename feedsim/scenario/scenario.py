@@ -18,7 +18,7 @@ from feedsim.scenario.dataset import DatasetContent, DatasetSettings
 from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
 from feedsim.scenario.origin import Locate, Origin, relocated, with_dataset
-from feedsim.scenario.problems import Problem, problems_in, refuse, table_in, value_at
+from feedsim.scenario.problems import Problem, problems_in, scenario_error, table_in, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import (
     LOOP_SWITCH,
@@ -209,7 +209,7 @@ class Scenario(ScenarioSchema):
         for key in "changes", "sliders":
             rest[key] = list(filter(still_applies, data.get(key, [])))
         if self.tune:
-            rest["tune"] = self.tune.about(policies)
+            rest["tune"] = self.tune.restricted_to(policies)
         if self.warm_up and self.warm_up.policy not in kinds:
             rest["warm_up"] = self._warm_up_in_full()
         return build(origin.with_tables(rest | {"policies": policies, "baseline": baseline}))
@@ -234,7 +234,7 @@ class Scenario(ScenarioSchema):
         changes = [change.model_dump() for change in self.changes if change.key != LOOP_SWITCH]
         return self.changed({LOOP_SWITCH: False, "changes": changes})
 
-    def with_fixed_past(self) -> "Scenario":
+    def with_fixed_warm_up(self) -> "Scenario":
         """Return the scenario with the warm-up's policy copied, so that later edits spare it."""
         if not self.warm_up or not isinstance(self.warm_up.policy, str):
             return self
@@ -289,7 +289,7 @@ def build(origin: Origin) -> Scenario:
     if not scenario.is_for_running():
         return scenario
     if problems := [*_change_problems(scenario), *slider_problems(scenario, scenario.sliders)]:
-        raise refuse(origin.source, problems)
+        raise scenario_error(origin.source, problems)
     return scenario
 
 
@@ -304,7 +304,7 @@ def _validate(origin: Origin) -> Scenario:
     policies = parser.policies(run_settings)
     own_metrics = parser.own_metrics()
     if run_settings is None:
-        raise refuse(origin.source, parser.problems)
+        raise scenario_error(origin.source, parser.problems)
 
     scenario = _assembled(run_settings, policies, own_metrics)
     scenario._origin, scenario._implied = origin, list(implied)
@@ -312,7 +312,7 @@ def _validate(origin: Origin) -> Scenario:
     if not problems and scenario.is_for_running():  # Only a sound scenario has a size.
         problems = list(limit_problems(scenario))
     if problems:
-        raise refuse(origin.source, problems)
+        raise scenario_error(origin.source, problems)
     return scenario
 
 

@@ -58,7 +58,7 @@ def _check_limit(text: str) -> str:
     return text
 
 
-class Aim(Settings):
+class Objective(Settings):
     """An objective, with the limits that a choice must meet."""
 
     maximize: str | None = setting(None, "The metric to make as high as possible. Absent: clicks")
@@ -81,7 +81,7 @@ class Aim(Settings):
         return self.maximize is not None or self.minimize is not None or bool(self.limits)
 
 
-class ObjectiveSettings(Aim):
+class ObjectiveSettings(Objective):
     """The objective and the limits by which every comparison chooses a policy."""
 
     negligible: float = setting(
@@ -120,7 +120,7 @@ class TradeOffSettings(Settings):
     long_term_days: int = setting(..., "Last days, over which the gain is measured", ge=1)
 
 
-class SweepSettings(Aim):
+class SweepSettings(Objective):
     """The grid that `feedsim sweep` runs. Other commands run the scenario as it stands.
 
     Without an objective or a limit of its own, it takes those of `[objective]`.
@@ -206,7 +206,7 @@ class TuneSettings(Settings):
             elif rest[0] not in policies:
                 yield Problem("tune.ranges", f"names no policy. {suggest(rest[0], policies)}", key)
 
-    def about(self, policies: Collection[str]) -> dict[str, Any]:
+    def restricted_to(self, policies: Collection[str]) -> dict[str, Any]:
         """Return the raw table, without its entries for any other policies."""
         ranges = {k: v for k, v in self.ranges.items() if {*split_key(k)[1:2]} & {*policies}}
         fixed = [name for name in self.fixed if name in policies]

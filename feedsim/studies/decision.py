@@ -25,7 +25,7 @@ from typing import Literal, TypedDict
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
 from feedsim.statistics import (
-    NOTHING,
+    NO_INTERVAL,
     Interval,
     Series,
     clear_sign,
@@ -38,7 +38,7 @@ from feedsim.statistics import (
     unbeaten,
     widened,
 )
-from feedsim.studies.goal import Goal, Measured, Standing, State, worst_state
+from feedsim.studies.goal import Goal, MetricSeries, Standing, State, worst_state
 
 Outcome = Literal["change", "keep", "unknown", "nothing", "withheld"]
 """In "nothing" no option can be chosen. In "withheld" the scenario is unlike the log it models."""
@@ -51,14 +51,14 @@ _LARGEST_STEP = 4
 class Contest:
     """The options that a decision is made among, measured on the same seeds."""
 
-    options: Mapping[str, Measured]
+    options: Mapping[str, MetricSeries]
     """Every option that the reader is shown, the baseline too. The tests allow for their number."""
     baseline: str
     rivals: Collection[str] | None = None
     """The options that could be chosen, usually including the baseline. None means all."""
     oracles: Collection[str] = ()
     """Options that read the truth, so that they give a bound but cannot be chosen."""
-    limits_base: Measured | None = None
+    limits_base: MetricSeries | None = None
     """The metrics that relative limits are multiples of, if those are not the baseline's."""
     signs: Mapping[str, int] | None = None
     """Each option's clear sign against the baseline, if it was tested among more differences."""
@@ -67,7 +67,7 @@ class Contest:
     most_seeds: int = MOST_SEEDS
 
     @classmethod
-    def of(cls, scenario: Scenario, policies: Mapping[str, Measured]) -> "Contest":
+    def of(cls, scenario: Scenario, policies: Mapping[str, MetricSeries]) -> "Contest":
         """Return the contest among a scenario's policies. Oracles compete only if all are such."""
         real = [name for name in scenario.rivals if not scenario.is_oracle(name)] or scenario.rivals
         oracles = [name for name in scenario.rivals if name not in real]
@@ -126,7 +126,7 @@ def decide(goal: Goal, contest: Contest) -> Decision:
         outcome=evidence.outcome,
         recommended={"change": candidate, "keep": baseline}.get(evidence.outcome),
         candidate=candidate,
-        gain=evidence.gain(candidate) if candidate else NOTHING,
+        gain=evidence.gain(candidate) if candidate else NO_INTERVAL,
         gain_is_clear=bool(candidate and evidence.signs[candidate]),
         picked_from=evidence.picked_from(candidate) if candidate else 1,
         means=evidence.means,
@@ -293,7 +293,7 @@ class Evidence:
 
     def _score(self, name: str) -> tuple[float, float]:
         """Return a sort key that is higher for a better mean. Clicks break an exact tie."""
-        clicks = self._options[name].get("clicks", NOTHING)["mean"]
+        clicks = self._options[name].get("clicks", NO_INTERVAL)["mean"]
         return self._goal.sign * (self.means[name] or 0), clicks or 0
 
     def _shortfall(self, name: str) -> float:
@@ -311,7 +311,7 @@ def gain_of(change: Series, baseline: Series, picked_from: int) -> Interval:
 def _seeds_to_try(goal: Goal, contest: Contest, seeds: int) -> int | None:
     """Return the least multiple of the seeds that would settle the choice, if results repeated."""
 
-    def repeated(metrics: Measured, times: int) -> Measured:
+    def repeated(metrics: MetricSeries, times: int) -> MetricSeries:
         needed = [name for name in ["clicks", *goal.metrics] if name in metrics]
         return {name: series(metrics[name]["values"] * times) for name in needed}
 
@@ -344,7 +344,7 @@ def with_fallback(decision: Decision, change: str) -> list[str]:
     return [change, *safer[:1]]
 
 
-def with_fresh_seeds(goal: Goal, contest: Contest, fresh: Mapping[str, Measured]) -> Decision:
+def with_fresh_seeds(goal: Goal, contest: Contest, fresh: Mapping[str, MetricSeries]) -> Decision:
     """Decide among the baseline and a few finalists, run again on seeds that did not pick them.
 
     Only the fresh seeds can prove a change. The first seeds still speak for the other options.

@@ -9,9 +9,9 @@ from feedsim.metrics.definitions import known_metrics, metrics_of
 from feedsim.report.headline import metric_in
 from feedsim.report.wording import in_a_sentence, number
 from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.study_tables import Aim, Limit
+from feedsim.scenario.study_tables import Limit, Objective
 from feedsim.statistics import (
-    NOTHING,
+    NO_INTERVAL,
     Interval,
     Series,
     clear_sign,
@@ -21,7 +21,7 @@ from feedsim.statistics import (
     standard_error,
 )
 
-Measured = Mapping[str, Series]
+MetricSeries = Mapping[str, Series]
 """One option's values over seeds, by metric."""
 State = Literal["met", "undecided", "broken"]
 _SAFE_ERRORS = 4
@@ -54,9 +54,9 @@ class Goal:
     """Each known metric's label, as it is written within a sentence."""
 
     @classmethod
-    def of(cls, scenario: Scenario, aim: Aim | None = None) -> Self:
+    def of(cls, scenario: Scenario, aim: Objective | None = None) -> Self:
         """Return the goal that `aim` states, or else the scenario's objective."""
-        aim = aim or scenario.objective or Aim()
+        aim = aim or scenario.objective or Objective()
         named = aim.maximize if aim.minimize is None else aim.minimize
         metrics = [metric_in(scenario, name) for name in known_metrics(scenario)]
         return cls(
@@ -129,7 +129,7 @@ class Goal:
         return self
 
     def standings(
-        self, options: Mapping[str, Measured], baseline: str, limits_base: Measured
+        self, options: Mapping[str, MetricSeries], baseline: str, limits_base: MetricSeries
     ) -> dict[str, list[Standing]]:
         """Judge each option by each limit. Relative limits are multiples of `limits_base`.
 
@@ -141,7 +141,7 @@ class Goal:
             changes = {name: margins[name] for name in options if name != baseline}
             seeds = {name: count_known(margins[name]["values"]) for name in changes}
             signs = clear_signs(changes, seeds) | {baseline: clear_sign(margins[baseline])}
-            scale = limits_base.get(limit.metric, NOTHING)["mean"] if limit.relative else 1.0
+            scale = limits_base.get(limit.metric, NO_INTERVAL)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():
                 standing = _standing(limit, margin, signs[name], scale)
                 if limit.relative and options[name] is limits_base and standing["room"] is not None:
@@ -178,7 +178,7 @@ def worst_state(standings: Iterable[Standing]) -> State:
     return "broken" if "broken" in states else "undecided" if "undecided" in states else "met"
 
 
-def _margin(limit: Limit, option: Measured, limits_base: Measured) -> Series:
+def _margin(limit: Limit, option: MetricSeries, limits_base: MetricSeries) -> Series:
     """Return the metric less its limit. A relative limit is worked out seed by seed."""
     level, base = option.get(limit.metric), limits_base.get(limit.metric)
     if level is None or (limit.relative and base is None):
@@ -192,7 +192,7 @@ def _margin(limit: Limit, option: Measured, limits_base: Measured) -> Series:
 def _standing(limit: Limit, margin: Series, sign: int, scale: float | None) -> Standing:
     """Judge a margin whose clear sign is `sign`. The limit's bound is a multiple of `scale`."""
     if (mean := margin["mean"]) is None:
-        return Standing(**NOTHING, state="broken", room=None, is_safe=False)
+        return Standing(**NO_INTERVAL, state="broken", room=None, is_safe=False)
     is_inside = limit._replace(bound=0).allows
     state: State = "undecided"
     if margin["low"] is not None and not (is_inside(margin["low"]) or is_inside(margin["high"])):
@@ -200,7 +200,7 @@ def _standing(limit: Limit, margin: Series, sign: int, scale: float | None) -> S
     elif sign == limit.side or margin["low"] == margin["high"] == 0:
         state = "met"
     return Standing(
-        **(_rescaled(margin, 1 / scale, limit.bound) if scale else NOTHING),
+        **(_rescaled(margin, 1 / scale, limit.bound) if scale else NO_INTERVAL),
         state=state,
         room=limit.side * mean / (abs(limit.bound * (scale or 0)) or 1),
         is_safe=is_inside(mean - _SAFE_ERRORS * limit.side * standard_error(margin["values"])),

@@ -7,9 +7,9 @@ A study is a folder of `feedsim/studies/`, such as `compare/`. To add one, write
 2. `study.py`: a `Study` whose `answer` passes its tasks to `execute` and returns a result.
 3. `result.py`: a subclass of `results.result.Result`, which is saved and opened for you. Register
    it in `RESULTS` in `feedsim/registry.py`, under its `study` name, for `feedsim report`.
-4. `report.py`: the function that the result's `told_by` names, which makes its `Report`. For a
+4. `report.py`: the `report_function` that the result names, which makes its `Report`. For a
    verdict, pass the values by seed to `decision.decide`, and its answer to `verdict.in_words`.
-5. A command: a function in `feedsim/cli/studies.py` that passes the study to `options.conduct`.
+5. A command: a function in `feedsim/cli/commands.py` that passes the study to `options.run_study`.
    Add its name to `COMMANDS` in `feedsim/registry.py`.
 
 An add-on instead adds to `RESULTS` and `COMMANDS` from its own `__init__.py`.
@@ -20,7 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from feedsim.results.folders import claimed
+from feedsim.results.folders import claim_folder
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
 from feedsim.runner.saved import PLUGINS, SAVED, resumable
@@ -70,7 +70,7 @@ class Study(ABC, Generic[R]):
         """Save each run as it finishes, and then the result. Resume any study begun in `out`."""
         plan, keep = f"{self.command}.json", self.keeps_runs
         with (
-            claimed(self.name, out, resumable_by=plan) as folder,
+            claim_folder(self.name, out, resumable_by=plan) as folder,
             resumable(folder / plan, self._plan(), execution.notify, keep=keep) as saved,
         ):
             execution.notify(f"Saving each run in {folder}")

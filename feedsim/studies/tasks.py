@@ -1,9 +1,13 @@
 """The task code that several studies share. Every worker loads it, so it imports little."""
 
+from dataclasses import replace
+
 from feedsim.engine.branches import arms_of, branch, run_until
 from feedsim.engine.hooks import Observer
 from feedsim.engine.log import LogWriter
 from feedsim.engine.simulation import Simulation
+from feedsim.files import scratch, whole_file
+from feedsim.metrics.recorder import Record
 from feedsim.runner.task import Run, Task
 
 
@@ -12,20 +16,50 @@ def log_writers(task: Task) -> list[Observer]:
     return [LogWriter(task.log_folder)] if task.log_folder else []
 
 
-def log_of(simulation: Simulation) -> Run:
+def log_entry(simulation: Simulation) -> Run:
     """Return the entry of a `Run` that lists its log files. It is empty if nothing was logged."""
     writers = [observer for observer in simulation.observers if isinstance(observer, LogWriter)]
     return {"log": {"files": writers[0].parts()}} if writers else {}
 
 
-def recorded(task: Task, simulation: Simulation) -> Run:
+def run_and_record(task: Task, simulation: Simulation) -> Run:
     """Run a simulation to its end, and return a `Run` that `Record.of` can read."""
-    return vars(run_until(simulation, None, task.add_work).record()) | log_of(simulation)
+    return vars(run_until(simulation, None, task.add_work).record()) | log_entry(simulation)
 
 
 def run_policies(task: Task) -> dict[str, Run]:
     """Simulate the task's policies on its seed, and return each policy's run."""
     arms, writers = arms_of(task.scenario, task.names), log_writers(task)
     return branch(
-        task.scenario, task.seed, arms, lambda _, run: recorded(task, run), writers, task.add_work
+        task.scenario,
+        task.seed,
+        arms,
+        lambda _, run: run_and_record(task, run),
+        writers,
+        task.add_work,
     )
+
+
+def run_briefly(task: Task) -> dict[str, Run]:
+    """Run the task's policies, and keep only each one's summary, daily clicks and log files."""
+    if not (folder := task.log_folder):
+        return {name: _brief(run) for name, run in run_policies(task).items()}
+    from feedsim.results.tables import item_table, joined_log, save_table
+
+    runs = {}
+    with scratch(folder) as parts:
+        for name, run in run_policies(replace(task, log_folder=parts)).items():
+            # `evaluate` needs the items beside the log, to know what could have been shown.
+            files = {
+                f"{task.key(name)}.parquet": joined_log(parts, {name: [run]}, [task.seed]),
+                f"{task.key(name)}.items.parquet": item_table([Record.of(run)]).lazy(),
+            }
+            for file, table in files.items():
+                with whole_file(folder / file) as draft:
+                    save_table(table, draft)
+            runs[name] = _brief(run) | {"log": {"files": list(files)}}
+    return runs
+
+
+def _brief(run: Run) -> Run:
+    return {"summary": run["summary"], "daily_clicks": [day["clicks"] for day in run["daily"]]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from feedsim.report.wording import change, few, listed, number, with_interval
+from feedsim.report.wording import abridged, change, listed, number, with_interval
 from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import Interval, Series, clear_sign, relative
 from feedsim.studies.decision import Decision, gain_of
@@ -111,7 +111,7 @@ class _Verdict:
         if decision["outcome"] != "nothing" or decision["contenders"]:
             yield from self._limits()
         if decision["ranking"] and (missing := [n for n in self.means if self.means[n] is None]):
-            yield f"There is no value of {self.goal.metric} for {few(missing)}."
+            yield f"There is no value of {self.goal.metric} for {abridged(missing)}."
         if bound := decision["oracle_gain"]:
             oracle, size = decision["best"][0], ""
             if oracle != self.baseline and bound["mean"] is not None:
@@ -193,8 +193,8 @@ class _Verdict:
         if self.decision["settled"]:
             margin = self.goal.tie_margin(self.means[chosen], self.gain.baseline_mean)
             size = self._size(margin)
-            return f"{few(tied, 'and')} may be as good, but not better by over {size}."
-        text = f"But {self.decision['seeds']:,} seeds cannot tell it from {few(tied)}."
+            return f"{abridged(tied, 'and')} may be as good, but not better by over {size}."
+        text = f"But {self.decision['seeds']:,} seeds cannot tell it from {abridged(tied)}."
         if lead:
             gap = change(lead, self.unit, self.means[tied[0]])
             text += f" Its difference from {tied[0]} is {gap}."
@@ -226,13 +226,13 @@ class _Verdict:
             standings = {name: self.decision["limits"][name][index] for name in names}
             words = self.goal.limit_in_words(limit)
             if broken := [name for name in names if standings[name]["state"] == "broken"]:
-                yield f"Outside {words}: {few(broken, 'and')}."
+                yield f"Outside {words}: {abridged(broken, 'and')}."
             undecided = [name for name in names if standings[name]["state"] == "undecided"]
             if undecided := [name for name in undecided if name not in self.outside]:
                 first = standings[undecided[0]]
                 looks_met = limit.allows(first["low"]) and limit.allows(first["high"])
                 yield (
-                    f"The limit {words} is undecided for {few(undecided, 'and')}"
+                    f"The limit {words} is undecided for {abridged(undecided, 'and')}"
                     f"{', allowing for the number compared' if looks_met else ''}. "
                     f"Under {undecided[0]}, {self._level(limit, first)}."
                 )

@@ -14,7 +14,7 @@ from feedsim.kernels.draws import children
 from feedsim.kernels.tally import ONE_EACH, add_by_topic
 from feedsim.world.users import Visits
 
-_SEQUELS = "finish", "like", "watch_seconds"
+_AFTER_CLICK = "finish", "like", "watch_seconds"
 """The reactions that can follow a click."""
 
 
@@ -58,15 +58,15 @@ class Impressions:
     """A key for random draws, which is the same under any policy that makes this impression."""
     click_chance: Floats
     click: Bools
-    sequels: dict[str, Array]
+    after_click: dict[str, Array]
     """The arrays finish, like and watch_seconds, if `[signals]` is on. Read them as attributes."""
 
     def __getattr__(self, name: str) -> Array:
-        if name not in _SEQUELS:
+        if name not in _AFTER_CLICK:
             raise AttributeError(f"impressions have no {name}")
-        if not self.sequels:
+        if not self.after_click:
             raise PluginError(f"it reads {name}, which needs a [signals] table in the scenario.")
-        return self.sequels[name]
+        return self.after_click[name]
 
     def __len__(self) -> int:
         return len(self.item)
@@ -76,7 +76,7 @@ class Impressions:
         cls, requests: Requests, shown: Ints, reactions: Reactions, chances: TrueChances
     ) -> Self:
         filled = row, position = np.nonzero(shown != EMPTY)
-        sequels = _SEQUELS if reactions.like is not None else ()
+        after_click = _AFTER_CLICK if reactions.like is not None else ()
         return cls(
             requests.user[row],
             shown[filled],
@@ -85,7 +85,7 @@ class Impressions:
             children(requests.key[row], shown[filled]),
             chances.click[filled],
             reactions.click[filled],
-            {name: getattr(reactions, name)[filled] for name in sequels},
+            {name: getattr(reactions, name)[filled] for name in after_click},
         )
 
 

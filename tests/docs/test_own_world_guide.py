@@ -7,7 +7,7 @@ from guides import DOCS, blocks, write_files
 from worlds import logged, world_of
 
 import feedsim
-from feedsim.world.round import _SEQUELS, Impressions
+from feedsim.world.round import _AFTER_CLICK, Impressions
 
 GUIDE = (DOCS / "guides" / "own-world.md").read_text(encoding="utf-8")
 
@@ -61,4 +61,4 @@ def test_what_it_says_can_be_read_exists(files):
         row = re.search(rf"^- `self.{owner}` has(.*\n(  .*\n)*)", GUIDE, re.MULTILINE)[1]
         assert all(hasattr(getattr(world, owner), name) for name in re.findall(r"`(\w+)`", row))
     named = set(re.findall(r"`(\w+)`", GUIDE.split("`shown` has arrays of")[1]))
-    assert named == {*Impressions.__annotations__, *_SEQUELS} - {"sequels"}
+    assert named == {*Impressions.__annotations__, *_AFTER_CLICK} - {"after_click"}

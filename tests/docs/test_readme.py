@@ -1,4 +1,7 @@
-"""The README's headline figures, held to the code or to the page that gives their method."""
+"""The README's headline figures, held to the code or to the page that gives their method.
+
+Those of the main command are checked in scenarios/test_growth_lessons.py, which runs it anyway.
+"""
 
 import re
 
@@ -6,9 +9,7 @@ import pytest
 from claims import CLAIMS
 from guides import DOCS
 
-import feedsim
 from feedsim.scenario.limits import MOST_BYTES
-from feedsim.studies.compare.verdict import audience_lost
 
 
 def text_of(path):
@@ -17,20 +18,6 @@ def text_of(path):
 
 README = text_of(DOCS.parent / "README.md")
 HEADLINE = README.partition("## Headline figures")[2].partition("## ")[0]
-
-
-def test_the_spirals_figures_are_what_its_command_prints_and_its_answer_is_settled():
-    results = feedsim.run(feedsim.load("death_spiral"), jobs=1)
-    report = results.report()
-    assert " ".join(report.verdict[:2]) in README.replace("> ", "")
-    assert (results.decision["contenders"], results.decision["seeds_needed"]) == (
-        ["tiered_pools"],
-        None,
-    )
-    (audience,) = audience_lost(results, results.loop_cut)
-    assert re.findall(r"(\d+%) of the daily users.*? or (\d+%)", audience) == re.findall(
-        r"(\d+%) of the daily users.*? or (\d+%)", HEADLINE
-    )
 
 
 def test_the_count_of_claims_and_the_memory_limit():

@@ -8,7 +8,7 @@ from worlds import logged, small
 import feedsim
 from feedsim.engine import plain, simulation
 from feedsim.engine.simulation import Simulation
-from feedsim.runner.saved import same
+from feedsim.runner.saved import nearly_equal
 
 POLICIES = {
     **{
@@ -68,7 +68,7 @@ def test_a_policy_that_waits_takes_over_the_same_counts(monkeypatch):
 
     fast = taken_over()
     monkeypatch.setattr(simulation, "is_plain", lambda *_: False)
-    assert same(fast, taken_over())
+    assert nearly_equal(fast, taken_over())
 
 
 @pytest.mark.parametrize(

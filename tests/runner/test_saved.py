@@ -12,7 +12,7 @@ from command_line import FeedsimProcess
 
 from feedsim import stamp
 from feedsim.runner.saved import SavedRun, SavedRuns
-from feedsim.studies.sweep import task
+from feedsim.studies import tasks
 
 GRID = "--vary", "policies.moody.noise=0,0.1,0.2", "--maximize", "clicks", "--json"
 REPEATED = 3
@@ -22,8 +22,8 @@ REPEATED = 3
 @pytest.fixture
 def simulated(monkeypatch):
     """The names of the policies that this process runs."""
-    names, run = [], task.run_policies
-    monkeypatch.setattr(task, "run_policies", lambda own: names.extend(own.names) or run(own))
+    names, run = [], tasks.run_policies
+    monkeypatch.setattr(tasks, "run_policies", lambda own: names.extend(own.names) or run(own))
     return names
 
 

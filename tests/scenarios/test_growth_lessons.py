@@ -1,21 +1,34 @@
 """The lessons with a growth loop, at full size, on seeds on which no policy was tuned."""
 
+import re
+
 import numpy as np
 import pytest
 from claims import CLAIMS, Runs
-from claims.growth import HEALTHY, USERS, story
+from claims.growth import HEALTHY, USERS
+from guides import DOCS
 
 import feedsim
+from feedsim.studies.compare.verdict import audience_lost
+
+README = " ".join((DOCS.parent / "README.md").read_text(encoding="utf-8").split())
 
 
 def failures(runs, name):
     return [check.text for claim in CLAIMS[name] for check in claim.checks(runs) if not check.held]
 
 
-def test_the_death_spiral_forms_and_is_broken_while_the_healthy_feed_stays_level():
-    runs = Runs("death_spiral", {"seed": 5_000}, jobs=1)
+def test_the_main_command_shows_the_spiral_and_prints_the_readmes_figures():
+    runs = Runs("death_spiral", {}, jobs=1)
+    results = runs.results
+    assert " ".join(results.report().verdict[:2]) in README.replace("> ", "")
+    assert results.decision["contenders"] == ["tiered_pools"] and results.decision["settled"]
+    (audience,) = audience_lost(results, results.loop_cut)
+    shares = re.compile(r"(\d+%) of the daily users.*? or (\d+%)")
+    assert shares.findall(audience) == shares.findall(README)
+
     assert failures(runs, "death_spiral") == []
-    first, last = (story(runs)(HEALTHY, USERS, week).values for week in ((0, 6), runs.last(7)))
+    first, last = (runs(HEALTHY, USERS, week).values for week in ((0, 6), runs.last(7)))
     assert np.mean(last) / np.mean(first) == pytest.approx(1, abs=0.15)
 
 
@@ -29,4 +42,6 @@ def test_the_two_lessons_differ_only_in_their_growth():
     for table in "items", "topics", "creators", "users", "retention", "feed", "warm_up":
         assert getattr(spiral, table) == getattr(cliff, table)
     for own, other in ("greedy", "greedy"), ("late_rescue", "tiered_pools"), (HEALTHY, HEALTHY):
-        assert cliff.policies[own].apart_from_start() == spiral.policies[other].apart_from_start()
+        assert (
+            cliff.policies[own].without_switch_day() == spiral.policies[other].without_switch_day()
+        )

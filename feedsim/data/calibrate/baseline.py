@@ -11,7 +11,9 @@ import polars as pl
 from scipy.special import stdtrit
 
 from feedsim.api import InputError
-from feedsim.api.simulation import MINUTES_PER_DAY, Floats, Scenario, requests_per_day
+from feedsim.api.arrays import Floats
+from feedsim.api.policies import MINUTES_PER_DAY
+from feedsim.api.scenario import Scenario, requests_per_day
 from feedsim.api.studies import Execution, worker_bytes
 from feedsim.data.calibrate.cleaning import Period
 from feedsim.data.calibrate.log_statistics import (

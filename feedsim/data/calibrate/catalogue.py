@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import gammaincinv
 
-from feedsim.api.simulation import Floats
+from feedsim.api.arrays import Floats
 from feedsim.data.calibrate.cleaning import Period
 from feedsim.data.calibrate.logging_policy import LoggingPolicy
 from feedsim.data.calibrate.result import Findings, Panel

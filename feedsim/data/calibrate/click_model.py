@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy.special import betainc, expit, gammaincinv
 
-from feedsim.api.simulation import Floats, Ints
+from feedsim.api.arrays import Floats, Ints
 from feedsim.data.calibrate.likelihood import BIAS, DECAY, MEAN, ClickFit, Counts, fit_clicks
 from feedsim.data.calibrate.log_statistics import NEARLY_ALL_RANDOM
 from feedsim.data.calibrate.logging_policy import LoggingPolicy, knew_beforehand

@@ -17,7 +17,7 @@ from scipy.optimize import brentq, minimize, minimize_scalar
 from scipy.sparse import csr_array
 from scipy.special import betaln, expit, logit
 
-from feedsim.api.simulation import Array, Floats
+from feedsim.api.arrays import Array, Floats
 
 MEAN, SHAPE, BIAS, DECAY = range(4)
 """The parameters: logit of the mean, log of the Beta's a, position bias, halvings by mean age."""

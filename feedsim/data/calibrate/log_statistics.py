@@ -13,17 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.api.simulation import (
-    EMPTY,
-    Array,
-    Floats,
-    Ints,
-    Run,
-    ServedRound,
-    Simulation,
-    Task,
-    run_until,
-)
+from feedsim.api.arrays import EMPTY, Array, Floats, Ints
+from feedsim.api.simulation import Run, ServedRound, Simulation, Task, run_until
 
 
 class Statistic(NamedTuple):

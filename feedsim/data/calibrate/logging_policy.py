@@ -13,7 +13,7 @@ import polars as pl
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
-from feedsim.api.simulation import Array, Floats
+from feedsim.api.arrays import Array, Floats
 from feedsim.data.calibrate.cleaning import Period, count_ids
 from feedsim.data.calibrate.likelihood import BIAS, DECAY, MEAN, ClickFit, dense_numbers
 from feedsim.data.readers.click_log import ClickLog

@@ -3,6 +3,7 @@
 from dataclasses import asdict, astuple
 from typing import Any
 
+from feedsim.api.policies import PolicySettings
 from feedsim.api.reports import (
     Report,
     Table,
@@ -14,7 +15,6 @@ from feedsim.api.reports import (
     remarks,
     run_time,
 )
-from feedsim.api.simulation import PolicySettings
 from feedsim.data.calibrate.log_statistics import STATISTICS
 from feedsim.data.calibrate.result import (
     Baseline,

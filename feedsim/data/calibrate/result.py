@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from feedsim.api.simulation import Floats, PolicySettings
+from feedsim.api.arrays import Floats
+from feedsim.api.policies import PolicySettings
 from feedsim.data.calibrate.log_statistics import Observed
 
 PolicyTable = dict[str, Any]

@@ -10,7 +10,7 @@ import math
 from dataclasses import replace
 
 from feedsim.api import InputError
-from feedsim.api.simulation import LONGEST_WINDOW
+from feedsim.api.policies import LONGEST_WINDOW
 from feedsim.api.studies import run_jobs, seconds_needed, worker_bytes
 from feedsim.data.calibrate.result import Calibration, Findings, Scale, Timing
 from feedsim.data.calibrate.scenario_file import DAYS, scenario_of

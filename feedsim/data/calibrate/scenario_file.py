@@ -7,7 +7,7 @@ import tomllib
 
 import tomli_w
 
-from feedsim.api.simulation import FORMAT, Scenario, from_tables
+from feedsim.api.scenario import FORMAT, Scenario, from_tables
 from feedsim.data.calibrate import report
 from feedsim.data.calibrate.result import Calibration, Setting, format_setting
 

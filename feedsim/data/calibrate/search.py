@@ -15,7 +15,9 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brute, lsq_linear
 
-from feedsim.api.simulation import Floats, Run, Scenario, Task, digest, requests_per_day
+from feedsim.api.arrays import Floats
+from feedsim.api.scenario import Scenario, digest, requests_per_day
+from feedsim.api.simulation import Run, Task
 from feedsim.api.studies import Execution, execute
 from feedsim.data.calibrate.log_statistics import (
     NEARLY_ALL_RANDOM,

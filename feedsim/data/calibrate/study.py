@@ -16,7 +16,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from feedsim.api import InputError, suggest
-from feedsim.api.simulation import PolicySettings, problems_in, refuse
+from feedsim.api.policies import PolicySettings
+from feedsim.api.scenario import problems_in, scenario_error
 from feedsim.api.studies import Execution
 from feedsim.data.calibrate.baseline import fit_baseline, observe
 from feedsim.data.calibrate.catalogue import fit_catalogue
@@ -124,5 +125,5 @@ def _policy_table(baseline: object) -> PolicyTable:
     try:
         PolicySettings.model_validate(table)
     except ValidationError as failure:
-        raise refuse("--baseline", list(problems_in(failure))) from None
+        raise scenario_error("--baseline", list(problems_in(failure))) from None
     return table

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.optimize import minimize
 from scipy.special import gammaln, softmax
 
-from feedsim.api.simulation import Array, Floats
+from feedsim.api.arrays import Array, Floats
 from feedsim.data.calibrate.cleaning import Period
 from feedsim.data.calibrate.result import Findings, Panel
 from feedsim.data.readers.click_log import ClickLog

@@ -13,7 +13,8 @@ import polars as pl
 from scipy.special import gammaincinv
 
 from feedsim.api import InputError
-from feedsim.api.simulation import Floats, OfflineEstimates
+from feedsim.api.arrays import Floats
+from feedsim.api.statistics import OfflineEstimates
 from feedsim.data.evaluate.target import ROUNDING, in_parts, slot_columns
 from feedsim.data.readers.click_log import (
     CONCLUSIVE_COUNT,

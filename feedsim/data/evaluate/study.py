@@ -8,12 +8,10 @@ import numpy as np
 import polars as pl
 
 from feedsim.api import InputError
+from feedsim.api.arrays import Bools, Floats, Ints
 from feedsim.api.reports import MISSING, Report, Table, Text, number, remarks
-from feedsim.api.simulation import (
+from feedsim.api.statistics import (
     CONCLUSIVE_ERRORS,
-    Bools,
-    Floats,
-    Ints,
     OfflineEstimates,
     RateEstimate,
     Reach,

@@ -5,16 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedsim.api.simulation import (
-    Array,
-    Cast,
-    DatasetFacts,
-    Floats,
-    GivenItems,
-    Ints,
-    KeyedRng,
-    Ranking,
-)
+from feedsim.api.arrays import Array, Floats, Ints, KeyedRng, Ranking
+from feedsim.api.simulation import Cast, DatasetFacts, GivenItems
 from feedsim.data.matrix.kernels import Cells, look_up, top_cells
 
 MOST_MATRIX_ROWS = 20_000_000

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.api.simulation import (
+from feedsim.api.arrays import (
     EMPTY,
     Barred,
     Floats,

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from feedsim.api import InputError
-from feedsim.api.simulation import MOST_TOPICS, Array, GivenItems, Ints, read_only
+from feedsim.api.arrays import Array, Ints, read_only
+from feedsim.api.simulation import MOST_TOPICS, GivenItems
 from feedsim.data.matrix.cast import MOST_MATRIX_ROWS, ClickMatrix
 from feedsim.data.matrix.kernels import Cells
 from feedsim.data.readers.columns import (

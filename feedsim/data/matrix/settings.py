@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from feedsim.api import InputError
+from feedsim.api.policies import LONGEST_WINDOW
 from feedsim.api.reports import counted, number
-from feedsim.api.simulation import (
-    LONGEST_WINDOW,
-    DatasetFacts,
+from feedsim.api.scenario import (
     DatasetSettings,
     LoadedDataset,
     Problem,
@@ -24,6 +23,7 @@ from feedsim.api.simulation import (
     setting,
     value_at,
 )
+from feedsim.api.simulation import DatasetFacts
 from feedsim.data.matrix.cast import MOST_MATRIX_ROWS, ClickMatrix
 
 MOST_MATRIX_BYTES = 1e9

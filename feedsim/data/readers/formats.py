@@ -20,7 +20,7 @@ import polars as pl
 from xopen import xopen
 
 from feedsim.api import InputError
-from feedsim.api.simulation import encoding_of, parts_of
+from feedsim.api.scenario import encoding_of, parts_of
 from feedsim.data.readers.columns import HeadingsError, Hints, count_known
 from feedsim.data.readers.parsing import TRUTHS
 

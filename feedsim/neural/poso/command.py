@@ -52,7 +52,7 @@ def poso(
     names = list(VARIANTS) if variants is None else [name.strip() for name in variants.split(",")]
     levels = None if strengths is None else _parse_strengths(strengths)
     plan = Plan(logged_by, names, train_days, test_days, passes, not no_control, levels)
-    options.conduct(PosoStudy(options.load(scenario), plan))
+    options.run_study(PosoStudy(options.load(scenario), plan))
 
 
 def _parse_strengths(text: str) -> list[float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from feedsim.api.charts import Slide, charts, label_ticks, slide, styled
 from feedsim.api.reports import BLUE, INK, MUTED, ORANGE, SKY, number
-from feedsim.api.simulation import Interval
+from feedsim.api.statistics import Interval
 from feedsim.neural.poso.result import BASELINE, GAP_SCALES, QUESTIONS, SUMMED_UP, USERS, Summary
 
 _BEHAVIOURS = {

@@ -5,20 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedsim.api import InputError
-from feedsim.api.simulation import (
-    EMPTY,
-    MINUTES_PER_DAY,
-    Batch,
-    Bools,
-    Floats,
-    Ints,
-    Run,
-    ServedRound,
-    Simulation,
-    Task,
-    log_of,
-    log_writers,
-)
+from feedsim.api.arrays import EMPTY, Batch, Bools, Floats, Ints
+from feedsim.api.policies import MINUTES_PER_DAY
+from feedsim.api.simulation import Run, ServedRound, Simulation, Task, log_entry, log_writers
 from feedsim.neural import TASKS
 from feedsim.neural.poso.plan import ONE_REGULAR_IN, WARM_UP_DAYS, Plan
 from feedsim.neural.rankers.features import rows_of
@@ -108,4 +97,4 @@ def simulate_log(task: Task, plan: Plan) -> tuple[TrainingLog, TrainingLog, Run]
                     f"On seed {seed} no {group} user clicked in the days of {option}. "
                     f"Raise it, or {key}."
                 )
-    return train, test, log_of(run)
+    return train, test, log_entry(run)

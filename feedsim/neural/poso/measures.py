@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedsim.api.simulation import VETERAN, Array, Bools, Floats, Ints, Scenario
+from feedsim.api.arrays import Array, Bools, Floats, Ints
+from feedsim.api.policies import VETERAN
+from feedsim.api.scenario import Scenario
 from feedsim.neural import TASKS
 from feedsim.neural.poso.log import TrainingLog
 from feedsim.neural.poso.result import SUMMED_UP

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feedsim.api import InputError, suggest
-from feedsim.api.simulation import MOST_BYTES, Scenario, is_personal, join_key, requests_per_day
+from feedsim.api.policies import is_personal
+from feedsim.api.scenario import MOST_BYTES, Scenario, join_key, requests_per_day
 from feedsim.neural.mechanisms import OtherLikes
 from feedsim.neural.poso.result import BASELINE, VARIANTS
 

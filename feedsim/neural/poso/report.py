@@ -19,7 +19,7 @@ from feedsim.api.reports import (
     number,
     with_interval,
 )
-from feedsim.api.simulation import Interval
+from feedsim.api.statistics import Interval
 from feedsim.api.studies import in_words
 from feedsim.neural import TASKS
 from feedsim.neural.poso.result import (

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from feedsim.api.simulation import PerSeed, Scenario, differences, series, signs_of
+from feedsim.api.scenario import Scenario
+from feedsim.api.statistics import PerSeed, differences, series, signs_of
 from feedsim.api.studies import Contest, Decision, Goal, Result, decide
 from feedsim.neural import TASKS
 
@@ -75,7 +76,7 @@ class PosoResults(Result):
     """
 
     study = "poso_study"
-    told_by = "feedsim.neural.poso.report:report"
+    report_function = "feedsim.neural.poso.report:report"
 
     def summary_tables(self) -> dict[str, pl.DataFrame]:
         strengths = {"strengths.csv": self._strengths()} if "strengths" in self.summary else {}

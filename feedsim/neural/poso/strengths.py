@@ -11,18 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from feedsim.api.arrays import Bools, KeyedRng
+from feedsim.api.policies import Layout
 from feedsim.api.reports import counted
-from feedsim.api.simulation import (
-    Bools,
-    KeyedRng,
-    Layout,
-    Run,
-    Scenario,
-    Task,
-    differences,
-    interval,
-    series,
-)
+from feedsim.api.scenario import Scenario
+from feedsim.api.simulation import Run, Task
+from feedsim.api.statistics import differences, interval, series
 from feedsim.api.studies import Execution, execute
 from feedsim.neural.poso.log import TrainingLog, simulate_log
 from feedsim.neural.poso.measures import expected_scores

@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from feedsim.api.reports import counted
-from feedsim.api.simulation import Interval, Run, Scenario, Task, differences, estimate, interval
+from feedsim.api.scenario import Scenario
+from feedsim.api.simulation import Run, Task
+from feedsim.api.statistics import Interval, differences, estimate, interval
 from feedsim.api.studies import Execution, Study, execute, joined_log, worker_bytes
 from feedsim.neural.poso.plan import WARM_UP_DAYS, Plan, control_of
 from feedsim.neural.poso.result import (

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedsim.api.simulation import Floats, KeyedRng, Layout, Run, Task
+from feedsim.api.arrays import Floats, KeyedRng
+from feedsim.api.policies import Layout
+from feedsim.api.simulation import Run, Task
 from feedsim.neural import TASKS
 from feedsim.neural.poso.log import TrainingLog, simulate_log
 from feedsim.neural.poso.measures import (

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
-from feedsim.api.simulation import (
-    EMPTY,
-    Array,
-    Batch,
-    Bools,
-    Context,
-    Floats,
-    Ints,
-    Items,
-    Layout,
-    Requests,
-)
+from feedsim.api.arrays import EMPTY, Array, Batch, Bools, Floats, Ints
+from feedsim.api.policies import Context, Items, Layout, Requests
 
 # In `Rows.item`, an item's content follows three features of its counts (the first is its CTR),
 # three of the user's interest in its topic, and the log of its age.

@@ -20,7 +20,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import block_diag
 
-from feedsim.api.simulation import Floats
+from feedsim.api.arrays import Floats
 
 T = TypeVar("T")
 

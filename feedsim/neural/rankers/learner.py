@@ -6,17 +6,9 @@ from abc import ABC, abstractmethod
 import jax
 import numpy as np
 
-from feedsim.api.simulation import (
-    RECENT_CLICKS,
-    Bools,
-    Feedback,
-    Items,
-    Layout,
-    PeakLoad,
-    Ranker,
-    Settings,
-    setting,
-)
+from feedsim.api.arrays import Bools
+from feedsim.api.policies import RECENT_CLICKS, Feedback, Items, Layout, PeakLoad, Ranker
+from feedsim.api.scenario import Settings, setting
 from feedsim.neural.rankers.features import content_width
 from feedsim.neural.rankers.training import Examples
 

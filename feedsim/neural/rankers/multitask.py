@@ -13,17 +13,9 @@ import optax
 from jax import Array
 from scipy.special import expit
 
-from feedsim.api.simulation import (
-    EMPTY,
-    Feedback,
-    Floats,
-    Ints,
-    Items,
-    Layout,
-    Requests,
-    needs,
-    setting,
-)
+from feedsim.api.arrays import EMPTY, Floats, Ints
+from feedsim.api.policies import Feedback, Items, Layout, Requests, needs
+from feedsim.api.scenario import setting
 from feedsim.neural import TASKS
 from feedsim.neural.rankers.features import AGE_COLUMN, Rows, counts_of, row_widths, rows_of
 from feedsim.neural.rankers.layers import Dense, as_parameter

@@ -18,7 +18,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from feedsim.api.simulation import Array, Batch, Bools, Feedback, Floats, Items
+from feedsim.api.arrays import Array, Batch, Bools, Floats
+from feedsim.api.policies import Feedback, Items
 from feedsim.neural import TASKS
 
 Network = TypeVar("Network", bound=eqx.Module)

@@ -10,21 +10,9 @@ import numpy as np
 from jax import Array
 from scipy.special import expit
 
-from feedsim.api.simulation import (
-    Batch,
-    Feedback,
-    Floats,
-    GrowingColumns,
-    Index,
-    Ints,
-    Items,
-    Layout,
-    PeakLoad,
-    Regressions,
-    Requests,
-    pairs,
-    setting,
-)
+from feedsim.api.arrays import Batch, Floats, GrowingColumns, Index, Ints, pairs
+from feedsim.api.policies import Feedback, Items, Layout, PeakLoad, Regressions, Requests
+from feedsim.api.scenario import setting
 from feedsim.neural.rankers.features import (
     age_feature,
     content_features,

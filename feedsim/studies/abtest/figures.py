@@ -7,7 +7,7 @@ from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import BLUE, GREEN, INK, MUTED, VERMILION
 from feedsim.report.style import Slide, label_differences, panels, slide, styled
 from feedsim.report.wording import difference
-from feedsim.statistics import NOTHING
+from feedsim.statistics import NO_INTERVAL
 from feedsim.studies.abtest.result import DESIGNS, LABELS, NOT_MEASURED, TRUTH, AbResults
 
 _COLOURS = {"user": BLUE, "creator": VERMILION, "both": GREEN}
@@ -38,11 +38,11 @@ def _draw_designs(axes: Axes, results: AbResults, metric: str) -> None:
         reading = results.reading(design, metric)
         estimate, bias = reading["estimate"], reading["bias"]
         if estimate is None or bias is None:
-            entries.append(Entry(NOTHING, MUTED, NOT_MEASURED))
+            entries.append(Entry(NO_INTERVAL, MUTED, NOT_MEASURED))
             biases.append("")
         else:
             entries.append(Entry(estimate, _COLOURS[design], seeds=estimate["values"]))
-            size = difference(NOTHING | {"mean": bias["mean"] or 0}, unit)
+            size = difference(NO_INTERVAL | {"mean": bias["mean"] or 0}, unit)
             biases.append(f"{size}*" if results.biases(metric)[design] else size)
     charts.intervals(axes, entries)
     charts.guide(axes, charts.THRESHOLD, x=0)

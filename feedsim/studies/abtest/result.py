@@ -55,7 +55,7 @@ class AbResults(Result):
     """The results of an A/B study, whose scenario's policies are the control and the treatment."""
 
     study = "abtest"
-    told_by = "feedsim.studies.abtest.report:report"
+    report_function = "feedsim.studies.abtest.report:report"
 
     @property
     def truth(self) -> Mapping[str, Effect]:

@@ -18,7 +18,7 @@ from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.keys import join_key
 from feedsim.scenario.limits import memory_problems
-from feedsim.scenario.problems import refuse
+from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
 from feedsim.studies.abtest.task import arms_for, run_worlds
@@ -52,7 +52,7 @@ class AbTest(Study[AbResults]):
         self.scenario, self.share = _two_policies(scenario, control, treatment).runnable(), share
         Goal.of(scenario).checked([self.scenario])
         if too_large := list(memory_problems(self.scenario, always_forks=True)):
-            raise refuse(scenario.source, too_large)
+            raise scenario_error(scenario.source, too_large)
         # A design that cannot even count clicks is not run.
         obstacles = {d: _why_unmeasured(self.scenario, d, "clicks", share) for d in DESIGNS}
         if all(obstacles.values()):

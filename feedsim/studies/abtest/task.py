@@ -13,7 +13,7 @@ from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.designs import ROUTERS, Split
 from feedsim.studies.offline.estimators import effective_size
-from feedsim.studies.tasks import log_of, log_writers
+from feedsim.studies.tasks import log_entry, log_writers
 from feedsim.world.mechanisms.creators import Creators
 
 _TALLIED = "clicks", "new_item_impressions", "impressions", "finishes", "likes", "watch_hours"
@@ -61,7 +61,7 @@ def _finish(task: Task, split: Split, world: str, run: Simulation) -> Run:
         totals["items_published"] = _by_arm(split.items(published, items.creator)).astype(float)
     makers = record.items.get("creator", record.items["item"])
     exposure = np.bincount(makers, record.items["impressions_since_switch"]).astype(float)
-    outcome = {"totals": totals, "summary": record.summary, **log_of(run)}
+    outcome = {"totals": totals, "summary": record.summary, **log_entry(run)}
     outcome["effective_creators"] = effective_size(exposure)
     if task.log_folder:
         outcome["log"]["items"] = record.items

@@ -29,7 +29,7 @@ def seconds_needed(scenario: Scenario) -> float:
     """Return roughly the CPU seconds that all the scenario's runs will take."""
     cold, measured, paces = scenario.changed({"warm_up": None}), dict[str, _Pace](), {}
     for name, policy in scenario.policies.items():
-        if (settings := repr(policy.apart_from_start())) not in measured:
+        if (settings := repr(policy.without_switch_day())) not in measured:
             measured[settings] = _pace(cold, name)
         paces[name] = measured[settings]
     end, seconds = expected_days(scenario), 0.0

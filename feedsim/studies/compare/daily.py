@@ -146,7 +146,7 @@ def rescue_series(scenario: Scenario) -> list[str]:
             if (key := split_key(change.key))[:2] == ["policies", name]
         ]
         if name != scenario.baseline_name:
-            settings = repr([policy.apart_from_start(), changes])
+            settings = repr([policy.without_switch_day(), changes])
             alike[settings].setdefault(scenario.start_day(name), name)
     by_start = max(alike.values(), key=len, default={})
     return [by_start[day] for day in sorted(by_start)] if len(by_start) >= _FEWEST_RESCUES else []

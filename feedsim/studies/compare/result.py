@@ -20,7 +20,7 @@ from feedsim.results.tables import (
     labelled,
     read_csv,
     read_table,
-    whole_counts,
+    with_integer_counts,
 )
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, differences, estimates, interval, signs_against
@@ -88,7 +88,7 @@ class Results(Result, Measurements):
     """What `feedsim.run` returns: each policy's metrics, its items, and the decision."""
 
     study: ClassVar[str | None] = None
-    told_by = "feedsim.studies.compare.report:report"
+    report_function = "feedsim.studies.compare.report:report"
 
     has_current_decision: bool = False
     """Whether the summary's decision was just made. An opened one may follow an older rule."""
@@ -189,7 +189,7 @@ def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
     daily = read_csv(path, {**labels, **metrics})
     if unknown := set(daily["policy"].fill_null("")) - set(policies):
         raise DamageError(f"{path.name} has a policy {min(unknown)!r}, which summary.json lacks")
-    return whole_counts(daily.sort(pl.col("policy").cast(pl.Enum(policies)), "seed", "day"))
+    return with_integer_counts(daily.sort(pl.col("policy").cast(pl.Enum(policies)), "seed", "day"))
 
 
 def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
@@ -230,7 +230,9 @@ def _estimates(scenario: Scenario, records: Sequence[Record]) -> dict[str, dict[
 
 
 def _daily_table(records: Sequence[Record]) -> pl.DataFrame:
-    return whole_counts(pl.concat([labelled(_daily_columns(r), r.policy, r.seed) for r in records]))
+    return with_integer_counts(
+        pl.concat([labelled(_daily_columns(r), r.policy, r.seed) for r in records])
+    )
 
 
 def _daily_columns(record: Record) -> dict[str, Any]:

@@ -7,7 +7,14 @@ import polars as pl
 
 from feedsim.measures import MetricSpec
 from feedsim.report.headline import metric_in, request_noun
-from feedsim.report.wording import counted, few, listed, more_clicks, number, starving
+from feedsim.report.wording import (
+    abridged,
+    counted,
+    listed,
+    more_clicks,
+    number,
+    starved_definition,
+)
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import clear_signs, signs_against
 from feedsim.studies.compare.daily import clicks_lost, dips, rescue_series, seeds_ever_behind
@@ -118,7 +125,7 @@ def gist(results: Results) -> str:
         text = f"{opening} under {baseline}, and {after} under {best}, "
         text += f"which gets {gain.removesuffix(f' than {baseline}')}"
     if tied := [name for name in decision["contenders"] if name != best]:
-        return f"{text}. On clicks it cannot be told apart from {few(tied)}."
+        return f"{text}. On clicks it cannot be told apart from {abridged(tied)}."
     return f"{text}."
 
 
@@ -158,7 +165,7 @@ def _leader_in(results: Results, metric: MetricSpec) -> str | None:
     if best != baseline and means[baseline] is not None:
         text += f" against {number(means[baseline], metric.unit)} under {baseline}"
     if tied and scenario.seeds > 1:
-        text += f", though it cannot be told apart from {few(tied)}"
+        text += f", though it cannot be told apart from {abridged(tied)}"
     return f"{text}."
 
 
@@ -170,7 +177,7 @@ def _starvation(results: Results) -> Iterator[str]:
     if baseline not in shares or max(shares.values()) < _NOTABLE_STARVATION:
         return
     before = number(shares.pop(baseline), "share")
-    yield f"Under {baseline}, {before} of new items starved ({starving(scenario)})."
+    yield f"Under {baseline}, {before} of new items starved ({starved_definition(scenario)})."
     signs = results.signs("starved_share")
     by_sign: dict[int, dict[str, list[str]]] = {-1: {}, 1: {}, 0: {}}
     for name in sorted(shares, key=lambda name: shares[name]):

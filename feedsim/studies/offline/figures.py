@@ -7,7 +7,7 @@ from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import BLUE, MUTED, ORANGE, SKY, VERMILION
 from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
 from feedsim.results.result import Result
-from feedsim.statistics import NOTHING
+from feedsim.statistics import NO_INTERVAL
 from feedsim.studies.offline import report
 from feedsim.studies.offline.shadow import METHODS, WHOLE_LOG_METHODS
 
@@ -29,7 +29,7 @@ def figure(results: Result) -> Slide:
     costs, *panels = sheet.subplots(1, len(widths), sharey=True, width_ratios=widths)
     means = [log["direct_cost"]["mean"] for log in logs.values()]
     charts.bars(
-        costs, [Entry(NOTHING | {"mean": m}, MUTED, wording.number(m, "share")) for m in means]
+        costs, [Entry(NO_INTERVAL | {"mean": m}, MUTED, wording.number(m, "share")) for m in means]
     )
     costs.set(title="Direct cost", xlabel="Share of clicks lost")
     for axes, target in zip(panels, targets, strict=True):

@@ -18,9 +18,9 @@ from feedsim.feed.beta_binomial import fit_rates
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.runner.task import Run, Task
-from feedsim.statistics import NOTHING, Interval, PerSeed, Series, differences, interval, series
+from feedsim.statistics import NO_INTERVAL, Interval, PerSeed, Series, differences, interval, series
 from feedsim.studies.offline.estimators import offline_estimates, target_reach
-from feedsim.studies.tasks import log_writers, recorded
+from feedsim.studies.tasks import log_writers, run_and_record
 
 WHOLE_LOG_METHODS, RANDOM_SLICE_METHODS = ("replay", "item_rates"), ("ips", "snips")
 METHODS = (*WHOLE_LOG_METHODS, *RANDOM_SLICE_METHODS)
@@ -80,11 +80,11 @@ def run_shadowed(task: Task) -> dict[str, Run]:
 
     def finish(name: str, run: Simulation) -> Run:
         if name in targets:
-            return recorded(task, run)
+            return run_and_record(task, run)
         run_until(run, max(run.day, scenario.switch_day), task.add_work)
         run.router = shadow = Shadow(run, name, targets)
         run.observers = [*run.observers, shadow]
-        return recorded(task, run) | {"offline": shadow.findings()}
+        return run_and_record(task, run) | {"offline": shadow.findings()}
 
     arms = [
         arm if arm.name in targets else arm._replace(waiting=targets)
@@ -255,7 +255,9 @@ def _target_report(seeds: Sequence[LogEstimates]) -> TargetReport:
     return TargetReport(
         truth=series(truths),
         estimates={
-            method: _accuracy([seed["estimates"].get(method, NOTHING) for seed in seeds], truths)
+            method: _accuracy(
+                [seed["estimates"].get(method, NO_INTERVAL) for seed in seeds], truths
+            )
             for method in METHODS
         },
     )

@@ -17,9 +17,9 @@ from feedsim.report.wording import value_text
 from feedsim.scenario.keys import look_up, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import Limit
-from feedsim.statistics import NOTHING, Interval, differences, relative, signs_of
+from feedsim.statistics import NO_INTERVAL, Interval, differences, relative, signs_of
 from feedsim.studies.decision import Contest
-from feedsim.studies.goal import Goal, Measured, Standing
+from feedsim.studies.goal import Goal, MetricSeries, Standing
 from feedsim.studies.sweep.result import (
     Candidate,
     CellResult,
@@ -84,7 +84,7 @@ class SweepView:
         return [
             self._specs[name]
             for name in dict.fromkeys([*self.goal.metrics, *more])
-            if any(metrics.get(name, NOTHING)["mean"] is not None for metrics in measured)
+            if any(metrics.get(name, NO_INTERVAL)["mean"] is not None for metrics in measured)
         ]
 
     @property
@@ -99,13 +99,13 @@ class SweepView:
 
     def level(self, cell: CellResult, policy: str, metric: MetricSpec) -> Interval:
         """Return a policy's mean and interval in a cell, or NOTHING if it has none."""
-        return cell["policies"].get(policy, {}).get(metric.name, NOTHING)
+        return cell["policies"].get(policy, {}).get(metric.name, NO_INTERVAL)
 
     def lift(self, cell: CellResult, policy: str) -> Interval:
         """Return the paired difference in the objective, as a share of the baseline's mean."""
         estimate = cell["policies"].get(policy, {}).get(self.metric.name)
         if not (estimate and (base := self.level(cell, cell["baseline"], self.metric)["mean"])):
-            return NOTHING
+            return NO_INTERVAL
         return relative(estimate["vs_baseline"], base)
 
     def signs(self, cell: CellResult) -> dict[str, int]:
@@ -143,7 +143,7 @@ class SweepView:
 
     def _baseline_as_written(
         self, scenario: Scenario, where: str, cells: list[CellResult]
-    ) -> Measured | None:
+    ) -> MetricSeries | None:
         if (saved := self.summary.get("baselines_as_written")) is not None:
             return next((b["metrics"] for b in saved if self.describe(b["where"]) == where), None)
         # Release 0.2.0 ran only the grid, so the cell that is nearest the scenario must do.
@@ -159,7 +159,7 @@ class Option(NamedTuple):
     cell: CellResult
     policy: str
     settings: dict[str, Any]
-    metrics: Measured
+    metrics: MetricSeries
 
 
 class World:
@@ -169,7 +169,7 @@ class World:
     """
 
     def __init__(
-        self, view: SweepView, cells: Sequence[CellResult], as_written: Measured | None
+        self, view: SweepView, cells: Sequence[CellResult], as_written: MetricSeries | None
     ) -> None:
         self._goal, self.cells = view.goal, [cell for cell in cells if not cell["error"]]
         self.where = other_settings(cells[0], view.chosen)
@@ -233,7 +233,7 @@ class World:
         }
         return signs_of(gaps)
 
-    def _find_baseline(self, as_written: Measured | None) -> str:
+    def _find_baseline(self, as_written: MetricSeries | None) -> str:
         """Return the name of the baseline's option, adding one if the grid lacks it."""
         first, policy = self.cells[0], self.cells[0]["baseline"]
         if as_written is None:
@@ -328,7 +328,7 @@ def _short_names(keys: list[str]) -> dict[str, str]:
     return short
 
 
-def _fingerprint(metrics: Measured) -> str:
+def _fingerprint(metrics: MetricSeries) -> str:
     """Return a text that is the same for two policies only if all their numbers are."""
     return repr([series["values"] for series in metrics.values()])
 

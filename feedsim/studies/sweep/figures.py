@@ -16,7 +16,7 @@ from feedsim.report.style import Slide, label_ticks, slide, styled, unit_of, wra
 from feedsim.report.wording import MISSING, compact, number, value_text
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TradeOffSettings
-from feedsim.statistics import NOTHING
+from feedsim.statistics import NO_INTERVAL
 from feedsim.studies.sweep.analysis import SweepView, in_order, span
 from feedsim.studies.sweep.result import CellResult, SweptAxis, is_numeric
 
@@ -169,8 +169,12 @@ def trade_off(view: SweepView, spans: TradeOffSettings) -> Slide:
     for place, (label, colour) in enumerate(colours(lines).items()):
         marker = _MARKERS[place % len(_MARKERS)]
         looks[label] = Look(colour, "-" if is_numeric(axis) else "", marker, 8)
-        costs = -charts.arrays(point["short_term"] if point else NOTHING for point in lines[label])
-        gains = charts.arrays(point["long_term"] if point else NOTHING for point in lines[label])
+        costs = -charts.arrays(
+            point["short_term"] if point else NO_INTERVAL for point in lines[label]
+        )
+        gains = charts.arrays(
+            point["long_term"] if point else NO_INTERVAL for point in lines[label]
+        )
         paths.append((costs, gains, looks[label]))
     charts.labelled_paths(axes, paths, [wrap(value_text(value), 20, 1) for value in in_order(axis)])
     charts.guide(axes, charts.ZERO, x=0, y=0)

@@ -23,7 +23,7 @@ from feedsim.scenario import keys as dotted
 from feedsim.scenario.origin import Locate
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
-from feedsim.scenario.study_tables import Aim, SweepSettings
+from feedsim.scenario.study_tables import Objective, SweepSettings
 from feedsim.stamp import digest, plugin_sources, stamp_for
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import MOST_RUNS
@@ -82,7 +82,7 @@ class Grid:
         return min(MOST_RUNS // (len(self.cells) * len(self.scenario.policies)), MOST_SEEDS)
 
     @property
-    def aim(self) -> Aim:
+    def aim(self) -> Objective:
         """The sweep's objective and limits, or else the scenario's."""
         return self.sweep if self.sweep.is_set else self.scenario.objective or self.sweep
 
@@ -101,7 +101,7 @@ class Grid:
         if axes == self.axes:
             return cell
         try:
-            return _make_cell(self.scenario.with_fixed_past(), axes, self.world_of(cell))
+            return _make_cell(self.scenario.with_fixed_warm_up(), axes, self.world_of(cell))
         except InputError:  # This world is valid only with the grid's settings.
             return cell
 
@@ -162,7 +162,7 @@ def make_grid(scenario: Scenario) -> Grid:
     _check_axes(scenario, axes)
 
     # Settings can be ranked only if they start from the same world.
-    base = scenario.with_fixed_past()
+    base = scenario.with_fixed_warm_up()
     cells, mistakes = [], dict[str, list[str]]()
     for values in itertools.product(*sweep.vary.values()):
         settings = dict(zip(sweep.vary, values, strict=True))

@@ -9,11 +9,11 @@ import polars as pl
 from feedsim.metrics.definitions import METRICS
 from feedsim.report.wording import value_text
 from feedsim.results.result import Result
-from feedsim.results.tables import whole_counts
+from feedsim.results.tables import with_integer_counts
 from feedsim.scenario.origin import Locate
 from feedsim.statistics import Estimate, Interval
 from feedsim.studies.decision import Decision
-from feedsim.studies.goal import Measured
+from feedsim.studies.goal import MetricSeries
 
 _INTERVAL = ("mean", "low", "high")
 _RESERVED_COLUMNS = {*METRICS, *_INTERVAL, "policy", "seed", "metric", "log"}
@@ -77,7 +77,7 @@ class Candidate(TypedDict):
 
     policy: str
     settings: dict[str, Any]
-    metrics: Measured
+    metrics: MetricSeries
 
 
 class Confirmation(TypedDict):
@@ -135,7 +135,7 @@ class Sweep(Result):
     """The results of a sweep. `runs` and `cells` give them as tidy tables."""
 
     study = "sweep"
-    told_by = "feedsim.studies.sweep.report:report"
+    report_function = "feedsim.studies.sweep.report:report"
 
     swept_files: Callable[[Locate], tuple[str, dict[str, str]]] | None = None
     """Gives the scenario's files for saving, including the plug-ins that only some cells name."""
@@ -172,7 +172,7 @@ class Sweep(Result):
             for labels, metrics in self._policies()
             for number, seed in enumerate(self.findings["seeds"])
         ]
-        return whole_counts(pl.DataFrame(rows, infer_schema_length=None))
+        return with_integer_counts(pl.DataFrame(rows, infer_schema_length=None))
 
     def cells(self) -> pl.DataFrame:
         """Return a row for each cell, policy and metric, with its mean and paired difference."""

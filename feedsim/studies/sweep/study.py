@@ -16,7 +16,7 @@ from feedsim.results.manifest import Manifest
 from feedsim.results.result import read_summary
 from feedsim.results.tables import DamageError
 from feedsim.runner.execute import Execution, attempt
-from feedsim.runner.saved import SavedRuns, same
+from feedsim.runner.saved import SavedRuns, nearly_equal
 from feedsim.runner.task import Run, Task, run_key
 from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
@@ -50,7 +50,7 @@ from feedsim.studies.sweep.result import (
     TradeOff,
     describe,
 )
-from feedsim.studies.sweep.task import run_briefly
+from feedsim.studies.tasks import run_briefly
 
 Finalists = dict[str, tuple[Cell, str]]
 """The cell and the policy of each option that is run again, by its name, the baseline first."""
@@ -142,7 +142,7 @@ class SweepStudy(Study[Sweep]):
         except (InputError, DamageError):
             return  # The folder holds no intact results to lose.
         for was, now in zip(old["cells"], result.findings["cells"], strict=True):
-            if not was["error"] and not same(was["policies"], now["policies"]):
+            if not was["error"] and not nearly_equal(was["policies"], now["policies"]):
                 raise InputError(
                     f"The finished results in {folder} are left as they are, since "
                     f"{describe(was['settings'])} now {'fails' if now['error'] else 'differs'}. "

@@ -135,7 +135,7 @@ def _best_setting(
     within = ", of the settings not outside a limit" if goal.limits else ""
     text += f"{policy} does best with {settings(best)}{within}."
     if tied and has_seeds:
-        text += f" That cannot be told apart from {wording.few(list(map(settings, tied)))}."
+        text += f" That cannot be told apart from {wording.abridged(list(map(settings, tied)))}."
     allowed = [name for name in decision["ranking"] if name not in decision["outside_limits"]]
     worst = min(allowed, key=lambda name: goal.sign * (decision["means"][name] or 0))
     if worst not in decision["contenders"]:

@@ -18,7 +18,7 @@ from feedsim.metrics.recorder import Record
 from feedsim.results.manifest import Manifest
 from feedsim.results.tables import item_table
 from feedsim.runner.execute import Execution, execute
-from feedsim.runner.saved import same
+from feedsim.runner.saved import nearly_equal
 from feedsim.runner.task import Task
 from feedsim.scenario.loading import load
 from feedsim.scenario.scenario import Scenario
@@ -112,7 +112,7 @@ def _first_difference(results: Results, record: Record) -> str | None:
     saved = results.daily.filter(**run)
     for old, new in zip(saved.iter_rows(named=True), record.daily, strict=False):
         for name in _COMPARED_DAILY:
-            if not same(np.array(old[name], float), np.array(new[name], float)):
+            if not nearly_equal(np.array(old[name], float), np.array(new[name], float)):
                 now, then = ("none" if v is None else f"{v:,.10g}" for v in (new[name], old[name]))
                 return f"on day {old['day']} its {name} came to {now}, not {then}"
     old_items, new_items = results.items.filter(**run), item_table([record])
@@ -149,4 +149,4 @@ def _likely_cause(scenario: Scenario, manifest: Manifest | None) -> str:
 
 
 def _same_column(old: pl.Series, new: pl.Series) -> bool:
-    return same(old.to_numpy(), new.to_numpy()) if new.dtype.is_float() else old.equals(new)
+    return nearly_equal(old.to_numpy(), new.to_numpy()) if new.dtype.is_float() else old.equals(new)

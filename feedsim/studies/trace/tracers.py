@@ -18,7 +18,7 @@ from feedsim.metrics.period import tier_progress
 from feedsim.policies.policy import Policy
 from feedsim.policies.pools.tiered import Standing
 from feedsim.runner.task import Run, Task
-from feedsim.studies.tasks import recorded
+from feedsim.studies.tasks import run_and_record
 from feedsim.world.mechanisms.retention import Retention
 from feedsim.world.mechanisms.topics import Topics
 
@@ -56,7 +56,7 @@ def run_traced(kind: type["Tracer"], number: int, task: Task) -> dict[str, Run]:
     """Run the task's policies with a tracer, and add "about" and "story" to each run."""
 
     def finish(name: str, simulation: Simulation) -> Run:
-        run, (tracer,) = recorded(task, simulation), simulation.observers
+        run, (tracer,) = run_and_record(task, simulation), simulation.observers
         assert isinstance(tracer, Tracer)
         start_day = 0 if name == task.scenario.baseline_name else task.scenario.start_day(name)
         story = tracer.story(simulation, start_day)

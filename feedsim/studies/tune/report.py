@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
 from feedsim.report.report import Report
-from feedsim.report.wording import counted, few, listed, value_text
+from feedsim.report.wording import abridged, counted, listed, value_text
 from feedsim.scenario.keys import split_key
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.verdict import difference, price, verdict
@@ -71,7 +71,8 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     changed = {name for name, _, setting in settings if setting["chosen"] != setting["written"]}
     within = " and within the limits" if results.goal.limits else ""
     if kept := [name for name in policies if name not in changed]:
-        yield f"Kept as written, since no trial was clearly better{within}: {few(kept, 'and')}."
+        names = abridged(kept, "and")
+        yield f"Kept as written, since no trial was clearly better{within}: {names}."
     if edges := [f"{name}'s {key} ({s['edge']})" for name, key, s in settings if s["edge"]]:
         if len(edges) > _MOST_EDGES:
             edges[_MOST_EDGES:] = [f"{len(edges) - _MOST_EDGES} more"]

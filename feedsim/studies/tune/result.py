@@ -11,7 +11,7 @@ from feedsim.scenario.origin import Locate
 from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.decision import Contest, Decision, decide
-from feedsim.studies.goal import Measured
+from feedsim.studies.goal import MetricSeries
 
 TUNED = "tuned.toml"
 
@@ -79,7 +79,7 @@ class TuneResults(Results):
     """A comparison of the tuned policies. Its `scenario` holds the tuned settings."""
 
     study = "tune"
-    told_by = "feedsim.studies.tune.report:report"
+    report_function = "feedsim.studies.tune.report:report"
 
     @property
     def tuning(self) -> Tuning:
@@ -87,7 +87,7 @@ class TuneResults(Results):
         return tuning
 
     @cached_property
-    def _baseline_as_written(self) -> Measured:
+    def _baseline_as_written(self) -> MetricSeries:
         values = self.tuning["baseline_as_written"] or {}
         return {metric: series(values[metric]) for metric in values}
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from feedsim.statistics import NOTHING, Estimate, Interval, clear_signs, differences, interval
+from feedsim.statistics import NO_INTERVAL, Estimate, Interval, clear_signs, differences, interval
 from feedsim.studies.decision import Contest, Decision, Evidence, decide, with_fallback
-from feedsim.studies.goal import Goal, Measured, worst_state
+from feedsim.studies.goal import Goal, MetricSeries, worst_state
 from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TrialRecord
 from feedsim.studies.tune.space import Knob
 
@@ -56,7 +56,7 @@ class Search:
         self.as_written = Trial({})
         excluded = [knob for knob in knobs if knob.excludes_written]
         self.chosen = Trial({k.key: k.value_at(k.position_of(k.written)) for k in excluded})
-        self.limits_base: Measured | None = None
+        self.limits_base: MetricSeries | None = None
         """For a rival, the baseline's metrics on the trials' seeds, which relative limits need."""
 
     def propose(self, round_: int) -> list[Trial]:
@@ -93,7 +93,7 @@ class Search:
         self._finalists = {name: Trial(finished[name].values) for name in names}
         return list(self._finalists.values())
 
-    def choose(self, limits_base: Measured | None) -> None:
+    def choose(self, limits_base: MetricSeries | None) -> None:
         """Choose a finalist if it clearly beat the first trial when they ran again."""
         options = {name: t.metrics for name, t in self._finalists.items() if not t.error}
         if _FIRST not in options:
@@ -117,14 +117,14 @@ class Search:
             self._probes[knob.key] = [Trial(self.chosen.values | {knob.key: end}) for end in ends]
         return [self.as_written, *chain(*self._probes.values())]
 
-    def findings(self, tuned: Measured, limits_base: Measured) -> PolicyTuning:
+    def findings(self, tuned: MetricSeries, limits_base: MetricSeries) -> PolicyTuning:
         """Sum up the search, given the tuned policy's and the baseline's fresh-seed metrics."""
         goal, chosen = self._goal, self._values_of(self.chosen)
         tuned_values = tuned[goal.metric]["values"]
 
         def change(probe: Trial) -> Interval:
             if goal.metric not in probe.metrics:
-                return NOTHING
+                return NO_INTERVAL
             return interval(differences(probe.metrics[goal.metric]["values"], tuned_values))
 
         probes = [self.as_written, *chain(*self._probes.values())]
@@ -156,7 +156,9 @@ class Search:
             trials=[
                 TrialRecord(
                     values=self._values_of(trial),
-                    means={name: trial.metrics.get(name, NOTHING)["mean"] for name in goal.metrics},
+                    means={
+                        name: trial.metrics.get(name, NO_INTERVAL)["mean"] for name in goal.metrics
+                    },
                     within_limits=trial in within_limits,
                     chosen=trial is self.chosen,
                     error=trial.error,

@@ -11,15 +11,15 @@ from feedsim.errors import InputError
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.task import Task, run_key
 from feedsim.scenario.keys import as_changes, join_key
-from feedsim.scenario.problems import refuse
+from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TuneSettings
 from feedsim.stamp import digest
 from feedsim.statistics import estimates
 from feedsim.studies.compare.study import Comparison
-from feedsim.studies.goal import Goal, Measured
+from feedsim.studies.goal import Goal, MetricSeries
 from feedsim.studies.study import MOST_RUNS, Study
-from feedsim.studies.sweep.task import run_briefly
+from feedsim.studies.tasks import run_briefly
 from feedsim.studies.tune.result import TuneResults, Tuning
 from feedsim.studies.tune.search import ROUNDS, Search, Trial
 from feedsim.studies.tune.space import knobs_of
@@ -45,9 +45,9 @@ class TuneStudy(Study[TuneResults]):
         self._goal = Goal.of(scenario).checked([scenario])
         self._settings = scenario.tune or TuneSettings()
         if problems := list(self._settings.problems(scenario.policies)):
-            raise refuse(scenario.source, problems)
+            raise scenario_error(scenario.source, problems)
         # The lesson and the sliders were written for other settings.
-        self._base = scenario.with_fixed_past().changed({"lesson": None, "sliders": None})
+        self._base = scenario.with_fixed_warm_up().changed({"lesson": None, "sliders": None})
         free = [name for name in scenario.rivals if name not in self._settings.fixed]
         self._knobs = {name: knobs for name in free if (knobs := knobs_of(self._base, name))}
         if not self._knobs:
@@ -106,7 +106,7 @@ class TuneStudy(Study[TuneResults]):
         baseline = base.baseline_name
         doing = "Tuning the baseline" if baseline in searches else "Tuning its rivals"
 
-        def limits_base(seeds: range) -> Measured | None:
+        def limits_base(seeds: range) -> MetricSeries | None:
             if baseline in searches or not any(limit.relative for limit in self._goal.limits):
                 return None
             trial, caption = Trial({}), "Measuring the baseline, for the limits"
@@ -141,7 +141,7 @@ class TuneStudy(Study[TuneResults]):
         """Return the changes that set these values on a policy, and on references that copy it."""
         policies, changes = self._base.policies, _as_changes(name, values)
         for other, policy in policies.items():
-            is_copy = policy.apart_from_start() == policies[name].apart_from_start()
+            is_copy = policy.without_switch_day() == policies[name].without_switch_day()
             if is_copy and other not in [*self._base.rivals, *self._settings.fixed]:
                 changes |= _as_changes(other, values)
         return changes

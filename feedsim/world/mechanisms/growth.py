@@ -151,7 +151,9 @@ class Growth(Mechanism):
 
     def after_round(self, round: Round) -> None:
         reactions = round.reactions
-        self._enjoyment += sum(map(np.count_nonzero, (reactions.click, *reactions.sequels()[:2])))
+        self._enjoyment += sum(
+            map(np.count_nonzero, (reactions.click, *reactions.after_click()[:2]))
+        )
         self._slots += round.shown.size if round.depth is None else int(round.depth.sum())
 
     def end_day(self, day: int) -> None:

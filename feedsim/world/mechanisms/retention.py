@@ -86,7 +86,7 @@ class Retention(Mechanism):
         settings, reactions = self.settings, round.reactions
         remember_enjoyment(
             round.visits.user,
-            (reactions.click, *reactions.sequels()[:2]),
+            (reactions.click, *reactions.after_click()[:2]),
             self.users.impressions,
             self.users.signup_day,
             (settings.first_items, settings.first_weight),

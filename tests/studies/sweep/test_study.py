@@ -29,7 +29,7 @@ def sweep(tmp_path):
     def run(*vary, values=None, choose=(), **request):
         fixed = {"kind": "greedy", "random_traffic": 0.5}
         scenario = small(GEM | (values or {}), fixed=fixed, own={"kind": "greedy"})
-        swept = GoalOptions(**request).set_on(with_request(scenario, vary, choose), "sweep")
+        swept = GoalOptions(**request).applied_to(with_request(scenario, vary, choose), "sweep")
         summary = run_sweep(swept, out=tmp_path, jobs=1).summary
         return summary, " ".join(verdict(SweepView(summary, scenario))), scenario
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from feedsim.measures import MetricSpec
 from feedsim.report import wording
-from feedsim.report.headline import metric_in, story
+from feedsim.report.headline import metric_in, question_kind
 from feedsim.report.style import Slide, with_caveat
 from feedsim.studies.compare.daily import rescue_series
 from feedsim.studies.compare.figures import exposure, over_time, policies
@@ -73,9 +73,9 @@ def each_figure(results: Results) -> Iterator[tuple[str, Slide]]:
 def main_form(results: Results) -> str:
     """Return the best form for the main figure: "bandit", "bars", "curves", "forest" or "loop"."""
     scenario, metrics = results.scenario, results.headline_metrics
-    if story(scenario) == "bandit" and not scenario.metrics.headline:
+    if question_kind(scenario) == "bandit" and not scenario.metrics.headline:
         return "bandit"
-    if story(scenario) == "gates":
+    if question_kind(scenario) == "gates":
         return "bars"
     if len(scenario.policies) == 1:
         return "curves"
@@ -94,7 +94,7 @@ def main_form(results: Results) -> str:
 def _spiral(results: Results) -> list[MetricSpec]:
     """Return the metrics of a death spiral from cause to effect, if the run breaks one."""
     scenario = results.scenario
-    if story(scenario) != "spiral" or not scenario.switch_day or scenario.metrics.headline:
+    if question_kind(scenario) != "spiral" or not scenario.switch_day or scenario.metrics.headline:
         return []
     steps = ["starved_share", "new_items_seen", "active_creators"]
     steps += ["shown_age_days", "ctr"] if scenario.items.half_life_days else ["ctr"]

@@ -75,7 +75,7 @@ def curves(
     scenario, names = results.scenario, drawn(results)
     notes = bands_note(scenario) + (left_out(results, names) if reveal else "")
     if any(metric.name == "starved_share" for metric in metrics):
-        notes = f"Starved: {wording.starving(scenario)}. {notes}"
+        notes = f"Starved: {wording.starved_definition(scenario)}. {notes}"
     if scenario.switch_day and len(names) > 1:
         notes = f"Until the switch, {scenario.baseline_name} serves. {notes}"
     if scenario.first_day:
@@ -134,9 +134,9 @@ def loop(results: Results, title: str, lead: str, *, reveal: bool = True) -> Sli
     scenario, names = results.scenario, results.main_policies
     baseline, cut = scenario.baseline_name, results.loop_cut
     notes = (
-        f"Starved: {wording.starving(scenario)}. Good items: new ones of the best tenth that win "
-        f"an audience, each day. Enjoyment: 1 is the usual level. {bands_note(scenario)} Each "
-        f"point is a mean of {_SMOOTHED_DAYS} days."
+        f"Starved: {wording.starved_definition(scenario)}. Good items: new ones of the best tenth "
+        f"that win an audience, each day. Enjoyment: 1 is the usual level. {bands_note(scenario)} "
+        f"Each point is a mean of {_SMOOTHED_DAYS} days."
     )
     if reveal and (others := len(scenario.policies) - len(names)):
         notes += f" Left out: {wording.counted(others, 'other policy', 'other policies')}."
