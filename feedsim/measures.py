@@ -25,7 +25,8 @@ class MetricSpec:
     measure: Callable[[Any], float | None]
     """The function that computes the metric from a `MetricPeriod`, for a day or a summary."""
     needs: str = ""
-    """The features that a scenario must have for this metric, separated by spaces."""
+    """What a scenario must have for this metric, separated by spaces: tables such as "topics", or
+    the features that `metrics_of` adds. A mechanism's metric should name the mechanism's table."""
 
     @property
     def sign(self) -> int:

@@ -1,5 +1,6 @@
 """The fixtures that several folders share."""
 
+import gc
 import os
 import time
 from functools import partial
@@ -17,6 +18,12 @@ from feedsim.studies.compare.result import collect
 # Idle BLAS threads spin, and more than one can round sums differently from a worker's.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1)  # For the libraries that are loaded already.
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from scanning every library's objects again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -252,7 +252,7 @@ class Policy:
         return slates if self.allocator is None else self.allocator.fill(slates, requests, items)
 
     def _rank(self, requests: Requests, count: int) -> Ranking:
-        """Return each request's best `count` items, with taste, boost and tilt applied."""
+        """Return each request's best `count` items, after taste, boost, freshness and weights."""
         items, boost = self.items, self.settings.boost
         if self.retrieval is None or self.settings.candidates is None:
             with _RANKER:

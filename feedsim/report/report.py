@@ -13,7 +13,6 @@ from feedsim.files import write_whole
 from feedsim.report import page, terminal
 from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
 from feedsim.report.describing import describe_policy, describe_world
-from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -170,7 +169,7 @@ class Report:
             yield Terms({"The question": lesson.question, "Predict first": lesson.predict})
             yield Terms({"What to notice": lesson.notice, "What to try": lesson.try_next})
         yield Heading("The scenario")
-        yield Code("scenario.toml, with every default filled in", scenario.to_toml(by_name))
+        yield Code("scenario.toml, with every default filled in", scenario.text_without_paths())
         yield from (Code(*file) for file in scenario.plugin_files.items())
 
 

@@ -39,15 +39,15 @@ class Task:
     work: float = 1.0
     """The task's weight in the progress bar, in the units that it passes to `add_work`."""
     ids: Mapping[str, str] = field(default_factory=dict)
-    """The id of each named run. Runs with the same id and seed are made only once."""
+    """Ids that let different scenarios share a run: one id and seed is simulated only once."""
     log_folder: Path | None = None
     """The folder for impression logs, which the runner sets if they are wanted."""
     on_work: Callable[[float], None] | None = None
     """The runner's callback for `add_work`."""
 
     def run_id(self, name: str) -> str:
-        """Return the named run's id, which by default is a digest of the name."""
-        return self.ids.get(name) or digest(name)
+        """Return the named run's id, which by default is a digest of the name and the scenario."""
+        return self.ids.get(name) or digest([name, self.scenario.text_without_paths()])
 
     def key(self, name: str) -> str:
         """Return the key under which the named run is saved."""

@@ -17,7 +17,7 @@ from feedsim.registry import KINDS
 from feedsim.scenario.dataset import DatasetContent, DatasetSettings
 from feedsim.scenario.keys import as_data, join_key, look_up, split_key, with_values
 from feedsim.scenario.limits import expected_days, limit_problems
-from feedsim.scenario.origin import Locate, Origin, relocated, with_dataset
+from feedsim.scenario.origin import Locate, Origin, by_name, relocated, with_dataset
 from feedsim.scenario.problems import Problem, problems_in, scenario_error, table_in, value_at
 from feedsim.scenario.rules import outline_problems, policy_problems, world_problems
 from feedsim.scenario.schema import (
@@ -42,6 +42,7 @@ class Scenario(ScenarioSchema):
     """A world, its policies and how to compare them. Get one from `load`; alter it by `changed`."""
 
     _origin: Origin = PrivateAttr()
+    _text: str = PrivateAttr("")
     _warm_up_policy: PolicySettings | None = PrivateAttr()
     _implied: list[str] = PrivateAttr()
     """The dotted keys whose values came from a dataset, and not from the file."""
@@ -256,6 +257,11 @@ class Scenario(ScenarioSchema):
                 changes.append(change | {"key": join_key(["policies", name, *parts[2:]])})
         policies = data["policies"] | {name: dict(theirs["policies"][policy])}
         return build(self._origin.with_tables(data | {"policies": policies, "changes": changes}))
+
+    def text_without_paths(self) -> str:
+        """Return the scenario as TOML that is the same from any folder. It is made only once."""
+        self._text = self._text or self.to_toml(by_name)
+        return self._text
 
     def to_toml(self, locate: Locate = str) -> str:
         """Return every setting, defaults included, so that a change of default changes nothing.

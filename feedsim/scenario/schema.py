@@ -1,4 +1,7 @@
-"""Every key of a scenario file, and how the files of an earlier format are read."""
+"""The keys of a scenario file, and how the files of an earlier format are read.
+
+The world's tables come from `world/settings.py`, and each policy's from `policies/settings.py`.
+"""
 
 import copy
 from collections.abc import Collection, Iterator

@@ -9,7 +9,7 @@ is the baseline, and the others are changes. `Evidence` then takes these steps, 
    Call it *possible* while more seeds could still prove it. Otherwise it is ruled out.
 4. Pick the *candidate*: the best proven change, or else the most promising one.
 5. Give the outcome: "change" if the candidate is proven, "unknown" if it is only possible, and
-   "keep" if every change is ruled out.
+   "keep" if every change is ruled out and the baseline meets the limits.
 6. Call the choice *settled* if no *contender*, which is an option that may be the best, could beat
    it by an amount that matters. If it is not settled, `decide` advises more seeds.
 
@@ -155,7 +155,8 @@ class Evidence:
         self._objective = {name: options[name].get(goal.metric, missing) for name in options}
         self.means = {name: self._objective[name]["mean"] for name in options}
 
-        # Step 1: the limits. If the baseline cannot stay, a change needs no gain to replace it.
+        # Step 1: the limits. A baseline that breaks one cannot stay, and nor can an oracle, which
+        # is no rival. A change then needs no gain to replace it.
         # A limit for which the baseline has no value (and so no room) is no reason to take a loss.
         self.standings = goal.standings(options, baseline, contest.limits_base or options[baseline])
         self._states = {name: worst_state(self.standings[name]) for name in options}
@@ -221,14 +222,11 @@ class Evidence:
 
         def promise(name: str) -> tuple[object, ...]:
             is_allowed = self._states[name] != "broken"
-            return (
-                is_allowed,
-                is_allowed and (name == baseline or self.is_possible(name)),
-                is_allowed and (may_lose or self._score(name) >= self._score(baseline)),
-                -self._shortfall(name),
-                all(standing["is_safe"] for standing in self.standings[name]),
-                self._score(name),
-            )
+            may_be_chosen = is_allowed and (name == baseline or self.is_possible(name))
+            is_no_loss = is_allowed and (may_lose or self._score(name) >= self._score(baseline))
+            is_safe = all(standing["is_safe"] for standing in self.standings[name])
+            nearness = -self._shortfall(name)  # To the limits that it does not meet.
+            return is_allowed, may_be_chosen, is_no_loss, nearness, is_safe, self._score(name)
 
         measured = [name for name in self.rivals if self.means[name] is not None]
         return sorted(measured, key=promise, reverse=True)

@@ -1,14 +1,18 @@
 """`Study` is the base of every study that simulates runs, saves them, and can resume.
 
-A study is a folder of `feedsim/studies/`, such as `compare/`. To add one, write:
+A study is a folder of `feedsim/studies/`. `compare/study.py` is a short example. To add one, write:
 
-1. A task: a top-level function that a worker calls with a `Task`, and that returns each policy's
-   `Run`. `run_policies` in `studies/tasks.py` may be all that you need.
-2. `study.py`: a `Study` whose `answer` passes its tasks to `execute` and returns a result.
-3. `result.py`: a subclass of `results.result.Result`, which is saved and opened for you. Register
+1. `study.py`: a `Study` whose `answer` passes tasks to `execute`, and returns a result. To run
+   policies, `policy_tasks` and `by_policy` in `studies/tasks.py` are all that you need. Override
+   `choices` if it has options, and `scenarios` if it changes the scenario. With `--log`,
+   `execution.log_folder` is set, and the result must be given the `logs`.
+2. `result.py`: a subclass of `results.result.Result`, which is saved and opened for you. Register
    it in `RESULTS` in `feedsim/registry.py`, under its `study` name, for `feedsim report`.
-4. `report.py`: the `report_function` that the result names, which makes its `Report`. For a
-   verdict, pass the values by seed to `decision.decide`, and its answer to `verdict.in_words`.
+3. `report.py`: the `report_function` that the result names, which makes its `Report`. For a
+   verdict, pass the runs' summaries through `statistics.estimates`, `Contest.of`, `decide` and
+   `verdict.in_words`. `Report.departures` says how what was simulated differs from the scenario.
+4. `figures.py`: `@styled()` functions that call `report/charts.py`. Import it only inside the
+   report's `pictures`, since Matplotlib is slow to load.
 5. A command: a function in `feedsim/cli/commands.py` that passes the study to `options.run_study`.
    Add its name to `COMMANDS` in `feedsim/registry.py`.
 
@@ -24,7 +28,6 @@ from feedsim.results.folders import claim_folder
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
 from feedsim.runner.saved import PLUGINS, SAVED, resumable
-from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 
@@ -85,7 +88,7 @@ class Study(ABC, Generic[R]):
         parts = self.choices() | {
             PLUGINS: list(map(plugin_sources, self.scenarios())),
             "the list of seeds": list(self.scenario.seed_list),
-            "the scenario": self.scenario.to_toml(by_name),
+            "the scenario": self.scenario.text_without_paths(),
         }
         digests = {what: digest(value) for what, value in parts.items()}
         return digests | {"code": stamp_for(self.scenarios())}

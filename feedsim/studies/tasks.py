@@ -1,14 +1,16 @@
 """The task code that several studies share. Every worker loads it, so it imports little."""
 
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
-from feedsim.engine.branches import arms_of, branch, run_until
+from feedsim.engine.branches import arms_of, branch, run_until, work_by_family
 from feedsim.engine.hooks import Observer
 from feedsim.engine.log import LogWriter
 from feedsim.engine.simulation import Simulation
 from feedsim.files import scratch, whole_file
 from feedsim.metrics.recorder import Record
 from feedsim.runner.task import Run, Task
+from feedsim.scenario.scenario import Scenario
 
 
 def log_writers(task: Task) -> list[Observer]:
@@ -38,6 +40,24 @@ def run_policies(task: Task) -> dict[str, Run]:
         writers,
         task.add_work,
     )
+
+
+def policy_tasks(
+    scenario: Scenario,
+    policies: Collection[str],
+    function: Callable[[Task], Mapping[str, Run]] = run_policies,
+) -> list[Task]:
+    """Return tasks that run the policies on every seed. Those with a common past share a task."""
+    return [
+        Task(function, scenario, seed, names, work)
+        for names, work in work_by_family(scenario, policies).items()
+        for seed in scenario.seed_list
+    ]
+
+
+def by_policy(done: Sequence[Mapping[str, Run]], names: Collection[str]) -> dict[str, list[Run]]:
+    """Regroup what `execute` returns for `policy_tasks` by policy, in seed order."""
+    return {name: [runs[name] for runs in done if name in runs] for name in names}
 
 
 def run_briefly(task: Task) -> dict[str, Run]:

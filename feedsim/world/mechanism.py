@@ -47,7 +47,8 @@ class Mechanism(Pluggable, GrowingColumns):
     To add one of your own, declare its settings in a nested `Settings` class, and name it in a
     scenario's `[mechanisms.NAME]` table with `kind = "file.py:Class"`. To add a built-in one, give
     it a file in `world/mechanisms/` and a line in `world/settings.py`. An add-on registers its
-    mechanisms in `ADDED_MECHANISMS`.
+    mechanisms in `ADDED_MECHANISMS`. To scale visits, change `users.activity`: retention overwrites
+    `users.habit`.
 
     The hooks are called in the order below. Each is called on the built-in mechanisms first, in
     the order of `world/settings.py`, and then on the user's, in the order of the scenario.
@@ -118,7 +119,7 @@ class Mechanism(Pluggable, GrowingColumns):
         return None
 
     def begin_day(self, day: int) -> None:
-        """Act at the start of a day, before it is planned. Changes to users' habits count today."""
+        """Act at the start of a day, before it is planned. Changes to visit rates count today."""
 
     def plan_items(self, day: int, chances: PublishChances) -> PublishChances:
         """Return the day's chances to publish, changed or replaced.
@@ -184,7 +185,7 @@ class Mechanism(Pluggable, GrowingColumns):
         """
 
     def end_day(self, day: int) -> None:
-        """Act at the midnight that ends the day. Changes to users' habits count from tomorrow."""
+        """Act at the midnight that ends the day. Changes to visit rates count from tomorrow."""
 
     def tally(self, day: int, settings: MetricSettings) -> Tally:
         """Return the day's sums for `metrics`, by the names in `tallies`. It follows `end_day`."""

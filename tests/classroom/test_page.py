@@ -31,7 +31,6 @@ def url():
     gc.freeze()  # Bokeh collects garbage after each tab, which need not scan other tests' objects.
     with serving() as address:
         yield address
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="module")

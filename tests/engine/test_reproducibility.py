@@ -36,7 +36,7 @@ def test_batches_give_exactly_what_one_request_at_a_time_gives(world, policy, de
     values = {"days": 3, "users.initial": 60, "users.visits_per_day": 2}
     scenario = rich(values | world | {"feed.click_delay_minutes": delay}, only=policy)
     batched, batched_log = logged(scenario)
-    monkeypatch.setattr("feedsim.engine.simulation.BLOCK", 1)
+    monkeypatch.setattr("feedsim.engine.simulation.REQUESTS_AT_ONCE", 1)
     single, single_log = logged(scenario)
     assert batched_log.equals(single_log)
     assert batched.record().summary == pytest.approx(single.record().summary)

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from worlds import small
 
 import feedsim
 from feedsim.results.result import Result
 from feedsim.runner import execute
 from feedsim.runner.task import Task
 from feedsim.studies.study import Study
+from feedsim.studies.tasks import policy_tasks
 
 POSO = "poso --variants flag --train-days 2 --test-days 2 --passes 0.1 --set users.initial=500"
 STUDIES = {
@@ -250,3 +252,9 @@ def test_a_first_run_says_that_it_compiles(cli, home, monkeypatch, compiled):
     monkeypatch.setattr(execute, "is_compiled", lambda _: compiled)
     done = cli("run world.toml --jobs 1 --no-plots")
     assert (done.status, "Compiling" in done.err) == (0, not compiled)
+
+
+def test_one_policy_and_seed_in_two_scenarios_are_two_runs():
+    tasks = [policy_tasks(small({"days": days, "seeds": 1}), ["greedy"])[0] for days in (2, 3)]
+    done = execute.execute(tasks, execute.Execution(jobs=1), "")
+    assert [len(runs["greedy"]["daily"]) for runs in done] == [2, 3]

@@ -3,13 +3,15 @@
 import functools
 
 import pytest
-from worlds import rich, simulate
+from worlds import rich, simulate, small
 
 from feedsim.engine.simulation import Simulation
+from feedsim.metrics.definitions import metrics_of
 from feedsim.plugins.choice import Choice
+from feedsim.registry import ADDED_MECHANISMS
 from feedsim.scenario.keys import look_up
 from feedsim.settings import Settings, is_live
-from feedsim.world.settings import WorldSettings
+from feedsim.world.settings import MECHANISMS, WorldSettings
 
 TIERS = {"kind": "tiered", "share": 0.4, "tiers": [15, 40]}
 MATCHED = {"graduate_at": 20, "audience_share": 0.4, "pace_hours": 20, "quality_power": 1}
@@ -171,3 +173,15 @@ def test_the_setting_has_an_effect(key):
 def test_a_live_setting_has_an_effect_from_its_day_on(key):
     changes = [{"day": 1, "key": key, "value": move(key)[key]}]
     assert first_day_that_differs(policy_for(key), {"changes": changes}) not in (None, 0)
+
+
+@pytest.mark.parametrize("table", [*MECHANISMS, *ADDED_MECHANISMS])
+def test_every_mechanism_is_in_this_world(table):
+    assert table in rich(WORLD).switched_on(), "Add it to WORLD, and to MOVES if halving is no use."
+
+
+@pytest.mark.parametrize("table", MECHANISMS)
+def test_a_mechanisms_metrics_are_absent_without_it(table):
+    # Results have always had the column active_creators.
+    own = {metric.name for metric in MECHANISMS[table].metrics} - {"active_creators"}
+    assert not own & {metric.name for metric in metrics_of(small())}, "Give them `needs`."

@@ -1,23 +1,20 @@
 """Run every policy of a scenario on every seed, with a control if it has a growth loop."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from feedsim.engine.branches import work_by_family
 from feedsim.files import scratch, whole_file
 from feedsim.metrics.recorder import Record
 from feedsim.report.wording import counted
 from feedsim.results.tables import joined_log, save_table
 from feedsim.runner.execute import Execution, execute
-from feedsim.runner.task import Run, Task
+from feedsim.runner.task import Run
 from feedsim.scenario.scenario import Scenario
-from feedsim.stamp import digest
 from feedsim.studies.compare.result import Results, add_control, collect
 from feedsim.studies.goal import Goal
 from feedsim.studies.offline.shadow import run_shadowed, summarise
 from feedsim.studies.study import Study
-from feedsim.studies.tasks import run_policies
+from feedsim.studies.tasks import by_policy, policy_tasks, run_policies
 
 
 class Comparison(Study[Results]):
@@ -32,8 +29,8 @@ class Comparison(Study[Results]):
         function = run_shadowed if scenario.offline else run_policies
         policies = counted(len(scenario.policies), "policy", "policies")
         caption = f"Simulating {policies} on {counted(len(seeds), 'seed')}"
-        done = execute(_tasks(function, scenario, scenario.policies, {}), execution, caption)
-        runs = _by_policy(done, scenario.policies)
+        done = execute(policy_tasks(scenario, scenario.policies, function), execution, caption)
+        runs = by_policy(done, scenario.policies)
         results = collect(scenario, _records(runs))
         if scenario.compounds and len(scenario.policies) > 1:
             results = _with_control(results, replace(execution, log_folder=None))
@@ -68,29 +65,9 @@ def run(
 def _with_control(results: Results, execution: Execution) -> Results:
     """Run the main policies again with the loop cut, to tell a direct gain from its compounding."""
     names = results.main_policies
-    ids = {name: digest([name, "loop cut"]) for name in names}
-    tasks = _tasks(run_policies, results.scenario.with_loop_cut(), names, ids)
+    tasks = policy_tasks(results.scenario.with_loop_cut(), names)
     caption = f"Simulating {len(names)} of them again, with the growth loop cut"
-    return add_control(results, _records(_by_policy(execute(tasks, execution, caption), names)))
-
-
-def _tasks(
-    function: Callable[[Task], Mapping[str, Run]],
-    scenario: Scenario,
-    policies: Collection[str],
-    ids: Mapping[str, str],
-) -> list[Task]:
-    """Return tasks that run the policies. `ids` replace the names under which runs are saved."""
-    return [
-        Task(function, scenario, seed, names, work, ids)
-        for names, work in work_by_family(scenario, policies).items()
-        for seed in scenario.seed_list
-    ]
-
-
-def _by_policy(done: Sequence[Mapping[str, Run]], names: Collection[str]) -> dict[str, list[Run]]:
-    """Regroup the tasks' runs by policy, in seed order."""
-    return {name: [runs[name] for runs in done if name in runs] for name in names}
+    return add_control(results, _records(by_policy(execute(tasks, execution, caption), names)))
 
 
 def _records(runs: dict[str, list[Run]]) -> list[Record]:
