@@ -62,7 +62,7 @@ class ItemCounts(GrowingColumns):
         self._halvings_per_day = fading = 1 / memory_days if memory_days else 0.0
         attention, early_days = np.array(layout.attention), float(layout.early_days)
         self._weighting = Weighting(attention, early_days, scale, shape, fading, float(now))
-        self._has_sequels = "signals" in layout.mechanisms
+        self._has_signals = "signals" in layout.mechanisms
         self._table = self.column("_table", float, width=WATCHED + 1)
         self._usual_ctr = self.column("_usual_ctr", float)
         self._usual_is_current = False
@@ -168,8 +168,8 @@ class ItemCounts(GrowingColumns):
         self._refit(self._early_rates, EARLY_CLICKS, EARLY_TRIALS)
         if not self._early_rates.has_data and self._weighting.early_days < math.inf:
             self._refit(self._lifetime_rates, CLICKS, TRIALS)
-        if self._has_sequels:
-            # A starting item's past clicks have no known sequel, so FOLLOWED leaves them out.
+        if self._has_signals:
+            # What followed a starting item's past clicks is unknown, so FOLLOWED omits them.
             for signal, column in _AFTER_CLICK.items():
                 fit = self.after_click_rates[signal]
                 if fit.is_due(self.evidence(CLICKS)[0], self._followed):

@@ -14,7 +14,7 @@ from feedsim.kernels.compiler import formula, helper, kernel
 CLICKS, TRIALS, EARLY_TRIALS, EARLY_CLICKS, LOOKS = range(5)
 """The columns of the table of counts. The first three are also the rows of `evidence`."""
 FOLLOWED, FINISHES, LIKES, WATCHED = range(5, 9)
-"""The columns for `[signals]`: the clicks whose sequel is known, their finishes, their likes, and
+"""The columns for `[signals]`: the clicks whose outcome is known, their finishes, their likes, and
 the summed shares of the item that were watched."""
 ENOUGH_ITEMS = 30
 """The fewest items that a prior is fitted to. With fewer, the likelihood says too little."""

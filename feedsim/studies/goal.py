@@ -54,15 +54,15 @@ class Goal:
     """Each known metric's label, as it is written within a sentence."""
 
     @classmethod
-    def of(cls, scenario: Scenario, aim: Objective | None = None) -> Self:
-        """Return the goal that `aim` states, or else the scenario's objective."""
-        aim = aim or scenario.objective or Objective()
-        named = aim.maximize if aim.minimize is None else aim.minimize
+    def of(cls, scenario: Scenario, objective: Objective | None = None) -> Self:
+        """Return the goal that `objective` states, or else the scenario's objective."""
+        objective = objective or scenario.objective or Objective()
+        named = objective.maximize if objective.minimize is None else objective.minimize
         metrics = [metric_in(scenario, name) for name in known_metrics(scenario)]
         return cls(
             metric="clicks" if named is None else named,
-            higher_is_better=aim.minimize is None,
-            limits=tuple(map(Limit.parse, aim.limits)),
+            higher_is_better=objective.minimize is None,
+            limits=tuple(map(Limit.parse, objective.limits)),
             negligible=scenario.negligible,
             may_recommend=scenario.baseline_matches_log is not False,
             units={metric.name: metric.unit for metric in metrics},

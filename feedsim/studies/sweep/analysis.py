@@ -98,7 +98,7 @@ class SweepView:
         )
 
     def level(self, cell: CellResult, policy: str, metric: MetricSpec) -> Interval:
-        """Return a policy's mean and interval in a cell, or NOTHING if it has none."""
+        """Return a policy's mean and interval in a cell, or NO_INTERVAL if it has none."""
         return cell["policies"].get(policy, {}).get(metric.name, NO_INTERVAL)
 
     def lift(self, cell: CellResult, policy: str) -> Interval:

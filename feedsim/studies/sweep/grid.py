@@ -82,14 +82,14 @@ class Grid:
         return min(MOST_RUNS // (len(self.cells) * len(self.scenario.policies)), MOST_SEEDS)
 
     @property
-    def aim(self) -> Objective:
+    def objective(self) -> Objective:
         """The sweep's objective and limits, or else the scenario's."""
         return self.sweep if self.sweep.is_set else self.scenario.objective or self.sweep
 
     @property
     def seeks_best(self) -> bool:
         """Whether the user asked for the best setting, and not only for each cell's winner."""
-        return self.aim.is_set or self.sweep.choose is not None
+        return self.objective.is_set or self.sweep.choose is not None
 
     def world_of(self, cell: Cell) -> dict[str, Any]:
         """Return the cell's values on the axes that are not chosen."""
@@ -264,7 +264,7 @@ def make_goal(grid: Grid) -> Goal:
     """Return what the sweep looks for, or raise an InputError if its cells cannot measure that."""
     scenarios = [cell.scenario for cell in grid.cells]
     causes = (key for scenario in scenarios for key in _keys_that_change_the_world(grid, scenario))
-    goal = Goal.of(grid.scenario, grid.aim).checked(scenarios, causes)
+    goal = Goal.of(grid.scenario, grid.objective).checked(scenarios, causes)
     if spans := grid.sweep.trade_off:
         needed = spans.short_term_days + spans.long_term_days
         for scenario in scenarios:

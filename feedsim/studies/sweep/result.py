@@ -29,7 +29,7 @@ class SweptAxis(TypedDict):
     """Whether the best setting is sought along it. If not, each value gets its own answer."""
 
 
-class Objective(TypedDict):
+class SavedObjective(TypedDict):
     """The metric that is sought. Each limit has the fields of a `Limit`."""
 
     metric: str
@@ -123,7 +123,7 @@ class SweepSummary(TypedDict):
     baseline: str
     seeds: list[int]
     axes: list[SweptAxis]
-    objective: Objective
+    objective: SavedObjective
     flips: list[Crossover]
     answers: list[Answer]
     baselines_as_written: NotRequired[list[BaselineAsWritten]]
