@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from feedsim.studies.compare.figures import figures
     from feedsim.studies.compare.result import Results, open_results
     from feedsim.studies.compare.study import run
+    from feedsim.studies.sensitivity.study import sensitivity
     from feedsim.studies.sweep.study import run_sweep
     from feedsim.studies.tune.study import tune
     from feedsim.world.mechanism import Mechanism
@@ -49,6 +50,7 @@ _HOMES = {
     "studies.compare.figures": "figures",
     "studies.compare.result": "Results open_results",
     "studies.compare.study": "run",
+    "studies.sensitivity.study": "sensitivity",
     "studies.sweep.study": "run_sweep",
     "studies.tune.study": "tune",
     "world.mechanism": "Mechanism",
@@ -58,7 +60,7 @@ __all__ = [
     "DROP", "PROMOTE", "WAIT", "Eligibility", "Evidence", "Feedback", "FeedsimError", "Gate",
     "InputError", "Items", "Mechanism", "Metric", "PluginError", "Pool", "Prior", "Queue", "Ranker",
     "Requests", "Reranker", "Results", "Scenario", "Settings", "__version__", "figures",
-    "from_tables", "load", "open_results", "run", "run_sweep", "setting", "tune",
+    "from_tables", "load", "open_results", "run", "run_sweep", "sensitivity", "setting", "tune",
 ]  # fmt: skip
 
 

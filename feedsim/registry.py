@@ -57,6 +57,8 @@ KINDS: dict[str, dict[str, Kind]] = {
             "takes an item for average until it has had about {strength} impressions"),
         "fixed": Kind(f"{_PRIORS}:Fixed",
             "starts each item from a record of clicks to misses of {a} to {b}"),
+        "constant": Kind(f"{_PRIORS}:Constant",
+            "takes an item's click rate for {mean} until it has had about {strength} impressions"),
         "none": Kind(f"{_PRIORS}:NoPrior", "makes no guess about an untried item"),
         "content": Kind(f"{_PRIORS}:FromContent",
             "guesses a new item's click rate from its content"),
@@ -107,7 +109,7 @@ BASES: dict[str, str] = {
 
 COMMANDS: list[str] = [
     f"feedsim.cli.commands:{name}"
-    for name in ("run", "compare", "sweep", "tune", "abtest", "trace", "check")
+    for name in ("run", "compare", "sweep", "tune", "sensitivity", "abtest", "trace", "check")
 ]
 """Functions whose name, parameters and docstring each make a command."""
 
@@ -115,6 +117,7 @@ RESULTS: dict[str | None, str] = {
     None: "feedsim.studies.compare.result:Results",
     "sweep": "feedsim.studies.sweep.result:Sweep",
     "tune": "feedsim.studies.tune.result:TuneResults",
+    "sensitivity": "feedsim.studies.sensitivity.result:Sensitivity",
     "abtest": "feedsim.studies.abtest.result:AbResults",
 }
 """The class that opens a results folder, by the "study" in its summary.json."""

@@ -19,5 +19,6 @@ from feedsim.scenario.problems import Problem, problems_in, scenario_error, valu
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import FORMAT, MOST_DAYS, Lesson, RunSettings
 from feedsim.scenario.sliders import number_type
+from feedsim.scenario.study_tables import LogWindow
 from feedsim.settings import Settings, is_live, setting
 from feedsim.stamp import code_stamp, digest

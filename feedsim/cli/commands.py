@@ -36,8 +36,12 @@ def run(
 
     loaded = goal.applied_to(options.load(scenario))
     options.run_study(Comparison(loaded.titled()), animate)
-    if loaded.sweep and loaded.sweep.vary and not options.as_json:
+    if options.as_json or loaded.log:  # The verdict on a fitted scenario names the next step.
+        return
+    if loaded.sweep and loaded.sweep.vary:
         say_path("This scenario also has a grid to run: feedsim sweep", for_shell(scenario))
+    if loaded.uncertain:
+        say_path("To allow for its uncertain values: feedsim sensitivity", for_shell(scenario))
 
 
 def compare(
@@ -124,24 +128,63 @@ def tune(
 ) -> None:
     """Give every policy the same number of trials, then compare them on fresh seeds."""
     from feedsim.report.terminal import say_path
-    from feedsim.scenario.keys import OFF, parse_assignment, parse_value, split_values
     from feedsim.scenario.study_tables import TuneSettings
     from feedsim.studies.tune.result import TUNED
     from feedsim.studies.tune.study import TuneStudy
-
-    def parse_range(text: str) -> Any:
-        if ".." in text or text.strip() == OFF:
-            return text.strip()
-        return [OFF if value is None else value for value in map(parse_value, split_values(text))]
 
     loaded = goal.applied_to(options.load(scenario)).titled()
     table = (loaded.tune or TuneSettings()).model_dump(exclude_none=True)
     table["trials"] = trials or table["trials"]
     table["fixed"] += fixed or []
-    table["ranges"] |= {key: parse_range(text) for key, text in map(parse_assignment, ranges or [])}
+    table["ranges"] |= _parse_ranges(ranges)
     result = options.run_study(TuneStudy(loaded.changed({"tune": table})))
     assert result.folder
     say_path("Tuned:  ", result.folder / TUNED, stderr=options.as_json)
+
+
+def sensitivity(
+    scenario: ScenarioName,
+    *,
+    worlds: Annotated[
+        int | None,
+        typer.Option(
+            min=4,
+            help="Worlds to compare in. Default: 24. Each gets --seeds seeds, by default 1, or up "
+            "to 4 in a small feed.",
+        ),
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="KEY=LOW..HIGH",
+            help="Draw from this range, or from A,B,C; `off` keeps it as written. Repeatable.",
+        ),
+    ] = None,
+    goal: GoalOptions,
+    options: StudyOptions,
+) -> None:
+    """Compare the policies across the worlds that the scenario's uncertain values allow."""
+    from feedsim.scenario.keys import OFF, parse_assignment
+    from feedsim.studies.sensitivity.study import SensitivityStudy
+
+    loaded = goal.applied_to(options.load(scenario)).titled()
+    written = loaded.uncertain or {}
+    known = [key for key, _ in map(parse_assignment, options.assignments or [])]
+    table = written | {key: OFF for key in known if key in written} | _parse_ranges(ranges)
+    options.run_study(SensitivityStudy(loaded.changed({"uncertain": table}), worlds, options.seeds))
+
+
+def _parse_ranges(options: list[str] | None) -> dict[str, Any]:
+    """Return what `--range` options give for each key, as a scenario's table would hold it."""
+    from feedsim.scenario.keys import OFF, parse_assignment, parse_value, split_values
+
+    def parse(text: str) -> Any:
+        if ".." in text or text.strip() == OFF:
+            return text.strip()
+        return [OFF if value is None else value for value in map(parse_value, split_values(text))]
+
+    return {key: parse(text) for key, text in map(parse_assignment, options or [])}
 
 
 def abtest(

@@ -34,7 +34,7 @@ class LogOptions:
     items: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="The catalogue: item_id, published and, if any, retired."
+            metavar="FILE", help="The catalogue: item_id, published, and any retired and topic."
         ),
     ] = None
     columns: Annotated[
@@ -144,7 +144,7 @@ def calibrate(
     if picture:
         say_path("Your data against the fit:", picture)
     if out:
-        say_path("Read the scenario's comments, then: feedsim run", for_shell(out))
+        say_path("Read the scenario's comments, then: feedsim sensitivity", for_shell(out))
 
 
 def evaluate(

@@ -21,7 +21,7 @@ from feedsim.policies.newcomers import serve_newcomers
 from feedsim.policies.part import BLAMED_STAGE, Blame, check_slates
 from feedsim.policies.pools.allocator import SlotAllocator
 from feedsim.policies.pools.pool import Pool
-from feedsim.policies.priors import Fitted, Fixed, NoPrior, Prior
+from feedsim.policies.priors import Constant, Fitted, Fixed, NoPrior, Prior
 from feedsim.policies.propensity import propensities
 from feedsim.policies.ranker import Ranker, fill_random_slots, personalised, weighted
 from feedsim.policies.rankers.oracle import Oracle, Truth
@@ -127,7 +127,7 @@ class Policy:
 
     def preview(self) -> Items:
         """Return `items` for an observer, without making a learned prior refit sooner."""
-        if type(self._prior) in (Fitted, Fixed, NoPrior):
+        if type(self._prior) in (Fitted, Fixed, Constant, NoPrior):
             return self.items
         prior = partial(self._guarded, _PRIOR.call, copy.deepcopy(self._prior).parameters)
         return Items(self._view._replace(prior=prior), self.items.id)

@@ -94,6 +94,17 @@ class Fixed(Prior):
         return self.settings.a, self.settings.b
 
 
+class Constant(Prior):
+    """One guess for all items. `prior = { mean = 0.03, strength = 20 }` needs no kind."""
+
+    class Settings(Prior.Settings):
+        mean: float = setting(..., "The CTR that an untried item is taken to have", ge=1e-6, lt=1)
+
+    def parameters(self, items: Items) -> BetaParameters:
+        mean, strength = self.settings.mean, self.settings.strength
+        return mean * strength, (1 - mean) * strength
+
+
 class NoPrior(Prior):
     """Uses raw click rates. An untried item's rate is 0."""
 

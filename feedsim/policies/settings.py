@@ -31,6 +31,8 @@ class CandidateSettings(_WithRanker):
 def _name_the_prior(value: Any) -> Any:
     """Add the `kind` to a prior's table that leaves it out."""
     if isinstance(value, dict) and "kind" not in value:
+        if "mean" in value:
+            return {"kind": "constant", **value}
         return {"kind": "fitted" if set(value) <= {"strength"} else "fixed", **value}
     return value
 

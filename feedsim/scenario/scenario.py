@@ -29,6 +29,7 @@ from feedsim.scenario.schema import (
     split_metrics,
 )
 from feedsim.scenario.sliders import slider_problems
+from feedsim.scenario.study_tables import ranges_of_policies
 from feedsim.settings import Settings, is_live
 from feedsim.world.dataset import Cast
 
@@ -211,6 +212,8 @@ class Scenario(ScenarioSchema):
             rest[key] = list(filter(still_applies, data.get(key, [])))
         if self.tune:
             rest["tune"] = self.tune.restricted_to(policies)
+        if self.uncertain:
+            rest["uncertain"] = ranges_of_policies(self.uncertain, policies)
         if self.warm_up and self.warm_up.policy not in kinds:
             rest["warm_up"] = self._warm_up_in_full()
         return build(origin.with_tables(rest | {"policies": policies, "baseline": baseline}))

@@ -16,7 +16,13 @@ from feedsim.plugins.pluggable import summary_of
 from feedsim.policies.settings import PolicySettings
 from feedsim.scenario.problems import Problem, fault_in, table_in, unknown_policy, value_at
 from feedsim.scenario.sliders import Slider
-from feedsim.scenario.study_tables import ObjectiveSettings, SweepSettings, TuneSettings
+from feedsim.scenario.study_tables import (
+    LogSettings,
+    ObjectiveSettings,
+    Ranges,
+    SweepSettings,
+    TuneSettings,
+)
 from feedsim.settings import Settings, setting
 from feedsim.world.settings import WorldSettings
 
@@ -156,6 +162,12 @@ class RunSettings(WorldSettings):
     changes: list[Change] = Field(default=[])
     lesson: Lesson | None = None
     sliders: list[Slider] = Field(default=[])
+    uncertain: Ranges | None = setting(
+        None,
+        'A table of dotted keys, each with "LOW..HIGH" or a list of values, from which '
+        "`feedsim sensitivity` draws its worlds",
+    )
+    log: LogSettings | None = None
     objective: ObjectiveSettings | None = None
     sweep: SweepSettings | None = None
     tune: TuneSettings | None = None

@@ -1,4 +1,4 @@
-"""The tables that steer a study: `[objective]`, `[sweep]` and `[tune]`."""
+"""The tables that steer a study: `[objective]`, `[sweep]`, `[tune]`, `[uncertain]` and `[log]`."""
 
 import math
 import operator
@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from feedsim.errors import suggest
 from feedsim.scenario.keys import OFF, flattened, split_key
@@ -174,6 +174,22 @@ def _check_range(value: Any) -> Any:
     return value
 
 
+Ranges = Annotated[
+    dict[str, Annotated[Any, AfterValidator(_check_range)]], BeforeValidator(dotted_keys)
+]
+"""Dotted keys, each with "LOW..HIGH", a list of values, or "off"."""
+
+
+def ranges_of_policies(ranges: Ranges, policies: Collection[str]) -> Ranges:
+    """Return the ranges without those that belong to any other policies."""
+    parts = {key: split_key(key) for key in ranges}
+    return {
+        key: ranges[key]
+        for key, (table, *inner) in parts.items()
+        if table != "policies" or {*inner[:1]} & {*policies}
+    }
+
+
 class TuneSettings(Settings):
     """What `feedsim tune` searches. Other commands run the scenario as it stands."""
 
@@ -182,9 +198,7 @@ class TuneSettings(Settings):
         None, "Seeds for each trial. Absent: as many as the scenario has", ge=1, le=10_000
     )
     fixed: list[str] = setting([], "Policies to leave as they are, such as the one in production")
-    ranges: Annotated[
-        dict[str, Annotated[Any, AfterValidator(_check_range)]], BeforeValidator(dotted_keys)
-    ] = setting(
+    ranges: Ranges = setting(
         {},
         'Dotted keys of policies, each with "LOW..HIGH", a list of values to try, or "off". '
         "They replace or add to the built-in ranges",
@@ -208,6 +222,43 @@ class TuneSettings(Settings):
 
     def restricted_to(self, policies: Collection[str]) -> dict[str, Any]:
         """Return the raw table, without its entries for any other policies."""
-        ranges = {k: v for k, v in self.ranges.items() if {*split_key(k)[1:2]} & {*policies}}
+        ranges = ranges_of_policies(self.ranges, policies)
         fixed = [name for name in self.fixed if name in policies]
         return self.model_dump(exclude_none=True) | {"fixed": fixed, "ranges": ranges}
+
+
+class LogWindow(Settings):
+    """The days of a run that are compared with the log, and how finely the log shows them."""
+
+    start: float = setting(..., "The day on which the comparison begins", ge=0, le=1e6)
+    days: float = setting(..., "The days that are compared", gt=0, le=1e6)
+    lead_days: int = setting(0, "Earlier days that are read to tell which items are new", ge=0)
+    steps_a_day: int = setting(1, "24 if impressions have times, and 1 for dates", ge=1, le=24)
+    publication_steps: int | None = setting(
+        None, "The same for publication. Absent: first showings stand in for it", ge=1, le=24
+    )
+    lists_unshown: bool = setting(False, "Whether the items that are never shown are known")
+    first_impressions: int = setting(
+        20, "The impressions over which a new item's first CTR is measured", ge=1
+    )
+
+    @property
+    def end(self) -> float:
+        return self.start + self.days
+
+    @property
+    def opening(self) -> float:
+        return self.start - self.lead_days
+
+    @property
+    def first_step(self) -> int:
+        return math.floor(self.start * self.steps_a_day)
+
+
+class LogSettings(Settings):
+    """What `calibrate` measured in your log. With it, only `feedsim sensitivity` recommends."""
+
+    window: LogWindow
+    allowed: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = setting(
+        {}, "Each statistic's lowest and highest value in a world that could have made the log"
+    )

@@ -41,7 +41,7 @@ from feedsim.statistics import (
 from feedsim.studies.goal import Goal, MetricSeries, Standing, State, worst_state
 
 Outcome = Literal["change", "keep", "unknown", "nothing", "withheld"]
-"""In "nothing" no option can be chosen. In "withheld" the scenario is unlike the log it models."""
+"""In "nothing" no option can be chosen. In "withheld" a fitted world is too little to go on."""
 _FEWEST_SEEDS_ADVISED = 5
 _LARGEST_STEP = 4
 """Advice multiplies the seeds by at most this, since a few seeds say little about their noise."""
@@ -64,6 +64,8 @@ class Contest:
     """Each option's clear sign against the baseline, if it was tested among more differences."""
     family_size: int | None = None
     """The number of differences among which `signs` were tested."""
+    gains: Mapping[str, Interval] | None = None
+    """Each option's difference from the baseline, if its range covers more than the seeds' luck."""
     most_seeds: int = MOST_SEEDS
 
     @classmethod
@@ -166,7 +168,9 @@ class Evidence:
         )
 
         # Step 2: the gains. A sign is 1 or -1 for a clear difference from the baseline, or else 0.
-        self.signs = contest.signs or signs_against(baseline, self._objective)
+        self._gains = contest.gains or {}
+        signs = contest.signs or {name: clear_sign(gain) for name, gain in self._gains.items()}
+        self.signs = signs or signs_against(baseline, self._objective)
         self._family_size = contest.family_size or len(options) - 1
         self._least_gain = goal.least_gain(self.means[baseline])
 
@@ -176,7 +180,7 @@ class Evidence:
         if self._states[name] != "met" or self.seeds < 2:
             return False
         is_clear = self.signs[name] == self._goal.sign
-        gain = self._goal.sign * (self.gap(name, self._baseline)["mean"] or 0)
+        gain = self._goal.sign * (self.gain(name)["mean"] or 0)
         return self._baseline_must_go or (is_clear and gain > self._least_gain)
 
     def is_possible(self, name: str) -> bool:
@@ -187,6 +191,8 @@ class Evidence:
 
     def gain(self, name: str) -> Interval:
         """Return a change's difference from the baseline, widened for its having been picked."""
+        if self._gains:
+            return self._gains[name]
         gain = self._widened_gain(name, self.picked_from(name))
         mean, high = gain["mean"], gain["high"]
         if self.signs[name] and mean is not None and high is not None and high - mean > abs(mean):

@@ -48,7 +48,9 @@ class Goal:
     negligible: float = field(default=0.0, compare=False)
     """The share of the baseline's objective that a gain must exceed to be worth a change."""
     may_recommend: bool = True
-    """Whether to recommend at all. A scenario that is unlike the log it was fitted to may not."""
+    """Whether to recommend at all. One world that was fitted to a log is too little to go on."""
+    matches_log: bool = False
+    """Whether the scenario is one of the worlds that match a log."""
     units: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     labels: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """Each known metric's label, as it is written within a sentence."""
@@ -64,7 +66,8 @@ class Goal:
             higher_is_better=objective.minimize is None,
             limits=tuple(map(Limit.parse, objective.limits)),
             negligible=scenario.negligible,
-            may_recommend=scenario.baseline_matches_log is not False,
+            may_recommend=scenario.baseline_matches_log is not False and not scenario.log,
+            matches_log=scenario.baseline_matches_log is not False and bool(scenario.log),
             units={metric.name: metric.unit for metric in metrics},
             labels={metric.name: in_a_sentence(metric.label) for metric in metrics},
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from feedsim.report.wording import abridged, change, listed, number, with_interval
 from feedsim.scenario.study_tables import Limit
-from feedsim.statistics import Interval, Series, clear_sign, relative
+from feedsim.statistics import NO_INTERVAL, Interval, Series, clear_sign, relative
 from feedsim.studies.decision import Decision, gain_of
 from feedsim.studies.goal import Goal, Standing
 
@@ -48,10 +48,20 @@ def in_words(
     the next step, which is `when_settled` if more seeds would not help.
     """
     if decision["outcome"] == "withheld":
-        return list(WITHHELD)
+        return _for_one_world(decision, goal) if goal.matches_log else list(WITHHELD)
     lines = [*_Verdict(decision, goal, direct).lines(), *details]
     next_step = when_settled if decision["settled"] else more_seeds(decision["seeds_needed"])
     return [*lines, next_step] if next_step else lines
+
+
+def _for_one_world(decision: Decision, goal: Goal) -> list[str]:
+    """Return the verdict on a fitted scenario, whose intervals omit the doubt about the world."""
+    answer = "Not yet known for your feed: this is only one of the worlds that match your log."
+    if (candidate := decision["candidate"]) and decision["gain"]["mean"] is not None:
+        baseline, gap = decision["baseline"], NO_INTERVAL | {"mean": decision["gain"]["mean"]}
+        gain = gain_in_words(goal, goal.metric, Gain(gap, decision["means"][baseline]), baseline)
+        answer += f" Here {candidate} has {gain}, but in another that can change size, or sign."
+    return [answer, "Next: feedsim sensitivity compares the policies in all those worlds."]
 
 
 def more_seeds(needed: int | None) -> str:

@@ -1,53 +1,47 @@
 """Fitting the baseline: the policy whose simulated statistics match the log's.
 
-The log is measured, a search chooses the nearest candidate, and fresh seeds check that choice.
+A search chooses the nearest candidate, and fresh seeds check that choice. Where the log's ranker
+has biased the click model, the search fits those settings too, since simulation repeats the bias.
 """
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy.special import stdtrit
 
 from feedsim.api import InputError
 from feedsim.api.arrays import Floats
 from feedsim.api.policies import MINUTES_PER_DAY
 from feedsim.api.scenario import Scenario, requests_per_day
+from feedsim.api.simulation import STATISTICS, baseline_alone
 from feedsim.api.studies import Execution, worker_bytes
-from feedsim.data.calibrate.cleaning import Period
-from feedsim.data.calibrate.log_statistics import (
-    STATISTICS,
-    ImpressionCounts,
-    Observed,
-    Window,
-    measure,
-    new_items,
-)
+from feedsim.data.calibrate.candidates import Candidate, Candidates, Knob
+from feedsim.data.calibrate.observing import PINNED_BY, SETTLING_DAYS
 from feedsim.data.calibrate.result import (
+    SIZE_STATISTICS,
     Baseline,
     Calibration,
     Check,
     Findings,
+    Observed,
     PolicyTable,
     WarmUp,
 )
 from feedsim.data.calibrate.scaling import at_scale, halved, scale_by
-from feedsim.data.calibrate.scenario_file import scenario_of
-from feedsim.data.calibrate.search import SEARCH_SEEDS, CandidateRuns, Search
-from feedsim.data.readers.click_log import ClickLog
+from feedsim.data.calibrate.scenario_file import DAYS, SWITCH_DAY, scenario_of
+from feedsim.data.calibrate.search import SEARCH_SEEDS, CandidateRuns, Ranges, Search
 
-_SETTLING_DAYS, _MEASURED_DAYS = 7, 7
-"""A simulated ranker learns for a week and is measured for the next, so weekends weigh alike."""
-_ENOUGH_NEW_ITEMS = 10
-_NEARLY_A_DAY = 0.95
-_NEW_ITEM_STATISTICS = "new_share", "first_day_impressions"
-_SIZE_STATISTICS = "effective_items", "items_shown"
-"""The statistics that change when a feed is shrunk, since its slates stay as long."""
+_STEPS = {"items.half_life_days": 0.35, "feed.position_bias": 0.1, "topics.taste_spread": 0.12}
+"""The step of each loose setting's `Knob`, if it is not the usual one."""
+_USUAL_STEP = 0.15
+_NO_AGEING_DAYS = 5 * DAYS
+"""The half-life that stands for no ageing at all, while it is being fitted."""
 _CHECK_SEEDS = range(SEARCH_SEEDS.stop, SEARCH_SEEDS.stop + 8)
 _FALSE_ALARM = 0.05
 """The chance that the log's own ranker fails on some statistic, by luck."""
-SEARCH_WORK, CHECK_WORK, _MOST_BYTES = 5e6, 30e6, 1e9
+SEARCH_WORK, CHECK_WORK, _MOST_BYTES = 10e6, 30e6, 1e9
 """The limits on one run at an effort of 1. Work is in impressions, or what takes as long."""
 _MOST_HALVINGS = 60
 _SHORTEST_WARM_UP, _LONGEST_WARM_UP = 3, 14
@@ -66,23 +60,33 @@ def fit_baseline(
     The baseline is fitted to the real feed, whatever the scale of the scenario.
     """
     calibration = with_warm_up(calibration)
-    observed = calibration.observed
+    findings, observed = calibration.findings, calibration.observed
+    loose = _loose_knobs(findings, observed)
+    start = {key: findings.number(key) for key in loose}
+    if start.get("items.half_life_days") == 0:  # A slope can be measured only where items age.
+        start["items.half_life_days"] = DAYS
+    findings.values |= {key: replace(findings.values[key], value=start[key]) for key in loose}
     most_bytes = _MOST_BYTES * max(effort, 1)
     searched = _affordable_world(calibration, SEARCH_WORK * effort, most_bytes)
     checked = _affordable_world(calibration, CHECK_WORK * effort, most_bytes)
     if not searched or not checked:
-        unchecked = dict.fromkeys(STATISTICS, "the catalogue is too large to simulate for this")
-        return replace(calibration, baseline=Baseline(given or {"kind": "greedy"}, {}, unchecked))
+        why = "the catalogue is too large to simulate for this"
+        baseline = Baseline(given or {"kind": "greedy"}, {}, dict.fromkeys(observed.values, why))
+        return replace(calibration, baseline=baseline)
 
     (world, scale), (large_world, check_scale) = searched, checked
-    if given:
-        policy, search_runs, scale = given, 0, 1
+    candidates, names = Candidates(world, observed, loose, given), _comparable(observed, scale)
+    runs = CandidateRuns(world, observed.window, names, execution)
+    if given and not loose:
+        found, scale = [(Candidate("given"), Ranges())], 1
     else:
-        search = Search(world, observed, _comparable(observed, scale), execution)
-        policy, search_runs = search.run(), len(search.runs)
+        found = Search(candidates, runs, observed, names).run(start)
+    policy, settings = candidates.policy(found[0][0]), candidates.settings(found[0][0])
+
     names = _comparable(observed, check_scale)
-    runs = CandidateRuns(large_world, observed.window, names, execution)
-    log_values = runs.run([policy], _CHECK_SEEDS, "Baseline: checking on fresh seeds")[0]
+    trials = [(settings | {"policies.current": policy}, seed) for seed in _CHECK_SEEDS]
+    fresh_runs = CandidateRuns(large_world, observed.window, names, execution)
+    log_values = fresh_runs.run(trials, "Baseline: checking on fresh seeds")
     checks = {
         name: check_statistic(name, observed.values[name], column, len(names))
         for name, column in zip(names, log_values.T, strict=True)
@@ -94,14 +98,60 @@ def fit_baseline(
         policy,
         checks,
         unchecked,
+        matching=[_with_ranges(candidates, *entry) for entry in found],
         period=observed.period,
         seeds=len(_CHECK_SEEDS),
-        search_runs=search_runs,
+        search_runs=len(runs),
         search_scale=scale,
         check_scale=check_scale,
         is_given=bool(given),
     )
-    return replace(calibration, baseline=baseline)
+    _record_settings(findings, settings, [ranges for _, ranges in found], baseline.matches)
+    return at_scale(replace(calibration, baseline=baseline), calibration.scale)
+
+
+def _loose_knobs(findings: Findings, observed: Observed) -> dict[str, Knob]:
+    """Return a knob for each assumed setting that one of the log's statistics can fit."""
+    knobs = {}
+    for key, statistic in PINNED_BY.items():
+        if findings.is_loose(key) and statistic in observed.values:
+            setting = findings.values[key]
+            ends = [_NO_AGEING_DAYS if x is None else x for x in (setting.value, *setting.others)]
+            offset = 1.0 if key == "feed.position_bias" else 0.0
+            least = max(min(ends), 0 if offset else max(ends) / 100)
+            knobs[key] = Knob(least, max(ends), _STEPS.get(key, _USUAL_STEP), offset=offset)
+    return knobs
+
+
+def _with_ranges(candidates: Candidates, candidate: Candidate, ranges: Ranges) -> PolicyTable:
+    """Return a candidate's table with "LOW..HIGH" for each value that the log leaves open."""
+
+    def joined(low: Any, high: Any) -> Any:
+        if isinstance(low, dict):
+            return {key: joined(low[key], high[key]) for key in low}
+        return low if low == high else f"{low}..{high}"
+
+    ends = (candidate.with_values({k: ranges[k][end] for k in ranges}) for end in (0, 1))
+    return PolicyTable(joined(*map(candidates.policy, ends)))
+
+
+def _record_settings(
+    findings: Findings, settings: dict[str, float], ranges: list[Ranges], matches: bool
+) -> None:
+    """Record the search's settings. They count as fitted only if its baseline matches the log."""
+    for key, value in settings.items():
+        if matches:
+            ends = [end for each in ranges for end in each[key]]
+            why = "by simulation, since the ranker's choices bias the log's own rates"
+            findings.fit(key, value, why, (min(ends), max(ends)))
+        else:
+            findings.values[key] = replace(findings.values[key], value=value)
+    if matches and "items.ctr.mean" in settings and findings.ctr_warning:
+        findings.warnings.remove(findings.ctr_warning)
+        findings.notes.append(
+            "The ranker chose who saw what, so the CTRs are fitted by simulating it. If it also "
+            "judges new items by their content or creator, they come out too high."
+        )
 
 
 def check_statistic(name: str, real: float, log_values: Floats, statistics: int) -> Check:
@@ -119,7 +169,7 @@ def check_statistic(name: str, real: float, log_values: Floats, statistics: int)
 
 def _comparable(observed: Observed, scale: float) -> list[str]:
     """Return the names of the statistics that a world `scale` times smaller can be judged on."""
-    return [name for name in observed.values if scale == 1 or name not in _SIZE_STATISTICS]
+    return [name for name in observed.values if scale == 1 or name not in SIZE_STATISTICS]
 
 
 def _affordable_world(
@@ -130,7 +180,9 @@ def _affordable_world(
     scale = scale_by(findings, 1)
     for _ in range(_MOST_HALVINGS):
         try:
-            world = _for_candidates(at_scale(calibration, scale))
+            world = baseline_alone(
+                scenario_of(at_scale(calibration, scale)), calibration.observed.window
+            )
         except InputError:  # Past the simulator's limits.
             pass
         else:
@@ -138,16 +190,6 @@ def _affordable_world(
                 return world, scale.traffic
         scale = halved(findings, scale)
     return None
-
-
-def _for_candidates(calibration: Calibration) -> Scenario:
-    """Return the written scenario, with one policy and only the days that are measured."""
-    scenario = scenario_of(calibration)
-    values = {"policies": {"candidate": {"kind": "greedy"}}, "baseline": "candidate"}
-    if scenario.warm_up:
-        values["warm_up.policy"] = "candidate"
-    run = {"days": math.ceil(calibration.observed.window.end), "switch_day": 0, "seeds": 1}
-    return scenario.changed({**values, **run, "sweep": None, "tune": None})
 
 
 def _work(world: Scenario) -> float:
@@ -171,7 +213,10 @@ def with_warm_up(calibration: Calibration) -> Calibration:
     key = "items.initial_impressions"
     typical = calibration.observed.values.get("first_day_impressions")
     if typical is not None and not findings.values[key].is_given:
-        findings.assume(key, round(typical), "what the log's typical item gets on its first day")
+        # If the starting items have all retired by the switch, their past does not matter.
+        retires = 0 < findings.number("items.lifetime_days") <= warm_up.days + SWITCH_DAY
+        why = "what the log's typical item gets on its first day"
+        findings.assume(key, round(typical), why, [] if retires else [4 * typical])
     return at_scale(replace(calibration, warm_up=warm_up), calibration.scale)
 
 
@@ -182,7 +227,7 @@ def _plan_warm_up(findings: Findings) -> WarmUp | None:
     if not (oldest and items):
         return None
     lifetime = findings.number("items.lifetime_days") or math.inf
-    days = min(_LONGEST_WARM_UP, oldest, lifetime - _SETTLING_DAYS)
+    days = min(_LONGEST_WARM_UP, oldest, lifetime - SETTLING_DAYS)
     if oldest >= _STEADY * lifetime:
         return WarmUp(int(days), items, oldest) if days >= _SHORTEST_WARM_UP else None
     days = int(min(days, 0.9 * items / per_day if per_day else days))
@@ -191,78 +236,3 @@ def _plan_warm_up(findings: Findings) -> WarmUp | None:
     earlier = items - per_day * days
     mean_age = (items * oldest - per_day * days**2) / 2 / earlier - days
     return WarmUp(days, earlier, min(max(2 * mean_age, 0), lifetime))
-
-
-def observe(log: ClickLog, frame: pl.DataFrame, period: Period | None) -> Observed:
-    """Measure the log's statistics, from its `standard_rows` with a `random` column."""
-    shown = pl.col("impressions")
-    ctr, random_share = frame.select(
-        pl.col("clicks").sum() / shown.sum(), shown.filter("random").sum() / shown.sum()
-    ).row(0)
-    window = period and _choose_window(log, period)
-    counts = window and _count_impressions(log, frame, window)
-    if not (period and window and counts and (counts.step >= window.first_step).any()):
-        why = "the log has no rows in the days to compare"
-        why = why if period else "the log does not follow items over time"
-        unchecked = {name: why for name in STATISTICS if name != "ctr"}
-        window = Window(_SETTLING_DAYS, _MEASURED_DAYS, 0, 1, None, lists_unshown=False)
-        return Observed({"ctr": ctr}, unchecked, "the whole log", window, random_share)
-
-    measured, unchecked = measure(counts, window), {}
-    if not (window.publication_steps or window.lead_days):
-        why = "a log this short needs --items to tell items' ages"
-        unchecked = dict.fromkeys([*_NEW_ITEM_STATISTICS, "age_days"], why)
-    elif len(new_items(counts, window)) < _ENOUGH_NEW_ITEMS:
-        why = f"the days compared hold the first day of under {_ENOUGH_NEW_ITEMS} items"
-        unchecked = dict.fromkeys(_NEW_ITEM_STATISTICS, why)
-        if measured["new_share"] > 0:
-            del unchecked["new_share"]
-    values = {name: value for name, value in measured.items() if name not in unchecked}
-    simulated = replace(window, start=_SETTLING_DAYS + window.start % 1)
-    return Observed(values, unchecked, _describe_window(window, period), simulated, random_share)
-
-
-def _choose_window(log: ClickLog, period: Period) -> Window:
-    """Choose the log's later days, since the simulation starts from its first day's catalogue."""
-    steps = 24 if period.has_clock else 1
-    first = math.ceil(period.start - (1 - _NEARLY_A_DAY)) if steps > 1 else math.floor(period.start)
-    whole = math.floor(period.end + (1 - _NEARLY_A_DAY)) - first
-    lead = min(max(whole, 0) // 2, _SETTLING_DAYS)
-    start, days = float(first + lead), float(min(whole - lead, _MEASURED_DAYS))
-    if whole < 1:
-        start, days = period.start, period.days
-    publication = None
-    if log.catalogue is not None:
-        publication = 1 if (log.catalogue["published"] % 1 == 0).all() else steps
-    return Window(start, days, lead, steps, publication, log.catalogue_is_whole)
-
-
-def _count_impressions(log: ClickLog, frame: pl.DataFrame, window: Window) -> ImpressionCounts:
-    time = pl.col("time")
-    rows = (
-        frame.lazy()
-        .filter(
-            time >= window.opening, time <= window.end if window.days % 1 else time < window.end
-        )
-        .group_by("item", step=(time * window.steps_a_day).floor().cast(pl.Int64))
-        .agg(pl.col("impressions", "clicks").cast(pl.Float64).sum())
-        .collect()
-    )
-    items = log.catalogue
-    if items is None:
-        items = rows.select(pl.col("item").unique(), published=np.nan)
-    # In a fixed order, so that sums round alike every time.
-    items = items.select("item", "published").sort(pl.col("item").cast(pl.String))
-    rows = rows.join(items.with_row_index("number"), "item").sort("step", "number")
-    rows = rows.select(pl.col("number").cast(pl.Int64), "step", "impressions", "clicks")
-    item, step, impressions, clicks = (column.to_numpy() for column in rows)
-    return ImpressionCounts(item, step, impressions, clicks, items["published"].to_numpy())
-
-
-def _describe_window(window: Window, period: Period) -> str:
-    if window.days >= _NEARLY_A_DAY * period.days:
-        return "the whole log"
-    first = round(window.start - period.start) + 1
-    if window.days == 1:
-        return f"day {first} of the log"
-    return f"days {first} to {first + window.days - 1:.0f} of the log"

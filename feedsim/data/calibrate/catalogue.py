@@ -38,15 +38,14 @@ def fit_catalogue(
     whether the item is `new` during the log and ever `shown`. A log without times gives None.
     """
     typical = _TYPICAL_ITEMS * _TYPICAL_TURNOVER
-    findings.assume(
-        "items.initial", _TYPICAL_ITEMS, "the log does not show the catalogue over time"
-    )
+    why = "the log does not show the catalogue over time"
+    findings.assume("items.initial", _TYPICAL_ITEMS, why, [_TYPICAL_ITEMS / 3, _TYPICAL_ITEMS * 3])
     findings.assume(
         "items.per_day", typical, "the log has no item's times", [typical / 3, typical * 3]
     )
     findings.assume("items.lifetime_days", None, "no sign of a fixed lifetime")
     findings.assume("items.initial_age_days", 0, "the log has no publication times")
-    findings.assume("items.initial_impressions", 500, "the platform knows its starting items")
+    findings.assume("items.initial_impressions", 500, "the platform knows its starting items", [50])
     if period is None:
         if log.catalogue is not None:
             _from_dates(log.catalogue["published"].to_numpy(), findings)

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from feedsim.api import InputError
-from feedsim.data.readers.click_log import ClickLog
+from feedsim.api.simulation import MOST_USER_ROWS, UserRows
+from feedsim.data.readers.click_log import ClickLog, has_histories
 
 _FEWEST_ROWS, _FEWEST_ITEMS, _FEWEST_USERS = 200, 20, 100
 """Outliers are looked for only among at least this many rows, items and users."""
@@ -106,6 +107,38 @@ def standard_rows(log: ClickLog) -> pl.DataFrame:
         impressions="impressions" if log.has("impressions") else 1.0,
         position=position - position.min() + 1 if log.has("position") else 1.0,
     )
+
+
+def user_rows(log: ClickLog, frame: pl.DataFrame) -> pl.DataFrame | None:
+    """Return the columns of `UserRows`, or None if the log does not show each user's slates.
+
+    Beside them are `time`, the item's `name`, and whether the user is `named`. No topic is known
+    yet. A long log is cut to a sample of its users.
+    """
+    if not has_histories(log):
+        return None
+    rows = frame.select(
+        "position",
+        name="item",
+        click=pl.col("clicks").cast(pl.Float64),
+        time="time" if log.has("time") else 0.0,
+        user=log.frame["user"],
+        visit=log.frame["request" if log.has("request") else "time"],
+        row=log.frame["row"],
+        named=~log.frame["anonymous"] if log.has("anonymous") else pl.lit(value=True),
+    )
+    if (every := len(rows) // (2 * MOST_USER_ROWS)) > 1:
+        rows = rows.filter(pl.col("user").hash() % every == 0)
+    # Numbering by first appearance makes the result the same, however the ids are written.
+    rows = rows.sort("time", "row").with_row_index("place")
+    groups = {"request": ["user", "visit"], "user": ["user"], "item": ["name"]}
+    place = pl.col("place").min()
+    numbers = {key: place.over(by).rank("dense").cast(pl.Int64) - 1 for key, by in groups.items()}
+    return rows.with_columns(**numbers, topic=pl.lit(-1, pl.Int64)).drop("place", "visit", "row")
+
+
+def as_user_rows(rows: pl.DataFrame) -> UserRows:
+    return UserRows(*(rows[column].to_numpy() for column in UserRows._fields))
 
 
 def count_ids(ids: pl.Series) -> int:

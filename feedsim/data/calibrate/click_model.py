@@ -7,7 +7,7 @@ clicks or what an item is about, the settings are marked as assumed.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +16,14 @@ from scipy.special import betainc, expit, gammaincinv
 
 from feedsim.api.arrays import Floats, Ints
 from feedsim.data.calibrate.likelihood import BIAS, DECAY, MEAN, ClickFit, Counts, fit_clicks
-from feedsim.data.calibrate.log_statistics import NEARLY_ALL_RANDOM
 from feedsim.data.calibrate.logging_policy import LoggingPolicy, knew_beforehand
-from feedsim.data.calibrate.result import Findings, Panel
+from feedsim.data.calibrate.result import NEARLY_ALL_RANDOM, Findings, Panel
 from feedsim.data.calibrate.scenario_file import DAYS
 
 _CTR, _SPREAD = "items.ctr.mean", "items.ctr.spread"
 _POSITION, _HALF_LIFE = "feed.position_bias", "items.half_life_days"
 _TYPICAL_MEAN, _TYPICAL_SPREAD, _TYPICAL_BIAS, _TYPICAL_HALF_LIFE = 0.05, 0.6, 0.6, 7
-_SWEPT_SPREADS = (0.3, 1.0)
+_OTHER_SPREADS = (0.3, 1.0)
 _NEGLIGIBLE_BIAS, _NEGLIGIBLE_HALF_LIFE = 0.15, 3 * DAYS
 """An effect whose interval holds 0 counts as measured only if it cannot be stronger than this."""
 _ENOUGH_ITEMS, _ENOUGH_CLICKS = 30, 10
@@ -265,7 +264,7 @@ def _record_spread(fit: ClickFit, findings: Findings, *, warn: bool) -> None:
         return
     mean = findings.number(_CTR)
     typical = min(_TYPICAL_SPREAD, ((1 - mean) / mean) ** 0.5 / 2)
-    others = list(_SWEPT_SPREADS)
+    others = list(_OTHER_SPREADS)
     if has_clicks:
         typical, *others = np.clip([typical, *others], low, high).tolist()
     findings.assume(_SPREAD, typical, "too sparse; public feeds have 0.5 to 0.7", others)
@@ -328,29 +327,30 @@ def _mark_as_assumed(fit: ClickFit, doubt: Doubt, findings: Findings) -> None:
     mean, spread = fit.mean, findings.number(_SPREAD)
     bias, half_life = findings.number(_POSITION), findings.values[_HALF_LIFE].value
     why = f"{doubt.why}; its rows give"
-    findings.assume(
-        _CTR, mean / 2 if doubt.is_proven else mean, f"{why} {mean:.3g}", [mean / 4, mean / 2, mean]
-    )
-    assumed = max(spread, _TYPICAL_SPREAD) if doubt.is_proven else spread
-    others = [_TYPICAL_SPREAD, max(_SWEPT_SPREADS[1], 1.5 * spread)]
-    findings.assume(_SPREAD, assumed, f"{why} {fit.spread:.3g}", others)
+    # These guesses are only where the baseline's search begins.
+    lower, wider = (0.7, 1.2) if doubt.is_proven else (1, 1)
+    findings.assume(_CTR, lower * mean, f"{why} {mean:.3g}", [mean / 4, min(1.2 * mean, 0.95)])
+    others = [min(0.6 * spread, _TYPICAL_SPREAD), max(_OTHER_SPREADS[1], 2 * spread)]
+    findings.assume(_SPREAD, max(wider * spread, 0.1), f"{why} {fit.spread:.3g}", others)
     if fit.errors[BIAS] and not doubt.spares_slopes:
-        findings.assume(_POSITION, bias, doubt.why, [bias / 2])
+        findings.assume(_POSITION, bias, doubt.why, [0, min(1.3 * bias + 0.1, 3)])
     if np.ptp(fit.counts.age) and not doubt.spares_slopes:
         # A personalised ranker matches an item better as it ages, which can hide all ageing.
         usual = min(half_life or _TYPICAL_HALF_LIFE, _TYPICAL_HALF_LIFE)
-        longest = [None] if None in findings.values[_HALF_LIFE].others else []
-        findings.assume(_HALF_LIFE, half_life, doubt.why, [*longest, usual, usual / 3])
-    outcome = "so the CTRs are assumed, and the scenario's sweep varies them."
+        is_slow = half_life is None or None in findings.values[_HALF_LIFE].others
+        longest = None if is_slow else 2.5 * findings.number(_HALF_LIFE)
+        findings.assume(_HALF_LIFE, half_life, doubt.why, [longest, usual / 3])
+    outcome = "so the CTRs are assumed."
     if doubt.blames_logger:
         outcome = (
-            f"so its mean CTR of {mean:.1%} may be severalfold too high. The CTRs are assumed, and "
-            "the scenario's sweep varies them. A few per cent of traffic drawn from the whole "
-            "catalogue at random, logged with propensities, would settle it."
+            f"so its mean CTR of {mean:.1%} may be severalfold too high, and the CTRs are assumed. "
+            "A few per cent of traffic drawn from the whole catalogue at random, logged with "
+            "propensities, would settle it."
         )
-    findings.warnings.append(
-        f"This log cannot show the items' true CTRs. {doubt.evidence}, {outcome}"
-    )
+    findings.ctr_warning = f"This log cannot show the items' true CTRs. {doubt.evidence}, {outcome}"
+    findings.warnings.append(findings.ctr_warning)
+    if findings.panels and findings.panels[0].latent is not None:
+        findings.panels[0] = replace(findings.panels[0], title="CTRs as served", latent=None)
 
 
 def _panels(fit: ClickFit, findings: Findings) -> list[Panel]:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from feedsim.api.charts import Slide, charts, label_ticks, slide, styled, wrap
 from feedsim.api.reports import BLUE, INK, ORANGE, compact
-from feedsim.data.calibrate.log_statistics import STATISTICS
+from feedsim.api.simulation import STATISTICS
 from feedsim.data.calibrate.report import headline
 from feedsim.data.calibrate.result import Calibration, Check, Panel
 
@@ -14,8 +14,9 @@ _REAL = charts.Look(INK, "", "o", 5, on_top=True)
 _FITTED = charts.Look(BLUE)
 _LATENT = charts.Look(ORANGE, "--", width=1.8)
 _ALLOWED_FILL = "#d1e6f1"
+_CHECKS_ACROSS = 7
 _CHECKS_HEIGHT = 0.75
-"""The height of the row of checks, as a share of a row of panels."""
+"""The height of a row of checks, as a share of a row of panels."""
 
 
 @styled()
@@ -32,9 +33,10 @@ def draw_calibration(calibration: Calibration) -> Slide:
     elif findings.fitted("items.ctr.spread") is None:
         notes += " Too sparse to fit the spread of CTRs."
     rows = min(math.ceil(len(panels) / 2), 2)
-    heights = [1.0] * rows + ([_CHECKS_HEIGHT] if checks else [])
+    check_rows = math.ceil(len(checks) / _CHECKS_ACROSS)
+    heights = [1.0] * rows + ([_CHECKS_HEIGHT * check_rows] if checks else [])
     title = f"{calibration.source} against the fitted world"
-    figure = slide(title, notes, 9.6 if len(heights) == 3 else 0, lead=headline(calibration))
+    figure = slide(title, notes, 1.4 + 3 * sum(heights), lead=headline(calibration))
     grid = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     entries: dict[str, charts.Look | str] = {"Your data": _REAL, "The fitted world": _FITTED}
     if panels:
@@ -44,7 +46,7 @@ def draw_calibration(calibration: Calibration) -> Slide:
     if any(panel.latent is not None for panel in panels):
         entries["Its true CTRs, free of noise"] = _LATENT
     if checks:
-        places = grid[rows].subgridspec(1, len(STATISTICS))
+        places = grid[rows].subgridspec(check_rows, max(math.ceil(len(checks) / check_rows), 6))
         for index, (name, check) in enumerate(checks.items()):
             _draw_check(figure.add_subplot(places[index]), name, check)
         entries["Allowed for the baseline"] = _ALLOWED_FILL

@@ -7,15 +7,18 @@ items beforehand hardly shows the poor ones. Both make the mean CTR look too hig
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 
 from feedsim.api.arrays import Array, Floats
+from feedsim.api.policies import MINUTES_PER_DAY
 from feedsim.data.calibrate.cleaning import Period, count_ids
 from feedsim.data.calibrate.likelihood import BIAS, DECAY, MEAN, ClickFit, dense_numbers
+from feedsim.data.calibrate.result import Findings
+from feedsim.data.calibrate.tastes import is_personalised
 from feedsim.data.readers.click_log import ClickLog
 
 _WHOLE_OFFER = 0.85
@@ -25,13 +28,13 @@ _FIRST_ROWS = 50
 _ROWS_IN_A_MOMENT = 500
 _ENOUGH_ITEMS = 30
 """With fewer items, an even spread of impressions may be no more than a ranker's top few."""
-_MOST_PAIRED_ROWS, _MOST_TASTE_ROWS = 1_000_000, 500_000
-"""Longer logs are sampled, for counting coincidences and for the tests of personalisation."""
-_TASTE_FACTORS, _MOMENTS_A_DAY = 16, 12
-_SMALLEST_LIFT = 0.05
-"""Personalisation counts if one standard deviation of affinity raises the CTR by this share."""
-_PERSONALISED_Z, _FOREKNOWLEDGE_Z = 4, 3
-"""The z-scores at which the tests of personalisation and of foreknowledge are conclusive."""
+_MOST_PAIRED_ROWS = 1_000_000
+"""Longer logs are sampled, for counting coincidences."""
+_FOREKNOWLEDGE_Z = 3
+"""The z-score at which the test of foreknowledge is conclusive."""
+_USUAL_REFRESHES = 1_440, 720, 480, 360, 240, 180, 120, 60, 30, 15
+"""The minutes between refreshes that are looked for. A long cycle implies shorter ones."""
+_ENOUGH_CYCLES = 5
 _EARLY_CLICKS = 5
 """After about this many clicks' worth of impressions, an item's record outweighs any forecast."""
 
@@ -85,7 +88,7 @@ def infer_logging_policy(
             chances = rows.select("time", promised=pl.col("impressions") * rate)
     is_ranked = _exceeds(by_position, 1.5 * overall_rate * by_position["pairs"])
     has_order = bool(period and period.has_clock and not log.has("impressions"))
-    personalised = _is_personalised(log, frame.with_columns(random=random))
+    personalised = is_personalised(log, frame.with_columns(random=random))
     return LoggingPolicy(
         random, chances, first_offer, shortlist, is_ranked, personalised, has_order
     )
@@ -199,92 +202,40 @@ def _median(values: pl.Series) -> float:
     return float(np.median(values.to_numpy()))
 
 
-def _is_personalised(log: ClickLog, frame: pl.DataFrame) -> bool | None:
-    """Return whether the policy suited items to users, or None if the log cannot tell.
-
-    Tastes alone do no harm while the ranker ignores them, and neither test reacts to them.
-    """
-    if not log.has("user"):
-        return None
-    visit = next(role for role in ("request", "time", "row") if log.has(role))
-    rows = frame.with_columns(
-        user=log.frame["user"], visit=log.frame[visit], time="time" if log.has("time") else 0.0
-    ).filter(~pl.col("random"))
-    if (every := -(-len(rows) // _MOST_TASTE_ROWS)) > 1:
-        rows = rows.filter(pl.col("user").hash() % every == 0)
-    if not len(rows):
-        return None
-    if _affinity_draws_clicks(rows) or _users_get_their_own_items(rows):
-        return True
-    returning = rows.select((pl.col("visit").n_unique().over("user") > 1).mean()).item()
-    return False if returning > 0.5 else None
-
-
-def _affinity_draws_clicks(rows: pl.DataFrame) -> bool:
-    """Test whether an item, in one position and day, gets more clicks at a higher affinity."""
-    if min(rows["user"].n_unique(), rows["item"].n_unique()) < 4:
-        return False
-
-    def centred(total: pl.Expr) -> pl.Expr:
-        alike = "item", "position", pl.col("time").floor()
-        rate = (total.sum() / pl.col("impressions").sum()).over(alike)
-        return total - rate * pl.col("impressions")
-
-    shown = pl.col("impressions")
-    rows = rows.with_columns(affinity=_affinity(rows)).with_columns(
-        affinity=centred(pl.col("affinity") * shown) / shown, surplus=centred(pl.col("clicks"))
-    )
-    least = _SMALLEST_LIFT * float(rows["clicks"].sum()) * rows["affinity"].to_numpy().std()
-    return _is_above(rows.select("user", term=pl.col("affinity") * pl.col("surplus")), least)
+def fit_refresh(frame: pl.DataFrame, period: Period | None, findings: Findings) -> None:
+    """Record how often the ranker learns, if the mix of items changes at regular moments."""
+    key = "feed.refresh_minutes"
+    findings.assume(key, 60, "how often your ranker learns", [15, 240])
+    if not (period and period.has_clock):
+        return
+    rows = frame.select("time", "item", "impressions").top_k(_MOST_PAIRED_ROWS, by="time")
+    item, minute = dense_numbers(rows["item"]), rows["time"].to_numpy() * MINUTES_PER_DAY
+    for minutes in _USUAL_REFRESHES:
+        phases = max(minutes // 60, 6)
+        # A second is added, since a clock's rounding can put a moment's first rows before it.
+        step = ((minute + 1 / 60) * phases // minutes).astype(np.int64)
+        changes = _changes(step - step.min(), item, rows["impressions"].to_numpy())
+        by_phase = [changes[phase::phases] for phase in range(phases)]
+        by_phase = [values[np.isfinite(values)] for values in by_phase]
+        if (cycles := min(map(len, by_phase))) < _ENOUGH_CYCLES:
+            continue
+        *_, second, largest = sorted(map(np.median, by_phase))
+        usual = np.median(known := np.concatenate(by_phase))
+        noise = 2 * np.median(abs(known - usual)) / math.sqrt(cycles)
+        if largest - usual > max(5 * (second - usual), 6 * noise):
+            findings.fit(key, minutes, "the mix of items changes at regular moments")
+            return
 
 
-def _affinity(rows: pl.DataFrame) -> Floats:
-    """Return how much more of such items each row's user gets than others at the same times.
-
-    This affinity is a low-rank fit to who was shown what, and reads no click.
-    """
-    user, item = dense_numbers(rows["user"]), dense_numbers(rows["item"])
-    moment = dense_numbers((rows["time"] * _MOMENTS_A_DAY).floor())
-    shown = rows["impressions"].to_numpy()
-    of_user, of_item, of_moment = (np.bincount(ids, shown)[ids] for ids in (user, item, moment))
-
-    def matrix(values: Floats, down: Array, across: Array) -> "LinearOperator[np.float64]":
-        return aslinearoperator(csr_array((values.astype(np.float64), (down, across))))
-
-    scale = np.sqrt(of_user * of_item)
-    visits = matrix(shown / np.sqrt(of_user), user, moment)
-    offers = matrix(shown / np.sqrt(of_item) / of_moment, moment, item)
-    surplus = matrix(shown / scale, user, item) - visits @ offers
-    start = np.random.default_rng(0).random(min(surplus.shape))
-    if np.linalg.norm((surplus if len(start) == surplus.shape[1] else surplus.T) @ start) < 1e-9:
-        return np.zeros(len(rows))  # All users get the same.
-    users, sizes, items = svds(surplus, min(_TASTE_FACTORS, len(start) // 2), tol=1e-2, v0=start)
-    fitted = np.einsum("rk,kr->r", (users * sizes)[user], items[:, item])
-    return np.asarray(np.arcsinh(fitted * shown.sum() / scale))
-
-
-def _users_get_their_own_items(rows: pl.DataFrame) -> bool:
-    """Test whether a user's slate repeats their last one more than the previous visitor's does."""
-    visits = rows.group_by("visit", "user", maintain_order=True).agg(pl.col("time").min(), "item")
-    visits = visits.sort("time", maintain_order=True).with_row_index("next")
-    shown = visits.select("next", "item").explode("item").unique()
-    slates = csr_array(
-        (np.ones(len(shown)), (shown["next"].to_numpy(), dense_numbers(shown["item"])))
-    )
-    pairs = visits.select("user", "next", last=pl.col("next").shift().over("user"))
-    pairs = pairs.filter(pl.col("last").is_not_null(), pl.col("user").shift() != pl.col("user"))
-    last, following = slates[pairs["last"].to_numpy()], pairs["next"].to_numpy()
-    same_user, other_user = (
-        (last * later).sum(axis=1) / later.sum(axis=1)
-        for later in (slates[following], slates[following - 1])
-    )
-    return _is_above(pairs.select("user", term=same_user - 1.2 * other_user), 0)
-
-
-def _is_above(terms: pl.DataFrame, least: float) -> bool:
-    """Return whether the terms add up to more than `least`, and to more than 0 beyond doubt."""
-    sums = terms.group_by("user").agg(pl.col("term").sum())["term"].to_numpy()
-    return bool(sums.sum() > max(least, _PERSONALISED_Z * np.sqrt(sums @ sums)))
+def _changes(step: Array, item: Array, impressions: Floats) -> Floats:
+    """Return how unlike each step's mix of items is to the next one's, from about 0 to 1."""
+    cells: Any = step, item
+    counts = csr_array((impressions, cells), dtype=np.float64)
+    total = counts.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        own = ((counts * counts).sum(axis=1) - total) / (total * (total - 1))
+        across = (counts[:-1] * counts[1:]).sum(axis=1) / (total[:-1] * total[1:])
+        return np.asarray(1 - 2 * across / (own[:-1] + own[1:]))
 
 
 def knew_beforehand(rows: pl.DataFrame, fit: ClickFit, frame: pl.DataFrame) -> bool:

@@ -8,6 +8,7 @@ from feedsim.api.reports import (
     Report,
     Table,
     Text,
+    counted,
     describe_settings,
     in_a_sentence,
     listed,
@@ -15,8 +16,9 @@ from feedsim.api.reports import (
     remarks,
     run_time,
 )
-from feedsim.data.calibrate.log_statistics import STATISTICS
+from feedsim.api.simulation import STATISTICS
 from feedsim.data.calibrate.result import (
+    BASELINE,
     Baseline,
     Calibration,
     Check,
@@ -60,6 +62,7 @@ def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str,
             for key, setting in findings.values.items()
         },
         "scale": asdict(calibration.scale),
+        "uncertain": calibration.open_values,
         "warm_up_days": calibration.warm_up.days if calibration.warm_up else 0,
         "warnings": [*findings.warnings, warning] if warning else findings.warnings,
         "notes": findings.notes,
@@ -69,13 +72,13 @@ def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str,
     checks = {
         name: asdict(check) | {"matches": check.matches} for name, check in baseline.checks.items()
     }
-    head = {"name": calibration.baseline_name, "matches": baseline.matches, "caveat": warning}
+    head = {"name": BASELINE, "matches": baseline.matches, "caveat": warning}
     return data | {"baseline": head | asdict(baseline) | {"checks": checks}}
 
 
 def headline(calibration: Calibration) -> str:
     """Return the sentences that say whether the baseline matches the log, and what it does."""
-    baseline, name = calibration.baseline, calibration.baseline_name
+    baseline, name = calibration.baseline, BASELINE
     policy = in_a_sentence(describe_table(baseline.policy))
     if not baseline.checks:
         return f'No baseline was fitted. "{name}" {policy}'
@@ -116,14 +119,7 @@ def caveat(calibration: Calibration) -> str:
     if mean.basis == "assumed" and not mean.is_given:
         return (
             "The baseline matches the log, but in a world whose CTRs are assumed, so the gains in "
-            "this scenario may not apply to that feed. See how they vary with feedsim sweep."
-        )
-    policy = baseline.policy
-    forgets = policy.keys() & {"memory_days", "freshness_days"}
-    if policy.get("counts") == "lifetime" and not (forgets or baseline.is_given):
-        return (
-            "The baseline ignores age. A ranker with a short memory leaves much the same log, and "
-            "has far less to gain. If yours forgets, calibrate again and name it with --baseline."
+            "this scenario may not apply to that feed."
         )
     return ""
 
@@ -131,6 +127,10 @@ def caveat(calibration: Calibration) -> str:
 def check_notes(baseline: Baseline) -> list[str]:
     """Return notes on what was not checked, and on how a better match might be found."""
     sentences = []
+    if baseline.matches and (others := len(baseline.matching) - 1) > 0:
+        sentences.append(
+            f"[uncertain] keeps {counted(others, 'other ranker')} with as good a match."
+        )
     for why in dict.fromkeys(baseline.unchecked.values()):
         names = [name for name, reason in baseline.unchecked.items() if reason == why]
         labels = [in_a_sentence(STATISTICS[name].label) for name in names]
@@ -144,7 +144,7 @@ def check_notes(baseline: Baseline) -> list[str]:
         )
     if baseline.checks and not baseline.matches:
         sentences.append(
-            "Either your ranker is unlike those tried, as a personalised one is, or an assumed "
+            "Either your ranker is unlike those tried, or an assumed "
             "setting is wrong. Give those that you know with --set."
         )
     return sentences

@@ -5,13 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from feedsim.api.arrays import Floats
-from feedsim.api.policies import PolicySettings
-from feedsim.data.calibrate.log_statistics import Observed
+from feedsim.api.policies import PolicySettings, is_personal
+from feedsim.api.scenario import LogWindow
 
 PolicyTable = dict[str, Any]
 """A scenario's `[policies.NAME]` table."""
 
 GIVEN = "given with --set"
+NEARLY_ALL_RANDOM = 0.95
+"""A log with this share of random impressions is treated as wholly random."""
+BASELINE = "current"
+SIZE_STATISTICS = "effective_items", "items_shown", "shared_items", "topic_focus"
+"""The statistics that change when a feed is shrunk, since its slates stay as long."""
+_TIGHT = 0.1
+"""A fitted value is taken as known if its interval is under this share of it."""
 _CLICKS_TO_GRADUATE = 5
 """The suggested pool keeps an item for about the impressions that earn this many clicks."""
 
@@ -29,11 +36,19 @@ class Setting:
     high: float | None = None
     """With `low`, the 95% interval, if there is one."""
     others: tuple[float | None, ...] = ()
-    """Values that the log allows just as well, for the scenario's sweep to try."""
+    """Values that the log allows just as well, which `[uncertain]` then spans."""
 
     @property
     def is_given(self) -> bool:
         return self.why == GIVEN
+
+    @property
+    def open_values(self) -> list[float | None]:
+        """The values that `[uncertain]` must span, or none if the value is known well enough."""
+        if self.low is not None and self.high is not None:
+            is_loose = self.high - self.low > _TIGHT * max(self.value or 0, 0.01)
+            return [self.value, self.low, self.high] if is_loose else []
+        return [self.value, *self.others] if self.others else []
 
     @property
     def interval_text(self) -> str:
@@ -67,6 +82,8 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     panels: list[Panel] = field(default_factory=list)
+    ctr_warning: str = ""
+    """The one of the warnings that no longer applies once simulation has fitted the CTRs."""
 
     def fit(
         self, key: str, value: float | None, why: str, interval: tuple[float, float] | None = None
@@ -77,13 +94,17 @@ class Findings:
     def assume(
         self, key: str, value: float | None, why: str, others: Iterable[float | None] = ()
     ) -> None:
-        """Record a value that the log cannot settle, with `others` for the sweep to try."""
+        """Record a value that the log cannot settle, with `others` that it allows too."""
         others = tuple(other for other in others if other != value)
         self.values[key] = Setting(value, "assumed", why, others=others)
 
     def number(self, key: str) -> float:
         """Return a setting's value, or 0 if it is switched off."""
         return self.values[key].value or 0.0
+
+    def is_loose(self, key: str) -> bool:
+        """Return whether a setting was assumed, with other values that the log allows too."""
+        return key in self.values and bool(self.values[key].others)
 
     def fitted(self, key: str) -> float | None:
         """Return a setting's value if it was fitted, and None if it was assumed."""
@@ -110,6 +131,22 @@ class WarmUp:
 
 
 @dataclass(frozen=True)
+class Observed:
+    """The statistics of the real log, and how to measure the same in a simulation."""
+
+    values: dict[str, float]
+    unchecked: dict[str, str]
+    """The reason why each of the other statistics that apply is missing, by its name."""
+    period: str
+    """The days of the log that were measured, in words."""
+    window: LogWindow
+    """The corresponding stretch of a simulated run."""
+    random_share: float
+    """The share of impressions that the propensities show to be drawn at random."""
+    is_personalised: bool = False
+
+
+@dataclass(frozen=True)
 class Check:
     """One statistic of the log, beside the simulated baseline's."""
 
@@ -123,6 +160,12 @@ class Check:
     def matches(self) -> bool:
         return self.low <= self.log <= self.high
 
+    def around_the_log(self, offset: float) -> list[float]:
+        """Return the range in which a simulated value is as near to the log's as a match is."""
+        centre = self.simulated + offset
+        ratio = max((self.high + offset) / centre, centre / (self.low + offset or centre))
+        return [max((self.log + offset) * ratio**power - offset, 0) for power in (-1, 1)]
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -132,6 +175,8 @@ class Baseline:
     checks: dict[str, Check]
     unchecked: dict[str, str]
     """The reason why each of the other statistics was not checked, by its name."""
+    matching: list[PolicyTable] = field(default_factory=list)
+    """This policy and any others that come as near, with a range for each fitted number."""
     period: str = ""
     """The days of the log that were compared, in words."""
     seeds: int = 0
@@ -168,8 +213,8 @@ class Calibration:
     scale: Scale = Scale()
     scaled: dict[str, float | None] = field(default_factory=dict)
     """The settings after scaling and rounding, as the scenario holds them."""
-    swept: dict[str, list[float | None]] = field(default_factory=dict)
-    """The other values that the scenario's sweep tries, by key."""
+    open_values: dict[str, list[float | None]] = field(default_factory=dict)
+    """The values that each uncertain setting's range spans, after scaling, in rising order."""
     warm_up: WarmUp | None = None
     baseline: Baseline = Baseline({"kind": "greedy"}, {}, {})
     """The fitted or given baseline. Until there is one, greedy ranking stands in, unchecked."""
@@ -177,36 +222,29 @@ class Calibration:
     @property
     def policies(self) -> dict[str, PolicyTable]:
         """The scenario's policies by name, with the baseline first."""
-        mean = self.findings.number("items.ctr.mean")
-        return scenario_policies(self.baseline.policy, mean, self.scaled["items.half_life_days"])
-
-    @property
-    def baseline_name(self) -> str:
-        return next(iter(self.policies))
-
-
-def scenario_policies(
-    baseline: PolicyTable, mean_ctr: float, half_life: float | None
-) -> dict[str, PolicyTable]:
-    """Return the baseline and then its rivals. A baseline that equals a rival takes its name."""
-    others = rival_policies(baseline, mean_ctr, half_life)
-    name = next((name for name, policy in others.items() if policy == baseline), "current")
-    return {name: baseline} | others
+        mean, half_life = (
+            self.findings.number("items.ctr.mean"),
+            self.scaled["items.half_life_days"],
+        )
+        rivals = rival_policies(
+            self.baseline.policy, mean, half_life, "topics.count" in self.scaled
+        )
+        return {BASELINE: self.baseline.policy} | rivals
 
 
 def rival_policies(
-    baseline: PolicyTable, mean_ctr: float, half_life: float | None
+    baseline: PolicyTable, mean_ctr: float, half_life: float | None, has_tastes: bool
 ) -> dict[str, PolicyTable]:
     """Return the policies that the scenario suggests trying against the baseline.
 
-    All but `greedy` change one thing in the baseline, so that a gain is due to that change alone.
+    `greedy` is the baseline without its extra stages. Each of the others changes one thing in the
+    baseline, so that a gain is due to that change alone.
     """
-    traffic = {key: baseline[key] for key in baseline.keys() & {"random_traffic"}}
-    if baseline["kind"] == "random":
-        baseline = {"kind": "greedy"}
+    kept = {k: baseline[k] for k in baseline if k in ("personal", "prior", "random_traffic")}
+    ranker = {"kind": "greedy"} if baseline["kind"] == "random" else baseline
     # A new way of exploring takes the old one's place.
-    exploiting = {key: value for key, value in baseline.items() if key not in ("epsilon", "pool")}
-    if baseline["kind"] in ("epsilon_greedy", "thompson"):
+    exploiting = {key: value for key, value in ranker.items() if key not in ("epsilon", "pool")}
+    if ranker["kind"] in ("epsilon_greedy", "thompson"):
         exploiting["kind"] = "greedy"
     # Another ranker takes none of this one's own settings, and Thompson sampling needs a prior.
     shared = {
@@ -214,15 +252,20 @@ def rival_policies(
         for key, value in exploiting.items()
         if key in PolicySettings.model_fields and value != "none"
     }
+    if is_personal(PolicySettings.model_validate(baseline)) and has_tastes:
+        personal = {"personal": baseline.get("personal") or True}
+        kept, shared = personal | kept, personal | shared
     graduate_at = int(float(f"{_CLICKS_TO_GRADUATE / mean_ctr:.1g}"))
-    policies = {"greedy": {"kind": "greedy"} | traffic}
-    if half_life:
-        policies["freshness"] = baseline | {"freshness_days": half_life}
     pool = {"kind": "explore", "share": 0.1, "graduate_at": graduate_at}
-    return policies | {
-        "pool": exploiting | {"pool": pool},
-        "thompson": {"kind": "thompson"} | shared,
-    }
+    policies = {"greedy": {"kind": "greedy"} | kept}
+    if half_life:
+        policies["freshness"] = ranker | {"freshness_days": half_life}
+    policies["pool"] = exploiting | {"pool": pool}
+    if has_tastes:
+        policies["pool"] = exploiting | {"pool": pool | {"audience": "anyone"}}
+        policies["matched_pool"] = exploiting | {"pool": pool | {"audience": "matched"}}
+    policies["thompson"] = {"kind": "thompson"} | shared
+    return {name: policy for name, policy in policies.items() if policy != baseline}
 
 
 def format_setting(value: float | None) -> str:

@@ -87,19 +87,20 @@ def halved(findings: Findings, scale: Scale) -> Scale:
 def at_scale(calibration: Calibration, scale: Scale) -> Calibration:
     """Return the calibration with its settings scaled, and rounded as the scenario holds them."""
     findings = calibration.findings
-    scaled, swept = {}, {}
+    scaled, open_values = {}, {}
     for key, setting in findings.values.items():
-        values = [_scaled(key, x, findings, scale) for x in (setting.value, *setting.others)]
-        scaled[key], *others = dict.fromkeys(values)  # Rounding can make two of them equal.
-        if others:
-            swept[key] = others
+        scaled[key] = _scaled(key, setting.value, findings, scale)
+        # Rounding can make them equal.
+        if len(values := {_scaled(key, x, findings, scale) for x in setting.open_values}) > 1:
+            open_values[key] = sorted(values, key=lambda x: math.inf if x is None else x)
     if warm_up := calibration.warm_up:
         earlier = {
             "items.initial": warm_up.initial,
             "items.initial_age_days": warm_up.initial_age_days,
         }
         scaled |= {key: _scaled(key, value, findings, scale) for key, value in earlier.items()}
-    return replace(calibration, scale=scale, scaled=scaled, swept=swept)
+        open_values = {key: open_values[key] for key in open_values if key not in earlier}
+    return replace(calibration, scale=scale, scaled=scaled, open_values=open_values)
 
 
 def time_run(calibration: Calibration) -> Timing:
@@ -136,14 +137,14 @@ def _scaled(key: str, value: float | None, findings: Findings, scale: Scale) -> 
         "users.visits_per_day": scale.traffic / scale.users,
     }
     mean = findings.values["items.ctr.mean"]
-    highest_mean = float(f"{max(filter(None, [mean.value, *mean.others])):.4g}")
+    highest_mean = float(f"{max(filter(None, [mean.value, *mean.open_values])):.4g}")
     least = {"items.initial": 1, "users.initial": 1, "items.half_life_days": 0.01}
     least |= {"items.lifetime_days": 0.001, "items.ctr.mean": 1e-6}
     most = {"feed.no_repeat_items": LONGEST_WINDOW, "items.half_life_days": 1e6}
     # No Beta with that mean has a wider spread.
     most |= {"items.ctr.spread": min(0.99 * math.sqrt(1 / highest_mean - 1), 100)}
     value = min(max(value / divisors.get(key, 1), least.get(key, 0)), most.get(key, math.inf))
-    whole = key.endswith((".initial", "_impressions", "_items", ".slots", "_minutes"))
+    whole = key.endswith((".initial", "_impressions", "_items", ".slots", "_minutes", ".count"))
     return round(value) if whole else float(f"{value:.4g}")
 
 

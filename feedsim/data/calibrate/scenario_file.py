@@ -7,25 +7,35 @@ import tomllib
 
 import tomli_w
 
-from feedsim.api.scenario import FORMAT, Scenario, from_tables
+from feedsim.api.scenario import FORMAT, Scenario, flattened, from_tables
+from feedsim.api.simulation import STATISTICS
 from feedsim.data.calibrate import report
-from feedsim.data.calibrate.result import Calibration, Setting, format_setting
+from feedsim.data.calibrate.result import (
+    BASELINE,
+    SIZE_STATISTICS,
+    Calibration,
+    Setting,
+    format_setting,
+)
 
 DAYS, SWITCH_DAY, _SEEDS = 30, 10, 5
 _WIDTH = 100
-_SWEEP_HEAD = """\
-# `feedsim sweep` tries what the log could not tell. Trust an answer that holds in every cell.
-[sweep]
-maximize = "clicks"
-
-[sweep.vary]"""
+_UNCERTAIN_COMMENT = (
+    "What your log leaves open. `feedsim sensitivity` compares the policies in worlds drawn from "
+    "these ranges. Narrow any that you know better. What is drawn for the baseline also goes to "
+    "each rival, except where that rival is written differently."
+)
+_LOG_COMMENT = (
+    "A drawn world counts only if its baseline, over these days, has statistics within these "
+    "bounds around your log's."
+)
 _WARM_UP_COMMENT = (
     "Your ranker was serving before the log began, so the baseline gets a warm-up. The starting "
     "items above are those of its first day, from which the catalogue grows into your log's."
 )
 _RIVALS_COMMENT = (
-    "The policies below are suggestions. `greedy` is plain ranking on counts corrected for age, "
-    "and each of the others is the baseline with one thing changed."
+    "The policies below are suggestions, and each is a change to the baseline. Edit them into "
+    "the changes that you could launch."
 )
 
 
@@ -55,21 +65,21 @@ def scenario_text(calibration: Calibration) -> str:
         f"days = {DAYS}",
         f"switch_day = {SWITCH_DAY}  # The baseline serves until then.",
         f"seeds = {_SEEDS}",
-        f'baseline = "{calibration.baseline_name}"',
+        f'baseline = "{BASELINE}"',
     ]
     for table, keys in itertools.groupby(findings.values, lambda key: key.partition(".")[0]):
         lines += ["", f"[{table}]"]
         lines += [_setting_line(key, calibration.scaled[key], findings.values[key]) for key in keys]
     if warm_up := calibration.warm_up:
         lines += ["", *_comment(_WARM_UP_COMMENT), "[warm_up]", f"days = {warm_up.days}"]
-        lines.append(f'policy = "{calibration.baseline_name}"')
+        lines.append(f'policy = "{BASELINE}"')
     comments = {0: _baseline_comment(calibration), 1: _comment(_RIVALS_COMMENT)}
     for index, (name, policy) in enumerate(calibration.policies.items()):
         lines += ["", *comments.get(index, []), f"[policies.{name}]"]
         lines += [f"{key} = {_inline(value)}" for key, value in policy.items()]
     lines += ["", "# The baseline stands for your real system, so `feedsim tune` leaves it be."]
-    lines += ["[tune]", f'fixed = ["{calibration.baseline_name}"]', ""]
-    return "\n".join([*lines, *_sweep(calibration)])
+    lines += ["[tune]", f'fixed = ["{BASELINE}"]', ""]
+    return "\n".join([*lines, *_uncertain(calibration), *_log(calibration)])
 
 
 def _setting_line(key: str, written: float | None, value: Setting) -> str:
@@ -108,25 +118,33 @@ def _baseline_comment(calibration: Calibration) -> list[str]:
     return lines + [line for note in report.check_notes(baseline) for line in _comment(note)]
 
 
-def _sweep(calibration: Calibration) -> list[str]:
-    """Return the `[sweep]` table, which varies one assumption at a time to keep the cells few.
+def _uncertain(calibration: Calibration) -> list[str]:
+    """Return the `[uncertain]` table, and a `[sweep]` over the range that usually matters most."""
+    lines, spans = ["[uncertain]"], calibration.open_values
+    for key, values in spans.items():
+        if values[-1] is None:
+            lines.append(f'"{key}" = {json.dumps([*values[:-1], "off"])}')
+        else:
+            lines.append(f'"{key}" = "{values[0]}..{values[-1]}"')
+    if len(matching := calibration.baseline.matching) > 1:
+        lines += ["# Each of these rankers could have made your log.", f'"policies.{BASELINE}" = [']
+        lines += [*(f"  {_inline(table)}," for table in matching), "]"]
+    elif matching and not calibration.baseline.is_given:
+        leaves = flattened(matching[0], "policies", BASELINE)
+        lines += [f'"{key}" = "{value}"' for key, value in leaves if ".." in str(value)]
+    if spreads := spans.get("items.ctr.spread"):
+        lines += ["", "[sweep]", f'vary = {{ "items.ctr.spread" = {spreads} }}']
+    return [*_comment(_UNCERTAIN_COMMENT), *lines, ""]
 
-    The mean CTR sets how fast anything is learned, so each is tried with each of its values.
-    """
-    if not calibration.swept:
-        return []
-    lines, bundles = [_SWEEP_HEAD], {"as_written": "{}"}
-    for key, others in calibration.swept.items():
-        written = calibration.scaled[key]
-        if key == "items.ctr.mean":
-            lines.append(f'"{key}" = {sorted(filter(None, [written, *others]))}')
-            continue
-        for value in others:
-            name = f"{key.rpartition('.')[2]}_{format_setting(value).replace(',', '')}"
-            bundles[name] = _inline({f'"{key}"': "off" if value is None else value})
-    if len(bundles) > 1:
-        lines += [tomli_w.dumps({"assumption": list(bundles)}), "[sweep.bundles.assumption]"]
-        lines += [f'"{name}" = {table}' for name, table in bundles.items()]
+
+def _log(calibration: Calibration) -> list[str]:
+    """Return the `[log]` table, by which `sensitivity` tells which worlds count."""
+    window = calibration.observed.window.model_dump(exclude_none=True)
+    lines = [*_comment(_LOG_COMMENT), tomli_w.dumps({"log": {"window": window}}), "[log.allowed]"]
+    for name, check in calibration.baseline.checks.items():
+        if calibration.scale.traffic == 1 or name not in SIZE_STATISTICS:
+            bounds = [float(f"{end:.4g}") for end in check.around_the_log(STATISTICS[name].offset)]
+            lines.append(f"{name} = {bounds}")
     return [*lines, ""]
 
 

@@ -1,197 +1,78 @@
-"""The search for the simplest ranker whose simulated statistics are the log's.
+"""The search for the rankers and worlds whose simulated statistics are the log's.
 
-A candidate is a kind of ranker with up to two knobs, which are numeric settings such as a memory
-or a pool's size. A run is dear and noisy, so the search simulates a few values of a knob at once,
-interpolates each statistic between them, and lets SciPy find the best value on those curves.
+It is the method of simulated moments. A run is dear and noisy, so a new stage is *scanned* at a few
+values, with each statistic interpolated between them. The nearest candidates are then *refined* in
+all their knobs at once. Stages are added only until one candidate is close. Last, the search looks
+for other rankers that the log allows too.
 """
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
-from scipy.optimize import brute, lsq_linear
+from scipy.special import chdtri
 
 from feedsim.api.arrays import Floats
-from feedsim.api.scenario import Scenario, digest, requests_per_day
-from feedsim.api.simulation import Run, Task
+from feedsim.api.scenario import LogWindow, Scenario, digest
+from feedsim.api.simulation import STATISTICS, Run, Task, log_scale, run_baseline
 from feedsim.api.studies import Execution, execute
-from feedsim.data.calibrate.log_statistics import (
-    NEARLY_ALL_RANDOM,
-    STATISTICS,
-    Observed,
-    Window,
-    log_scale,
-    run_candidate,
-)
-from feedsim.data.calibrate.result import PolicyTable
+from feedsim.data.calibrate.candidates import Addition, Candidate, Candidates
+from feedsim.data.calibrate.result import Observed
 
-Knob = Literal["freshness", "memory", "random_slots", "pool"]
-
-SEARCH_SEEDS = range(10**9, 10**9 + 3)
+SEARCH_SEEDS = range(10**9, 10**9 + 1_000)
 """The search's seeds, which are far from those of a scenario's runs."""
-_KNOB_COST = 4.0
-"""The penalty for a knob, in chi-square: it must close a gap of two standard deviations."""
-_STEP = np.log(1.6)
-"""The step in a knob's logarithm over which slopes are measured."""
-_EXPLORING: tuple[Knob, ...] = "random_slots", "pool"
-_LONGEST_TIME_SCALE = 7
-"""A feed's time scale, in days, is the least of this, its half-life and its items' lifetime."""
+_JUDGING_SEEDS = SEARCH_SEEDS[:3]
+_STAGE_COST = 4.0
+"""The penalty for a stage, in chi-square: it must close a gap of two standard deviations."""
+_OF_THE_WORLD = "ctr", "topic_focus", "first_ctr", "week_ctr", "fifth_ctr", "taste_lift"
+"""The statistics that refining a loose world can mend, so that they cannot rank its rankers."""
+_MOST_ROUNDS, _LONGEST_MOVE = 4, 2.5
+"""The rounds of refining, and the steps that a knob may move in one."""
+_DEVIATIONS = 1.65
+"""A knob's range reaches this many standard deviations either way, and so holds 90%."""
+_MOST_FITS, _MOST_ALTERNATIVES = 5, 3
 
-
-class Range(NamedTuple):
-    """The values of a knob that are scanned first, and the bounds on refining it."""
-
-    scanned: tuple[float, ...]
-    least: float
-    most: float
-
-
-_RANGES: dict[Knob, Range] = {
-    # These two are in units of the feed's time scale.
-    "freshness": Range((1 / 16, 1 / 4, 1, 4), 1 / 200, 16),
-    "memory": Range((1 / 32, 1 / 8, 1 / 2, 2), 1 / 200, 16),
-    "random_slots": Range((0.01, 0.04, 0.15, 0.5), 0.001, 0.9),
-    # The share of impressions that the pool uses.
-    "pool": Range((0.005, 0.02, 0.08, 0.3), 0.001, 0.6),
-}
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A ranker that may stand for the one behind the log."""
-
-    kind: str = "greedy"
-    lifetime_counts: bool = False
-    knobs: tuple[tuple[Knob, float], ...] = ()
-
-    @property
-    def explores(self) -> bool:
-        return any(knob in _EXPLORING for knob, _ in self.knobs)
-
-    def with_knob(self, knob: Knob, value: float) -> "Candidate":
-        """Return a copy with the knob at this value, clipped to its range."""
-        value = min(max(value, _RANGES[knob].least), _RANGES[knob].most)
-        return replace(self, knobs=tuple(sorted({**dict(self.knobs), knob: value}.items())))
-
-
-Addition = tuple[Candidate, Knob]
-"""A candidate, and a further knob to try on it."""
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The candidates that make sense in one world, in the order in which they are tried."""
-
-    world: Scenario
-    random_share: float
-
-    def plain(self) -> list[Candidate]:
-        """Return the candidates without knobs, the most usual first."""
-        if self.random_share >= NEARLY_ALL_RANDOM:
-            return [Candidate("random")]
-        rare = self._counting("popular")[-1], Candidate("random")
-        return [*self._counting("greedy"), *self._counting("thompson"), *rare]
-
-    def _counting(self, kind: str) -> list[Candidate]:
-        """Return this kind with age-corrected counts and, if items age, with lifetime counts."""
-        if self.world.items.half_life_days is None:
-            return [Candidate(kind)]
-        return [Candidate(kind), Candidate(kind, lifetime_counts=True)]
-
-    def first_knobs(self, nearest: Candidate) -> list[Addition]:
-        """Return the knobs to try on greedy ranking and on the `nearest` plain candidate.
-
-        Greedy ranking's are always tried, since the nearest plain candidate can mislead.
-        """
-        if self.random_share >= NEARLY_ALL_RANDOM:
-            return []
-        greedy = self._counting("greedy")
-        usual = [(candidate, "freshness") for candidate in greedy]
-        usual += [(greedy[-1], "memory"), *((greedy[0], knob) for knob in _EXPLORING)]
-        additions = [pair for base in greedy for pair in self._additions(base) if pair in usual]
-        return additions if nearest.kind == "greedy" else additions + self._additions(nearest)
-
-    def second_knobs(self, best: Candidate, ranked: list[Candidate]) -> list[Addition]:
-        """Return further knobs for `best`, and for the best greedy that does not explore."""
-        exploiting = [base for base in ranked if base.kind == "greedy" and not base.explores]
-        return [pair for base in (best, *exploiting[:1]) for pair in self._additions(base)]
-
-    def _additions(self, base: Candidate) -> list[Addition]:
-        """Return the knobs that `base` can still take: one for age and one for exploring."""
-        knobs: list[Knob] = []
-        if all(knob in _EXPLORING for knob, _ in base.knobs):
-            knobs += ["freshness"] if base.kind == "random" else ["freshness", "memory"]
-        if base.kind in ("greedy", "popular") and not base.explores:
-            knobs += ["random_slots"] if base.kind == "greedy" else []
-            knobs += ["pool"] if self.world.items.per_day else []
-        return [(base, knob) for knob in knobs]
-
-    def recounted(self, base: Candidate) -> list[Candidate]:
-        """Return `base` with the other way of counting, if there is one."""
-        if base.kind == "random" or self.world.items.half_life_days is None:
-            return []
-        return [replace(base, lifetime_counts=not base.lifetime_counts)]
-
-    def policy(self, candidate: Candidate) -> PolicyTable:
-        """Return the candidate's table, rounded so that what is checked is what is written."""
-        items, knobs = self.world.items, dict(candidate.knobs)
-        days = min(filter(None, [items.half_life_days, items.lifetime_days, _LONGEST_TIME_SCALE]))
-        policy: PolicyTable = {"kind": candidate.kind}
-        if "random_slots" in knobs:
-            policy = {"kind": "epsilon_greedy", "epsilon": _rounded(knobs["random_slots"])}
-        if candidate.lifetime_counts:
-            policy["counts"] = "lifetime"
-        for knob, value in candidate.knobs:
-            if knob not in _EXPLORING:
-                policy[f"{knob}_days"] = _rounded(value * days)
-        if used := knobs.get("pool"):
-            # A log shows what each new item gets, but hardly the share that the pool may use.
-            # Twice what it needs lets it keep up.
-            daily = requests_per_day(self.world, 0) * self.world.feed.slots
-            graduate_at = min(max(round(_rounded(used * daily / items.per_day)), 1), 10**9)
-            share = _rounded(min(2 * used, _RANGES["pool"].most))
-            policy["pool"] = {"kind": "explore", "share": share, "graduate_at": graduate_at}
-        if self.random_share and candidate.kind != "random":
-            policy["random_traffic"] = _rounded(self.random_share)
-        return policy
+Ranges = dict[str, tuple[float, float]]
+"""The lowest and highest value that the log allows, by knob."""
 
 
 class CandidateRuns:
-    """Simulations of policies in one world, cached so that each policy and seed runs once."""
+    """Simulations of a world's baseline, cached so that each variation and seed runs once."""
 
     def __init__(
-        self, world: Scenario, window: Window, names: list[str], execution: Execution
+        self, world: Scenario, window: LogWindow, names: list[str], execution: Execution
     ) -> None:
         self._world, self._names, self._window = world, names, window
-        self._function, self._execution = partial(run_candidate, window), execution
+        self._function, self._execution = partial(run_baseline, window), execution
         self._runs: dict[tuple[str, int], Run] = {}
 
     def __len__(self) -> int:
         return len(self._runs)
 
-    def run(self, policies: Sequence[PolicyTable], seeds: Sequence[int], caption: str) -> Floats:
-        """Return the logarithms of the statistics, shaped (policies, seeds, statistics)."""
-        labels, tasks = [json.dumps(policy) for policy in policies], []
-        for label, policy in dict(zip(labels, policies, strict=True)).items():
-            if missing := [seed for seed in seeds if (label, seed) not in self._runs]:
-                scenario = self._world.changed({"policies.candidate": policy})
+    def run(self, trials: Sequence[tuple[Mapping[str, Any], int]], caption: str) -> Floats:
+        """Run pairs of changes and a seed. Return log statistics, shaped (trials, statistics)."""
+        keys, tasks = [(json.dumps(changes), seed) for changes, seed in trials], []
+        for (label, seed), (changes, _) in dict(zip(keys, trials, strict=True)).items():
+            if (label, seed) not in self._runs:
+                scenario = self._world.changed(changes)
                 # The id holds all that a run depends on, so a saved run is never stale.
-                ids = {label: digest([scenario.to_toml(), self._window])}
-                tasks += [Task(self._function, scenario, s, (label,), ids=ids) for s in missing]
+                ids = {label: digest([scenario.to_toml(), self._window.model_dump()])}
+                tasks.append(Task(self._function, scenario, seed, (label,), ids=ids))
         for task, results in zip(tasks, execute(tasks, self._execution, caption), strict=True):
             self._runs[task.names[0], task.seed] = results[task.names[0]]
-        runs = ([self._runs[label, seed] for seed in seeds] for label in labels)
-        return np.array([[log_scale(run, self._names) for run in row] for row in runs])
+        logs = [log_scale(self._runs[key], self._names) for key in keys]
+        return np.reshape(logs, (len(keys), len(self._names)))
 
 
 class CandidateFit(NamedTuple):
     """How near one candidate comes to the log, with an entry for each statistic's logarithm."""
 
     candidate: Candidate
+    ranges: Ranges
     gaps: Floats
     """The log's statistics minus the candidate's mean ones."""
     scatter: Floats
@@ -205,9 +86,9 @@ class CandidateFit(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """Minus twice the log likelihood, which penalises erratic rankers, plus knob costs."""
+        """Minus twice the log likelihood, which penalises erratic rankers, plus stages' costs."""
         erratic = 2 * float(np.log(self.scatter).sum())
-        return self.misfit + erratic + _KNOB_COST * len(self.candidate.knobs)
+        return self.misfit + erratic + _STAGE_COST * len(self.candidate.stages)
 
     @property
     def is_close(self) -> bool:
@@ -215,122 +96,199 @@ class CandidateFit(NamedTuple):
         return self.misfit <= len(self.gaps) and not self.is_far
 
 
+class Scan(NamedTuple):
+    """Candidates that differ in at most one knob, and their gaps: (candidates, statistics)."""
+
+    candidates: list[Candidate]
+    gaps: Floats
+
+
 class Search:
-    """One search for the candidate that is nearest the log in the named statistics."""
+    """One search among the candidates, for those nearest the log in the named statistics."""
 
     def __init__(
-        self, world: Scenario, observed: Observed, names: list[str], execution: Execution
+        self, candidates: Candidates, runs: CandidateRuns, observed: Observed, names: list[str]
     ) -> None:
-        self.runs = CandidateRuns(world, observed.window, names, execution)
-        self._candidates = Candidates(world, observed.random_share)
+        self._candidates, self._runs = candidates, runs
         self._target = log_scale(observed.values, names)
         # The slack counts as two standard deviations.
         self._floor = np.log([STATISTICS[name].slack for name in names]) / 2
         self._widest = np.log([STATISTICS[name].widest for name in names])
+        self._ranks = np.array([not (candidates.loose and n in _OF_THE_WORLD) for n in names])
         self._fits: list[CandidateFit] = []
-        self._scanned: set[Addition] = set()
 
     @property
     def best(self) -> CandidateFit:
         return min(self._fits, key=lambda fit: (fit.is_far, fit.cost))
 
-    def run(self) -> PolicyTable:
-        """Return the best policy, adding a knob at a time and stopping as soon as one is close."""
-        plain = self._candidates.plain()
-        gaps = self._gaps(plain, SEARCH_SEEDS[:1], "trying plain rankers")[:, 0]
-        misfits = ((gaps / self._floor) ** 2).sum(axis=1)
-        self._judge(_finalists(dict(zip(plain, misfits.tolist(), strict=True))))
-        if not self.best.is_close:
-            self._add_knobs()
-        return self._candidates.policy(self.best.candidate)
+    def run(self, start: Mapping[str, float]) -> list[tuple[Candidate, Ranges]]:
+        """Return the best candidate and then any others that match, each with its knobs' ranges.
 
-    def _add_knobs(self) -> None:
-        scanned = self._scan(self._candidates.first_knobs(self.best.candidate))
-        self._judge(self._polish(_finalists(scanned)))
+        `start` holds a first guess at each loose setting of the world.
+        """
+        candidates = self._candidates
+        self._fit_nearest(self._scan(candidates.plain(start), candidates.with_prior(start)))
+        scans = self._scan_around(self.best.candidate)
         # With more knobs than statistics, anything could be matched.
-        if self.best.is_close or len(self._target) == 1 or not scanned:
-            return
-        ranked = sorted(scanned, key=scanned.__getitem__)
-        scanned = self._scan(self._candidates.second_knobs(self.best.candidate, ranked))
-        self._judge(self._polish(_finalists(scanned)))
-        if not self.best.is_close:
-            self._judge(self._polish(self._candidates.recounted(self.best.candidate)))
+        for _ in range(min(len(self._target) - 1, 3)):
+            if self.best.is_close or not self._fit_nearest(scans):
+                break
+            scans += self._scan_around(self.best.candidate)
+        return [(self.best.candidate, self.best.ranges), *self._alternatives(scans)]
 
-    def _gaps(self, candidates: Sequence[Candidate], seeds: Sequence[int], caption: str) -> Floats:
-        """Return the log's statistics minus each run's, shaped (candidates, seeds, statistics)."""
-        policies = [self._candidates.policy(candidate) for candidate in candidates]
-        logs = self.runs.run(policies, seeds, f"Baseline: {caption}")
-        return self._target - logs.reshape(len(policies), len(seeds), len(self._target))
+    def _gaps(self, trials: Sequence[tuple[Candidate, int]], caption: str) -> Floats:
+        """Return the log's statistics minus each run's, shaped (trials, statistics)."""
+        policy, settings = self._candidates.policy, self._candidates.settings
+        changes = [(settings(c) | {"policies.current": policy(c)}, seed) for c, seed in trials]
+        return self._target - self._runs.run(changes, f"Baseline: {caption}")
 
-    def _gaps_of_each(
-        self, groups: Sequence[list[Candidate]], seeds: Sequence[int], caption: str
-    ) -> list[Floats]:
-        """Return each group's gaps, averaged over seeds. One batch keeps all the workers busy."""
-        members = [candidate for group in groups for candidate in group]
-        gaps = self._gaps(members, seeds, caption).mean(axis=1)
-        return np.split(gaps, np.cumsum([len(group) for group in groups], dtype=int))[:-1]
+    # Scanning.
 
-    def _judge(self, candidates: Sequence[Candidate]) -> None:
-        """Run the candidates on all the seeds, and record their fits."""
-        all_gaps = self._gaps(candidates, SEARCH_SEEDS, "comparing the nearest")
-        for candidate, gaps in zip(candidates, all_gaps, strict=True):
-            variance = gaps.var(axis=0, ddof=1) * (1 + 1 / len(SEARCH_SEEDS)) + self._floor**2
-            is_far = bool((abs(gaps.mean(axis=0)) > self._widest).any())
-            self._fits.append(CandidateFit(candidate, gaps.mean(axis=0), np.sqrt(variance), is_far))
+    def _scan_around(self, base: Candidate) -> list[Scan]:
+        """Scan the usual rankers in the world of `base`, and those that differ a little from it."""
+        candidates = self._candidates
+        whole = [*candidates.plain(base.values), *candidates.variants(base)]
+        return self._scan(whole, [*candidates.first_stages(base), *candidates.additions(base)])
 
-    def _scan(self, additions: Sequence[Addition]) -> dict[Candidate, float]:
-        """Return each candidate with its new knob at its best value, and its misfit there."""
-        additions = [pair for pair in dict.fromkeys(additions) if pair not in self._scanned]
-        self._scanned.update(additions)
-        lines = [
-            [base.with_knob(knob, v) for v in _RANGES[knob].scanned] for base, knob in additions
-        ]
-        tried = self._gaps_of_each(lines, SEARCH_SEEDS[:1], "trying a further setting")
-        misfits = {}
-        for (base, knob), gaps in zip(additions, tried, strict=True):
-            at = np.log(_RANGES[knob].scanned)
-            curves = PchipInterpolator(at, gaps / self.best.scatter)
-            best = float(brute(_misfit_at, ((at[0], at[-1]),), (curves,), Ns=40, finish=None))
-            misfits[base.with_knob(knob, float(np.exp(best)))] = _misfit_at(best, curves)
-        return misfits
+    def _scan(self, whole: Sequence[Candidate], additions: Sequence[Addition]) -> list[Scan]:
+        """Run the `whole` candidates as they are, and each addition at its scanned values."""
+        knobs, additions = self._candidates.knobs, list(dict.fromkeys(additions))
+        lines = [[base.with_stage(s, v) for v in knobs[s].scanned] for base, s in additions]
+        trials = [*whole, *(candidate for line in lines for candidate in line)]
+        gaps = self._gaps([(c, SEARCH_SEEDS[0]) for c in trials], "trying rankers")
+        scans = [Scan([candidate], gaps[[row]]) for row, candidate in enumerate(whole)]
+        row = len(whole)
+        for base, stage in additions:
+            places = np.array([knobs[stage].place_of(value) for value in knobs[stage].scanned])
+            tried, row = gaps[row : row + len(places)], row + len(places)
+            fine = np.linspace(0, len(places) - 1, 12 * len(places) - 11)
+            values = map(knobs[stage].value_at, np.interp(fine, range(len(places)), places))
+            between = PchipInterpolator(np.arange(len(places)), tried)(fine)
+            scans.append(Scan([base.with_stage(stage, value) for value in values], between))
+        return scans
 
-    def _polish(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Return the candidates after a Gauss-Newton step in all of their knobs."""
-        around = [_neighbours(candidate) for candidate in candidates]
-        tried = self._gaps_of_each(around, SEARCH_SEEDS[1:], "refining the settings")
-        polished = []
-        for candidate, nearby in zip(candidates, tried, strict=True):
-            if not candidate.knobs:
-                polished.append(candidate)
-                continue
-            gaps = nearby / self.best.scatter
-            slopes = (gaps[1::2] - gaps[::2]).T / (2 * _STEP)
-            steps = lsq_linear(slopes, -gaps.mean(axis=0), (-1.5 * _STEP, 1.5 * _STEP)).x
-            for (knob, value), step in zip(candidate.knobs, steps, strict=True):
-                candidate = candidate.with_knob(knob, value * float(np.exp(step)))
-            polished.append(candidate)
-        return polished
+    def _fit_nearest(self, scans: Sequence[Scan]) -> bool:
+        """Refine and judge the nearest candidates of new forms. Return whether there were any."""
+        scatter = self.best.scatter if self._fits else self._floor
+        done, costs = {fit.candidate.form for fit in self._fits}, {}
+        for candidates, gaps in scans:
+            if candidates[0].form not in done:
+                misfits = ((gaps / scatter) ** 2 * self._ranks).sum(axis=1)
+                nearest = candidates[int(misfits.argmin())]
+                costs[nearest] = float(misfits.min()) + _STAGE_COST * len(nearest.stages)
+        fitted = False
+        for candidate in sorted(costs, key=costs.__getitem__):
+            # One seed's luck could have put the right one second, or a little behind the best.
+            to_beat = min([*costs.values(), *map(self._ranking_cost, self._fits)])
+            if costs[candidate] > 2 * to_beat + _STAGE_COST or len(self._fits) == _MOST_FITS:
+                break
+            if candidate.form not in done:
+                self._fit(candidate)
+                done.add(candidate.form)
+                if fitted:
+                    break
+                fitted = True
+        return fitted
+
+    def _ranking_cost(self, fit: CandidateFit) -> float:
+        misfit = float(((fit.gaps / fit.scatter) ** 2) @ self._ranks)
+        return misfit + _STAGE_COST * len(fit.candidate.stages)
+
+    # Refining.
+
+    def _fit(self, candidate: Candidate) -> None:
+        """Refine the candidate, and record how near it then comes on the judging seeds."""
+        candidate, ranges, noise = self._refine(candidate)
+        gaps = self._gaps([(candidate, seed) for seed in _JUDGING_SEEDS], "judging the nearest")
+        noise = gaps.var(axis=0, ddof=1) if noise is None else noise
+        scatter = np.sqrt(noise * (1 + 1 / len(_JUDGING_SEEDS)) + self._floor**2)
+        is_far = bool((abs(gaps.mean(axis=0)) > self._widest).any())
+        self._fits.append(CandidateFit(candidate, ranges, gaps.mean(axis=0), scatter, is_far))
+
+    def _refine(self, candidate: Candidate) -> tuple[Candidate, Ranges, Floats | None]:
+        """Return the candidate with all its knobs fitted, their ranges, and one run's variance.
+
+        Each round runs pairs of candidates on either side of the present one, a seed to a pair. A
+        pair's difference gives slopes, and its mean the gap. A Gauss-Newton step then closes that
+        gap, under a normal prior that spans each knob's bounds.
+        """
+        if not (names := list(candidate.values)):
+            return candidate, {}, None
+        knobs = [self._candidates.knobs[name] for name in names]
+        least, most = (np.array([k.place_of(k[end]) for k in knobs]) for end in (0, 1))  # type: ignore[arg-type]
+        prior_precision = (4 / (most - least)) ** 2
+        place = np.array(
+            [k.place_of(v) for k, v in zip(knobs, candidate.values.values(), strict=True)]
+        )
+
+        def at(places: Floats) -> Candidate:
+            values = (knob.value_at(each) for knob, each in zip(knobs, places, strict=True))
+            return candidate.with_values(dict(zip(names, values, strict=True)))
+
+        pairs, places, gaps = max(len(names), 3), [], []
+        for round_ in range(_MOST_ROUNDS):
+            offsets = _offsets(pairs, len(names), round_)[:, None] * np.array([[1], [-1]])
+            places.append(np.clip(place + offsets, least, most))
+            seeds = np.repeat(SEARCH_SEEDS[3 + round_ * pairs :][:pairs], 2).tolist()
+            trials = list(zip(map(at, places[-1].reshape(2 * pairs, -1)), seeds, strict=True))
+            gaps.append(self._gaps(trials, f"fitting, round {round_ + 1}").reshape(pairs, 2, -1))
+            gap, slopes, noise = _linearised(np.vstack(places) - place, np.vstack(gaps))
+            weighted = slopes / (noise + self._floor**2)
+            covariance = np.linalg.inv(weighted @ slopes.T + np.diag(prior_precision))
+            move = covariance @ (prior_precision * ((least + most) / 2 - place) - weighted @ gap)
+            place = np.clip(place + move.clip(-_LONGEST_MOVE, _LONGEST_MOVE), least, most)
+            if round_ and abs(move).max() < 1:
+                break
+        reach = _DEVIATIONS * np.sqrt(np.diag(covariance))
+        lows, highs = at(place - reach).values, at(place + reach).values
+        return at(place), {name: (lows[name], highs[name]) for name in names}, noise
+
+    # Other rankers that match.
+
+    def _alternatives(self, scans: Sequence[Scan]) -> list[tuple[Candidate, Ranges]]:
+        """Return the rankers of other forms that come about as near as the best, nearest first."""
+        best, found = self.best, {}
+        limit = float(chdtri(len(self._target), 0.25))
+        for candidates, gaps in scans:
+            misfits = ((gaps / best.scatter) ** 2).sum(axis=1)
+            fitting = (misfits <= limit) & (abs(gaps) <= self._widest).all(axis=1)
+            # A stage that is too weak to show makes no other ranker.
+            if len(added := candidates[0].stages - best.candidate.stages) == 1:
+                fitting[: len(candidates) // 3] &= "prior" in added
+            if fitting.any() and candidates[0].form != best.candidate.form:
+                kept = [candidates[row].values for row in np.flatnonzero(fitting)]
+                ranges = {k: (min(v[k] for v in kept), max(v[k] for v in kept)) for k in kept[0]}
+                shared = {
+                    k: best.ranges[k] for k in best.ranges if k in ranges and not np.ptp(ranges[k])
+                }
+                nearest = candidates[int(np.where(fitting, misfits, math.inf).argmin())]
+                found[nearest.form] = misfits[fitting].min(), nearest, ranges | shared
+        for fit in self._fits:
+            if fit is not best and fit.is_close:
+                found[fit.candidate.form] = fit.misfit, fit.candidate, fit.ranges
+        ranked = sorted(found.values(), key=lambda entry: entry[0])[:_MOST_ALTERNATIVES]
+        return [(candidate, ranges) for _, candidate, ranges in ranked]
 
 
-def _finalists(misfits: dict[Candidate, float]) -> list[Candidate]:
-    """Return the nearest candidate, and the next if one seed's luck could have put it second."""
-    ranked = sorted(misfits, key=misfits.__getitem__)[:2]
-    limit = 2 * min(misfits.values(), default=0) + _KNOB_COST
-    return [candidate for candidate in ranked if misfits[candidate] <= limit]
+def _offsets(pairs: int, knobs: int, round_: int) -> Floats:
+    """Return moves of about a step, shaped (pairs, knobs), in which no two knobs move alike."""
+    waves = np.cos(np.pi * np.outer(np.arange(pairs) + 0.5, np.arange(pairs)) / pairs)
+    rng = np.random.default_rng(round_)
+    waves = rng.permutation(waves / np.sqrt((waves**2).mean(axis=0)), axis=1)[:, :knobs]
+    return np.asarray(waves * rng.choice([-1, 1], knobs))
 
 
-def _neighbours(candidate: Candidate) -> list[Candidate]:
-    """Return the candidate with each knob in turn one step lower, and one step higher."""
-    return [
-        candidate.with_knob(knob, value * float(np.exp(step)))
-        for knob, value in candidate.knobs
-        for step in (-_STEP, _STEP)
-    ]
+def _linearised(places: Floats, gaps: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the gap at place 0, its slopes shaped (knobs, statistics), and one run's variance.
 
-
-def _misfit_at(at: Floats | float, curves: PchipInterpolator) -> float:
-    return float((curves(at) ** 2).sum())
-
-
-def _rounded(value: float) -> float:
-    return max(float(f"{value:.2g}"), 0.001)
+    `places` is shaped (pairs, 2, knobs) and `gaps` (pairs, 2, statistics). Near pairs count most.
+    """
+    centres, means = places.mean(axis=1), gaps.mean(axis=1)
+    weights = 1 / (1 + (centres**2).sum(axis=1) / 3)
+    moves, changes = (np.sqrt(weights)[:, None] * (a[:, 0] - a[:, 1]) for a in (places, gaps))
+    slopes = np.linalg.lstsq(moves, changes, rcond=None)[0]
+    at_zero = means - centres @ slopes
+    gap = np.average(at_zero, axis=0, weights=weights**2)
+    variance = np.average((at_zero - gap) ** 2, axis=0, weights=weights**2)
+    effective = (weights**2).sum() ** 2 / (weights**4).sum()
+    return gap, slopes, variance * effective / (effective - 1)

@@ -2,40 +2,43 @@
 
 1. `cleaning` drops outliers, and finds the period that the log covers.
 2. `logging_policy` infers how the items were chosen, which decides what the log can prove.
-3. `catalogue`, `traffic` and `click_model` each fit their settings, or else assume them.
-4. The user's `--set` values override those.
-5. `baseline` simulates candidate rankers in that world, to find one that behaves as the log's.
+3. `catalogue`, `traffic`, `click_model` and `tastes` each fit their settings, or else assume them.
+4. The user's `--set` values override those, and `observing` measures the log.
+5. `baseline` simulates `candidates` in that world, in a `search` for those that match the log.
 6. `scaling` shrinks the world if it must, and `scenario_file` writes it.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from feedsim.api import InputError, suggest
-from feedsim.api.policies import PolicySettings
+from feedsim.api.policies import PolicySettings, is_personal
 from feedsim.api.scenario import problems_in, scenario_error
 from feedsim.api.studies import Execution
-from feedsim.data.calibrate.baseline import fit_baseline, observe
+from feedsim.data.calibrate.baseline import fit_baseline
 from feedsim.data.calibrate.catalogue import fit_catalogue
-from feedsim.data.calibrate.cleaning import clean, count_ids, find_period, standard_rows
+from feedsim.data.calibrate.cleaning import clean, count_ids, find_period, standard_rows, user_rows
 from feedsim.data.calibrate.click_model import fit_click_model
-from feedsim.data.calibrate.logging_policy import infer_logging_policy
+from feedsim.data.calibrate.logging_policy import fit_refresh, infer_logging_policy
+from feedsim.data.calibrate.observing import observe
 from feedsim.data.calibrate.result import GIVEN, Calibration, Findings, PolicyTable
 from feedsim.data.calibrate.scaling import shrink, within_limits
+from feedsim.data.calibrate.tastes import fit_tastes
 from feedsim.data.calibrate.traffic import fit_traffic
 from feedsim.data.readers.click_log import LogChoice, has_histories, read_log, repeat_window
 
-_TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed")
+_TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed", "scrolling", "topics")
 """The order in which settings are reported and written, by the start of their keys."""
 _MAY_BE_OFF = "items.half_life_days", "items.lifetime_days"
 _MAY_BE_ZERO = (
     *("items.ctr.spread", "items.per_day", "items.initial_age_days", "items.initial_impressions"),
     *("users.activity_spread", "users.daily_rhythm", "users.peak_hour"),
     *("feed.position_bias", "feed.no_repeat_items"),
+    *("scrolling.stop_chance", "topics.taste_spread"),
 )
 
 
@@ -56,28 +59,38 @@ class CalibrationOptions:
 def calibrate(choice: LogChoice, options: CalibrationOptions, execution: Execution) -> Calibration:
     """Fit a world to a log, then fit or check a baseline in that world."""
     given = None if options.baseline is None else _policy_table(options.baseline)
-    world = fit_world(choice, options.overrides, options.scale)
+    personal = bool(given and is_personal(PolicySettings.model_validate(given)))
+    world = fit_world(choice, options.overrides, options.scale, personal)
     return shrink(fit_baseline(world, execution, options.effort, given), options.scale)
 
 
 def fit_world(
-    choice: LogChoice, overrides: Mapping[str, Any] | None = None, scale: float | None = None
+    choice: LogChoice,
+    overrides: Mapping[str, Any] | None = None,
+    scale: float | None = None,
+    personal: bool = False,
 ) -> Calibration:
-    """Run stages 1 to 4, which need no simulation, and refuse a bad setting or scale."""
-    log = read_log(choice, any_run=True)
+    """Run stages 1 to 4, which need no simulation, and refuse a bad setting or scale.
+
+    `personal` says that the ranker is known to be personalised, whatever the log shows.
+    """
+    log = read_log(choice, any_run=True, with_topics=True)
     log.check_mapping()
     clean(log)
     period = find_period(log)
-    no_repeat = repeat_window(log) if has_histories(log) else None
+    no_repeat = repeat_window(log, loosely=True) if has_histories(log) else None
 
     frame = standard_rows(log)
     logger = infer_logging_policy(log, frame, period, no_repeat or log.no_repeat_items or 0)
+    logger = replace(logger, is_personalised=True) if personal else logger
     frame = frame.with_columns(random=logger.random)
 
     findings = Findings(notes=log.notes, warnings=log.warnings)
     lifespans = fit_catalogue(log, frame, period, logger, findings)
     fit_traffic(log, period, no_repeat, findings)
+    fit_refresh(frame, period, findings)
     fit_click_model(frame, lifespans, logger, findings)
+    rows = fit_tastes(log, user_rows(log, frame), logger.is_personalised, findings)
 
     def place(key: str) -> int:
         return next(index for index, table in enumerate(_TABLE_ORDER) if key.startswith(table))
@@ -85,7 +98,9 @@ def fit_world(
     findings.values = {key: findings.values[key] for key in sorted(findings.values, key=place)}
     _apply_overrides(overrides or {}, findings)
     totals = int(frame["impressions"].sum()), int(frame["clicks"].sum()), count_ids(frame["item"])
-    world = Calibration(log.path.name, *totals, findings, observe(log, frame, period))
+    observed = observe(log, frame, rows, period, findings)
+    observed = replace(observed, is_personalised=bool(logger.is_personalised))
+    world = Calibration(log.path.name, *totals, findings, observed)
     return within_limits(world, scale)
 
 

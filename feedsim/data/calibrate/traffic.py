@@ -1,4 +1,4 @@
-"""Fitting the traffic: slate length, visits, their daily rhythm, and how unequal the users are."""
+"""Fitting the traffic: slates and scrolling, visits, their daily rhythm, and how users differ."""
 
 import math
 
@@ -17,7 +17,10 @@ _TYPICAL_REQUESTS_PER_ITEM, _TYPICAL_VISITS = 3, 0.2
 """The requests a day for each item, and the visits a day of each user, if the log cannot tell."""
 _NARROWEST_SPREAD, _TYPICAL_SPREAD, _WIDEST_SPREAD = 0.02, 0.9, 2.5
 """The bounds of the fit of `users.activity_spread`, and its value if the log cannot tell."""
+_OTHER_SPREADS, _OTHER_WINDOW, _OTHER_RHYTHM = (0.4, 1.4), 50, 0.8
+"""The ends of the ranges for what the log cannot tell."""
 _ENOUGH_RETURNING_USERS, _ENOUGH_FOR_RHYTHM = 30, 500
+_ENOUGH_CLICKS, _SMALLEST_STOP = 30, 0.02
 _SECONDS_PER_DAY = 86_400
 _LONGEST_PAUSE_DAYS = 30 / 1_440
 _PEAK_CROWDING = 1.5
@@ -48,7 +51,9 @@ def fit_traffic(
     findings.assume(
         "users.visits_per_day", per_user, "a guess that keeps those requests a day", others
     )
-    findings.assume("users.activity_spread", _TYPICAL_SPREAD, "as in MovieLens 100k")
+    findings.assume(
+        "users.activity_spread", _TYPICAL_SPREAD, "as in MovieLens 100k", _OTHER_SPREADS
+    )
     if log.has("user"):
         visits = None
         named = requests.filter(~pl.col("anonymous")) if log.has("anonymous") else requests
@@ -66,11 +71,14 @@ def fit_traffic(
     _fit_rhythm(requests, period, findings)
 
     if window is None:
-        findings.assume("feed.no_repeat_items", 0, "the log cannot show whether items repeat")
+        why = "the log cannot show whether items repeat"
+        findings.assume("feed.no_repeat_items", 0, why, [_OTHER_WINDOW])
     else:
         why = "the shortest gap before a user's repeat, ignoring rare cases"
+        live = findings.fitted("items.initial") or math.inf
+        if window > live > 0:  # A user who had seen everything would get an empty slate.
+            window, why = round(0.9 * live), "users see nearly every item before a repeat"
         findings.fit("feed.no_repeat_items", window, why)
-    findings.assume("feed.refresh_minutes", 60, "how often your ranker learns")
 
 
 def _fit_slots(log: ClickLog, has_clock: bool, findings: Findings) -> tuple[pl.DataFrame, float]:
@@ -98,8 +106,51 @@ def _fit_slots(log: ClickLog, has_clock: bool, findings: Findings) -> tuple[pl.D
         findings.fit("feed.slots", min(round(mean), _MOST_SLOTS), why)
     else:
         findings.assume("feed.slots", _TYPICAL_SLOTS, "the log has no requests or positions")
+    depth = _fit_scrolling(log, mean, findings) or findings.number("feed.slots")
     # Rounding or assuming the slots must not change the impressions a day.
-    return requests, mean / findings.number("feed.slots")
+    return requests, mean / depth
+
+
+def _fit_scrolling(log: ClickLog, mean_depth: float, findings: Findings) -> float | None:
+    """If slates end more often after a click, record that, and return a simulated slate's depth.
+
+    Users of a real feed also give up without a click. `feed.slots` stands for that: it becomes the
+    length at which simulated users see as many items as the log's.
+    """
+    slate = ["request"] if log.has("request") else ["user", "time"]
+    if log.has("impressions") or not log.has("position", *slate):
+        return None
+    position, click = pl.col("position"), pl.col("clicks") > 0
+    goes_on = position < position.max().over(slate)
+    counts = (
+        log.frame.with_columns(goes_on=goes_on)
+        .group_by("position")
+        .agg(
+            clicks=click.sum(),
+            skips=(~click).sum(),
+            on=pl.col("goes_on").sum(),
+            on_after_click=(pl.col("goes_on") & click).sum(),
+        )
+        .filter(pl.col("skips") > 0)
+        .sort("position")
+    )
+    clicks, skips, on, on_after_click = counts.drop("position").cast(pl.Float64).to_numpy().T
+    after_skip = (on - on_after_click) / skips
+    if (expected := float(clicks @ after_skip)) < _ENOUGH_CLICKS:
+        return None
+    stop = 1 - float(on_after_click.sum()) / expected
+    after_click = (1 - stop) * after_skip
+    variance = clicks @ (after_click * (1 - after_click).clip(0)) + 1
+    variance += (clicks**2 / skips) @ (after_skip * (1 - after_skip))
+    if stop < max(4 * (error := math.sqrt(variance) / expected), _SMALLEST_STOP):
+        return None
+    interval = stop - 1.96 * error, min(stop + 1.96 * error, 1)
+    findings.fit("scrolling.stop_chance", stop, "how much oftener a click ends a slate", interval)
+    lengths = np.arange(1, _MOST_SLOTS + 1)
+    depths = np.cumsum((1 - stop * clicks.sum() / (clicks + skips).sum()) ** (lengths - 1))
+    nearest = int(np.abs(depths - mean_depth).argmin())
+    findings.fit("feed.slots", int(lengths[nearest]), "how far a user who does not click scrolls")
+    return float(depths[nearest])
 
 
 def _fit_sessions(requests: pl.DataFrame, days: float, findings: Findings) -> Array | None:
@@ -155,7 +206,7 @@ def _fit_activity(visits: Array, per_day: float | None, findings: Findings) -> N
     # Users may all be alike. On any other bound, the counts are not of this form.
     if best[0] < bounds[0][0] + 0.01 or best[1] > _WIDEST_SPREAD - 0.01:
         why = "users are more unequal than the simulator's can be; look for bots"
-        findings.assume("users.activity_spread", _TYPICAL_SPREAD, why)
+        findings.assume("users.activity_spread", _TYPICAL_SPREAD, why, [_WIDEST_SPREAD])
         return
     spread = best[1] if best[1] > _NARROWEST_SPREAD + 0.001 else 0
     findings.fit("users.activity_spread", spread, f"visits of {len(visits):,} users")
@@ -189,7 +240,7 @@ def _fit_rhythm(requests: pl.DataFrame, period: Period | None, findings: Finding
     """Fit a cosine to the requests' times of day, over the log's whole days."""
     has_clock = period is not None and period.has_clock
     lack = "too little traffic over whole days" if has_clock else "no times of day"
-    findings.assume("users.daily_rhythm", 0, f"the log has {lack}")
+    findings.assume("users.daily_rhythm", 0, f"the log has {lack}", [_OTHER_RHYTHM])
     findings.assume("users.peak_hour", None, f"the log has {lack}")
     if not (period and has_clock and (whole_days := math.floor(period.days + 0.01))):
         return

@@ -22,7 +22,10 @@ _OPTIONAL_ROLES = (
     "propensity",
     "source",
 )
-_MAY_BE_MISSING = {role: replace(ROLES[role], may_be_empty=True) for role in ("user", "item")}
+_MAY_BE_MISSING = {
+    role: replace(ROLES[role], may_be_empty=True) for role in ("user", "item", "topic")
+}
+_TOPIC_MAY_BE_MISSING = {"topic": _MAY_BE_MISSING["topic"]}
 _LIFE_ROLES = ("published", "listed", "retired")
 _CLOCK_SLACK_DAYS = 1.0
 """Dates without a clock, or in another zone, can put an impression this far before publication."""
@@ -31,6 +34,8 @@ CONCLUSIVE_COUNT = 20
 _MOST_HISTORY_ROWS = 1_000_000
 _MOST_EXCEPTIONS = 0.001
 """The share of rows that may break a no-repeat rule, as when a request is logged twice."""
+_RARE_REPEATS, _RARITY = 0.1, 4
+"""Rare repeats are at most this share of rows, and this many times rarer than by chance."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class ClickLog(LogTable):
     """Rows of `item`, `published`, `listed` and `retired`. A null time is unknown or never came."""
     catalogue_is_whole: bool = False
     """Whether the catalogue also lists the items that the log never shows."""
+    topics: pl.DataFrame | None = None
+    """Rows of `item` and `topic`, for the items whose topic is known."""
     no_repeat_items: int | None = None
     """The platform's no-repeat window, if the log comes from a run."""
     item_headings: list[str] = field(default_factory=list)
@@ -77,7 +84,13 @@ class ClickLog(LogTable):
                 raise InputError(f"--column {role}={name}: no column has that name. {hint}")
 
 
-def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool = False) -> ClickLog:
+def read_log(
+    choice: LogChoice,
+    required: Sequence[str] = (),
+    *,
+    any_run: bool = False,
+    with_topics: bool = False,
+) -> ClickLog:
     """Read and check a log, which must have clicks and the `required` roles.
 
     With `any_run`, a file of several runs gives its most useful one instead of asking which.
@@ -91,8 +104,9 @@ def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool =
             raise InputError(f"{choice.path} has no log.parquet. Run the scenario with --log.")
     run, notes = _choose_run(path, choice, any_run=any_run)
     optional = [role for role in (*_OPTIONAL_ROLES, *_LIFE_ROLES, "weight") if role not in required]
+    topic = ["topic"] if with_topics else []
     hints = replace(choice.hints, roles=_MAY_BE_MISSING)
-    table = read_table(path, ["clicks", *required], optional, hints, run)
+    table = read_table(path, ["clicks", *required], optional + topic, hints, run)
     log = ClickLog(table.path, table.frame, table.headings, choice.hints, notes + table.notes)
     _drop_missing_items(log)
     _anonymise_missing_users(log)
@@ -106,14 +120,17 @@ def read_log(choice: LogChoice, required: Sequence[str] = (), *, any_run: bool =
         items = items or next(filter(Path.is_file, beside), None)
     if items:
         log.require("item", " to match with --items")
-        hints = choice.hints if choice.items else Hints()
-        listing = read_table(items, ["item", "published"], _LIFE_ROLES[1:], hints, run)
+        hints = replace(choice.hints if choice.items else Hints(), roles=_TOPIC_MAY_BE_MISSING)
+        listing = read_table(items, ["item", "published"], [*_LIFE_ROLES[1:], *topic], hints, run)
         log.notes += listing.notes
         log.item_headings = listing.headings
         _attach_catalogue(log, listing)
         log.catalogue_is_whole = True
+        _attach_topics(log, listing)
     elif log.has("item", "published"):
         _attach_catalogue(log, log)
+    if log.topics is None:
+        _attach_topics(log, log)
     if log.catalogue is not None:
         log.frame = log.frame.drop(_LIFE_ROLES, strict=False)
     return log
@@ -146,21 +163,25 @@ def histories(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def repeat_window(log: ClickLog) -> int | None:
-    """Return how many of a user's last items are hardly ever repeated, or None if it is unclear."""
+def repeat_window(log: ClickLog, *, loosely: bool = False) -> int | None:
+    """Return how many of a user's last items are hardly ever repeated, or None if it is unclear.
+
+    With `loosely` repeats need only be rare, as when the keenest users have seen everything.
+    """
+    share, rarity = (_RARE_REPEATS, _RARITY) if loosely else (_MOST_EXCEPTIONS, CONCLUSIVE_COUNT)
     every = -(-len(log.frame) // _MOST_HISTORY_ROWS)
     seen = histories(log.frame.filter(pl.col("user").hash() % every == 0))
     between = pl.col("start") - pl.col("turn").shift().over("user", "item") - 1
     gaps = np.sort(seen.select(between.filter(between >= 0)).to_series().to_numpy())
     starts = np.sort(seen["start"].to_numpy()).astype(float)
     # Each window that is tried has so many repeats within it. The last has no repeat beyond it.
-    exceptions = np.arange(min(int(_MOST_EXCEPTIONS * len(seen)) + 1, len(gaps)) + 1)
+    exceptions = np.arange(min(int(share * len(seen)) + 1, len(gaps)) + 1)
     windows = np.append(gaps, starts[-1])[exceptions]
     shorter = np.searchsorted(starts, windows)
     barred = np.append(0, starts.cumsum())[shorter] + windows * (len(starts) - shorter)
     by_chance = barred * float(((seen["item"].unique_counts() / len(seen)) ** 2).sum())
     # A stray repeat is excused only by a conclusive number of others that chance would have made.
-    best = int(np.argmax(by_chance - CONCLUSIVE_COUNT * exceptions))
+    best = int(np.argmax(by_chance - rarity * exceptions))
     if by_chance[best] >= CONCLUSIVE_COUNT:
         return int(windows[best])
     return 0 if len(gaps) else None
@@ -299,6 +320,14 @@ def _attach_catalogue(log: ClickLog, listing: LogTable) -> None:
             "item {item} is shown {days:,.1f} days before it is published. Both times must count "
             "from the same day.",
         )
+
+
+def _attach_topics(log: ClickLog, listing: LogTable) -> None:
+    """Set the log's topics from the listing, if it has several. An item keeps its first one."""
+    if listing.has("item", "topic"):
+        topics = listing.frame.select("item", "topic").drop_nulls()
+        topics = topics.unique("item", keep="first", maintain_order=True)
+        log.topics = topics if topics["topic"].n_unique() > 1 else None
 
 
 def _no_repeat_items(scenario: Path) -> int | None:

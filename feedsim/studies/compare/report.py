@@ -74,6 +74,8 @@ def main_table(results: Results) -> Table:
         headers.insert(1, f"{objective.label} against {baseline}")
         if scenario.seeds > 1:
             notes.append("± is the 95% interval, paired by seed.")
+        if scenario.log:
+            notes.append("These gains hold only in this one fitted world.")
     notes += [note for mark, note in LIMIT_NOTES.items() if mark in marks_used]
     return Table(headers, rows, note=_note(results, notes))
 

@@ -18,7 +18,7 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
     summary, lines = view.summary, []
     if failed := sum(bool(cell["error"]) for cell in view.cells):
         lines.append(f"{failed} of {len(view.cells)} cells failed, and are left out of all this.")
-    if not view.goal.may_recommend:
+    if not (view.goal.may_recommend or view.goal.matches_log):
         return [*WITHHELD, *lines]
     if len(summary["seeds"]) == 1 and not summary["answers"]:
         lines.append("With one seed nothing can be told from noise. Try --seeds 5.")

@@ -13,8 +13,8 @@ from feedsim.report.headline import metric_in
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, unit_of, wrap
 from feedsim.report.wording import compact, value_text
 from feedsim.scenario.keys import OFF
+from feedsim.studies.knobs import leading_number
 from feedsim.studies.tune.result import SettingFindings, TuneResults
-from feedsim.studies.tune.space import leading_number
 
 _MOST_PANELS, _ACROSS = 32, 4
 _TRIAL = Look(MUTED, "", "o", opacity=0.7)

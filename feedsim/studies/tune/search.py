@@ -15,8 +15,8 @@ from scipy.stats import qmc
 from feedsim.statistics import NO_INTERVAL, Estimate, Interval, clear_signs, differences, interval
 from feedsim.studies.decision import Contest, Decision, Evidence, decide, with_fallback
 from feedsim.studies.goal import Goal, MetricSeries, worst_state
+from feedsim.studies.knobs import Knob
 from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TrialRecord
-from feedsim.studies.tune.space import Knob
 
 ROUNDS = (0.5, 0.25, 0.25)
 """Each round's share of the trials."""

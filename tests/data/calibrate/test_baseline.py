@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from feedsim.data.calibrate.log_statistics import run_candidate
 from log_accuracy import RANKERS, logged_run
 
 import feedsim
 from feedsim.data.calibrate import baseline, report, scaling, search, study
 from feedsim.data.calibrate.baseline import with_warm_up
-from feedsim.data.calibrate.log_statistics import run_candidate
 from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.result import scenario_policies
 from feedsim.data.calibrate.scaling import shrink

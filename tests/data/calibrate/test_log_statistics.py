@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from feedsim.data.calibrate.log_statistics import STATISTICS, ImpressionCounts, Window, measure
 from log_accuracy import RANKERS, logged_run, true_world
 
 from feedsim.data.calibrate import log_statistics
 from feedsim.data.calibrate.baseline import check_statistic
-from feedsim.data.calibrate.log_statistics import STATISTICS, ImpressionCounts, Window, measure
 from feedsim.data.calibrate.study import fit_world
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.task import Task

@@ -1,0 +1,1 @@
+"""`feedsim sensitivity`: does a choice hold in all the worlds that cannot be ruled out?"""
