@@ -10,9 +10,11 @@ from feedsim.statistics import (
     series,
     signs_of,
 )
+from feedsim.studies.offline.click_model import cross_fit
 from feedsim.studies.offline.estimators import (
     CONCLUSIVE_ERRORS,
     OfflineEstimates,
+    Predictions,
     RateEstimate,
     Reach,
     offline_estimates,

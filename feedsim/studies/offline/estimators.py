@@ -1,4 +1,8 @@
-"""Inverse propensity scoring (IPS) and its self-normalised form (SNIPS), over arrays.
+"""Four estimators of a target's click rate, over arrays.
+
+Inverse propensity scoring (IPS) and its self-normalised form (SNIPS) weight the logged clicks. The
+direct method (DM) averages a click model's predictions for the target. The doubly robust estimate
+(DR) adds the model's weighted errors to that, and so is unbiased even if the model is wrong.
 
 Where users stop scrolling after a click, a log holds only the slots that were reached. A target
 that wins more clicks near the top has fewer of its lower slots reached, so each position must count
@@ -39,6 +43,9 @@ class OfflineEstimates:
 
     ips: RateEstimate
     snips: RateEstimate
+    dm: RateEstimate
+    """It never has an interval, since the log's noise says nothing of the model's bias."""
+    dr: RateEstimate
     impressions: int
     clicks: int
     effective_sample_size: float
@@ -56,38 +63,61 @@ class Reach(NamedTuple):
 
     factors: Floats
     """The factor by which each impression's weight is multiplied."""
+    slots: Floats
+    """Each impression's position's share of the target's impressions ÷ its share of the log's."""
     most_excess: float
     """The share by which the estimate may then still be too high."""
 
 
+class Predictions(NamedTuple):
+    """A click model's chances for each logged impression, made without its cluster's clicks."""
+
+    logged: Floats
+    """The chance of a click on the item that was shown."""
+    target: Floats
+    """The chance of a click on that slot, averaged over the items that the target puts there."""
+
+
 def offline_estimates(
-    clicks: Array, weights: Floats, clusters: Array | None = None, reach: Reach | None = None
+    clicks: Array,
+    weights: Floats,
+    clusters: Array | None = None,
+    reach: Reach | None = None,
+    predictions: Predictions | None = None,
 ) -> OfflineEstimates:
     """Estimate the target's clicks per impression, from one row for each logged impression.
 
     A row's weight is the chance that the target puts that item in that position at that request,
     divided by the logged propensity. Rows of weight 0 count too, so pass them all. Rows with the
     same value in `clusters` (user ids, usually) may depend on each other. Pass `reach` if users
-    stop scrolling.
+    stop scrolling. Without `predictions`, DM and DR have no value.
     """
     weights, excess = (weights * reach.factors, reach.most_excess) if reach else (weights, 0.0)
-    earned = weights * clicks
-    if clusters is None:
-        rows, weight_sums, earned_sums = np.ones(len(weights)), weights, earned
-    else:
-        cluster = np.searchsorted(np.unique(clusters), clusters)
-        rows = np.bincount(cluster).astype(np.float64)
-        weight_sums = np.asarray(np.bincount(cluster, weights), np.float64)
-        earned_sums = np.asarray(np.bincount(cluster, earned), np.float64)
+    cluster = None if clusters is None else np.searchsorted(np.unique(clusters), clusters)
 
+    def sums(values: Floats) -> Floats:
+        return values if cluster is None else np.asarray(np.bincount(cluster, values), np.float64)
+
+    earned, ones = weights * clicks, np.ones(len(weights))
+    rows, weight_sums, earned_sums = sums(ones), sums(weights), sums(earned)
     effective_clicks, effective_clusters = effective_size(earned), effective_size(earned_sums)
     no_interval = _why_no_interval(effective_clicks, effective_clusters)
     freedom = None if no_interval else effective_clusters - 1
     weighted_clusters = effective_size(weight_sums)
     weight_freedom = weighted_clusters - 1 if weighted_clusters >= MIN_EFFECTIVE_CLUSTERS else None
+    dm = dr = RateEstimate(None)
+    if predictions:
+        slots = reach.slots if reach else ones
+        slot_sums, modelled = sums(slots), sums(slots * predictions.target)
+        dm = _ratio(modelled, slot_sums, None)
+        if weights.any():  # Otherwise nothing corrects the model, and DR would be DM in disguise.
+            corrections = sums(weights * (clicks - predictions.logged))
+            dr = _ratio(modelled + corrections, slot_sums, freedom, excess)
     return OfflineEstimates(
         ips=_ratio(earned_sums, rows, freedom, excess),
         snips=_ratio(earned_sums, weight_sums, freedom, excess),
+        dm=dm,
+        dr=dr,
         impressions=len(clicks),
         clicks=int(clicks.sum()),
         effective_sample_size=effective_size(weights),
@@ -125,7 +155,9 @@ def target_reach(position: Ints, is_last: Bools, clicks: Array, weights: Floats)
     )
     # Below the top, weights need not average 1: whether a slot is reached tells of its slate.
     factors = share(reach / reach.sum(), total(weights) / rows.sum())
-    return Reach(factors[position], _MOST_VARIANCE * max(without_clicks.sum() / reach.sum() - 1, 0))
+    slots = share(reach / reach.sum(), rows / rows.sum())
+    most_excess = _MOST_VARIANCE * max(without_clicks.sum() / reach.sum() - 1, 0)
+    return Reach(factors[position], slots[position], most_excess)
 
 
 def effective_size(weights: Floats) -> float:
@@ -158,7 +190,7 @@ def _ratio(
     if not below.any():
         return RateEstimate(None)
     mean = float(above.sum() / below.sum())
-    if freedom is None:
+    if freedom is None or mean <= 0:  # Only DR can be negative.
         return RateEstimate(mean)
     residuals = above - mean * below
     error = np.sqrt(residuals @ residuals * len(above) / (len(above) - 1)) / below.sum()
