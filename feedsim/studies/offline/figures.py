@@ -4,7 +4,7 @@ import numpy as np
 
 from feedsim.report import charts, wording
 from feedsim.report.charts import Entry, Look
-from feedsim.report.colours import BLUE, MUTED, ORANGE, SKY, VERMILION
+from feedsim.report.colours import BLUE, GREEN, MUTED, ORANGE, PINK, SKY, VERMILION
 from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
 from feedsim.results.result import Result
 from feedsim.statistics import NO_INTERVAL
@@ -13,10 +13,12 @@ from feedsim.studies.offline.shadow import METHODS, WHOLE_LOG_METHODS
 
 _LOOKS = {
     method: Look(colour, "", marker, 6.5, opacity=0.75)
-    for method, colour, marker in zip(METHODS, (VERMILION, ORANGE, BLUE, SKY), "sDo^", strict=True)
+    for method, colour, marker in zip(
+        METHODS, (VERMILION, ORANGE, BLUE, SKY, PINK, GREEN), "sDo^Pv", strict=True
+    )
 }
-_STEP = 0.19
-"""The gap between two methods within one log's row, as a share of the row's height."""
+_SPAN = 0.76
+"""The share of the height of one log's row that its methods divide among them."""
 
 
 @styled()
@@ -25,6 +27,7 @@ def figure(results: Result) -> Slide:
     cost, *_ = report.verdict(results)
     sheet = slide(wording.title(results.scenario), f"{cost} Each mark is one seed.")
     targets, logs = report.targets(results), report.logs(results)
+    looks = {method: _LOOKS[method] for method in report.methods(results)}
     widths = [2] + [3] * len(targets)
     costs, *panels = sheet.subplots(1, len(widths), sharey=True, width_ratios=widths)
     means = [log["direct_cost"]["mean"] for log in logs.values()]
@@ -38,9 +41,9 @@ def figure(results: Result) -> Slide:
         for row, log in enumerate(logs.values()):
             measured = log["targets"][target]
             truths = np.array([truth or None for truth in measured["truth"]["values"]], float)
-            for place, (method, look) in enumerate(_LOOKS.items()):
+            for place, (method, look) in enumerate(looks.items()):
                 errors = np.array(measured["estimates"][method]["values"], float) / truths - 1
-                height = row + _STEP * (place - (len(METHODS) - 1) / 2)
+                height = row + _SPAN * ((place + 0.5) / len(looks) - 0.5)
                 charts.points(axes, errors, [height] * len(errors), look)
         charts.guide(axes, charts.BENCHMARK, x=0)
         axes.set_title(wrap(f"Target: {target}", 60 // len(targets), 2))
@@ -52,7 +55,7 @@ def figure(results: Result) -> Slide:
         axes.grid(False)
         axes.grid(True, "minor", axis="y")
     entries = {}
-    for method, look in _LOOKS.items():
+    for method, look in looks.items():
         source = "own log" if method in WHOLE_LOG_METHODS else "random slice"
         entries[f"{report.LABELS[method]} ({source})"] = look._replace(size=9, opacity=1)
     charts.legend(sheet, entries)

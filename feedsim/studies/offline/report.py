@@ -1,6 +1,6 @@
 """The offline part of a comparison's report: what random traffic costs, and what it buys."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from feedsim.report.blocks import Row, Table, Text
 from feedsim.report.wording import MISSING, number, per_cent
@@ -8,7 +8,10 @@ from feedsim.results.result import Result
 from feedsim.studies.offline import shadow
 from feedsim.studies.offline.shadow import METHODS, Accuracy, LogReport, TargetReport
 
-LABELS = {"replay": "Replay", "item_rates": "Item rates", "ips": "IPS", "snips": "SNIPS"}
+LABELS = {"replay": "Replay", "item_rates": "Item rates"}
+LABELS |= {method: method.upper() for method in shadow.RANDOM_SLICE_METHODS}
+_WEIGHTED_METHODS = "ips", "snips", "dr"
+"""The methods that owe their fairness to random traffic. DM keeps its model's bias."""
 
 
 def logs(results: Result) -> Mapping[str, LogReport]:
@@ -18,6 +21,12 @@ def logs(results: Result) -> Mapping[str, LogReport]:
 
 def targets(results: Result) -> list[str]:
     return list(next(iter(logs(results).values()))["targets"])
+
+
+def methods(results: Result) -> list[str]:
+    """Return the methods that these results hold. Those of older versions lack DM and DR."""
+    saved = next(iter(logs(results).values()))["targets"][targets(results)[0]]["estimates"]
+    return [method for method in METHODS if method in saved]
 
 
 def tables(results: Result) -> list[Table]:
@@ -46,19 +55,22 @@ def _costs(results: Result) -> Table:
 
 def _estimates(results: Result) -> Table:
     rows: list[Row] = []
+    shown = methods(results)
     for target in targets(results):
-        rows += [[], [Text(target, "strong"), *[""] * (len(METHODS) + 1)]]
+        rows += [[], [Text(target, "strong"), *[""] * (len(shown) + 1)]]
         for name, log in logs(results).items():
             report = log["targets"][target]
-            cells = [_cell(report["estimates"][method]) for method in METHODS]
+            cells = [_cell(report["estimates"][method]) for method in shown]
             rows.append([f"  {name}", number(report["truth"]["mean"], "share"), *cells])
     note = (
         "The truth is the target's CTR on the logged requests. In brackets: how far one log's "
         "estimate is off, as a share of the truth (root mean square over seeds). Replay and item "
-        "rates read the whole log; IPS and SNIPS read its random slice."
+        "rates read the whole log; the others read its random slice."
     )
+    if "dm" in shown:
+        note += " DM trusts a click model of items and positions, and DR corrects it by weighting."
     title = "What it buys: each target's CTR, estimated from each log"
-    headers = ["Target and log", "Truth", *(LABELS[method] for method in METHODS)]
+    headers = ["Target and log", "Truth", *(LABELS[method] for method in shown)]
     return Table(headers, rows[1:], title, note)
 
 
@@ -73,11 +85,11 @@ def verdict(results: Result) -> list[str]:
     if not log["random_share"]:
         return ["No log has random traffic. Give a policy random_traffic = 0.05 to try IPS."]
     sentences = [
-        f"For {target}, estimates from the whole log are off by {whole}, and those from its random "
-        f"slice by {random}."
+        f"For {target}, estimates from the whole log are off by {whole}, and weighted ones from "
+        f"its random slice by {random}."
         for target, report in log["targets"].items()
         if (whole := _error_range(report, shadow.WHOLE_LOG_METHODS))
-        and (random := _error_range(report, shadow.RANDOM_SLICE_METHODS))
+        and (random := _error_range(report, _WEIGHTED_METHODS))
     ]
     tried = [
         r["estimates"]["ips"] for log in logs(results).values() for r in log["targets"].values()
@@ -99,7 +111,8 @@ def _cost(name: str, log: LogReport) -> str:
     return f"{served}, at a direct {effect} of {number(abs(cost), 'share')} of its clicks."
 
 
-def _error_range(report: TargetReport, methods: Iterable[str]) -> str:
+def _error_range(report: TargetReport, methods: Collection[str]) -> str:
     """Return these methods' errors as "3% to 8%", or "" if they have none."""
-    errors = sorted(e for name in methods if (e := report["estimates"][name]["error"]) is not None)
+    found = (accuracy["error"] for name, accuracy in report["estimates"].items() if name in methods)
+    errors = sorted(error for error in found if error is not None)
     return " to ".join(dict.fromkeys(f"{error:.0%}" for error in errors))

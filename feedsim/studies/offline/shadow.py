@@ -14,15 +14,15 @@ from feedsim.arrays import EMPTY, Array, Bools, Floats, GrowingColumns, Ints
 from feedsim.engine.branches import arms_of, branch, run_until
 from feedsim.engine.hooks import ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
-from feedsim.feed.beta_binomial import fit_rates
 from feedsim.feed.messages import Requests, Slates, Source
 from feedsim.policies.policy import Policy
 from feedsim.runner.task import Run, Task
 from feedsim.statistics import NO_INTERVAL, Interval, PerSeed, Series, differences, interval, series
-from feedsim.studies.offline.estimators import offline_estimates, target_reach
+from feedsim.studies.offline.click_model import cross_fit, shrunk_rates
+from feedsim.studies.offline.estimators import Predictions, offline_estimates, target_reach
 from feedsim.studies.tasks import log_writers, run_and_record
 
-WHOLE_LOG_METHODS, RANDOM_SLICE_METHODS = ("replay", "item_rates"), ("ips", "snips")
+WHOLE_LOG_METHODS, RANDOM_SLICE_METHODS = ("replay", "item_rates"), ("ips", "snips", "dm", "dr")
 METHODS = (*WHOLE_LOG_METHODS, *RANDOM_SLICE_METHODS)
 _TARGET_STAGE = 300
 """The stream of each request's random numbers that the targets draw from."""
@@ -84,7 +84,7 @@ def run_shadowed(task: Task) -> dict[str, Run]:
         run_until(run, max(run.day, scenario.switch_day), task.add_work)
         run.router = shadow = Shadow(run, name, targets)
         run.observers = [*run.observers, shadow]
-        return run_and_record(task, run) | {"offline": shadow.findings()}
+        return run_and_record(task, run) | {"offline": shadow.findings(with_model=True)}
 
     arms = [
         arm if arm.name in targets else arm._replace(waiting=targets)
@@ -104,6 +104,7 @@ class Shadow:
         self._random_clicks: list[Bools] = []
         self._random_users: list[Ints] = []
         self._random_positions: list[Ints] = []
+        self._random_items: list[Ints] = []
         self._requests = self._random_requests = 0
         self._expected_clicks = self._random_expected_clicks = 0.0
 
@@ -150,20 +151,43 @@ class Shadow:
         self._random_clicks.append(reactions.click[request, position])
         self._random_users.append(requests.user[request])
         self._random_positions.append(position)
+        self._random_items.append(slates.item[request, position])
         for target in self._targets.values():
             target.wanted.add(target.slates, np.zeros(shown.shape), self._platform.layout.attention)
             same = shown & (slates.item == target.slates)
             target.matches += int(same.sum())
             target.matched_clicks += int(reactions.click[same].sum())
             target.weights.append(same[request, position] * choices[request])
+            target.items.append(target.slates[request, position])
 
-    def findings(self) -> LogFindings:
-        """Return the cost and the estimates for all the requests served so far."""
+    def findings(self, *, with_model: bool = False) -> LogFindings:
+        """Return the cost and the estimates for all the requests served so far.
+
+        DM and DR are left out unless `with_model` is set, since their click model is slow to fit.
+        """
+        predictions = self._predictions() if with_model and self._random_requests else {}
         return LogFindings(
             random_share=self._random_requests / self._requests if self._requests else None,
             direct_cost=self._direct_cost(),
-            targets={name: self._estimates(target) for name, target in self._targets.items()},
+            targets={
+                name: self._estimates(target, predictions.get(name))
+                for name, target in self._targets.items()
+            },
         )
+
+    def _predictions(self) -> dict[str, Predictions]:
+        """Return each target's predictions on the random slice, or none if it has only one user."""
+        item, position = np.concatenate(self._random_items), np.concatenate(self._random_positions)
+        clicks, users = np.concatenate(self._random_clicks), np.concatenate(self._random_users)
+        wanted = {name: np.concatenate(target.items) for name, target in self._targets.items()}
+        items = max(int(each.max()) for each in (item, *wanted.values())) + 1
+        if (model := cross_fit(item, position, clicks, users, items)) is None:
+            return {}
+        logged = model.chance(model.fold, item, position)
+        return {
+            name: Predictions(logged, model.chance(model.fold, each, position) * (each != EMPTY))
+            for name, each in wanted.items()
+        }
 
     def _direct_cost(self) -> float | None:
         """Return the share of clicks lost because random requests earn less than ranked ones."""
@@ -172,7 +196,7 @@ class Shadow:
             return None
         return 1 - self._expected_clicks / ranked_clicks * (ranked / self._requests)
 
-    def _estimates(self, target: "_Target") -> LogEstimates:
+    def _estimates(self, target: "_Target", predictions: Predictions | None) -> LogEstimates:
         """Return the target's true CTR on the logged requests, and each method's estimate."""
         if not target.impressions:
             return LogEstimates(truth=None, estimates={})
@@ -184,8 +208,9 @@ class Shadow:
             weights = np.concatenate(target.weights)
             position = np.concatenate(self._random_positions)
             reach = target_reach(position, np.roll(position, -1) == 0, clicks, weights)
-            weighted = offline_estimates(clicks, weights, users, reach)
-            for method, rate in ("ips", weighted.ips), ("snips", weighted.snips):
+            found = offline_estimates(clicks, weights, users, reach, predictions)
+            for method in RANDOM_SLICE_METHODS:
+                rate = getattr(found, method)
                 estimates[method] = Interval(mean=rate.mean, low=rate.low, high=rate.high)
         return LogEstimates(truth=target.clicks / target.impressions, estimates=estimates)
 
@@ -194,9 +219,7 @@ class Shadow:
         logged, wanted = self._logged, target.wanted
         for sums in logged, wanted:
             sums.grow(max(len(logged), len(wanted)))
-        tried = logged.trials > 0
-        prior = fit_rates(logged.clicks[tried], logged.trials[tried], np.empty((tried.sum(), 0)))
-        rates = (logged.clicks + prior.mean * prior.strength) / (logged.trials + prior.strength)
+        rates = shrunk_rates(logged.clicks, logged.trials)
         return float(rates @ wanted.trials / wanted.impressions)
 
 
@@ -229,6 +252,8 @@ class _Target:
         """The items that it would have put in the slots that the logger's users reached."""
         self.matches = self.matched_clicks = 0
         self.weights: list[Floats] = []
+        self.items: list[Ints] = []
+        """With `weights`, the item that it wanted for each impression of the random slice."""
 
 
 def summarise(baseline: str, runs: Mapping[str, Sequence[Run]]) -> dict[str, LogReport]:
@@ -255,7 +280,7 @@ def _target_report(seeds: Sequence[LogEstimates]) -> TargetReport:
     return TargetReport(
         truth=series(truths),
         estimates={
-            method: _accuracy(
+            method: accuracy_of(
                 [seed["estimates"].get(method, NO_INTERVAL) for seed in seeds], truths
             )
             for method in METHODS
@@ -263,7 +288,8 @@ def _target_report(seeds: Sequence[LogEstimates]) -> TargetReport:
     )
 
 
-def _accuracy(estimates: Sequence[Interval], truths: PerSeed) -> Accuracy:
+def accuracy_of(estimates: Sequence[Interval], truths: PerSeed) -> Accuracy:
+    """Return how well one method did, given its estimate and the truth for each seed."""
     values = [estimate["mean"] for estimate in estimates]
     errors = differences(values, truths)
     squares = [share**2 for share in _shares(errors, truths) if share is not None]

@@ -82,12 +82,22 @@ def personalised():
     return study(world, {"kind": "oracle", "random_traffic": 0.5}, {"kind": "random"})
 
 
-def test_ips_on_the_random_slice_is_unbiased_and_its_intervals_cover(personalised):
+@pytest.mark.parametrize("method", ["ips", "dr"])
+def test_weighting_the_random_slice_is_unbiased_and_its_intervals_cover(personalised, method):
     """The target is random too, which would show if it shared the logger's luck."""
-    assert abs(standard_errors_off(misses(personalised, "ips"))) < 3.5
-    ips = report(personalised)["estimates"]["ips"]
-    assert ips["intervals"] >= 40
-    assert ips["covered"] / ips["intervals"] > 0.95 - 3 * np.sqrt(0.95 * 0.05 / ips["intervals"])
+    assert abs(standard_errors_off(misses(personalised, method))) < 3.5
+    found = report(personalised)["estimates"][method]
+    assert (given := found["intervals"]) >= 40
+    assert found["covered"] / given > 0.95 - 3 * np.sqrt(0.95 * 0.05 / given)
+
+
+def test_results_that_were_saved_without_dm_and_dr_are_still_shown():
+    results = study(FIXED, GREEDY | {"random_traffic": 0.5}, {"kind": "oracle"})
+    assert text.tables(results)[1].headers[-2:] == ["DM", "DR"]
+    del report(results)["estimates"]["dm"], report(results)["estimates"]["dr"]
+    assert text.tables(results)[1].headers[-1] == "SNIPS"
+    assert "random slice" in text.verdict(results)[1]
+    assert render(figure(results)).startswith(b"\x89PNG")
 
 
 def test_the_log_of_a_personalised_feed_flatters_an_impersonal_target(personalised):
@@ -95,10 +105,11 @@ def test_the_log_of_a_personalised_feed_flatters_an_impersonal_target(personalis
         assert standard_errors_off(misses(personalised, method)) > 5
 
 
-def test_item_rates_are_right_where_all_users_are_alike_and_positions_differ():
+def test_item_rates_and_dm_are_right_where_all_users_are_alike_and_positions_differ():
     world = FIXED | {"seeds": 20, "feed.position_bias": 1.0, "users.initial": 2_000}
     results = study(world, {"kind": "random"}, {"kind": "oracle"})
-    assert np.abs(misses(results, "item_rates").mean()) < 4 * np.sqrt(0.25 / 2_000 / 20)
+    for method in "item_rates", "dm":
+        assert np.abs(misses(results, method).mean()) < 4 * np.sqrt(0.25 / 2_000 / 20)
     assert results.summary["offline"]["logger"]["direct_cost"]["mean"] is None
 
 
