@@ -171,7 +171,7 @@ def evaluate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Estimate a policy's click rate from a log, by IPS and SNIPS."""
+    """Estimate a policy's click rate from a log, by IPS, SNIPS, DM and DR."""
     from feedsim.data.evaluate import study
 
     evaluation = study.evaluate(log.choice(), target, random_only=random_only, no_repeat=no_repeat)

@@ -100,8 +100,8 @@ def estimate_warnings(estimates: OfflineEstimates, target: LogTable) -> list[str
     if high < 1 - _WARN_BEYOND or low > 1 + _WARN_BEYOND:
         warnings.append(
             f"The weights average {weight.mean:.2f}, and should average 1. In a log this short "
-            "that can be chance. If it is not, the propensities are wrong, and so are both "
-            "estimates."
+            "that can be chance. If it is not, the propensities are wrong, and so are IPS, "
+            "SNIPS and DR."
         )
     slate = [column for column in slot_columns(target) if column != "position"]
 

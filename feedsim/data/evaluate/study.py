@@ -1,4 +1,4 @@
-"""Estimating a target policy's click rate from a log, by inverse propensity weighting."""
+"""Estimating a target policy's click rate from a log, by weighting and by a click model."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from feedsim.data.evaluate.checks import (
     check_weights,
     estimate_warnings,
 )
+from feedsim.data.evaluate.predictions import predict
 from feedsim.data.evaluate.target import ROUNDING, in_parts, read_target, slot_columns
 from feedsim.data.readers.click_log import ClickLog, LogChoice, read_log
 from feedsim.data.readers.table import LogTable
@@ -44,13 +45,22 @@ class Evaluation:
     warnings: list[str]
     notes: list[str]
 
+    @property
+    def recommended(self) -> str | None:
+        """The estimate to go by, or None if the log is too thin for any.
+
+        It is never chosen by the estimates' values, since that would favour a lucky one.
+        """
+        return None if self.estimates.dr.low is None else "dr"
+
     def as_json(self) -> dict[str, Any]:
         fields = asdict(self)
-        return {"format": 1, **fields.pop("estimates"), **fields}
+        return {"format": 1, **fields.pop("estimates"), "recommended": self.recommended, **fields}
 
     def report(self) -> Report:
         estimates = self.estimates
         rows = [_table_row("IPS", estimates.ips), _table_row("SNIPS", estimates.snips)]
+        rows += [_table_row("DM", estimates.dm), _table_row("DR", estimates.dr)]
         rows += [[], ["Rows used, as logged", number(self.logged_ctr, "share"), ""]]
         table = Table(["Estimate", "CTR", "95% interval"], rows, "The target's click rate")
         size = (
@@ -60,7 +70,25 @@ class Evaluation:
         )
         if not estimates.no_interval:
             size += f" Intervals are clustered by {self.clustered_by}."
-        return Report(answer=[table, Text(size), *remarks(self.warnings, self.notes)])
+        advice = Text(self._advice(), "strong")
+        return Report(answer=[table, advice, Text(size), *remarks(self.warnings, self.notes)])
+
+    def _advice(self) -> str:
+        """Return which estimate to trust, and what DM is worth."""
+        dm, dr = self.estimates.dm.mean, self.estimates.dr
+        if dm is None:
+            return f"Trust none of these. DM and DR need more than one {self.clustered_by}."
+        if dr.low is None or dr.high is None:
+            return (
+                "Trust none of these: IPS, SNIPS and DR are too noisy here, and the log cannot "
+                "check DM's click model, which knows only items and positions."
+            )
+        advice = "Trust DR, which needs the propensities to be right, but not the click model. "
+        if dr.low <= dm <= dr.high:
+            return advice + "DM has no interval, since that model's bias is unknown."
+        return advice + (
+            "Ignore DM: it is outside DR's interval, and its model knows only items and positions."
+        )
 
 
 def evaluate(
@@ -105,9 +133,8 @@ def evaluate(
         check_weights(log.path, used, weights)
     cluster = next((role for role in ("user", "request") if log.has(role)), None)
     clicks = used["clicks"].to_numpy()
-    estimates = offline_estimates(
-        clicks, weights, used[cluster].to_numpy() if cluster else None, reach
-    )
+    clusters = used[cluster].to_numpy() if cluster else None
+    estimates = offline_estimates(clicks, weights, clusters, reach, predict(used, target, cluster))
     if cluster != "user" and not estimates.no_interval:
         log.notes.append("The log names no users. If some return often, the intervals are narrow.")
     return Evaluation(

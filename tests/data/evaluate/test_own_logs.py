@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from log_accuracy import judge_best_slates
+from offline_accuracy import judge_best_slates
 from worlds import logged, small
 
 import feedsim
@@ -85,14 +85,18 @@ def test_the_no_repeat_window_is_the_simulators(folder, judge, back):
         assert judge(target, seed=1).estimates.impressions > 0
 
 
-def test_ips_on_the_random_slice_is_unbiased_and_its_intervals_cover(tmp_path):
+def test_ips_and_dr_are_unbiased_and_their_intervals_cover_where_tastes_mislead_dm(tmp_path):
     seeds = 40
     runs = [judge_best_slates(tmp_path, seed, users=1_500, share=0.6) for seed in range(seeds)]
-    errors = np.array([found.ips.mean - truth for truth, found in runs])
-    assert abs(errors.mean()) < 3 * errors.std(ddof=1) / seeds**0.5
-    covered = [found.ips.low <= truth <= found.ips.high for truth, found in runs if found.ips.low]
-    assert len(covered) > 0.9 * seeds
-    assert np.mean(covered) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / seeds)
+    for method in "ips", "dr":
+        rates = [(truth, getattr(found, method)) for truth, found in runs]
+        errors = np.array([rate.mean - truth for truth, rate in rates])
+        assert abs(errors.mean()) < 3 * errors.std(ddof=1) / seeds**0.5
+        covered = [rate.low <= truth <= rate.high for truth, rate in rates if rate.low]
+        assert len(covered) > 0.9 * seeds
+        assert np.mean(covered) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / seeds)
+    errors = np.array([found.dm.mean - truth for truth, found in runs])
+    assert errors.mean() < -5 * errors.std(ddof=1) / seeds**0.5
 
 
 @pytest.mark.parametrize(
@@ -107,9 +111,11 @@ def test_it_allows_for_users_who_stop_scrolling(logger, tmp_path):
         pl.DataFrame({"position": [1, 2, 3], "item_id": slate}).write_csv(tmp_path / "target.csv")
         found = evaluate(LogChoice(tmp_path), tmp_path / "target.csv")
         reach = np.append(1, np.cumprod(1 - 0.8 * ctr[slate])[:2])
-        for rate in found.estimates.ips, found.estimates.snips:
+        for rate in found.estimates.ips, found.estimates.snips, found.estimates.dr:
             error = (rate.high - rate.mean) / 2
             assert rate.mean == pytest.approx(reach @ ctr[slate] / reach.sum(), abs=4 * error)
+        # The click model is right here, so DM is at least as precise as DR.
+        assert found.estimates.dm.mean == pytest.approx(rate.mean, abs=4 * error)
         assert any("stop scrolling" in note for note in found.notes)
 
 

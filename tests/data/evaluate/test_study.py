@@ -60,6 +60,68 @@ def test_ips_is_the_weighted_mean_and_finds_the_truth(log, run):
     assert (found.clustered_by, found.warnings) == ("user", [])
 
 
+def test_dm_and_dr_find_the_truth_of_a_random_target_however_it_is_stated(log, run):
+    once = pl.DataFrame(
+        {"item_id": [5, 0, 4], "position": [1, 1, 2], "probability": [0.75, 0.25, 1.0]}
+    )
+    found = run(log, once)
+    truth, error = (0.75 * 0.3 + 0.25 * 0.05 + 0.25) / 2, np.sqrt(0.25 * 0.75 / 1_000)
+    each = run(log, log.select("request_id").unique().join(once, how="cross")).estimates
+    for method in "dm", "dr":
+        mean = found.as_json()[method]["mean"]
+        assert mean == pytest.approx(truth, abs=3 * error)
+        assert mean == pytest.approx(getattr(each, method).mean)
+    assert found.as_json()["recommended"] == "dr"
+    assert found.report().answer[1].text.startswith("Trust DR")
+    assert "Ignore DM" not in found.report().answer[1].text
+
+
+def test_a_target_that_knows_tastes_fools_dm_and_the_report_says_so(log, run):
+    favourite = pl.col("user_id") % ITEMS
+    log = log.filter(position=1).with_columns(click=pl.col("item_id") == favourite)
+    found = run(log, log.select("request_id", item_id=favourite))
+    assert found.estimates.dm.mean < 0.25
+    assert found.estimates.dr.mean == pytest.approx(1, abs=3 * np.sqrt((ITEMS - 1) / REQUESTS))
+    assert "Ignore DM" in found.report().answer[1].text
+
+
+def test_a_thin_log_earns_no_recommendation(log, run):
+    short = run(log.head(200), BEST)
+    alone = run(log.with_columns(user_id=7), BEST)
+    assert short.estimates.dm.mean > 0
+    assert alone.estimates.dm.mean is alone.estimates.dr.mean is None
+    for found in short, alone:
+        assert found.recommended is None
+        assert found.report().answer[1].text.startswith("Trust none")
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [pl.col("user_id", "request_id")],
+        [pl.col("request_id")],
+        [pl.when(pl.col("user_id") > 100).then("user_id")],
+        [],
+    ],
+    ids=["users", "requests", "some users", "none"],
+)
+def test_the_order_of_the_rows_changes_neither_dm_nor_dr(log, run, ids):
+    log = log.select(*ids, "position", "item_id", "click", "propensity")
+    first, second = (
+        run(rows, BEST, no_repeat=0).estimates
+        for rows in (log, log.sample(fraction=1, shuffle=True, seed=0))
+    )
+    assert (first.dm.mean, first.dr.mean) == pytest.approx((second.dm.mean, second.dr.mean), 1e-9)
+
+
+def test_a_log_of_counts_is_refused(log, run):
+    counts = log.group_by("item_id", "position", "propensity").agg(
+        pl.sum("click"), impressions=pl.len()
+    )
+    with pytest.raises(InputError, match="needs a row for each"):
+        run(counts, BEST)
+
+
 def test_a_target_by_request_equals_the_same_target_stated_once(log, run):
     target = log.select("request_id", "position", item_id=6 - pl.col("position"))
     assert run(log, target).estimates == run(log, BEST).estimates
