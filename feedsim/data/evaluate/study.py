@@ -87,7 +87,8 @@ class Evaluation:
         if dr.low <= dm <= dr.high:
             return advice + "DM has no interval, since that model's bias is unknown."
         return advice + (
-            "Ignore DM: it is outside DR's interval, and its model knows only items and positions."
+            "Ignore DM, which is outside DR's interval: its model shrinks items' rates towards "
+            "their mean, and knows nothing of users or of time."
         )
 
 

@@ -115,4 +115,4 @@ def _error_range(report: TargetReport, methods: Collection[str]) -> str:
     """Return these methods' errors as "3% to 8%", or "" if they have none."""
     found = (accuracy["error"] for name, accuracy in report["estimates"].items() if name in methods)
     errors = sorted(error for error in found if error is not None)
-    return " to ".join(dict.fromkeys(f"{error:.0%}" for error in errors))
+    return " to ".join(dict.fromkeys(f"{error:.0%}" for error in errors[:1] + errors[-1:]))

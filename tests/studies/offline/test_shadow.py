@@ -91,6 +91,13 @@ def test_weighting_the_random_slice_is_unbiased_and_its_intervals_cover(personal
     assert found["covered"] / given > 0.95 - 3 * np.sqrt(0.95 * 0.05 / given)
 
 
+def test_the_verdict_spans_the_errors_of_the_weighted_methods():
+    results = study(FIXED, GREEDY | {"random_traffic": 0.5}, {"kind": "oracle"})
+    for method, error in {"ips": 0.3, "snips": 0.1, "dm": 0.9, "dr": 0.2}.items():
+        report(results)["estimates"][method]["error"] = error
+    assert "random slice by 10% to 30%." in text.verdict(results)[1]
+
+
 def test_results_that_were_saved_without_dm_and_dr_are_still_shown():
     results = study(FIXED, GREEDY | {"random_traffic": 0.5}, {"kind": "oracle"})
     assert text.tables(results)[1].headers[-2:] == ["DM", "DR"]
