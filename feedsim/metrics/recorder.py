@@ -84,8 +84,10 @@ class Recorder:
         self._summary_start = scenario.switch_day
         self._scenario, self._metrics = scenario, [metric.name for metric in metrics_of(scenario)]
         self._zeros: Tally = dict.fromkeys(_TALLIES, 0.0)
+        # A user's mechanism without the hook may keep state of its own under the name `tallies`.
+        tallying = [m for m in world.mechanisms.values() if m.has_hook("tally")]
         # The metrics of the core's mechanisms read their tallies even when they are off.
-        for mechanism in *MECHANISMS.values(), *world.mechanisms.values():
+        for mechanism in *MECHANISMS.values(), *tallying:
             if taken := set(mechanism.tallies).intersection(_TALLIES):
                 owner = type(mechanism).__name__
                 raise PluginError(f"{owner}'s tally {min(taken)!r} is feedsim's own. Rename it.")

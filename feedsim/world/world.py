@@ -108,8 +108,8 @@ class World:
             mechanism.end_day(day)
 
     def tallies(self, day: int, settings: MetricSettings) -> list[Tally]:
-        """Return each mechanism's sums for the day that has ended."""
-        return [mechanism.tally(day, settings) for mechanism in self._hooked]
+        """Return the sums for the day that has ended, from each mechanism that keeps any."""
+        return [m.tally(day, settings) for m in self._hooked if m.has_hook("tally")]
 
     def still_coming(self, visits: Visits) -> Visits:
         """Return the planned requests without those that a mechanism has cancelled."""

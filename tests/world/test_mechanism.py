@@ -238,6 +238,14 @@ def test_a_mechanism_may_keep_tallies_under_any_name_but_feedsims_own():
         daily("clicks")
 
 
+@pytest.mark.parametrize("value", [0, {"clicks": 0}, [{"day": 0}]])
+@pytest.mark.parametrize("name", ["tallies", "tally"])
+def test_a_mechanism_without_the_tally_hook_may_use_its_names_for_state(name, value):
+    kind = broken(feedsim.Mechanism, setup=lambda self: setattr(self, name, value))
+    run = simulate(small({"days": 1, "mechanisms.mine.kind": kind}))
+    assert run.recorder.daily == simulate(small({"days": 1})).recorder.daily
+
+
 def test_every_built_in_mechanism_describes_itself():
     assert [name for name, part in MECHANISMS.items() if "describe" not in vars(part)] == []
 
