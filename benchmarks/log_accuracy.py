@@ -1,8 +1,7 @@
-"""Calibration and offline evaluation, measured against the simulator's truth.
+"""The world that `calibrate` fits, measured against the simulator's truth.
 
-    python benchmarks/log_accuracy.py recovery|hidden_knowledge|decisions|large_feed|scales
-    python benchmarks/log_accuracy.py coverage|scrolling
-    python benchmarks/log_accuracy.py public UPWORTHY_COUNTS OBD_LOG OBD_TARGET
+    python benchmarks/log_accuracy.py recovery|hidden_knowledge|scales
+    python benchmarks/log_accuracy.py public COUNTS_OR_LOG ...
 
 The tests import its worlds, and try them at a small size.
 """
@@ -10,24 +9,17 @@ The tests import its worlds, and try them at a small size.
 import shutil
 import sys
 import tempfile
-import time
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import feedsim
-from feedsim.data.calibrate.report import describe_table
 from feedsim.data.calibrate.result import rival_policies
 from feedsim.data.calibrate.scaling import shrink
-from feedsim.data.calibrate.scenario_file import DAYS, SWITCH_DAY, scenario_of
-from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_world
-from feedsim.data.evaluate.study import evaluate
+from feedsim.data.calibrate.scenario_file import scenario_of
+from feedsim.data.calibrate.study import fit_world
 from feedsim.data.readers.click_log import LogChoice
-from feedsim.engine.log import impression_columns, impression_table
-from feedsim.engine.simulation import Simulation
-from feedsim.runner.execute import Execution
 from feedsim.scenario.keys import with_values
 
 TRUTH = {
@@ -72,7 +64,7 @@ KNOWING = {
     "tastes, by LinUCB": ({"kind": "linucb"}, TASTES),
     "tastes, 5% random": ({"kind": "personal_greedy", "random_traffic": 0.05}, TASTES),
 }
-# Rankers whose logs must lead to the right decision. The last two are unlike any candidate.
+# Rankers whose logs must lead to the right decision.
 RANKERS = {
     "greedy": LOGGERS["greedy"],
     "lifetime counts": LOGGERS["greedy on lifetime counts"],
@@ -84,20 +76,7 @@ RANKERS = {
         "pool": {"kind": "explore", "share": 0.2, "graduate_at": 60},
     },
     "Thompson": LOGGERS["Thompson"],
-    "freshness and ε": {
-        "kind": "epsilon_greedy",
-        "epsilon": 0.05,
-        "counts": "lifetime",
-        "freshness_days": 2,
-    },
-    "tiered pool": LOGGERS["tiered pool"],
-    "UCB": {"kind": "ucb"},
 }
-FEEDS = {
-    "expiring": {},
-    "lasting": {"items.half_life_days": 20, "items.lifetime_days": None, "feed.no_repeat_items": 0},
-}
-PAST = {"warm_up": {"days": 30, "policy": "logger"}}
 FIRST_SEED = 1_000  # Apart from the seeds of the tests.
 CLICK_MODEL = "items.ctr.mean", "items.ctr.spread", "items.half_life_days", "feed.position_bias"
 
@@ -117,7 +96,7 @@ def logged_run(folder, policy, values=None):
     return folder
 
 
-def write_exports(run, folder):
+def write_exports(run, folder, topics=False):
     """A run's log and catalogue as a warehouse would export them."""
 
     def clock(days):
@@ -134,56 +113,16 @@ def write_exports(run, folder):
         propensity="propensity",
     ).write_csv(folder / "clicks.csv")
     pl.read_parquet(run / "items.parquet").rename({"item": "item_id"}).select(
-        item_id=name, published=clock("published_day"), retired=clock("retired_day")
+        item_id=name,
+        published=clock("published_day"),
+        retired=clock("retired_day"),
+        **({"topic": "topic"} if topics else {}),
     ).write_csv(folder / "items.csv")
 
 
-class BestSlates:
-    """Keeps every request's impressions, its best eligible slate, and that slate's chances."""
-
-    def __init__(self):
-        self.rounds, self.targets, self.chances = [], [], []
-
-    def observe(self, round_):
-        self.rounds.append(impression_columns(round_))
-        world, requests = round_.world, round_.requests
-        best, _ = world.best(requests, world.items.live, round_.scenario.feed.slots)
-        self.chances.append(world.click_chance(requests, best).ravel())
-        row, slot = np.indices(best.shape).reshape(2, -1)
-        self.targets.append(np.column_stack([requests.id[row], slot + 1, best.ravel()]))
-
-
-def judge_best_slates(folder, seed, users, share):
-    """The true click rate of the best slates on a log's requests, and its offline estimates."""
-    scenario = feedsim.from_tables(
-        {
-            "days": 4,
-            "items": {"initial": 20, "per_day": 2, "ctr": {"mean": 0.1}, "half_life_days": 10},
-            "users": {"initial": users, "visits_per_day": 1, "activity_spread": 0.7},
-            "feed": {
-                "slots": 3,
-                "position_bias": 0.5,
-                "no_repeat_items": 6,
-                "refresh_minutes": 720,
-            },
-            "topics": {"count": 3},
-            "policies": {"logger": {"kind": "greedy", "random_traffic": share}},
-        }
-    )
-    seen = BestSlates()
-    items = Simulation(scenario, seed, "logger", observers=[seen]).advance().record().items
-    log, target, catalogue = (folder / f"{name}.parquet" for name in ("log", "target", "items"))
-    impression_table(seen.rounds).write_parquet(log)
-    pl.DataFrame(items).write_parquet(catalogue)
-    columns = ["request_id", "position", "item_id"]
-    pl.DataFrame(np.concatenate(seen.targets), columns, orient="row").write_parquet(target)
-    found = evaluate(LogChoice(log, items=catalogue), target, no_repeat=6)
-    return np.concatenate(seen.chances).mean(), found.estimates
-
-
-def gains(scenario):
+def gains(scenario, jobs=1):
     """Each seed's gain in clicks over the baseline, by policy. The baseline's own are 0."""
-    results = feedsim.run(scenario, jobs=1)
+    results = feedsim.run(scenario, jobs=jobs)
     clicks = {
         name: np.array(results.estimate(name, "clicks")["values"]) for name in scenario.policies
     }
@@ -194,7 +133,7 @@ def gains(scenario):
 def true_gains(policy, values, run):
     """Those of the written scenario's rivals, added to the real ranker in the real world."""
     world = true_world(policy, values)
-    others = rival_policies(policy, world.items.ctr.mean, world.items.half_life_days)
+    others = rival_policies(policy, world.items.ctr.mean, world.items.half_life_days, False)
     return gains(world.changed({"policies": {"logger": policy} | others} | run))
 
 
@@ -240,105 +179,6 @@ def hidden_knowledge(folder, seeds=6):
         report_fits(folder, name, policy, values, seeds, CLICK_MODEL)
 
 
-def decide(folder, feed, name, values, logs, seeds=(12, 4), effort=1):
-    """Prints the true gains, and then what each log leads to, with and without the baseline."""
-    policy = RANKERS[name]
-    run = {"days": DAYS, "switch_day": SWITCH_DAY, "seed": 2 * FIRST_SEED, "seeds": seeds[0]}
-    truth = true_gains(policy, values, run)
-
-    def cells(found):
-        return " ".join(
-            f"{rival} {100 * row.mean():+.1f} ± {100 * row.std(ddof=1) / len(row) ** 0.5:.1f}"
-            for rival, row in found.items()
-            if row.any()
-        )
-
-    print(f"{feed}, {name}\n  truth: {recommended(truth, 'logger')}; {cells(truth)}", flush=True)
-    for seed in range(FIRST_SEED, FIRST_SEED + logs):
-        log = logged_run(folder / "run", policy, values | {"seed": seed})
-        started = time.process_time()
-        calibration = calibrate(
-            LogChoice(log), CalibrationOptions(effort=effort), Execution(jobs=1)
-        )
-        spent, baseline = time.process_time() - started, calibration.baseline
-        shutil.rmtree(log)
-        found = gains(scenario_of(calibration).changed({"seeds": seeds[1]}))
-        ctr, ranker = baseline.checks["ctr"], describe_table(baseline.policy)
-        print(
-            f"  fitted: {recommended(found, calibration.baseline_name)}; {cells(found)}\n"
-            f"    {'matches' if baseline.matches else 'NO MATCH'}: {ranker};",
-            f"CTR {ctr.simulated:.2%} against {ctr.log:.2%};",
-            f"scales {baseline.search_scale:g} and {baseline.check_scale:g};",
-            f"{baseline.search_runs} runs, {spent:.0f} s",
-            flush=True,
-        )
-
-
-def decisions(folder, logs=1):
-    """One log of each ranker, after 30 days of serving, is calibrated and run untuned.
-
-    The truth is the same rivals in the real world, on other seeds. The real ranker learns every
-    120 minutes, and the fit assumes 60. Further arguments name the feeds and rankers to try.
-    """
-    for feed in [name for name in FEEDS if name in sys.argv] or FEEDS:
-        for name in [name for name in RANKERS if name in sys.argv] or RANKERS:
-            decide(folder, feed, name, FEEDS[feed] | PAST, logs, seeds=(6, 4))
-
-
-def large_feed(folder):
-    """A fit whose search has room for only a part of the feed, as a very large feed's has."""
-    feed = {"items.initial": 1_600, "items.per_day": 200, "users.initial": 20_000}
-    decide(folder, "large", "freshness", feed, logs=1, seeds=(3, 3), effort=0.15)
-
-
-def coverage(folder, seeds=200):
-    for share in 0.05, 0.25:
-        runs = [judge_best_slates(folder, seed, 3_000, share) for seed in range(seeds)]
-        clicks = np.mean([found.effective_clicks for _, found in runs])
-        print(f"{share:.0%} random: {clicks:.0f} effective clicks")
-        for name in "ips", "snips":
-            pairs = [(truth, getattr(found, name)) for truth, found in runs]
-            errors = np.array([found.mean / truth - 1 for truth, found in pairs])
-            covered = [found.low <= truth <= found.high for truth, found in pairs if found.low]
-            bias = f"{errors.mean():+.1%} ± {errors.std() / seeds**0.5:.1%}"
-            print(f"  {name}: bias {bias}, sd {errors.std():.1%}, {sum(covered)} of {len(covered)}")
-
-
-def scrolling(_):
-    """Offline estimates from half-random logs whose users stop after a click."""
-    personal = {"kind": "greedy", "personal": True}
-    world = {
-        "days": 10,
-        "seeds": 30,
-        "items": {"initial": 30, "ctr": {"mean": 0.1}},
-        "users": {"initial": 2_000, "visits_per_day": 2},
-        "feed": {"slots": 5, "refresh_minutes": 360},
-        "offline": {"targets": ["one_list", "personal"]},
-        "policies": {
-            "log": personal | {"random_traffic": 0.5},
-            "one_list": {"kind": "greedy"},
-            "personal": personal,
-        },
-    }
-    for spread, stop in product((0, 0.8), (0.3, 0.8)):
-        values = {
-            "topics": {
-                "count": 3,
-                "taste_spread": spread,
-                "niches": 2,
-                "niche_spread": 0.75 * spread,
-            },
-            "scrolling": {"stop_chance": stop},
-        }
-        found = feedsim.run(feedsim.from_tables(world | values)).summary["offline"]["log"]
-        for name, target in found["targets"].items():
-            truth, snips = target["truth"]["values"], target["estimates"]["snips"]
-            errors = np.divide(snips["values"], truth) - 1
-            bias = f"{errors.mean():+.1%} ± {errors.std(ddof=1) / len(errors) ** 0.5:.1%}"
-            held = f"{snips['covered']} of {len(errors)} intervals hold"
-            print(f"taste spread {spread}, stop chance {stop}, {name}: bias {bias}, {held}")
-
-
 def scales(folder):
     """A feed of 24,000 requests a day, calibrated at full size and smaller."""
     feed = {"days": 10, "items.initial": 3_200, "items.per_day": 400}
@@ -352,31 +192,23 @@ def scales(folder):
             cells = (
                 f"{name} {100 * row.mean():+.1f} ± {100 * row.std(ddof=1) / seeds**0.5:.1f}"
                 for name, row in gains(scenario).items()
-                if name != "greedy"
+                if name != "current"
             )
             print(f"window {window}, 1 in {scale}:", *cells, flush=True)
 
 
 def public(_):
-    """Upworthy's counts, and the Open Bandit sample of the men's campaign served at random.
-
-    The target is that campaign's Thompson sampling, whose probabilities obp 0.5.7 computed.
-    """
-    counts, log, target = map(Path, sys.argv[2:])
-    for file in counts, log:
+    """The CTRs of public logs, such as Upworthy's counts and the Open Bandit Dataset's sample."""
+    for file in map(Path, sys.argv[2:]):
         found = fit_world(LogChoice(file)).findings
         fits = (
             f"{key} {found.values[key].value:.4g}, {found.values[key].basis}"
             for key in CLICK_MODEL[:2]
         )
         print(file.name, *fits, *found.warnings, *found.notes, sep="\n  ")
-    found = evaluate(LogChoice(log), target).estimates
-    print(f"IPS {found.ips.mean:.6g}, SNIPS {found.snips.mean:.6g}; obp: 0.00453356, 0.00460423")
-    print(found.no_interval)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        studies = recovery, hidden_knowledge, decisions, large_feed, scales
-        studies += coverage, scrolling, public
+        studies = recovery, hidden_knowledge, scales, public
         {study.__name__: study for study in studies}[sys.argv[1]](Path(scratch))

@@ -27,6 +27,7 @@ from feedsim.data.calibrate.result import (
     Findings,
     Observed,
     PolicyTable,
+    Setting,
     WarmUp,
 )
 from feedsim.data.calibrate.scaling import at_scale, halved, scale_by
@@ -145,12 +146,13 @@ def _record_settings(
             why = "by simulation, since the ranker's choices bias the log's own rates"
             findings.fit(key, value, why, (min(ends), max(ends)))
         else:
-            findings.values[key] = replace(findings.values[key], value=value)
+            guess = findings.values.get(key) or Setting(value, "assumed", "the nearest baseline's")
+            findings.values[key] = replace(guess, value=value)
     if matches and "items.ctr.mean" in settings and findings.ctr_warning:
         findings.warnings.remove(findings.ctr_warning)
         findings.notes.append(
-            "The ranker chose who saw what, so the CTRs are fitted by simulating it. If it also "
-            "judges new items by their content or creator, they come out too high."
+            "The ranker chose who saw what, so the CTRs are fitted by simulating it. Random "
+            "traffic, logged with propensities, would measure them directly."
         )
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from feedsim.api.scenario import Scenario, requests_per_day
-from feedsim.data.calibrate.result import NEARLY_ALL_RANDOM, Observed, PolicyTable
+from feedsim.data.calibrate.result import FORESIGHT, NEARLY_ALL_RANDOM, Observed, PolicyTable
 
 _LONGEST_TIME_SCALE = 7
 """A feed's time scale, in days, is the least of this, its half-life and its items' lifetime."""
@@ -40,15 +40,19 @@ _RANKER_KNOBS = {
     "freshness": Knob(1 / 200, 16, 0.4, (4, 1, 1 / 4, 1 / 16)),
     "memory": Knob(1 / 200, 16, 0.45, (2, 1 / 2, 1 / 8, 1 / 32)),
     "random_slots": Knob(0.001, 0.9, 0.4, (0.01, 0.04, 0.15, 0.5)),
+    "optimism": Knob(0.05, 5, 0.3, (0.15, 0.4, 1, 2.5)),
     # The share of impressions that the pool uses.
     "pool": Knob(0.001, 0.6, 0.4, (0.005, 0.02, 0.08, 0.3)),
     # A fixed guess at a new item's CTR, in units of the mean CTR, and its strength in clicks.
     "prior": Knob(0.05, 6, 0.13, (0.35, 0.6, 1, 1.7)),
+    # A guess for each item, from its content.
+    FORESIGHT: Knob(0.1, 0.95, 0.25, (0.15, 0.3, 0.55, 0.9)),
     "prior_strength": Knob(0.1, 20, 0.45),
     "taste_strength": Knob(0.2, 40, 0.45),
 }
 _USUAL_STRENGTHS = {"prior_strength": 1.4, "taste_strength": 2.0}
-_FORGETTING, _EXPLORING = {"freshness", "memory"}, {"random_slots", "pool"}
+_FORGETTING, _EXPLORING = {"freshness", "memory"}, {"random_slots", "optimism", "pool"}
+PRIORS = "prior", FORESIGHT
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Candidate:
     @property
     def stages(self) -> frozenset[str]:
         """The knobs that the ranker could do without."""
-        return frozenset(self.values.keys() & {*_FORGETTING, *_EXPLORING, "prior"})
+        return frozenset(self.values.keys() & {*_FORGETTING, *_EXPLORING, *PRIORS})
 
     @property
     def form(self) -> tuple[object, ...]:
@@ -78,7 +82,7 @@ class Candidate:
 
     def with_stage(self, stage: str, value: float) -> "Candidate":
         """Return a copy with one more stage, or with another value for one that it has."""
-        if stage == "prior" and stage not in self.stages:
+        if stage in PRIORS and stage not in self.stages:
             return self.with_values(
                 {stage: value, "prior_strength": _USUAL_STRENGTHS["prior_strength"]}
             )
@@ -126,8 +130,8 @@ class Candidates:
         return [*greedy, *thompson, popular[-1], blank, *unnoticed]
 
     def with_prior(self, like: Mapping[str, float]) -> list[Addition]:
-        """Return greedy ranking with a fixed prior, which decides how many new items it tries."""
-        return [pair for pair in self.additions(self.plain(like)[0]) if pair[1] == "prior"]
+        """Return greedy ranking with each prior, which decides how many new items it tries."""
+        return [pair for pair in self.additions(self.plain(like)[0]) if pair[1] in PRIORS]
 
     def first_stages(self, nearest: Candidate) -> list[Addition]:
         """Return the stages to try on greedy ranking, since the `nearest` candidate can mislead."""
@@ -144,10 +148,10 @@ class Candidates:
         if not base.stages & _FORGETTING:
             stages += ["freshness"] if base.kind == "random" else ["freshness", "memory"]
         if base.kind in ("greedy", "popular") and not base.stages & _EXPLORING:
-            stages += ["random_slots"] if base.kind == "greedy" else []
+            stages += ["random_slots", "optimism"] if base.kind == "greedy" else []
             stages += ["pool"] if has_new_items else []
-        if base.kind in ("greedy", "thompson") and "prior" not in base.stages and has_new_items:
-            stages.append("prior")
+        if base.kind in ("greedy", "thompson") and base.stages.isdisjoint(PRIORS) and has_new_items:
+            stages += PRIORS if "favouritism" in self._observed.values else ["prior"]
         return [(base, stage) for stage in stages] if self._is_open else []
 
     def variants(self, base: Candidate) -> list[Candidate]:
@@ -164,8 +168,8 @@ class Candidates:
         return [replace(base, lifetime_counts=not base.lifetime_counts)]
 
     def settings(self, candidate: Candidate) -> dict[str, float]:
-        """Return the candidate's values for the world's loose settings, by dotted key."""
-        return {key: _rounded(candidate.values[key], 3) for key in self.loose}
+        """Return the candidate's values for the world's settings, by dotted key."""
+        return {key: _rounded(value, 3) for key, value in candidate.knobs if "." in key}
 
     def policy(self, candidate: Candidate) -> PolicyTable:
         """Return the candidate's table, rounded so that what is checked is what is written."""
@@ -176,12 +180,16 @@ class Candidates:
         policy: dict[str, Any] = {"kind": candidate.kind}
         if "random_slots" in knobs:
             policy = {"kind": "epsilon_greedy", "epsilon": _rounded(knobs["random_slots"])}
+        if "optimism" in knobs:
+            policy = {"kind": "bayes_ucb", "z": _rounded(knobs["optimism"])}
         if "taste_strength" in knobs:
             policy["personal"] = {"strength": _rounded(knobs["taste_strength"])}
-        if "prior" in knobs:
+        if "prior_strength" in knobs:
             mean: float = getattr(items.ctr, "mean")  # noqa: B009
-            guess, strength = min(knobs["prior"] * mean, 0.99), knobs["prior_strength"] / mean
-            policy["prior"] = {"mean": _rounded(guess, 3), "strength": _rounded(strength)}
+            guess: PolicyTable = {"kind": "content"}
+            if "prior" in knobs:
+                guess = {"mean": _rounded(min(knobs["prior"] * mean, 0.99), 3)}
+            policy["prior"] = guess | {"strength": _rounded(knobs["prior_strength"] / mean)}
         if candidate.lifetime_counts:
             policy["counts"] = "lifetime"
         for stage in _FORGETTING & candidate.stages:

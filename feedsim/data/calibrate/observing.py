@@ -8,7 +8,7 @@ import polars as pl
 from feedsim.api.scenario import LogWindow
 from feedsim.api.simulation import ImpressionCounts, measure_items, measure_users, new_items
 from feedsim.data.calibrate.cleaning import Period, as_user_rows
-from feedsim.data.calibrate.result import Findings, Observed
+from feedsim.data.calibrate.result import FORESIGHT, Findings, Observed
 from feedsim.data.readers.click_log import ClickLog
 
 SETTLING_DAYS, _MEASURED_DAYS = 7, 7
@@ -19,6 +19,7 @@ PINNED_BY = {
     "items.half_life_days": "week_ctr",
     "feed.position_bias": "fifth_ctr",
     "topics.taste_spread": "taste_lift",
+    FORESIGHT: "favouritism",
 }
 """The settings that a ranker can bias, each with the statistic by which simulation then fits it."""
 _OF_NEW_ITEMS = "new_share", "first_day_impressions"
@@ -73,6 +74,7 @@ def observe(
         if window.publication_steps:
             names += ["recency", "age_penalty"] if measured["records"] >= _ENOUGH_RECORDS else []
             names += ["patience"] if measured["unclicked_items"] >= _MANY_NEW_ITEMS else []
+        names += ["favouritism"] if period.has_clock else []
         pinning += ["first_ctr", "week_ctr"]
     if rows is not None and period.has_clock:
         rows = rows.filter(pl.col("time").is_between(window.start, window.end))

@@ -15,6 +15,8 @@ GIVEN = "given with --set"
 NEARLY_ALL_RANDOM = 0.95
 """A log with this share of random impressions is treated as wholly random."""
 BASELINE = "current"
+FORESIGHT = "content.quality_correlation"
+"""The setting that says how well a ranker can judge an untried item, from its content."""
 SIZE_STATISTICS = "effective_items", "items_shown", "shared_items", "topic_focus"
 """The statistics that change when a feed is shrunk, since its slates stay as long."""
 _TIGHT = 0.1

@@ -2,7 +2,7 @@
 
 It is the method of simulated moments. A run is dear and noisy, so a new stage is *scanned* at a few
 values, with each statistic interpolated between them. The nearest candidates are then *refined* in
-all their knobs at once. Stages are added only until one candidate is close. Last, the search looks
+all their knobs at once. Stages are added only while they bring one nearer. Last, the search looks
 for other rankers that the log allows too.
 """
 
@@ -34,7 +34,7 @@ _MOST_ROUNDS, _LONGEST_MOVE = 4, 2.5
 """The rounds of refining, and the steps that a knob may move in one."""
 _DEVIATIONS = 1.65
 """A knob's range reaches this many standard deviations either way, and so holds 90%."""
-_MOST_FITS, _MOST_ALTERNATIVES = 5, 3
+_MOST_FITS, _MOST_ALTERNATIVES = 5, 5
 
 Ranges = dict[str, tuple[float, float]]
 """The lowest and highest value that the log allows, by knob."""
@@ -131,7 +131,7 @@ class Search:
         scans = self._scan_around(self.best.candidate)
         # With more knobs than statistics, anything could be matched.
         for _ in range(min(len(self._target) - 1, 3)):
-            if self.best.is_close or not self._fit_nearest(scans):
+            if not self._fit_nearest(scans):
                 break
             scans += self._scan_around(self.best.candidate)
         return [(self.best.candidate, self.best.ranges), *self._alternatives(scans)]
@@ -180,7 +180,10 @@ class Search:
         for candidate in sorted(costs, key=costs.__getitem__):
             # One seed's luck could have put the right one second, or a little behind the best.
             to_beat = min([*costs.values(), *map(self._ranking_cost, self._fits)])
-            if costs[candidate] > 2 * to_beat + _STAGE_COST or len(self._fits) == _MOST_FITS:
+            limit = 2 * to_beat + _STAGE_COST
+            if self._fits and self.best.is_close:  # Only a better one is then worth the runs.
+                limit = self._ranking_cost(self.best)
+            if costs[candidate] > limit or len(self._fits) == _MOST_FITS:
                 break
             if candidate.form not in done:
                 self._fit(candidate)
@@ -248,7 +251,8 @@ class Search:
     def _alternatives(self, scans: Sequence[Scan]) -> list[tuple[Candidate, Ranges]]:
         """Return the rankers of other forms that come about as near as the best, nearest first."""
         best, found = self.best, {}
-        limit = float(chdtri(len(self._target), 0.25))
+        # This is lenient, since `sensitivity` checks each of them again.
+        limit = float(chdtri(len(self._target), 0.05))
         for candidates, gaps in scans:
             misfits = ((gaps / best.scatter) ** 2).sum(axis=1)
             fitting = (misfits <= limit) & (abs(gaps) <= self._widest).all(axis=1)
@@ -266,7 +270,10 @@ class Search:
         for fit in self._fits:
             if fit is not best and fit.is_close:
                 found[fit.candidate.form] = fit.misfit, fit.candidate, fit.ranges
-        ranked = sorted(found.values(), key=lambda entry: entry[0])[:_MOST_ALTERNATIVES]
+        # A ranker that reads content needs another world than one that does not.
+        settings = self._candidates.settings(best.candidate).keys()
+        alike = (e for e in found.values() if self._candidates.settings(e[1]).keys() == settings)
+        ranked = sorted(alike, key=lambda entry: entry[0])[:_MOST_ALTERNATIVES]
         return [(candidate, ranges) for _, candidate, ranges in ranked]
 
 

@@ -25,13 +25,13 @@ from feedsim.data.calibrate.cleaning import clean, count_ids, find_period, stand
 from feedsim.data.calibrate.click_model import fit_click_model
 from feedsim.data.calibrate.logging_policy import fit_refresh, infer_logging_policy
 from feedsim.data.calibrate.observing import observe
-from feedsim.data.calibrate.result import GIVEN, Calibration, Findings, PolicyTable
+from feedsim.data.calibrate.result import FORESIGHT, GIVEN, Calibration, Findings, PolicyTable
 from feedsim.data.calibrate.scaling import shrink, within_limits
 from feedsim.data.calibrate.tastes import fit_tastes
 from feedsim.data.calibrate.traffic import fit_traffic
 from feedsim.data.readers.click_log import LogChoice, has_histories, read_log, repeat_window
 
-_TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed", "scrolling", "topics")
+_TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed", "scrolling", "topics", "content")
 """The order in which settings are reported and written, by the start of their keys."""
 _MAY_BE_OFF = "items.half_life_days", "items.lifetime_days"
 _MAY_BE_ZERO = (
@@ -59,8 +59,8 @@ class CalibrationOptions:
 def calibrate(choice: LogChoice, options: CalibrationOptions, execution: Execution) -> Calibration:
     """Fit a world to a log, then fit or check a baseline in that world."""
     given = None if options.baseline is None else _policy_table(options.baseline)
-    personal = bool(given and is_personal(PolicySettings.model_validate(given)))
-    world = fit_world(choice, options.overrides, options.scale, personal)
+    ranker = PolicySettings.model_validate(given) if given else None
+    world = fit_world(choice, options.overrides, options.scale, ranker)
     return shrink(fit_baseline(world, execution, options.effort, given), options.scale)
 
 
@@ -68,11 +68,11 @@ def fit_world(
     choice: LogChoice,
     overrides: Mapping[str, Any] | None = None,
     scale: float | None = None,
-    personal: bool = False,
+    ranker: PolicySettings | None = None,
 ) -> Calibration:
     """Run stages 1 to 4, which need no simulation, and refuse a bad setting or scale.
 
-    `personal` says that the ranker is known to be personalised, whatever the log shows.
+    If the user has named their `ranker`, the world gets the tastes or content that it reads.
     """
     log = read_log(choice, any_run=True, with_topics=True)
     log.check_mapping()
@@ -82,7 +82,8 @@ def fit_world(
 
     frame = standard_rows(log)
     logger = infer_logging_policy(log, frame, period, no_repeat or log.no_repeat_items or 0)
-    logger = replace(logger, is_personalised=True) if personal else logger
+    if ranker and is_personal(ranker):
+        logger = replace(logger, is_personalised=True)
     frame = frame.with_columns(random=logger.random)
 
     findings = Findings(notes=log.notes, warnings=log.warnings)
@@ -91,6 +92,8 @@ def fit_world(
     fit_refresh(frame, period, findings)
     fit_click_model(frame, lifespans, logger, findings)
     rows = fit_tastes(log, user_rows(log, frame), logger.is_personalised, findings)
+    if ranker and ranker.prior and ranker.prior.kind in ("content", "combined"):
+        findings.assume(FORESIGHT, 0.5, "how well your ranker judges an untried item", [0.1, 0.95])
 
     def place(key: str) -> int:
         return next(index for index, table in enumerate(_TABLE_ORDER) if key.startswith(table))

@@ -51,6 +51,8 @@ STATISTICS = {
     "recency": Statistic("Weight on the last day's clicks", "multiple", 1.35, 0.2),
     "age_penalty": Statistic("Weight against age", "multiple", 1.4, 0.15),
     "patience": Statistic("Impressions without a click", "count", 1.3, 0.5),
+    # Untried items get unequal first hours from a ranker that judges them by their content.
+    "favouritism": Statistic("Inequality of first hours", "multiple", 1.3, 0.1),
     # How different users' slates are.
     "shared_items": Statistic("Shared with the last slate", "share", 1.25, 0.01),
     "topic_focus": Statistic("Users' focus on topics", "multiple", 1.1, 0),
@@ -127,7 +129,7 @@ def measure_items(counts: ImpressionCounts, window: LogWindow) -> dict[str, floa
         "items_shown": float(daily @ np.bincount(cell_day) / total),
         **_ranking_weights(counts, born, window),
         **_unclicked(counts, born, window),
-        "first_ctr": _first_ctr(counts, born, window),
+        **_first_impressions(counts, born, window),
         "week_ctr": _effect(counts.item, age / 7, counts.impressions, counts.clicks),
     }
 
@@ -230,13 +232,25 @@ def _unclicked(counts: ImpressionCounts, born: Floats, window: LogWindow) -> dic
     return {"patience": typical, "unclicked_items": len(given)}
 
 
-def _first_ctr(counts: ImpressionCounts, born: Floats, window: LogWindow) -> float:
-    """Return the CTR of new items' first impressions, which their own clicks have hardly chosen."""
+def _first_impressions(
+    counts: ImpressionCounts, born: Floats, window: LogWindow
+) -> dict[str, float]:
+    """Measure new items' first impressions, which their own clicks have hardly chosen.
+
+    Return their CTR, and the deviation of the log of an item's share of its first step of time.
+    """
     order = np.argsort(counts.step, kind="stable")
-    item, shown, clicks = counts.item[order], counts.impressions[order], counts.clicks[order]
-    first = np.clip(window.first_impressions - _sum_before(item, shown), 0, shown)
-    first *= born[item] >= (window.opening if window.publication_steps else window.start)
-    return float(first @ (clicks / shown) / (first.sum() or 1))
+    item, step = counts.item[order], counts.step[order]
+    shown, clicks = counts.impressions[order], counts.clicks[order]
+    is_new = born[item] >= (window.opening if window.publication_steps else window.start)
+    earlier = _sum_before(item, shown)
+    first = np.clip(window.first_impressions - earlier, 0, shown) * is_new
+    shares = shown / np.bincount(step - step[0], shown)[step - step[0]]
+    debuts = np.log(shares[is_new & (earlier == 0)])
+    return {
+        "first_ctr": float(first @ (clicks / shown) / (first.sum() or 1)),
+        "favouritism": float(debuts.std()) if len(debuts) else 0.0,
+    }
 
 
 def new_items(counts: ImpressionCounts, window: LogWindow) -> Ints:

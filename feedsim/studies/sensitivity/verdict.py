@@ -20,6 +20,7 @@ _SEEN_IN_RANDOM_TRAFFIC = {
     "items.half_life_days": "how fast items age",
     "feed.position_bias": "the effect of position",
     "topics.taste_spread": "how much tastes differ",
+    "content.quality_correlation": "how well content foretells an item's CTR",
 }
 _OF_THE_RANKER = {
     "": "which ranker you run",
