@@ -149,7 +149,7 @@ def sensitivity(
         int | None,
         typer.Option(
             min=4,
-            help="Worlds to compare in. Default: 24. Each gets --seeds seeds, by default 1, or up "
+            help="Worlds to compare in. Default: 32. Each gets --seeds seeds, by default 1, or up "
             "to 4 in a small feed.",
         ),
     ] = None,

@@ -118,16 +118,17 @@ class Candidates:
             return [blank]
         strength = like.get("taste_strength", _USUAL_STRENGTHS["taste_strength"])
         personal = blank.with_values({"taste_strength": strength})
-        usual = personal if self._observed.is_personalised else blank
-        greedy, thompson, popular = (
-            [replace(usual, kind=kind), *self._recounted(replace(usual, kind=kind))]
-            for kind in ("greedy", "thompson", "popular")
-        )
-        if self._observed.is_personalised:
-            return [*greedy, *thompson]
-        # The tests of personalisation can miss a slight one.
-        unnoticed = [replace(personal, kind="greedy")] if self._world.topics else []
-        return [*greedy, *thompson, popular[-1], blank, *unnoticed]
+        is_personalised = self._observed.is_personalised
+        usual, other = (personal, blank) if is_personalised else (blank, personal)
+        plain = [*self._counting(usual, "greedy"), *self._counting(usual, "thompson")]
+        if not is_personalised:
+            plain += [self._counting(usual, "popular")[-1], blank]
+        # The tests of personalisation can err either way.
+        return plain + self._counting(other, "greedy") if self._world.topics else plain
+
+    def _counting(self, base: Candidate, kind: str) -> list[Candidate]:
+        """Return this kind with age-corrected counts and, if items age, with lifetime counts."""
+        return [base := replace(base, kind=kind), *self._recounted(base)]
 
     def with_prior(self, like: Mapping[str, float]) -> list[Addition]:
         """Return greedy ranking with each prior, which decides how many new items it tries."""

@@ -92,8 +92,8 @@ class CandidateFit(NamedTuple):
 
     @property
     def is_close(self) -> bool:
-        """Whether the candidate is as near as the log's own ranker would be on average."""
-        return self.misfit <= len(self.gaps) and not self.is_far
+        """Whether it is as near as the log's own ranker usually is, which is well within slack."""
+        return self.misfit <= 0.6 * len(self.gaps) and not self.is_far
 
 
 class Scan(NamedTuple):

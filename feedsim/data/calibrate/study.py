@@ -28,8 +28,8 @@ from feedsim.data.calibrate.observing import observe
 from feedsim.data.calibrate.result import FORESIGHT, GIVEN, Calibration, Findings, PolicyTable
 from feedsim.data.calibrate.scaling import shrink, within_limits
 from feedsim.data.calibrate.tastes import fit_tastes
-from feedsim.data.calibrate.traffic import fit_traffic
-from feedsim.data.readers.click_log import LogChoice, has_histories, read_log, repeat_window
+from feedsim.data.calibrate.traffic import fit_traffic, no_repeat_window
+from feedsim.data.readers.click_log import LogChoice, has_histories, read_log
 
 _TABLE_ORDER = ("items.ctr", "items", "users", "sessions", "feed", "scrolling", "topics", "content")
 """The order in which settings are reported and written, by the start of their keys."""
@@ -78,7 +78,7 @@ def fit_world(
     log.check_mapping()
     clean(log)
     period = find_period(log)
-    no_repeat = repeat_window(log, loosely=True) if has_histories(log) else None
+    no_repeat = no_repeat_window(log) if has_histories(log) else None
 
     frame = standard_rows(log)
     logger = infer_logging_policy(log, frame, period, no_repeat or log.no_repeat_items or 0)

@@ -139,7 +139,10 @@ def _affinity_draws_clicks(rows: pl.DataFrame) -> bool:
     rows = rows.with_columns(affinity=_affinity(rows)).with_columns(
         affinity=centred(pl.col("affinity") * shown) / shown, surplus=centred(pl.col("clicks"))
     )
-    least = _SMALLEST_LIFT * float(rows["clicks"].sum()) * rows["affinity"].to_numpy().std()
+    # Where a click can end a slate, what users are shown reflects their tastes under any ranker.
+    lengths = rows.group_by("visit", "user").len()["len"].to_numpy()
+    lift = _SMALLEST_LIFT * (1 + 4 * min(lengths.std() / lengths.mean(), 0.4))
+    least = lift * float(rows["clicks"].sum()) * rows["affinity"].to_numpy().std()
     return _is_above(rows.select("user", term=pl.col("affinity") * pl.col("surplus")), least)
 
 

@@ -10,7 +10,7 @@ from scipy.special import gammaln, softmax
 from feedsim.api.arrays import Array, Floats
 from feedsim.data.calibrate.cleaning import Period
 from feedsim.data.calibrate.result import Findings, Panel
-from feedsim.data.readers.click_log import ClickLog
+from feedsim.data.readers.click_log import ClickLog, repeat_window
 
 _TYPICAL_SLOTS, _MOST_SLOTS = 10, 100
 _TYPICAL_REQUESTS_PER_ITEM, _TYPICAL_VISITS = 3, 0.2
@@ -21,6 +21,7 @@ _OTHER_SPREADS, _OTHER_WINDOW, _OTHER_RHYTHM = (0.4, 1.4), 50, 0.8
 """The ends of the ranges for what the log cannot tell."""
 _ENOUGH_RETURNING_USERS, _ENOUGH_FOR_RHYTHM = 30, 500
 _ENOUGH_CLICKS, _SMALLEST_STOP = 30, 0.02
+_KEENEST_SHARE = 0.2
 _SECONDS_PER_DAY = 86_400
 _LONGEST_PAUSE_DAYS = 30 / 1_440
 _PEAK_CROWDING = 1.5
@@ -79,6 +80,17 @@ def fit_traffic(
         if window > live > 0:  # A user who had seen everything would get an empty slate.
             window, why = round(0.9 * live), "users see nearly every item before a repeat"
         findings.fit("feed.no_repeat_items", window, why)
+
+
+def no_repeat_window(log: ClickLog) -> int | None:
+    """Return the log's no-repeat window, overlooking repeats to users who have seen everything."""
+    window, seen = repeat_window(log.frame), pl.len().over("user")
+    lengths = log.frame["user"].unique_counts().to_numpy()
+    casual = log.frame.filter(seen <= np.quantile(lengths, 1 - _KEENEST_SHARE))
+    # If the others go far longer without a repeat, no rule allowed those of the keenest.
+    if window is not None and (repeat_window(casual) or 0) > 2 * window + np.median(lengths):
+        return int(lengths.max())
+    return window
 
 
 def _fit_slots(log: ClickLog, has_clock: bool, findings: Findings) -> tuple[pl.DataFrame, float]:

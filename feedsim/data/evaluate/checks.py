@@ -62,7 +62,7 @@ def check_repeats(log: ClickLog, used: pl.DataFrame, target: LogTable, window: i
     window = log.no_repeat_items if window is None else window
     why = "the feed never repeats a user's last {:,} items"
     if window is None:
-        window = repeat_window(log)
+        window = repeat_window(log.frame)
         why = "the log never repeats a user's last {:,} items (if by chance, add --no-repeat 0)"
     if window:
         target.refuse(

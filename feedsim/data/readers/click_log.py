@@ -34,8 +34,6 @@ CONCLUSIVE_COUNT = 20
 _MOST_HISTORY_ROWS = 1_000_000
 _MOST_EXCEPTIONS = 0.001
 """The share of rows that may break a no-repeat rule, as when a request is logged twice."""
-_RARE_REPEATS, _RARITY = 0.1, 4
-"""Rare repeats are at most this share of rows, and this many times rarer than by chance."""
 
 
 @dataclass(frozen=True)
@@ -163,25 +161,21 @@ def histories(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def repeat_window(log: ClickLog, *, loosely: bool = False) -> int | None:
-    """Return how many of a user's last items are hardly ever repeated, or None if it is unclear.
-
-    With `loosely` repeats need only be rare, as when the keenest users have seen everything.
-    """
-    share, rarity = (_RARE_REPEATS, _RARITY) if loosely else (_MOST_EXCEPTIONS, CONCLUSIVE_COUNT)
-    every = -(-len(log.frame) // _MOST_HISTORY_ROWS)
-    seen = histories(log.frame.filter(pl.col("user").hash() % every == 0))
+def repeat_window(frame: pl.DataFrame) -> int | None:
+    """Return how many of a user's last items are hardly ever repeated, or None if it is unclear."""
+    every = -(-len(frame) // _MOST_HISTORY_ROWS)
+    seen = histories(frame.filter(pl.col("user").hash() % every == 0))
     between = pl.col("start") - pl.col("turn").shift().over("user", "item") - 1
     gaps = np.sort(seen.select(between.filter(between >= 0)).to_series().to_numpy())
     starts = np.sort(seen["start"].to_numpy()).astype(float)
     # Each window that is tried has so many repeats within it. The last has no repeat beyond it.
-    exceptions = np.arange(min(int(share * len(seen)) + 1, len(gaps)) + 1)
+    exceptions = np.arange(min(int(_MOST_EXCEPTIONS * len(seen)) + 1, len(gaps)) + 1)
     windows = np.append(gaps, starts[-1])[exceptions]
     shorter = np.searchsorted(starts, windows)
     barred = np.append(0, starts.cumsum())[shorter] + windows * (len(starts) - shorter)
     by_chance = barred * float(((seen["item"].unique_counts() / len(seen)) ** 2).sum())
     # A stray repeat is excused only by a conclusive number of others that chance would have made.
-    best = int(np.argmax(by_chance - rarity * exceptions))
+    best = int(np.argmax(by_chance - CONCLUSIVE_COUNT * exceptions))
     if by_chance[best] >= CONCLUSIVE_COUNT:
         return int(windows[best])
     return 0 if len(gaps) else None

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
-from scipy.special import fdtrc, ndtri, stdtrit
+from scipy.special import fdtrc, stdtrit
 
 from feedsim.arrays import Floats
 from feedsim.scenario.scenario import Scenario
@@ -112,17 +112,13 @@ def gain_range(gains: Floats, model_error: tuple[float, float] = (0, 0)) -> Rang
     """Return the range in which one more world's gain lies, nine times in ten."""
     if len(gains) < FEWEST_WORLDS:
         return Range(low=None, median=None, high=None)
-    low, median, high = np.quantile(gains, [_TAIL, 0.5, 1 - _TAIL]).tolist()
-    # The quantiles of a few worlds lie too close together, as a normal interval does beside a t.
-    stretch = float(_reach(len(gains)) / ndtri(1 - _TAIL)) * (1 + 1 / len(gains))
+    # A new world lies below the lowest of n once in n + 1. Past that, a t distribution must serve.
+    tail = max(_TAIL, 1 / (len(gains) + 1))
+    low, median, high = np.quantile(gains, [tail, 0.5, 1 - tail], method="weibull").tolist()
+    stretch = float(stdtrit(len(gains) - 1, _TAIL) / stdtrit(len(gains) - 1, tail))
     error = model_error[0] + model_error[1] * abs(median)
     below, above = (stretch * abs(end - median) + error for end in (low, high))
     return Range(low=median - below, median=median, high=median + above)
-
-
-def _reach(worlds: int) -> float:
-    """Return the standard deviations from the mean within which nine new worlds in ten lie."""
-    return float(stdtrit(worlds - 1, 1 - _TAIL)) * math.sqrt(1 + 1 / worlds)
 
 
 def _decide(
@@ -155,7 +151,9 @@ def _spread_out(values: PerSeed) -> PerSeed:
     """
     if (worlds := len(values)) < FEWEST_WORLDS or (mean := interval(values)["mean"]) is None:
         return [None] * worlds
-    stretch = _reach(worlds) * math.sqrt(worlds) / float(stdtrit(worlds - 1, 1 - LEVEL / 2))
+    stretch = math.sqrt(worlds + 1) * float(
+        stdtrit(worlds - 1, _TAIL) / stdtrit(worlds - 1, LEVEL / 2)
+    )
     return [None if value is None else mean + stretch * (value - mean) for value in values]
 
 

@@ -341,5 +341,7 @@ class _Tally:
         self._count()
         parts = self._counted or [(np.empty(0, np.int64),) * 3]
         cells, shown, clicks = map(np.concatenate, zip(*parts, strict=True))
+        cells, row = np.unique(cells, return_inverse=True)  # A cell can be in two parts.
         step, item = np.divmod(cells, 1 << _ITEM_BITS)
-        return ImpressionCounts(item, step, shown.astype(float), clicks.astype(float), published)
+        shown, clicks = (np.bincount(row, column).astype(float) for column in (shown, clicks))
+        return ImpressionCounts(item, step, shown, clicks, published)

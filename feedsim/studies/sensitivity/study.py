@@ -22,7 +22,7 @@ from feedsim.studies.sensitivity.worlds import Worlds
 from feedsim.studies.study import MOST_RUNS, Study
 from feedsim.studies.tasks import policy_tasks, run_briefly
 
-WORLDS = 24
+WORLDS = 32
 _MOST_DRAWS = 4
 """The most worlds that are drawn for each one that is wanted, since some may be invalid."""
 _STEADY_REQUESTS, _MOST_SEEDS = 100_000, 4

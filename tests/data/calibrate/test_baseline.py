@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from feedsim.data.calibrate.log_statistics import run_candidate
 from log_accuracy import RANKERS, logged_run
 
 import feedsim
 from feedsim.data.calibrate import baseline, report, scaling, search, study
 from feedsim.data.calibrate.baseline import with_warm_up
 from feedsim.data.calibrate.report import as_json
-from feedsim.data.calibrate.result import scenario_policies
+from feedsim.data.calibrate.result import rival_policies
 from feedsim.data.calibrate.scaling import shrink
 from feedsim.data.calibrate.scenario_file import scenario_of, scenario_text
 from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_world
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.engine.simulation import Simulation
 from feedsim.runner.execute import Execution
+from feedsim.studies.sensitivity.log_statistics import run_baseline
 
 REFRESH = {"feed.refresh_minutes": 720}
 SMALL = REFRESH | {"users.initial": 800, "items.initial": 160, "items.per_day": 20}
@@ -54,22 +54,23 @@ def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log, monke
     monkeypatch.setattr(study, "calibrate", recorded)
     status, output, _ = cli(f"calibrate {QUICK} --out feed.toml --no-plots", log)
     assert status == 0
-    assert 'The baseline "thompson" matches your log' in output
+    assert 'The baseline "current" matches your log' in output
     assert max(map(len, output.splitlines())) <= 80
     text = Path("feed.toml").read_text()
-    assert max(len(line) for line in text[text.index("# The baseline") :].splitlines()) <= 100
+    policies = text[text.index("# The baseline") : text.index("\n[uncertain]")]
+    assert max(map(len, policies.splitlines())) <= 100
     for shown in output, text:
-        assert shown.count(" yes\n") == 6
+        assert shown.count(" yes\n") == len(made[0].baseline.checks) > 6
     scenario = feedsim.load("feed.toml")
     assert (scenario.baseline, scenario.tune.fixed, scenario.caveat) == (
-        "thompson",
-        ["thompson"],
+        "current",
+        ["current"],
         "",
     )
 
     found = json.loads(cli(f"calibrate {QUICK} --json --jobs 2", log).out)["baseline"]
     assert found["matches"]
-    assert (found["name"], found["policy"]) == ("thompson", {"kind": "thompson"})
+    assert (found["name"], found["policy"]) == ("current", {"kind": "thompson"})
     assert found["checks"]["ctr"]["simulated"] == made[0].baseline.checks["ctr"].simulated
 
 
@@ -119,10 +120,10 @@ def test_a_large_feed_is_simulated_in_small_and_says_so(world, monkeypatch):
     def run_once(window, task):
         key = task.ids[task.names[0]], task.seed
         if key not in runs:
-            runs[key] = run_candidate(window, task)
+            runs[key] = run_baseline(window, task)
         return runs[key]
 
-    monkeypatch.setattr(search, "run_candidate", run_once)  # Both fits make the same search.
+    monkeypatch.setattr(search, "run_baseline", run_once)  # Both fits make the same search.
     monkeypatch.setattr(baseline, "SEARCH_WORK", 3e4)
     for check_work, is_small in (1e6, False), (3e4, True):
         monkeypatch.setattr(baseline, "CHECK_WORK", check_work)
@@ -161,7 +162,7 @@ def test_a_warm_up_grows_into_the_logs_catalogue(world, lifetime, days):
         world.findings.fit(key, value, "")
     scenario = scenario_of(with_warm_up(shrink(world, None)))
     assert scenario.first_day == -days
-    run = Simulation(scenario, 0, "greedy").advance(days + 1)
+    run = Simulation(scenario, 0, "current").advance(days + 1)
     ages = 1 - run.world.items.published_day[run.world.items.live]
     assert len(ages) == pytest.approx(20 * age, abs=4 * (20 * age) ** 0.5)
     assert ages.mean() == pytest.approx(age / 2, rel=0.15)
@@ -171,18 +172,23 @@ def test_each_rival_changes_one_thing_in_the_baseline():
     real = {"kind": "epsilon_greedy", "epsilon": 0.1, "counts": "lifetime", "freshness_days": 1}
     kept = {"counts": "lifetime", "freshness_days": 1}
     pool = {"kind": "explore", "share": 0.1, "graduate_at": 100}
-    assert scenario_policies(real, 0.05, 5) == {
-        "current": real,
+    assert rival_policies(real, 0.05, 5, has_tastes=False) == {
         "greedy": {"kind": "greedy"},
         "freshness": real | {"freshness_days": 5},
         "pool": {"kind": "greedy", "pool": pool} | kept,
         "thompson": {"kind": "thompson"} | kept,
     }
-    assert list(scenario_policies({"kind": "thompson"}, 0.05, None)) == [
-        "thompson",
-        "greedy",
-        "pool",
-    ]
+    assert list(rival_policies({"kind": "thompson"}, 0.05, None, False)) == ["greedy", "pool"]
+
+
+@pytest.mark.parametrize(
+    "ranker", [{"kind": "greedy", "personal": {"strength": 5}}, {"kind": "linucb"}]
+)
+def test_the_rivals_of_a_personalised_baseline_are_personalised(ranker):
+    rivals = rival_policies(ranker, 0.05, 5, has_tastes=True)
+    assert {"freshness", "pool", "matched_pool", "thompson"} <= rivals.keys()
+    for table in rivals.values():
+        assert table["kind"] == "linucb" or table["personal"] == ranker.get("personal", True)
 
 
 @pytest.mark.parametrize(

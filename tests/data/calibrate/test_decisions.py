@@ -54,23 +54,24 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     def margin(*rows):
         return 3 * np.sqrt(sum(row.var(ddof=1) / len(row) for row in rows) + FITTING_ERROR**2)
 
-    for rival in "greedy", "freshness", "pool", "thompson":
+    for rival in fitted.keys() & truth.keys():
         one, other = fitted[rival], truth[rival]
         assert one.mean() == pytest.approx(other.mean(), abs=margin(one, other)), rival
-    chosen = truth[recommended(fitted, calibration.baseline_name) or "logger"]
+    chosen = truth.get(recommended(fitted, "current"), truth["logger"])
     loss = truth[recommended(truth, "logger") or "logger"] - chosen
     assert loss.mean() <= 3 * loss.std(ddof=1) / len(loss) ** 0.5
 
 
-def test_a_ranker_that_a_log_cannot_identify_has_a_caveat_until_it_is_named(
+def test_rankers_that_a_log_cannot_tell_apart_are_all_kept_until_one_is_named(
     tmp_path, cli, monkeypatch
 ):
     monkeypatch.setattr("feedsim.data.calibrate.scaling.seconds_needed", lambda scenario: 1.0)
     log = logged_run(tmp_path / "run", RANKERS["lifetime counts"], WORLD)
     line = f"calibrate {log} --set feed.refresh_minutes=720 --jobs 1 --json --no-plots"
-    assert "--baseline" in json.loads(cli(line).out)["baseline"]["caveat"]
+    matching = json.loads(cli(line).out)["baseline"]["matching"]
+    assert {"memory_days" in table for table in matching} == {True, False}
     named = json.loads(cli(line, "--baseline", '{kind="greedy",counts="lifetime"}').out)["baseline"]
-    assert (named["matches"], named["search_runs"], bool(named["caveat"])) == (True, 0, False)
+    assert (named["matches"], named["matching"], named["caveat"]) == (True, [named["policy"]], "")
 
     wrong = cli(line, "--baseline", '{kind="ucb",c=2,prior="none"}', "--out", "feed.toml")
     assert not json.loads(wrong.out)["baseline"]["matches"]

@@ -1,4 +1,4 @@
-"""What a log cannot tell is assumed, and the scenario's sweep varies it."""
+"""What a log cannot tell is assumed, and gets a range in `[uncertain]`."""
 
 import tomllib
 
@@ -59,7 +59,9 @@ def test_a_shuffled_shortlist_is_no_random_traffic(fit, without):
     calibration = fit(shuffled(25).drop(without))
     assert as_json(calibration)["ctr"] == {"mean": None, "spread": None}
     assert (
-        min(calibration.swept["items.ctr.mean"]) < MEAN < max(calibration.swept["items.ctr.mean"])
+        min(calibration.open_values["items.ctr.mean"])
+        < MEAN
+        < max(calibration.open_values["items.ctr.mean"])
     )
     if "propensity" not in without:
         assert "1 ÷ propensity is 25" in calibration.findings.warnings[-1]
@@ -126,18 +128,16 @@ def test_users_more_unequal_than_the_bound_are_not_fitted(fit):
     assert found.values["users.initial"].basis == "assumed"
 
 
-def test_the_written_sweep_runs_every_doubt(fit, tmp_path):
-    calibration = fit(shuffled(25))
-    (tmp_path / "feed.toml").write_text(scenario_text(calibration), "utf-8")
-    quick = {"days": 1, "switch_day": 0, "seeds": 1, "feed.refresh_minutes": 720}
-    scenario = feedsim.load(tmp_path / "feed.toml", quick)
-    runs = feedsim.run_sweep(scenario, out=tmp_path / "sweep", jobs=1).runs()
-    assert {"items.ctr.mean", "items.ctr.spread", "items.half_life_days"} <= set(calibration.swept)
-    greedy = runs.filter(policy="greedy")
-    assert len(greedy) == 3 * (sum(map(len, calibration.swept.values())) - 1)
-    written = greedy.filter(assumption="as_written").sort("items.ctr.mean")
-    assert written["clicks"].is_sorted()
-    assert greedy["clicks"].n_unique() > 3
+def test_every_doubt_is_written_as_a_range_that_runs(fit, tmp_path):
+    (tmp_path / "feed.toml").write_text(scenario_text(fit(shuffled(25))), "utf-8")
+    quick = {"days": 1, "switch_day": 0, 'uncertain."feed.refresh_minutes"': "500..700"}
+    scenario = feedsim.load(tmp_path / "feed.toml", quick).comparing(["current", "pool"])
+    assert {"items.ctr.mean", "items.ctr.spread", "items.half_life_days"} <= set(scenario.uncertain)
+    result = feedsim.sensitivity(scenario, 8, seeds=1, jobs=1)
+    means = [world["values"]["items.ctr.mean"] for world in result.worlds]
+    clicks = result.tables["runs.parquet"].filter(policy="current")["clicks"]
+    assert np.corrcoef(means, clicks)[0, 1] > 0.5
+    assert result.decision["outcome"] == "withheld"
 
 
 @pytest.mark.parametrize(("length", "spread"), [(1, 0.9), (4, 0), (4, 0.9)])

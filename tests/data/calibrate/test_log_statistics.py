@@ -1,19 +1,32 @@
 """A log and a simulation are measured alike, on what the log can show."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
-from feedsim.data.calibrate.log_statistics import STATISTICS, ImpressionCounts, Window, measure
 from log_accuracy import RANKERS, logged_run, true_world
 
-from feedsim.data.calibrate import log_statistics
 from feedsim.data.calibrate.baseline import check_statistic
 from feedsim.data.calibrate.study import fit_world
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.task import Task
+from feedsim.scenario.study_tables import LogWindow
+from feedsim.studies.sensitivity import log_statistics
+from feedsim.studies.sensitivity.log_statistics import (
+    ImpressionCounts,
+    UserRows,
+    measure_items,
+    measure_users,
+    taste_lift,
+)
 
+OF_EVERY_LOG = [
+    "ctr",
+    "new_share",
+    "age_days",
+    "first_day_impressions",
+    "effective_items",
+    "items_shown",
+]
 SMALL = {"users.initial": 300, "items.initial": 80, "items.per_day": 10}
 SMALL |= {"feed.refresh_minutes": 720}
 
@@ -47,7 +60,10 @@ def daily(log):
 def test_the_statistics_of_a_table_worked_by_hand():
     item, day, shown, clicks = np.array([[0, 1, 30, 3], [1, 1, 10, 2], [1, 2, 40, 3]]).T
     showings = ImpressionCounts(item, day, shown, clicks, published=np.array([-1, 1.5, 2.5]))
-    assert measure(showings, Window(1, 2, 0, 1, 1, lists_unshown=True)) == pytest.approx(
+    found = measure_items(
+        showings, LogWindow(start=1, days=2, publication_steps=1, lists_unshown=True)
+    )
+    assert {name: found[name] for name in [*OF_EVERY_LOG, "first_ctr"]} == pytest.approx(
         {
             "ctr": 0.1,
             "new_share": 10 / 80,
@@ -55,6 +71,7 @@ def test_the_statistics_of_a_table_worked_by_hand():
             "first_day_impressions": (11 * 1) ** 0.5 - 1,
             "effective_items": (1.6 + 1) / 2,
             "items_shown": 1.5,
+            "first_ctr": (2 + 10 * 3 / 40) / 20,
         }
     )
 
@@ -65,8 +82,43 @@ def test_the_run_that_made_a_log_measures_exactly_as_the_log(observed, form, lis
     monkeypatch.setattr(log_statistics, "_ROWS_TO_HOLD", 5_000)
     seen = observed(form, listed)
     again = Task(dict, true_world(RANKERS["ε-greedy"], SMALL), 0, ("it",))
-    assert (seen.period, list(seen.values)) == ("days 8 to 14 of the log", list(STATISTICS))
-    assert log_statistics.run_candidate(seen.window, again)["it"] == pytest.approx(seen.values)
+    assert (seen.period, list(seen.values)[:6]) == ("days 8 to 14 of the log", OF_EVERY_LOG)
+    simulated = log_statistics.run_baseline(seen.window, again)["it"]
+    assert {name: simulated[name] for name in seen.values} == pytest.approx(seen.values)
+
+
+def test_so_does_a_personalised_run_in_every_statistic(tmp_path):
+    policy = {"kind": "greedy", "personal": True, "prior": {"mean": 0.03, "strength": 20}}
+    world = SMALL | {
+        "topics": {"count": 3},
+        "users.initial": 2_500,
+        "items.per_day": 40,
+        "scrolling": {},
+    }
+    seen = fit_world(LogChoice(logged_run(tmp_path / "run", policy, world))).observed
+    assert list(seen.values.keys() ^ log_statistics.STATISTICS.keys()) == []
+    simulated = log_statistics.run_baseline(
+        seen.window, Task(dict, true_world(policy, world), 0, ("it",))
+    )
+    assert {name: simulated["it"][name] for name in seen.values} == pytest.approx(seen.values)
+
+
+def test_the_statistics_about_users_worked_by_hand():
+    rows = [[0, 0, 0, 1, 0], [0, 0, 1, 2, 0], [5, 1, 1, 1, 0], [5, 1, 2, 2, 1], [6, 0, 3, 1, 0]]
+    found = measure_users(UserRows(*np.transpose(rows), click=np.zeros(5)))
+    assert found["shared_items"] == 1 / 5
+    assert found["topic_focus"] == pytest.approx((6 / 8) / (12 / 25))
+
+
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_the_lift_measures_tastes_and_not_a_users_habit_of_clicking(spread):
+    rng, users, each = np.random.default_rng(0), 8_000, 30
+    user, item = np.arange(users).repeat(each), rng.integers(200, size=users * each)
+    taste = rng.lognormal(-(spread**2) / 2, spread, (users, 4)) * rng.uniform(0.3, 1.7, (users, 1))
+    click = rng.random(len(item)) < 0.08 * taste[user, item % 4]
+    order = np.arange(len(item))
+    lift, z = taste_lift(UserRows(order, user, item, order * 0 + 1, item % 4, click.astype(float)))
+    assert np.log(lift) == pytest.approx(spread**2, abs=4 * np.log(lift) / z)
 
 
 def test_a_short_log_meets_a_simulation_that_has_settled(observed):
@@ -84,14 +136,14 @@ def test_some_hours_are_compared_with_the_same_hours(observed):
 def test_without_times_there_is_only_the_ctr(observed):
     seen = observed(lambda log: log.select("item_id", "click"))
     assert list(seen.values) == ["ctr"]
-    assert {*seen.values, *seen.unchecked} == set(STATISTICS)
+    assert {*seen.values, *seen.unchecked} == set(OF_EVERY_LOG)
 
 
 def test_a_run_with_no_impressions_has_statistics_that_match_nothing():
     nothing = ImpressionCounts(*[np.empty(0, int)] * 4, published=np.zeros(3))
-    window = Window(7, 7, 7, 24, 24, lists_unshown=True)
-    for each in window, replace(window, publication_steps=None):
-        assert measure(nothing, each)["ctr"] == 0
+    window = LogWindow(start=7, days=7, lead_days=7, steps_a_day=24, publication_steps=24)
+    for each in window, window.model_copy(update={"publication_steps": None}):
+        assert measure_items(nothing, each)["ctr"] == 0
 
 
 def test_the_allowance_is_a_prediction_interval_within_bounds():

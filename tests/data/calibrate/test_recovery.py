@@ -76,8 +76,8 @@ def test_a_ranker_that_knew_more_leaves_the_ctrs_assumed(tmp_path, name):
     policy, world = KNOWING[name]
     calibration = fit_world(LogChoice(logged_run(tmp_path / "run", policy, world | {"days": 10})))
     assert as_json(calibration)["ctr"] == {"mean": None, "spread": None}
-    tried = [calibration.scaled["items.ctr.mean"], *calibration.swept["items.ctr.mean"]]
-    assert min(tried) < TRUTH["items.ctr.mean"] < 1.15 * max(tried)
+    tried = calibration.open_values["items.ctr.mean"]
+    assert min(tried) < TRUTH["items.ctr.mean"] < max(tried)
     if "tastes" in name:
         ageing = calibration.findings.values["items.half_life_days"]
         assert ageing.basis == "assumed"

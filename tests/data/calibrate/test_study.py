@@ -153,4 +153,4 @@ def test_a_freshness_rival_is_suggested_where_items_age(large_feed):
     assert "freshness" not in scenario_of(large_feed({})).policies
     policies = scenario_of(large_feed({"items.half_life_days": 4})).policies
     assert policies["freshness"].freshness_days == 4
-    assert policies["greedy"].counts == "age_corrected"
+    assert policies["current"].counts == "age_corrected"
