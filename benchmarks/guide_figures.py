@@ -3,6 +3,7 @@
 import argparse
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from log_accuracy import RANKERS, logged_run, write_exports
+from launch_decisions import export
 from spiral_robustness import mean_by_seed
 
 import feedsim
@@ -131,15 +132,15 @@ def poso_strengths(run: Studies) -> None:
 
 
 def your_data(run: Studies) -> None:
-    """The guide's steps, on a simulated log of a ranker that favours fresh items."""
+    """The guide's steps, on the simulated log of a personalised ranker that distrusts new items."""
     with tempfile.TemporaryDirectory() as scratch:
-        write_exports(logged_run(Path(scratch) / "run", RANKERS["freshness"]), run.folder)
+        export("wary", Path(scratch), {"seed": 7})
+        for name in "clicks.csv", "items.csv":
+            shutil.copy(Path(scratch) / name, run.folder)
     if not (run.folder / "my_feed.toml").exists():
         fit = "calibrate clicks.csv --items items.csv --out my_feed.toml"
         run.command(*fit.split(), *run.options)
-    run("run my_feed.toml")
-    run('tune my_feed.toml --trials 8 --maximize clicks --limit "starved_share<10%"', "tuned")
-    run("sweep tuned/tuned.toml --vary items.ctr.spread=0.6,0.8")
+    run("sensitivity my_feed.toml")
 
 
 def gate_errors(_: Studies, count: int = 400_000) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from log_accuracy import gains, write_exports
 
 import feedsim
-from feedsim.data.calibrate.result import BASELINE, rival_policies
+from feedsim.data.calibrate.result import BASELINE
 from feedsim.data.calibrate.scenario_file import DAYS, SWITCH_DAY, scenario_of
 from feedsim.data.calibrate.study import CalibrationOptions, calibrate
 from feedsim.data.readers.click_log import LogChoice
@@ -62,7 +62,7 @@ PLATFORMS = {
         {"fatigue": {}, "sessions.requests": 2, "users.visits_per_day": 0.2},
     ),
     "unlisted_topics": ({"kind": "personal_greedy", "prior": WARY["prior"]}, {"topics.count": 6}),
-    "optimism": ({"kind": "bayes_ucb", "personal": True}, {}),
+    "ucb": ({"kind": "ucb", "c": 0.05, "personal": True}, {}),
     "tiered_pool": (WARY | {"pool": {"kind": "tiered", "tiers": [30, 100]}}, {}),
     "content_model": (
         PERSONAL | {"prior": "content"},
@@ -90,9 +90,8 @@ def export(platform, folder, values):
 
 def true_gains(platform, calibration, values, jobs=None):
     """Return each seed's gain from the scenario's changes, when made to the real ranker."""
-    ranker, found = PLATFORMS[platform][0], calibration.findings
-    mean, half_life = found.number("items.ctr.mean"), calibration.scaled["items.half_life_days"]
-    policies = {BASELINE: ranker} | rival_policies(ranker, mean, half_life, has_tastes=True)
+    ranker = PLATFORMS[platform][0]
+    policies = {BASELINE: ranker} | calibration.rivals_of(ranker)
     run = {"days": DAYS, "switch_day": SWITCH_DAY, "seed": 10**6, "seeds": 8, "policies": policies}
     return gains(world_of(platform, run | values), jobs)
 

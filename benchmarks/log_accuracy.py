@@ -15,7 +15,6 @@ import numpy as np
 import polars as pl
 
 import feedsim
-from feedsim.data.calibrate.result import rival_policies
 from feedsim.data.calibrate.scaling import shrink
 from feedsim.data.calibrate.scenario_file import scenario_of
 from feedsim.data.calibrate.study import fit_world
@@ -130,10 +129,10 @@ def gains(scenario, jobs=1):
     return {name: (each - base) / base.mean() for name, each in clicks.items()}
 
 
-def true_gains(policy, values, run):
+def true_gains(policy, values, run, calibration):
     """Those of the written scenario's rivals, added to the real ranker in the real world."""
     world = true_world(policy, values)
-    others = rival_policies(policy, world.items.ctr.mean, world.items.half_life_days, False)
+    others = calibration.rivals_of(policy)
     return gains(world.changed({"policies": {"logger": policy} | others} | run))
 
 

@@ -58,7 +58,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         "fixed": Kind(f"{_PRIORS}:Fixed",
             "starts each item from a record of clicks to misses of {a} to {b}"),
         "constant": Kind(f"{_PRIORS}:Constant",
-            "takes an item's click rate for {mean} until it has had about {strength} impressions"),
+            "guesses a click rate of {mean} until an item has had about {strength} impressions"),
         "none": Kind(f"{_PRIORS}:NoPrior", "makes no guess about an untried item"),
         "content": Kind(f"{_PRIORS}:FromContent",
             "guesses a new item's click rate from its content"),

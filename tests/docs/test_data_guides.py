@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from guides import DOCS, blocks
+from guides import DOCS, blocks, write_files
 from log_accuracy import LOGGERS, logged_run, write_exports
 
 import feedsim
@@ -12,9 +12,8 @@ import feedsim
 QUICK = "--jobs 1 --no-plots --seeds 2 --set days=12"
 QUICKER = {
     "calibrate": "--jobs 1 --set feed.refresh_minutes=720",
-    "run": QUICK,
+    "sensitivity": "--jobs 1 --no-plots --seeds 1 --set days=12 --worlds 4",
     "tune": f"{QUICK} --trials 2",
-    "sweep": QUICK,
 }
 
 
@@ -35,7 +34,7 @@ def follow(guide, cli):
 def test_from_a_csv_to_a_recommendation(cli, tmp_path):
     smaller = {"days": 6, "users.initial": 2_000, "feed.refresh_minutes": 720}
     write_exports(logged_run(tmp_path / "run", LOGGERS["greedy, 5% random"], smaller), tmp_path)
-    fitted, compared, tuned, swept = follow("your-data.md", cli)
+    fitted, compared, tuned, again = follow("your-data.md", cli)
     assert "matches your log" in fitted
     assert re.search(r"items.ctr.spread +fitted", fitted)
     assert re.search(r"A run should take roughly \d+ (second|minute)", fitted)
@@ -44,8 +43,17 @@ def test_from_a_csv_to_a_recommendation(cli, tmp_path):
     assert "tuned.toml" in tuned
     written, best = map(feedsim.load, ["my_feed.toml", "tuned/tuned.toml"])
     assert best.policies[best.baseline] == written.policies[written.baseline]
-    assert "spread" in swept
+    for answer in compared, again:
+        assert "could have made your log" in answer
     assert max(map(len, fitted.splitlines())) <= 80
+
+
+def test_a_scenario_of_your_own_with_ranges(cli):
+    write_files("sensitivity.md")
+    (command,) = blocks("sensitivity.md", "sh")
+    status, output, _ = cli(command.removeprefix("feedsim ") + " --jobs 1 --no-plots --seeds 1")
+    assert status == 0
+    assert "hangs on how much the items differ" in " ".join(output.split())
 
 
 def test_offline_evaluation(cli):

@@ -100,6 +100,10 @@ def fit_baseline(
         checks,
         unchecked,
         matching=[_with_ranges(candidates, *entry) for entry in found],
+        allowed={
+            name: _allowed(name, observed.values[name], column)
+            for name, column in zip(names, log_values.T, strict=True)
+        },
         period=observed.period,
         seeds=len(_CHECK_SEEDS),
         search_runs=len(runs),
@@ -167,6 +171,17 @@ def check_statistic(name: str, real: float, log_values: Floats, statistics: int)
     reach = min(max(luck, math.log(statistic.slack)), math.log(statistic.widest))
     ends = np.exp(log_values.mean() + np.array([0, -reach, reach])) - statistic.offset
     return Check(real, *np.clip(ends, 0, 1 if statistic.unit == "share" else None).tolist())
+
+
+def _allowed(name: str, real: float, log_values: Floats) -> list[float]:
+    """Return bounds around the log's value, two deviations of its gap from another run away.
+
+    They are tighter than a check, since wrongly dropping one world of many costs only time.
+    """
+    statistic = STATISTICS[name]
+    reach = 2 * math.sqrt(2 * log_values.var(ddof=1) + (math.log(statistic.slack) / 3) ** 2)
+    ends = (real + statistic.offset) * np.exp([-reach, reach]) - statistic.offset
+    return [float(f"{max(end, 0):.4g}") for end in ends]
 
 
 def _comparable(observed: Observed, scale: float) -> list[str]:

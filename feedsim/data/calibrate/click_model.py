@@ -94,7 +94,10 @@ def fit_click_model(
     _record_position(fit, attempt.tried, findings)
     _record_ageing(fit, attempt.tried, findings)
     if fit.counts.item_clicks.sum() >= _ENOUGH_CLICKS:
-        findings.panels[:0] = _panels(fit, findings)
+        panels = _panels(fit, findings)
+        if attempt.doubt:  # The rows then show the ranker's choices as much as the world.
+            panels = [replace(panel, title=f"{panel.title}, as served") for panel in panels[1:]]
+        findings.panels[:0] = panels
     if attempt.doubt:
         _mark_as_assumed(fit, attempt.doubt, findings)
     elif not attempt.sample.is_random:
@@ -349,8 +352,6 @@ def _mark_as_assumed(fit: ClickFit, doubt: Doubt, findings: Findings) -> None:
         )
     findings.ctr_warning = f"This log cannot show the items' true CTRs. {doubt.evidence}, {outcome}"
     findings.warnings.append(findings.ctr_warning)
-    if findings.panels and findings.panels[0].latent is not None:
-        findings.panels[0] = replace(findings.panels[0], title="CTRs as served", latent=None)
 
 
 def _panels(fit: ClickFit, findings: Findings) -> list[Panel]:

@@ -166,7 +166,7 @@ def describe_table(policy: PolicyTable) -> str:
 
 
 def _settings_table(calibration: Calibration) -> Table:
-    headers, rows = ["Setting", "Basis", "Value", "95% interval"], []
+    headers, rows = ["Setting", "Basis", "Value", "Interval"], []
     if is_scaled := calibration.scale != Scale():
         headers.append("Scaled")
     for key, setting in calibration.findings.values.items():

@@ -21,6 +21,8 @@ SIZE_STATISTICS = "effective_items", "items_shown", "shared_items", "topic_focus
 """The statistics that change when a feed is shrunk, since its slates stay as long."""
 _TIGHT = 0.1
 """A fitted value is taken as known if its interval is under this share of it."""
+_POOL_SHARE, _POOL_LOAD = 0.1, 0.6
+"""The suggested pool's share of the slots, and the most of that which it plans to use."""
 _CLICKS_TO_GRADUATE = 5
 """The suggested pool keeps an item for about the impressions that earn this many clicks."""
 
@@ -36,7 +38,7 @@ class Setting:
     """The evidence for a fitted value, or the reason for an assumed one."""
     low: float | None = None
     high: float | None = None
-    """With `low`, the 95% interval, if there is one."""
+    """With `low`, its interval, if there is one."""
     others: tuple[float | None, ...] = ()
     """Values that the log allows just as well, which `[uncertain]` then spans."""
 
@@ -162,12 +164,6 @@ class Check:
     def matches(self) -> bool:
         return self.low <= self.log <= self.high
 
-    def around_the_log(self, offset: float) -> list[float]:
-        """Return the range in which a simulated value is as near to the log's as a match is."""
-        centre = self.simulated + offset
-        ratio = max((self.high + offset) / centre, centre / (self.low + offset or centre))
-        return [max((self.log + offset) * ratio**power - offset, 0) for power in (-1, 1)]
-
 
 @dataclass(frozen=True)
 class Baseline:
@@ -179,6 +175,8 @@ class Baseline:
     """The reason why each of the other statistics was not checked, by its name."""
     matching: list[PolicyTable] = field(default_factory=list)
     """This policy and any others that come as near, with a range for each fitted number."""
+    allowed: dict[str, list[float]] = field(default_factory=dict)
+    """Each statistic's bounds, for a single run of a world that could have made the log."""
     period: str = ""
     """The days of the log that were compared, in words."""
     seeds: int = 0
@@ -224,18 +222,23 @@ class Calibration:
     @property
     def policies(self) -> dict[str, PolicyTable]:
         """The scenario's policies by name, with the baseline first."""
-        mean, half_life = (
-            self.findings.number("items.ctr.mean"),
-            self.scaled["items.half_life_days"],
-        )
-        rivals = rival_policies(
-            self.baseline.policy, mean, half_life, "topics.count" in self.scaled
-        )
-        return {BASELINE: self.baseline.policy} | rivals
+        return {BASELINE: self.baseline.policy} | self.rivals_of(self.baseline.policy)
+
+    def rivals_of(self, ranker: PolicyTable) -> dict[str, PolicyTable]:
+        """Return the `rival_policies` of a ranker, with settings that suit the fitted world."""
+        number = self.findings.number
+        requests = number("users.initial") * number("users.visits_per_day")
+        requests *= number("sessions.requests") if "sessions.requests" in self.scaled else 1
+        pooled = _POOL_SHARE * requests * number("feed.slots")
+        # A pool that promises more than it has would only build a backlog.
+        affordable = _POOL_LOAD * pooled / (number("items.per_day") or 1)
+        graduate_at = min(_CLICKS_TO_GRADUATE / number("items.ctr.mean"), max(affordable, 1))
+        half_life, has_tastes = self.scaled["items.half_life_days"], "topics.count" in self.scaled
+        return rival_policies(ranker, int(float(f"{graduate_at:.1g}")), half_life, has_tastes)
 
 
 def rival_policies(
-    baseline: PolicyTable, mean_ctr: float, half_life: float | None, has_tastes: bool
+    baseline: PolicyTable, graduate_at: int, half_life: float | None, has_tastes: bool
 ) -> dict[str, PolicyTable]:
     """Return the policies that the scenario suggests trying against the baseline.
 
@@ -257,8 +260,7 @@ def rival_policies(
     if is_personal(PolicySettings.model_validate(baseline)) and has_tastes:
         personal = {"personal": baseline.get("personal") or True}
         kept, shared = personal | kept, personal | shared
-    graduate_at = int(float(f"{_CLICKS_TO_GRADUATE / mean_ctr:.1g}"))
-    pool = {"kind": "explore", "share": 0.1, "graduate_at": graduate_at}
+    pool = {"kind": "explore", "share": _POOL_SHARE, "graduate_at": graduate_at}
     policies = {"greedy": {"kind": "greedy"} | kept}
     if half_life:
         policies["freshness"] = ranker | {"freshness_days": half_life}

@@ -8,7 +8,6 @@ import tomllib
 import tomli_w
 
 from feedsim.api.scenario import FORMAT, Scenario, flattened, from_tables
-from feedsim.api.simulation import STATISTICS
 from feedsim.data.calibrate import report
 from feedsim.data.calibrate.result import (
     BASELINE,
@@ -51,7 +50,7 @@ def scenario_text(calibration: Calibration) -> str:
         f"Fitted by feedsim calibrate to {calibration.impressions:,} impressions with "
         f"{calibration.clicks:,} clicks on {calibration.items:,} items. Each value is marked as "
         "fitted or assumed. If you know an assumed one, calibrate again with --set KEY=VALUE, so "
-        "that the baseline is checked with it. Intervals are 95%."
+        "that the baseline is checked with it. Intervals are 95%, or 90% if fitted by simulation."
     )
     lines, warnings = [], [f"Warning: {text}" for text in findings.warnings]
     for paragraph in [opening, *warnings, *findings.notes]:
@@ -141,9 +140,8 @@ def _log(calibration: Calibration) -> list[str]:
     """Return the `[log]` table, by which `sensitivity` tells which worlds count."""
     window = calibration.observed.window.model_dump(exclude_none=True)
     lines = [*_comment(_LOG_COMMENT), tomli_w.dumps({"log": {"window": window}}), "[log.allowed]"]
-    for name, check in calibration.baseline.checks.items():
+    for name, bounds in calibration.baseline.allowed.items():
         if calibration.scale.traffic == 1 or name not in SIZE_STATISTICS:
-            bounds = [float(f"{end:.4g}") for end in check.around_the_log(STATISTICS[name].offset)]
             lines.append(f"{name} = {bounds}")
     return [*lines, ""]
 

@@ -51,6 +51,7 @@ STATISTICS = {
     "recency": Statistic("Weight on the last day's clicks", "multiple", 1.35, 0.2),
     "age_penalty": Statistic("Weight against age", "multiple", 1.4, 0.15),
     "patience": Statistic("Impressions without a click", "count", 1.3, 0.5),
+    "established": Statistic("New items that catch on", "share", 1.15, 0.01),
     # Untried items get unequal first hours from a ranker that judges them by their content.
     "favouritism": Statistic("Inequality of first hours", "multiple", 1.3, 0.1),
     # How different users' slates are.
@@ -65,6 +66,8 @@ STATISTICS = {
 MOST_USER_ROWS = 1_000_000
 """Past this many impressions, the statistics about users are measured on a sample of the users."""
 _CLICKS_IN_A_RECORD = 5
+_ESTABLISHED = 10
+"""An item has caught on once it has had this many times its first impressions."""
 _ITEM_BITS = 32
 """A step of time and an item are packed into one number, with the item in the low bits."""
 _ROWS_TO_HOLD = 1_000_000
@@ -128,7 +131,7 @@ def measure_items(counts: ImpressionCounts, window: LogWindow) -> dict[str, floa
         ),
         "items_shown": float(daily @ np.bincount(cell_day) / total),
         **_ranking_weights(counts, born, window),
-        **_unclicked(counts, born, window),
+        **_fates(counts, born, window),
         **_first_impressions(counts, born, window),
         "week_ctr": _effect(counts.item, age / 7, counts.impressions, counts.clicks),
     }
@@ -222,14 +225,18 @@ def _ranking_weights(counts: ImpressionCounts, born: Floats, window: LogWindow) 
     return {"recency": max(recent, 0), "age_penalty": max(-age, 0), "records": len(day)}
 
 
-def _unclicked(counts: ImpressionCounts, born: Floats, window: LogWindow) -> dict[str, float]:
-    """Return the typical impressions of the new items that got no click, and their number."""
-    shown, clicks = (
-        np.bincount(counts.item, x, len(born)) for x in (counts.impressions, counts.clicks)
-    )
-    given = shown[(born >= window.opening) & (shown > 0) & (clicks == 0)]
-    typical = math.exp(np.log(given).mean()) if len(given) else 0.0
-    return {"patience": typical, "unclicked_items": len(given)}
+def _fates(counts: ImpressionCounts, born: Floats, window: LogWindow) -> dict[str, float]:
+    """Return the share of new items that catch on, and what those without a click are given."""
+    shown = np.bincount(counts.item, counts.impressions, len(born))
+    clicks = np.bincount(counts.item, counts.clicks, len(born))
+    is_new = (born >= window.opening) & (born < window.end) & ((shown > 0) | window.lists_unshown)
+    unclicked = shown[is_new & (shown > 0) & (clicks == 0)]
+    established = is_new & (shown >= _ESTABLISHED * window.first_impressions)
+    return {
+        "established": float(established.sum() / max(is_new.sum(), 1)),
+        "patience": math.exp(np.log(unclicked).mean()) if len(unclicked) else 0.0,
+        "unclicked_items": len(unclicked),
+    }
 
 
 def _first_impressions(

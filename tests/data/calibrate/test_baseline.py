@@ -172,20 +172,20 @@ def test_each_rival_changes_one_thing_in_the_baseline():
     real = {"kind": "epsilon_greedy", "epsilon": 0.1, "counts": "lifetime", "freshness_days": 1}
     kept = {"counts": "lifetime", "freshness_days": 1}
     pool = {"kind": "explore", "share": 0.1, "graduate_at": 100}
-    assert rival_policies(real, 0.05, 5, has_tastes=False) == {
+    assert rival_policies(real, 100, 5, has_tastes=False) == {
         "greedy": {"kind": "greedy"},
         "freshness": real | {"freshness_days": 5},
         "pool": {"kind": "greedy", "pool": pool} | kept,
         "thompson": {"kind": "thompson"} | kept,
     }
-    assert list(rival_policies({"kind": "thompson"}, 0.05, None, False)) == ["greedy", "pool"]
+    assert list(rival_policies({"kind": "thompson"}, 100, None, False)) == ["greedy", "pool"]
 
 
 @pytest.mark.parametrize(
     "ranker", [{"kind": "greedy", "personal": {"strength": 5}}, {"kind": "linucb"}]
 )
 def test_the_rivals_of_a_personalised_baseline_are_personalised(ranker):
-    rivals = rival_policies(ranker, 0.05, 5, has_tastes=True)
+    rivals = rival_policies(ranker, 100, 5, has_tastes=True)
     assert {"freshness", "pool", "matched_pool", "thompson"} <= rivals.keys()
     for table in rivals.values():
         assert table["kind"] == "linucb" or table["personal"] == ranker.get("personal", True)

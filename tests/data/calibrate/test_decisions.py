@@ -49,7 +49,7 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     assert sign in calibration.baseline.policy
 
     fitted = gains(scenario_of(calibration).changed(RUN))
-    truth = true_gains(policy, WORLD, RUN | {"seed": 100})
+    truth = true_gains(policy, WORLD, RUN | {"seed": 100}, calibration)
 
     def margin(*rows):
         return 3 * np.sqrt(sum(row.var(ddof=1) / len(row) for row in rows) + FITTING_ERROR**2)

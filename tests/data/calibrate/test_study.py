@@ -154,3 +154,9 @@ def test_a_freshness_rival_is_suggested_where_items_age(large_feed):
     policies = scenario_of(large_feed({"items.half_life_days": 4})).policies
     assert policies["freshness"].freshness_days == 4
     assert policies["current"].counts == "age_corrected"
+
+
+@pytest.mark.parametrize(("per_day", "graduate_at"), [(2_000, 90), (200, 100), (20_000, 9)])
+def test_the_suggested_pool_can_afford_its_promise(large_feed, per_day, graduate_at):
+    pool = scenario_of(large_feed({"items.per_day": per_day})).policies["pool"].pool
+    assert pool.settings.graduate_at == graduate_at
