@@ -17,8 +17,9 @@ from feedsim.api.policies import MINUTES_PER_DAY
 from feedsim.api.scenario import Scenario, requests_per_day
 from feedsim.api.simulation import STATISTICS, baseline_alone
 from feedsim.api.studies import Execution, worker_bytes
-from feedsim.data.calibrate.candidates import Candidate, Candidates, Knob
+from feedsim.data.calibrate.candidates import Candidate, Candidates
 from feedsim.data.calibrate.observing import PINNED_BY, SETTLING_DAYS
+from feedsim.data.calibrate.refining import Knob, Ranges
 from feedsim.data.calibrate.result import (
     SIZE_STATISTICS,
     Baseline,
@@ -32,7 +33,7 @@ from feedsim.data.calibrate.result import (
 )
 from feedsim.data.calibrate.scaling import at_scale, halved, scale_by
 from feedsim.data.calibrate.scenario_file import DAYS, SWITCH_DAY, scenario_of
-from feedsim.data.calibrate.search import SEARCH_SEEDS, CandidateRuns, Ranges, Search
+from feedsim.data.calibrate.search import SEARCH_SEEDS, CandidateRuns, Search
 
 _STEPS = {"items.half_life_days": 0.35, "feed.position_bias": 0.1, "topics.taste_spread": 0.12}
 """The step of each loose setting's `Knob`, if it is not the usual one."""

@@ -4,35 +4,16 @@ A candidate is a kind of ranker with a value for each of its knobs. A knob is a 
 fitted: a setting of the ranker, such as its memory, or one of the world that the log left loose.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from feedsim.api.scenario import Scenario, requests_per_day
+from feedsim.api.scenario import Scenario, requests_per_day, value_at
+from feedsim.data.calibrate.refining import Knob
 from feedsim.data.calibrate.result import FORESIGHT, NEARLY_ALL_RANDOM, Observed, PolicyTable
 
 _LONGEST_TIME_SCALE = 7
 """A feed's time scale, in days, is the least of this, its half-life and its items' lifetime."""
-
-
-class Knob(NamedTuple):
-    """The values that a knob can take. It is fitted by the logarithm of its value plus `offset`."""
-
-    least: float
-    most: float
-    step: float
-    """The change in that logarithm over which slopes are measured."""
-    scanned: tuple[float, ...] = ()
-    """The values that are tried first, from the weakest effect to the strongest."""
-    offset: float = 0.0
-
-    def place_of(self, value: float) -> float:
-        """Return a value's place, which is measured in steps."""
-        return math.log(value + self.offset) / self.step
-
-    def value_at(self, place: float) -> float:
-        return min(max(math.exp(place * self.step) - self.offset, self.least), self.most)
 
 
 _RANKER_KNOBS = {
@@ -186,7 +167,7 @@ class Candidates:
         if "taste_strength" in knobs:
             policy["personal"] = {"strength": _rounded(knobs["taste_strength"])}
         if "prior_strength" in knobs:
-            mean: float = getattr(items.ctr, "mean")  # noqa: B009
+            mean = value_at(items.model_dump(), "ctr.mean")
             guess: PolicyTable = {"kind": "content"}
             if "prior" in knobs:
                 guess = {"mean": _rounded(min(knobs["prior"] * mean, 0.99), 3)}

@@ -21,23 +21,17 @@ from feedsim.api.scenario import LogWindow, Scenario, digest
 from feedsim.api.simulation import STATISTICS, Run, Task, log_scale, run_baseline
 from feedsim.api.studies import Execution, execute
 from feedsim.data.calibrate.candidates import Addition, Candidate, Candidates
+from feedsim.data.calibrate.refining import Ranges, Values, refine
 from feedsim.data.calibrate.result import Observed
 
 SEARCH_SEEDS = range(10**9, 10**9 + 1_000)
 """The search's seeds, which are far from those of a scenario's runs."""
-_JUDGING_SEEDS = SEARCH_SEEDS[:3]
+_JUDGING_SEEDS, _REFINING_SEEDS = SEARCH_SEEDS[:3], SEARCH_SEEDS[3:]
 _STAGE_COST = 4.0
 """The penalty for a stage, in chi-square: it must close a gap of two standard deviations."""
 _OF_THE_WORLD = "ctr", "topic_focus", "first_ctr", "week_ctr", "fifth_ctr", "taste_lift"
 """The statistics that refining a loose world can mend, so that they cannot rank its rankers."""
-_MOST_ROUNDS, _LONGEST_MOVE = 4, 2.5
-"""The rounds of refining, and the steps that a knob may move in one."""
-_DEVIATIONS = 1.65
-"""A knob's range reaches this many standard deviations either way, and so holds 90%."""
 _MOST_FITS, _MOST_ALTERNATIVES = 5, 5
-
-Ranges = dict[str, tuple[float, float]]
-"""The lowest and highest value that the log allows, by knob."""
 
 
 class CandidateRuns:
@@ -168,7 +162,7 @@ class Search:
         return scans
 
     def _fit_nearest(self, scans: Sequence[Scan]) -> bool:
-        """Refine and judge the nearest candidates of new forms. Return whether there were any."""
+        """Fit up to two of the nearest candidates of new forms. Return whether there were any."""
         scatter = self.best.scatter if self._fits else self._floor
         done, costs = {fit.candidate.form for fit in self._fits}, {}
         for candidates, gaps in scans:
@@ -176,75 +170,42 @@ class Search:
                 misfits = ((gaps / scatter) ** 2 * self._ranks).sum(axis=1)
                 nearest = candidates[int(misfits.argmin())]
                 costs[nearest] = float(misfits.min()) + _STAGE_COST * len(nearest.stages)
-        fitted = False
+        before = len(self._fits)
         for candidate in sorted(costs, key=costs.__getitem__):
             # One seed's luck could have put the right one second, or a little behind the best.
-            to_beat = min([*costs.values(), *map(self._ranking_cost, self._fits)])
-            limit = 2 * to_beat + _STAGE_COST
+            limit = 2 * min([*costs.values(), *map(self._ranking_cost, self._fits)]) + _STAGE_COST
             if self._fits and self.best.is_close:  # Only a better one is then worth the runs.
                 limit = self._ranking_cost(self.best)
-            if costs[candidate] > limit or len(self._fits) == _MOST_FITS:
+            if costs[candidate] > limit or len(self._fits) == min(before + 2, _MOST_FITS):
                 break
-            if candidate.form not in done:
+            if candidate.form not in {fit.candidate.form for fit in self._fits}:
                 self._fit(candidate)
-                done.add(candidate.form)
-                if fitted:
-                    break
-                fitted = True
-        return fitted
+        return len(self._fits) > before
 
     def _ranking_cost(self, fit: CandidateFit) -> float:
         misfit = float(((fit.gaps / fit.scatter) ** 2) @ self._ranks)
         return misfit + _STAGE_COST * len(fit.candidate.stages)
 
-    # Refining.
+    # Fitting.
 
     def _fit(self, candidate: Candidate) -> None:
         """Refine the candidate, and record how near it then comes on the judging seeds."""
-        candidate, ranges, noise = self._refine(candidate)
+        base, ranges, noise = candidate, Ranges(), None
+
+        def simulate(trials: Sequence[tuple[Values, int]], round_: int) -> Floats:
+            runs = [(base.with_values(values), _REFINING_SEEDS[n]) for values, n in trials]
+            return self._gaps(runs, f"fitting, round {round_}")
+
+        if base.knobs:
+            values, ranges, noise = refine(
+                base.values, self._candidates.knobs, simulate, self._floor
+            )
+            candidate = base.with_values(values)
         gaps = self._gaps([(candidate, seed) for seed in _JUDGING_SEEDS], "judging the nearest")
         noise = gaps.var(axis=0, ddof=1) if noise is None else noise
         scatter = np.sqrt(noise * (1 + 1 / len(_JUDGING_SEEDS)) + self._floor**2)
         is_far = bool((abs(gaps.mean(axis=0)) > self._widest).any())
         self._fits.append(CandidateFit(candidate, ranges, gaps.mean(axis=0), scatter, is_far))
-
-    def _refine(self, candidate: Candidate) -> tuple[Candidate, Ranges, Floats | None]:
-        """Return the candidate with all its knobs fitted, their ranges, and one run's variance.
-
-        Each round runs pairs of candidates on either side of the present one, a seed to a pair. A
-        pair's difference gives slopes, and its mean the gap. A Gauss-Newton step then closes that
-        gap, under a normal prior that spans each knob's bounds.
-        """
-        if not (names := list(candidate.values)):
-            return candidate, {}, None
-        knobs = [self._candidates.knobs[name] for name in names]
-        least, most = (np.array([k.place_of(k[end]) for k in knobs]) for end in (0, 1))  # type: ignore[arg-type]
-        prior_precision = (4 / (most - least)) ** 2
-        place = np.array(
-            [k.place_of(v) for k, v in zip(knobs, candidate.values.values(), strict=True)]
-        )
-
-        def at(places: Floats) -> Candidate:
-            values = (knob.value_at(each) for knob, each in zip(knobs, places, strict=True))
-            return candidate.with_values(dict(zip(names, values, strict=True)))
-
-        pairs, places, gaps = max(len(names), 3), [], []
-        for round_ in range(_MOST_ROUNDS):
-            offsets = _offsets(pairs, len(names), round_)[:, None] * np.array([[1], [-1]])
-            places.append(np.clip(place + offsets, least, most))
-            seeds = np.repeat(SEARCH_SEEDS[3 + round_ * pairs :][:pairs], 2).tolist()
-            trials = list(zip(map(at, places[-1].reshape(2 * pairs, -1)), seeds, strict=True))
-            gaps.append(self._gaps(trials, f"fitting, round {round_ + 1}").reshape(pairs, 2, -1))
-            gap, slopes, noise = _linearised(np.vstack(places) - place, np.vstack(gaps))
-            weighted = slopes / (noise + self._floor**2)
-            covariance = np.linalg.inv(weighted @ slopes.T + np.diag(prior_precision))
-            move = covariance @ (prior_precision * ((least + most) / 2 - place) - weighted @ gap)
-            place = np.clip(place + move.clip(-_LONGEST_MOVE, _LONGEST_MOVE), least, most)
-            if round_ and abs(move).max() < 1:
-                break
-        reach = _DEVIATIONS * np.sqrt(np.diag(covariance))
-        lows, highs = at(place - reach).values, at(place + reach).values
-        return at(place), {name: (lows[name], highs[name]) for name in names}, noise
 
     # Other rankers that match.
 
@@ -275,27 +236,3 @@ class Search:
         alike = (e for e in found.values() if self._candidates.settings(e[1]).keys() == settings)
         ranked = sorted(alike, key=lambda entry: entry[0])[:_MOST_ALTERNATIVES]
         return [(candidate, ranges) for _, candidate, ranges in ranked]
-
-
-def _offsets(pairs: int, knobs: int, round_: int) -> Floats:
-    """Return moves of about a step, shaped (pairs, knobs), in which no two knobs move alike."""
-    waves = np.cos(np.pi * np.outer(np.arange(pairs) + 0.5, np.arange(pairs)) / pairs)
-    rng = np.random.default_rng(round_)
-    waves = rng.permutation(waves / np.sqrt((waves**2).mean(axis=0)), axis=1)[:, :knobs]
-    return np.asarray(waves * rng.choice([-1, 1], knobs))
-
-
-def _linearised(places: Floats, gaps: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the gap at place 0, its slopes shaped (knobs, statistics), and one run's variance.
-
-    `places` is shaped (pairs, 2, knobs) and `gaps` (pairs, 2, statistics). Near pairs count most.
-    """
-    centres, means = places.mean(axis=1), gaps.mean(axis=1)
-    weights = 1 / (1 + (centres**2).sum(axis=1) / 3)
-    moves, changes = (np.sqrt(weights)[:, None] * (a[:, 0] - a[:, 1]) for a in (places, gaps))
-    slopes = np.linalg.lstsq(moves, changes, rcond=None)[0]
-    at_zero = means - centres @ slopes
-    gap = np.average(at_zero, axis=0, weights=weights**2)
-    variance = np.average((at_zero - gap) ** 2, axis=0, weights=weights**2)
-    effective = (weights**2).sum() ** 2 / (weights**4).sum()
-    return gap, slopes, variance * effective / (effective - 1)

@@ -27,7 +27,7 @@ LOG = """
 window = { start = 1, days = 2 }
 allowed.ctr = [0.08, 0.12]
 """
-COMMAND = "sensitivity world.toml --jobs 1 --worlds 8 --seeds 1"
+COMMAND = "sensitivity world.toml --jobs 1 --worlds 12 --seeds 1"
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +70,7 @@ def test_a_stopped_study_resumes(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(study, "analyse", stop)
         assert cli(f"{COMMAND} --out one --no-plots").status
-    assert cli(f"{COMMAND} --out one --no-plots --worlds 9").status == 2
+    assert cli(f"{COMMAND} --out one --no-plots --worlds 13").status == 2
     resumed = cli(f"{COMMAND} --out one --no-plots --json")
     assert json.loads(resumed.out) == json.loads(cli(f"{COMMAND} --no-plots --json").out)
 
