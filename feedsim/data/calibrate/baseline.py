@@ -226,7 +226,7 @@ def with_warm_up(calibration: Calibration) -> Calibration:
     Only serving them can leave that knowledge, so the simulation begins before the log does.
     """
     findings = calibration.findings
-    if not (warm_up := _plan_warm_up(findings)):
+    if not (warm_up := _plan_warm_up(findings, calibration.observed.is_personalised)):
         return calibration
     key = "items.initial_impressions"
     typical = calibration.observed.values.get("first_day_impressions")
@@ -238,14 +238,16 @@ def with_warm_up(calibration: Calibration) -> Calibration:
     return at_scale(replace(calibration, warm_up=warm_up), calibration.scale)
 
 
-def _plan_warm_up(findings: Findings) -> WarmUp | None:
+def _plan_warm_up(findings: Findings, is_personalised: bool) -> WarmUp | None:
     """Return the earlier start whose catalogue grows into the log's, in number and mean age."""
     items, per_day = findings.number("items.initial"), findings.number("items.per_day")
     oldest = findings.fitted("items.initial_age_days")
     if not (oldest and items):
         return None
     lifetime = findings.number("items.lifetime_days") or math.inf
-    days = min(_LONGEST_WARM_UP, oldest, lifetime - SETTLING_DAYS)
+    # A personalised ranker needs time to learn tastes, however short-lived the items are.
+    needed = max(lifetime - SETTLING_DAYS, SETTLING_DAYS if is_personalised else 0)
+    days = min(_LONGEST_WARM_UP, oldest, needed)
     if oldest >= _STEADY * lifetime:
         return WarmUp(int(days), items, oldest) if days >= _SHORTEST_WARM_UP else None
     days = int(min(days, 0.9 * items / per_day if per_day else days))

@@ -104,12 +104,12 @@ def test_from_a_personalised_log_to_a_decision(tmp_path):
     """The platform has niches, profiles, unequal ageing and late clicks, which the fit lacks."""
     small = {"users.initial": 3_000, "feed.refresh_minutes": 720, "warm_up.days": 8}
     small |= {"items.lifetime_days": 9, "items.initial_age_days": 9, "items.initial": 450}
-    small |= {"items.ctr.mean": 0.12, "feed.slots": 4, "feed.no_repeat_items": 40}
+    small |= {"items.ctr.mean": 0.07, "feed.slots": 6, "feed.no_repeat_items": 40}
     choice = export("wary", tmp_path, small)
     calibration = calibrate(choice, CalibrationOptions(), Execution(jobs=1))
     assert calibration.baseline.matches
     assert calibration.baseline.policy["personal"]
-    assert_holds(calibration.findings.values["items.ctr.mean"], 0.12)
+    assert_holds(calibration.findings.values["items.ctr.mean"], 0.07)
     scenario = scenario_of(calibration).comparing(["current", "matched_pool"])
     result = feedsim.sensitivity(scenario, 12, seeds=1, jobs=1)
     truth = true_gains("wary", calibration, small | {"seeds": 3}, jobs=1)["matched_pool"]
