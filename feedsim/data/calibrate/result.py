@@ -233,7 +233,8 @@ class Calibration:
         # A pool that promises more than it has would only build a backlog.
         affordable = _POOL_LOAD * pooled / (number("items.per_day") or 1)
         graduate_at = min(_CLICKS_TO_GRADUATE / number("items.ctr.mean"), max(affordable, 1))
-        half_life, has_tastes = self.scaled["items.half_life_days"], "topics.count" in self.scaled
+        half_life = self.scaled["items.half_life_days"]
+        has_tastes = bool(self.scaled.get("topics.taste_spread"))
         return rival_policies(ranker, int(float(f"{graduate_at:.1g}")), half_life, has_tastes)
 
 

@@ -38,7 +38,7 @@ _MAY_BE_ZERO = (
     *("items.ctr.spread", "items.per_day", "items.initial_age_days", "items.initial_impressions"),
     *("users.activity_spread", "users.daily_rhythm", "users.peak_hour"),
     *("feed.position_bias", "feed.no_repeat_items"),
-    *("scrolling.stop_chance", "topics.taste_spread"),
+    *("scrolling.stop_chance", "topics.taste_spread", FORESIGHT),
 )
 
 

@@ -25,6 +25,8 @@ _CONCLUSIVE_Z = 4
 _TOPIC_COUNTS = 2, 3, 4, 6, 8, 12, 16
 _ENOUGH_IMPRESSIONS = 20
 """An item with fewer impressions than this gets no topic from who clicked it."""
+_LEAST_LISTED = 0.25
+"""The share of impressions that listed topics must cover, or else topics are inferred."""
 _TYPICAL_TOPICS, _TYPICAL_SPREAD, _OTHER_SPREADS = 8, 0.8, (0.3, 1.5)
 _SPREAD = "topics.taste_spread"
 
@@ -41,6 +43,9 @@ def fit_tastes(
             _assume_tastes(findings)
         return None
     is_listed = log.topics is not None
+    if log.topics is not None and (flaw := _flaw_in(log.topics, rows)):
+        findings.warnings.append(f"The topic column is ignored, since {flaw}.")
+        is_listed = False
     labelled, count = (_listed_topics if is_listed else _inferred_topics)(log, rows)
     lift, z = taste_lift(as_user_rows(labelled))
     if z < _CONCLUSIVE_Z and not (personalised and is_listed):
@@ -70,6 +75,15 @@ def _assume_tastes(findings: Findings) -> None:
     why = "the ranker is personalised, but no topics show"
     findings.assume("topics.count", _TYPICAL_TOPICS, why)
     findings.assume(_SPREAD, _TYPICAL_SPREAD, why, _OTHER_SPREADS)
+
+
+def _flaw_in(topics: pl.DataFrame, rows: pl.DataFrame) -> str:
+    """Return why the listed topics cannot show tastes, or "" if they can."""
+    if len(rows.join(topics.select(name="item"), "name", "semi")) < _LEAST_LISTED * len(rows):
+        return "few of the items shown have a topic"
+    if topics["topic"].is_unique().sum() > len(topics) / 2:
+        return "most items have a topic of their own"
+    return ""
 
 
 def _listed_topics(log: ClickLog, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:

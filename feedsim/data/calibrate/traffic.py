@@ -118,12 +118,14 @@ def _fit_slots(log: ClickLog, has_clock: bool, findings: Findings) -> tuple[pl.D
         findings.fit("feed.slots", min(round(mean), _MOST_SLOTS), why)
     else:
         findings.assume("feed.slots", _TYPICAL_SLOTS, "the log has no requests or positions")
-    depth = _fit_scrolling(log, mean, findings) or findings.number("feed.slots")
+    depth = _fit_scrolling(log, has_clock, mean, findings) or findings.number("feed.slots")
     # Rounding or assuming the slots must not change the impressions a day.
     return requests, mean / depth
 
 
-def _fit_scrolling(log: ClickLog, mean_depth: float, findings: Findings) -> float | None:
+def _fit_scrolling(
+    log: ClickLog, has_clock: bool, mean_depth: float, findings: Findings
+) -> float | None:
     """If slates end more often after a click, record that, and return a simulated slate's depth.
 
     Users of a real feed also give up without a click. `feed.slots` stands for that: it becomes the
@@ -131,6 +133,8 @@ def _fit_scrolling(log: ClickLog, mean_depth: float, findings: Findings) -> floa
     """
     slate = ["request"] if log.has("request") else ["user", "time"]
     if log.has("impressions") or not log.has("position", *slate):
+        return None
+    if not (log.has("request") or has_clock):  # A date does not tell a user's slates apart.
         return None
     position, click = pl.col("position"), pl.col("clicks") > 0
     goes_on = position < position.max().over(slate)
