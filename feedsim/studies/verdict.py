@@ -14,6 +14,7 @@ WITHHELD = [
     "fitted to.",
     "Next: calibrate again, naming your ranker with --baseline and what you know with --set.",
 ]
+AFTER_ONE_WORLD = "Next: feedsim sensitivity compares the policies in all those worlds."
 _MARKS = {"undecided": "? ", "broken": "! "}
 LIMIT_NOTES = {"! ": "!\u00a0Outside a limit.", "? ": "?\u00a0A limit is undecided."}
 
@@ -61,7 +62,7 @@ def _for_one_world(decision: Decision, goal: Goal) -> list[str]:
         baseline, gap = decision["baseline"], NO_INTERVAL | {"mean": decision["gain"]["mean"]}
         gain = gain_in_words(goal, goal.metric, Gain(gap, decision["means"][baseline]), baseline)
         answer += f" Here {candidate} has {gain}, but in another that can change size, or sign."
-    return [answer, "Next: feedsim sensitivity compares the policies in all those worlds."]
+    return [answer, AFTER_ONE_WORLD]
 
 
 def more_seeds(needed: int | None) -> str:

@@ -20,6 +20,7 @@ from feedsim.studies.verdict import LIMIT_NOTES, limit_marks
 
 _BRIEF_ROWS, _FULL_ROWS = 60, 1_000
 _BRIEF_FINDINGS = 6
+_FITTED = "Each cell is one fitted world. In your feed a gain can change size, or sign."
 
 
 class _Layout(NamedTuple):
@@ -36,9 +37,12 @@ def report(sweep: Sweep) -> Report:
     metrics = view.metrics(scenario.metrics.headline or ["ctr", "starved_share"])
 
     def pictures() -> Iterator[Picture]:
+        from feedsim.report.style import with_caveat
         from feedsim.studies.sweep.figures import pictures
 
-        return pictures(view, scenario, metrics)
+        for picture in pictures(view, scenario, metrics):
+            with_caveat(picture.figure, _FITTED if scenario.log else "")
+            yield picture
 
     others = [metric for metric in metrics if metric is not view.metric]
     beside = view.metrics(scenario.metrics.headline or ["starved_share"])

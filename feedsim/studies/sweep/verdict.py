@@ -10,7 +10,7 @@ from feedsim.statistics import Interval, clear_sign, differences, interval
 from feedsim.studies.decision import Decision, Evidence, decide, gain_of
 from feedsim.studies.sweep.analysis import SweepView, World, in_order, other_settings
 from feedsim.studies.sweep.result import Answer, CellResult, SweptAxis
-from feedsim.studies.verdict import WITHHELD, in_words, more_seeds
+from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, in_words, more_seeds
 
 
 def verdict(view: SweepView, most: int | None = None) -> list[str]:
@@ -34,6 +34,11 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
         lines += [*_winners(view, bool(crossovers)), *crossovers[:most]]
         lines += _note_of_more(len(crossovers), most, "changes of winner")
     lines += _note_of_more(len(answers), most, "answers")
+    if view.goal.matches_log and not any(decision for _, decision in answers):
+        doubt = (
+            "Not yet known for your feed: these are only some of the worlds that your log allows."
+        )
+        return [doubt, *lines, AFTER_ONE_WORLD]
     if needed := [d["seeds_needed"] for _, d in answers if d and not d["settled"]]:
         lines.append(more_seeds(max(filter(None, needed), default=None)))
     return lines

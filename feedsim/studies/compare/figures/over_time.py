@@ -170,7 +170,8 @@ def payback(results: Results) -> Slide:
     figure = slide(
         "What each policy cost, and when it paid back",
         f"Clicks so far, less those of {scenario.baseline_name} on the same seed. "
-        f"{bands_note(scenario)}{left_out(results, names)}",
+        f"{bands_note(scenario)}{left_out(results, names)}"
+        + (" These gains hold only in this one fitted world." if scenario.log else ""),
     )
     looks = line_looks(scenario, [name for name in names if name in balances])
     # An early dip is invisible on the scale of the final gain, so it gets a panel of its own.
