@@ -22,7 +22,7 @@ from feedsim.cli.options import (
     load_scenario,
     print_answer,
 )
-from feedsim.errors import FeedsimError, InputError, PluginError
+from feedsim.errors import FeedsimError, InputError, PluginError, suggest
 
 _POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
 
@@ -165,14 +165,34 @@ def sensitivity(
     options: StudyOptions,
 ) -> None:
     """Compare the policies across the worlds that the scenario's uncertain values allow."""
-    from feedsim.scenario.keys import OFF, parse_assignment
     from feedsim.studies.sensitivity.study import SensitivityStudy
 
     loaded = goal.applied_to(options.load(scenario)).titled()
-    written = loaded.uncertain or {}
-    known = [key for key, _ in map(parse_assignment, options.assignments or [])]
-    table = written | {key: OFF for key in known if key in written} | _parse_ranges(ranges)
+    table = _uncertain(loaded.uncertain or {}, options.assignments or [], _parse_ranges(ranges))
     options.run_study(SensitivityStudy(loaded.changed({"uncertain": table}), worlds, options.seeds))
+
+
+def _uncertain(
+    written: dict[str, Any], assignments: list[str], ranges: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the `[uncertain]` table with the --set values fixed, and the --range options added."""
+    from feedsim.scenario.keys import OFF, join_key, parse_assignment, parse_value, split_key
+
+    def is_within(key: str, outer: str) -> bool:
+        return split_key(key)[: len(parts := split_key(outer))] == parts
+
+    table = dict(written)
+    for key, text in map(parse_assignment, assignments):
+        table |= {inner: OFF for inner in table if is_within(inner, key)}
+        if any(is_within(key, outer) and table[outer] != OFF for outer in table):
+            # A drawn table would replace the value, so it is set again in every world.
+            value = parse_value(text)
+            table[join_key(split_key(key))] = [OFF if value is None else value]
+    for key, asked in ranges.items():
+        if asked == OFF and not any(split_key(key) == split_key(other) for other in table):
+            hint = suggest(key, table) if table else ""
+            raise InputError(f"--range {key}=off: that key has no range of its own. {hint}".strip())
+    return table | ranges
 
 
 def _parse_ranges(options: list[str] | None) -> dict[str, Any]:
@@ -180,7 +200,7 @@ def _parse_ranges(options: list[str] | None) -> dict[str, Any]:
     from feedsim.scenario.keys import OFF, parse_assignment, parse_value, split_values
 
     def parse(text: str) -> Any:
-        if ".." in text or text.strip() == OFF:
+        if (".." in text and "{" not in text) or text.strip() == OFF:
             return text.strip()
         return [OFF if value is None else value for value in map(parse_value, split_values(text))]
 

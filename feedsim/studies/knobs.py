@@ -96,6 +96,10 @@ def requested_knob(scenario: Scenario, full_key: str, key: str, asked: Any) -> K
         knob = Knob(key, written, asked, is_asked_for=True)
     else:
         low, high = parse_range(asked)
+        if isinstance(written, list) and not (written and written[0]):
+            raise InputError(
+                f"{full_key} is a list with no size to scale. List the values instead."
+            )
         # Setting the key reveals its type, even if its table is absent. An integer suits any type.
         probe = written if isinstance(written, list) else round(high) if high % 1 == 0 else high
         field, _ = look_up(scenario.changed({full_key: probe}), full_key) or (None, None)

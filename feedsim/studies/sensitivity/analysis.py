@@ -59,12 +59,15 @@ def analyse(
     matching = [world for world, _, missed in tried if not missed]
     levels = _levels(rows, scenario.rivals, list(dict.fromkeys(["clicks", *goal.metrics])))
     gains = {n: _gains(levels[n][goal.metric], levels[baseline][goal.metric]) for n in levels}
+    # A metric that is never negative cannot fall by more than all of it.
+    is_signed = any((level or 0) < 0 for each in levels.values() for level in each[goal.metric])
+    floor = -math.inf if is_signed else -1.0
     policies: dict[str, dict[str, Any]] = {}
     for name, values in gains.items():
         known = np.array([gain for gain in values if gain is not None])
         error = MODEL_ERROR if scenario.log and name != baseline else (0, 0)
         loses = float(np.mean(goal.sign * known < 0)) if len(known) else None
-        policies[name] = {"gain": gain_range(known, error), "loses_in": loses}
+        policies[name] = {"gain": gain_range(known, error, floor), "loses_in": loses}
     decision = _decide(scenario, levels, {name: policies[name]["gain"] for name in policies})
     candidate = decision["candidate"]
     by_number = {
@@ -77,7 +80,8 @@ def analyse(
         "seeds_per_world": seeds,
         "policies": policies,
         "decision": decision,
-        "hangs_on": influences(worlds, matching, gains[candidate]) if candidate else [],
+        "hangs_on": influences(worlds, matching, gains[candidate], floor) if candidate else [],
+        "conflict": worlds.conflict,
         "worlds": [
             {"world": n, "values": values, "missed": missed, "gains": by_number.get(n, {})}
             for (n, values, _), _, missed in tried
@@ -102,13 +106,19 @@ def _levels(
 
 
 def _gains(values: PerSeed, baseline: PerSeed) -> PerSeed:
-    pairs = zip(values, baseline, strict=True)
+    """Return each world's relative gain. Where the baseline has 0, its mean sets the scale."""
+    usual = abs(interval(baseline)["mean"] or 0)
     return [
-        None if value is None or not base else (value - base) / abs(base) for value, base in pairs
+        (value - base) / (abs(base) or usual)
+        if value is not None and base is not None and (base or usual)
+        else None
+        for value, base in zip(values, baseline, strict=True)
     ]
 
 
-def gain_range(gains: Floats, model_error: tuple[float, float] = (0, 0)) -> Range:
+def gain_range(
+    gains: Floats, model_error: tuple[float, float] = (0, 0), floor: float = -math.inf
+) -> Range:
     """Return the range in which one more world's gain lies, nine times in ten."""
     if len(gains) < FEWEST_WORLDS:
         return Range(low=None, median=None, high=None)
@@ -118,7 +128,7 @@ def gain_range(gains: Floats, model_error: tuple[float, float] = (0, 0)) -> Rang
     stretch = float(stdtrit(len(gains) - 1, _TAIL) / stdtrit(len(gains) - 1, tail))
     error = model_error[0] + model_error[1] * abs(median)
     below, above = (stretch * abs(end - median) + error for end in (low, high))
-    return Range(low=median - below, median=median, high=median + above)
+    return Range(low=max(median - below, floor), median=median, high=median + above)
 
 
 def _decide(
@@ -157,7 +167,9 @@ def _spread_out(values: PerSeed) -> PerSeed:
     return [None if value is None else mean + stretch * (value - mean) for value in values]
 
 
-def influences(worlds: Worlds, matching: Sequence[World], gains: PerSeed) -> list[Influence]:
+def influences(
+    worlds: Worlds, matching: Sequence[World], gains: PerSeed, floor: float
+) -> list[Influence]:
     """Return the keys that clearly move the gain, the most decisive first.
 
     They are added to a linear regression one at a time, while an F-test that allows for their
@@ -181,7 +193,8 @@ def influences(worlds: Worlds, matching: Sequence[World], gains: PerSeed) -> lis
         weights = np.linalg.lstsq(design, gain, rcond=None)[0][-added.shape[1] :]
         effect = gain.mean() + added @ weights
         ends = int(effect.argmin()), int(effect.argmax())
-        values, sizes = [known[end][0].values.get(key) for end in ends], effect[[*ends]].tolist()
+        values = [known[end][0].values.get(key) for end in ends]
+        sizes = effect[[*ends]].clip(floor).tolist()
         found.append(Influence(key=key, share=explained / total, values=values, gains=sizes))
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from feedsim.report import wording
-from feedsim.report.blocks import Block, Heading, Picture, Row, Table, Text, marked
+from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
 from feedsim.report.report import Report
 from feedsim.report.wording import MISSING, value_text
 from feedsim.scenario.keys import OFF
@@ -49,11 +49,15 @@ def _gains_table(result: Sensitivity) -> Table:
         sign = goal.sign * clear_sign(as_interval(gain))
         ends = marked(f"{signed(gain['low'])} to {signed(gain['high'])}", sign)
         rows.append([label, ends, signed(gain["median"]), f"{findings['loses_in']:.0%} of worlds"])
-    scenario = result.scenario
+    scenario, period = result.scenario, wording.period(result.scenario)
+    if {"days", "requests", "switch_day"} & {key for w in result.worlds for key in w["values"]}:
+        period = "each world's own period"
+    oracles = [name for name in result.changes if scenario.is_oracle(name)]
     notes = [
         f"The change in {goal.labels[goal.metric]} against {decision['baseline']}, over "
-        f"{wording.period(scenario)}. A range holds nine worlds in ten"
+        f"{period}. A range holds nine worlds in ten"
         + (", and is widened for the model's own error." if scenario.log else "."),
+        *(f"{name} reads the truth, so it is only a bound." for name in oracles),
         *(note for mark, note in LIMIT_NOTES.items() if mark in marks_used),
     ]
     return Table(["Policy", "Range", "Median", "Loses in"], rows, note=" ".join(notes))
@@ -75,6 +79,9 @@ def _details(result: Sensitivity) -> Iterator[Block]:
     if misses := [[label, f"{count:,}"] for label, count in usual_misses(result)]:
         yield Heading("Why worlds did not count")
         yield Table(["Unlike the log in", "Worlds"], misses)
+    if conflict := result.summary.get("conflict"):
+        yield Heading("Why worlds were skipped")
+        yield Code("The first clash between drawn values", conflict)
 
 
 def _options(values: list[object]) -> str:

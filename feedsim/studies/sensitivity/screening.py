@@ -40,7 +40,8 @@ def screen(worlds: Worlds, count: int, log: LogSettings, execution: Execution) -
     drawn, names = worlds.draw(_MOST_DRAWS * count), list(log.allowed)
     keys = dict.fromkeys(key for world in drawn for key in world.values)
     inputs = np.hstack([worlds.columns(key, drawn) for key in keys])
-    bounds = [log_scale({n: log.allowed[n][end] for n in names}, names) for end in (0, 1)]
+    with np.errstate(divide="ignore"):  # A bound of 0 rules nothing out.
+        bounds = [log_scale({n: log.allowed[n][end] for n in names}, names) for end in (0, 1)]
     tried, statistics, matches = list[Tried](), list[Floats](), 0
     hopeful = np.ones(len(drawn), bool)
     while matches < count and len(tried) < _FIRST_BATCH + _MOST_TRIED * count:

@@ -13,6 +13,7 @@ from feedsim.report.wording import counted
 from feedsim.runner.execute import Execution, execute
 from feedsim.scenario.limits import expected_days, requests_per_day
 from feedsim.scenario.scenario import Scenario
+from feedsim.studies.decision import Contest
 from feedsim.studies.goal import Goal
 from feedsim.studies.sensitivity.analysis import FEWEST_WORLDS, analyse
 from feedsim.studies.sensitivity.log_statistics import STATISTICS
@@ -39,17 +40,20 @@ class SensitivityStudy(Study[Sensitivity]):
     ) -> None:
         self.scenario = scenario = scenario.runnable()
         self._count, self._seeds = worlds or WORLDS, seeds or _seeds_for(scenario)
-        if len(scenario.rivals) < 2:
-            raise InputError(f"{scenario.source} has no rival to compare with its baseline.")
+        if not {*(Contest.of(scenario, {}).rivals or ())} - {scenario.baseline_name}:
+            aside = " Oracles and references do not count." if len(scenario.policies) > 1 else ""
+            raise InputError(f"{scenario.source} has no rival to compare with its baseline.{aside}")
         if self._count < FEWEST_WORLDS:
             raise InputError(f"A range needs at least {FEWEST_WORLDS} worlds.")
         if (runs := self._count * self._seeds * len(scenario.rivals)) > MOST_RUNS:
             raise InputError(
                 f"This needs {runs:,} runs, and the limit is {MOST_RUNS:,}. Try fewer --worlds."
             )
-        for name in scenario.log.allowed if scenario.log else ():
+        for name, (low, high) in scenario.log.allowed.items() if scenario.log else ():
             if name not in STATISTICS:
                 raise InputError(f"log.allowed.{name} is no statistic. {suggest(name, STATISTICS)}")
+            if not 0 <= low <= high:
+                raise InputError(f"log.allowed.{name} needs bounds from 0 up, the lower one first.")
         self._worlds = Worlds(scenario, self._seeds)
         valid = self._worlds.valid(self._worlds.draw(_MOST_DRAWS * self._count))
         self._first = list(itertools.islice(valid, self._count))

@@ -8,7 +8,7 @@ from feedsim.report.wording import abridged, counted, in_a_sentence, number, val
 from feedsim.scenario.keys import split_key
 from feedsim.scenario.limits import requests_per_day
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.sensitivity.analysis import as_interval
+from feedsim.studies.sensitivity.analysis import FEWEST_WORLDS, as_interval
 from feedsim.studies.sensitivity.log_statistics import STATISTICS
 from feedsim.studies.sensitivity.result import Sensitivity
 from feedsim.studies.verdict import WITHHELD
@@ -49,7 +49,8 @@ def verdict(result: Sensitivity) -> list[str]:
     decision = result.decision
     if decision["outcome"] == "withheld":
         return list(WITHHELD)
-    if not (candidate := decision["candidate"]):
+    candidate = decision["candidate"]
+    if not candidate or not (decision["recommended"] or decision["gain"]["mean"] is not None):
         return [f"{_subject(result)} cannot tell: {_why_nothing(result)}.", _basis(result)]
     lines = _answer(result, candidate), _range(result, candidate), _cause(result)
     return [*lines, _what_would_settle(result, candidate), _basis(result)]
@@ -60,9 +61,11 @@ def _subject(result: Sensitivity) -> str:
 
 
 def _why_nothing(result: Sensitivity) -> str:
-    if result.summary["policies"][result.summary["baseline"]]["loses_in"] is None and result.worlds:
+    if len(result.worlds) < FEWEST_WORLDS:
+        return "too few worlds count. Narrow the ranges in [uncertain], or raise --worlds"
+    if result.summary["policies"][result.summary["baseline"]]["loses_in"] is None:
         return f"the baseline has no {result.goal.metric} to compare with"
-    return "too few worlds count. Narrow the ranges in [uncertain], or raise --worlds"
+    return f"too few worlds have a value of {result.goal.metric}"
 
 
 def _answer(result: Sensitivity, candidate: str) -> str:
@@ -89,7 +92,8 @@ def _range(result: Sensitivity, candidate: str) -> str:
     findings, goal = result.summary["policies"][candidate], result.goal
     if (gain := findings["gain"])["median"] is None:
         return f"Too few worlds have a value of {goal.metric} to give a range."
-    subject = f"The best rival, {candidate}," if result.decision["outcome"] == "keep" else "It"
+    is_named = result.decision["outcome"] in ("change", "unknown")
+    subject = "It" if is_named else f"The best rival, {candidate},"
     return (
         f"{subject} changes {goal.labels[goal.metric]} by {signed(gain['low'])} to "
         f"{signed(gain['high'])}, most likely {signed(gain['median'])}, and loses in "
@@ -114,6 +118,8 @@ def _cause(result: Sensitivity) -> str:
 
 def _what_would_settle(result: Sensitivity, candidate: str) -> str:
     scenario, outcome = result.scenario, result.decision["outcome"]
+    if outcome == "nothing":
+        return "Next: loosen the limits, or try other policies."
     aim = "To settle it" if outcome == "unknown" else "To narrow the range"
     key = next((influence["key"] for influence in result.summary["hangs_on"]), None)
     if scenario.log and key and _key_in_baseline(scenario, key) is not None:
@@ -157,11 +163,13 @@ def random_traffic_plan(scenario: Scenario) -> tuple[float, int] | None:
 def _basis(result: Sensitivity) -> str:
     worlds, drawn = len(result.worlds), len(result.drawn)
     each = counted(result.summary["seeds_per_world"], "seed")
-    if not result.scenario.log:
-        return f"That is from {counted(worlds, 'world')} within the ranges, with {each} each."
-    text = f"Of {drawn:,} worlds tried, {worlds:,} could have made your log."
+    text = f"That is from {counted(worlds, 'world')} within the ranges, with {each} each."
+    if (log := result.scenario.log) and log.allowed:
+        text = f"Of {drawn:,} worlds tried, {worlds:,} could have made your log."
     if not result.decision["candidate"] and drawn > worlds:
         text += f" Most were unlike it in {next(usual_misses(result))[0]}."
+    if result.summary.get("conflict"):
+        text += " Others were skipped, since their values clash: see report.html."
     return text
 
 

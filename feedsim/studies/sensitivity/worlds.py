@@ -12,9 +12,9 @@ import numpy as np
 from scipy.stats import qmc
 
 from feedsim.arrays import Floats
-from feedsim.errors import InputError
+from feedsim.errors import InputError, suggest
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.keys import OFF, as_changes, flattened, join_key, split_key, with_values
+from feedsim.scenario.keys import OFF, as_changes, flattened, split_key, with_values
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import parse_range
 from feedsim.studies.knobs import Knob, leading_number, requested_knob
@@ -64,7 +64,9 @@ class Worlds:
             raise InputError(f"{table} must be the same in every world.")
         if isinstance(asked, list):
             asked = [self._without_ranges(key, index, entry) for index, entry in enumerate(asked)]
-        self._knobs.append(requested_knob(self._scenario, key, key, asked))
+        self._knobs.append(knob := _knob(self._scenario, key, asked))
+        for end in knob.ends:
+            _check_roles(self._scenario, self._scenario.changed(as_changes([(key, end)])))
 
     def _without_ranges(self, key: str, index: int, entry: Any) -> Any:
         """Return a list's entry with each range at its low end, and keep those ranges as knobs."""
@@ -77,7 +79,7 @@ class Worlds:
                 ranges[f"{key}.{inner}"], lows[inner] = value, int(low) if low % 1 == 0 else low
         table = with_values(entry, lows)
         chosen = self._scenario.changed({key: table})
-        self._inner[key, index] = [requested_knob(chosen, k, k, ranges[k]) for k in ranges]
+        self._inner[key, index] = [_knob(chosen, k, ranges[k]) for k in ranges]
         return table
 
     def draw(self, count: int) -> list[World]:
@@ -93,7 +95,8 @@ class Worlds:
             if isinstance(value, dict):
                 index = knob.choices.index(value)
                 named[knob.key] = f"option {index + 1}"
-                drawn |= {k.key: k.value_at(positions[k.key]) for k in self._inner[knob.key, index]}
+                for inner in self._inner[knob.key, index]:  # A key's own range comes before these.
+                    drawn.setdefault(inner.key, inner.value_at(positions[inner.key]))
         seeds = {"seed": self._scenario.seed + number * self._seeds, "seeds": self._seeds}
         return World(number, drawn | named, as_changes(drawn.items()) | seeds)
 
@@ -123,17 +126,41 @@ class Worlds:
         return np.asarray(np.nan_to_num(columns - np.nanmean(columns, axis=0)))
 
 
+def _knob(scenario: Scenario, key: str, asked: Any) -> Knob:
+    if isinstance(asked, str) and "..." in asked:
+        raise InputError(
+            f"{asked} has three dots, so its ends are unclear. Write two, as in 0.1..2."
+        )
+    return requested_knob(scenario, key, key, asked)
+
+
+def _check_roles(scenario: Scenario, world: Scenario) -> None:
+    """Refuse a world whose policies cannot be compared as the scenario's are."""
+    if added := [name for name in world.policies if name not in scenario.policies]:
+        raise InputError(f"There is no policy {added[0]}. {suggest(added[0], scenario.policies)}")
+    for name in scenario.rivals:
+        if name not in world.rivals:
+            raise InputError(f"{name} must be compared in every world, from the switch or later.")
+        if world.is_oracle(name) != scenario.is_oracle(name):
+            raise InputError(f"{name} must be an oracle in every world, or in none.")
+
+
 def _changed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """Return the scenario with the changes. If it is fitted, its rivals follow the baseline."""
     world, baseline = scenario.changed(changes), scenario.baseline_name
+    _check_roles(scenario, world)
     old, new = (_split(each.policies[baseline]) for each in (scenario, world))
     if not scenario.log or old == new:
         return world
-    followers = {join_key(["policies", name]): policy for name, policy in world.policies.items()}
+
+    def following(policy: PolicySettings) -> Any:
+        table = dict(_merged(old, new, _split(policy)))
+        return table.pop("ranker") | table
+
+    tables = {"policies": {name: following(policy) for name, policy in world.policies.items()}}
     if world.warm_up and world.warm_up_policy and not isinstance(world.warm_up.policy, str):
-        followers["warm_up.policy"] = world.warm_up_policy
-    tables = {key: _merged(old, new, _split(policy)) for key, policy in followers.items()}
-    return world.changed({key: table.pop("ranker") | table for key, table in tables.items()})
+        tables["warm_up.policy"] = following(world.warm_up_policy)
+    return world.changed(tables)
 
 
 def _split(policy: PolicySettings) -> dict[str, Any]:

@@ -102,3 +102,28 @@ def test_a_fitted_scenario_allows_for_the_models_own_error():
         0.02
     )
     assert studied(lambda _: 0.02, fitted).summary["policies"]["change"]["gain"]["low"] < 0.015
+
+
+def starving(baseline, change):
+    """Return the summary of worlds with these shares of starved items, which are minimised."""
+    values = {"uncertain": RANGES, "objective.minimize": "starved_share"}
+    scenario = small(values, base={"kind": "greedy"}, change={"kind": "thompson"})
+    worlds = Worlds(scenario, seeds=1)
+    tried = [Tried(world, scenario, []) for world in worlds.draw(len(baseline))]
+    rows = [
+        {"world": number, "policy": name, "clicks": 100, "starved_share": share}
+        for name, shares in [("base", baseline), ("change", change)]
+        for number, share in enumerate(shares)
+    ]
+    return analyse(scenario, worlds, tried, rows, 1)
+
+
+def test_a_world_in_which_the_baseline_has_zero_still_counts():
+    summary = starving([0.2, 0.0] * 8, [0.1, 0.1] * 8)
+    assert summary["policies"]["change"]["loses_in"] == 0.5
+    assert summary["decision"]["recommended"] is None
+
+
+def test_a_share_cannot_fall_by_more_than_all_of_it():
+    summary = starving([0.5] * 4, [0.0, 0.1, 0.2, 0.3])
+    assert summary["policies"]["change"]["gain"]["low"] == -1

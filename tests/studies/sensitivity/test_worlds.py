@@ -79,3 +79,12 @@ def test_worlds_whose_values_clash_are_skipped():
 def test_a_mistake_in_a_range_is_named(ranges, told):
     with pytest.raises(feedsim.InputError, match=told):
         drawn(ranges)
+
+
+@pytest.mark.parametrize("name", ["a.b", 'Ann\'s "new" one'])
+def test_a_rival_of_any_name_follows_the_baseline(name):
+    ranges = {"uncertain": {"policies.current.prior.mean": "0.03..0.05"}}
+    worlds = Worlds(small(ranges | FITTED, current=WARY, **{name: POLICIES["pool"]}), seeds=1)
+    means = [each.policies[name].prior.settings.mean for _, each in worlds.valid(worlds.draw(4))]
+    assert len(means) == 4
+    assert min(means) >= 0.03
