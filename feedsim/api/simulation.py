@@ -7,17 +7,16 @@ from feedsim.measures import MetricSpec
 from feedsim.metrics.definitions import metrics_of
 from feedsim.metrics.recorder import Values
 from feedsim.runner.task import Run, Task
+from feedsim.studies.sensitivity.baseline_run import baseline_alone, run_baseline
 from feedsim.studies.sensitivity.log_statistics import (
     MOST_USER_ROWS,
     STATISTICS,
     ImpressionCounts,
     UserRows,
-    baseline_alone,
     log_scale,
     measure_items,
     measure_users,
     new_items,
-    run_baseline,
     taste_lift,
 )
 from feedsim.studies.tasks import log_entry, log_writers

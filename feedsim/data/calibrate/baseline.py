@@ -181,7 +181,11 @@ def _allowed(name: str, real: float, log_values: Floats) -> list[float]:
     """
     statistic = STATISTICS[name]
     reach = 2 * math.sqrt(2 * log_values.var(ddof=1) + (math.log(statistic.slack) / 3) ** 2)
-    ends = (real + statistic.offset) * np.exp([-reach, reach]) - statistic.offset
+    centre = math.log(real + statistic.offset)
+    # A baseline that passed its check must count, though a check's slack can be wider than this.
+    gap = min(abs(centre - log_values.mean()), math.log(statistic.widest))
+    reach = max(reach, gap + log_values.std(ddof=1))
+    ends = np.exp(centre + np.array([-reach, reach])) - statistic.offset
     return [float(f"{max(end, 0):.4g}") for end in ends]
 
 

@@ -48,6 +48,11 @@ def fit_tastes(
         is_listed = False
     labelled, count = (_listed_topics if is_listed else _inferred_topics)(log, rows)
     lift, z = taste_lift(as_user_rows(labelled))
+    if is_listed and z < _CONCLUSIVE_Z:  # Tastes may follow something else than the listed topics.
+        inferred, groups = _inferred_topics(log, rows)
+        if (evidence := taste_lift(as_user_rows(inferred)))[1] >= _CONCLUSIVE_Z:
+            findings.warnings.append("The topic column is ignored, since tastes do not follow it.")
+            is_listed, labelled, count, (lift, z) = False, inferred, groups, evidence
     if z < _CONCLUSIVE_Z and not (personalised and is_listed):
         if personalised:
             _assume_tastes(findings)

@@ -1,4 +1,4 @@
-"""The statistics on which a world must match a log, and their measurement in a simulated run.
+"""The statistics on which a world must match a log.
 
 The same code measures the real log and the simulations, so a bias in a statistic is shared by both.
 An item is new for a day, counted from its first showing if no catalogue dates it. Ages and first
@@ -14,13 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedsim.arrays import EMPTY, Array, Floats, Ints
-from feedsim.engine.branches import run_until
-from feedsim.engine.hooks import ServedRound
-from feedsim.engine.simulation import Simulation
-from feedsim.runner.task import Run, Task
-from feedsim.scenario.limits import requests_per_day
-from feedsim.scenario.scenario import Scenario
+from feedsim.arrays import Floats, Ints
 from feedsim.scenario.study_tables import LogWindow
 
 
@@ -43,7 +37,7 @@ STATISTICS = {
     "new_share": Statistic("Impressions on new items", "share", 1.25, 0.02),
     "age_days": Statistic("Typical age when shown", "days", 1.25, 0),
     # The first day's impressions and the items shown follow how often the ranker learns, which a
-    # log does not tell. So they have more slack.
+    # log may not tell. So they have more slack.
     "first_day_impressions": Statistic("First day's impressions", "count", 1.5, 1),
     "effective_items": Statistic("Effective items a day", "count", 1.25, 1),
     "items_shown": Statistic("Items shown a day", "count", 2, 1),
@@ -68,9 +62,8 @@ MOST_USER_ROWS = 1_000_000
 _CLICKS_IN_A_RECORD = 5
 _ESTABLISHED = 10
 """An item has caught on once it has had this many times its first impressions."""
-_ITEM_BITS = 32
+ITEM_BITS = 32
 """A step of time and an item are packed into one number, with the item in the low bits."""
-_ROWS_TO_HOLD = 1_000_000
 
 
 class ImpressionCounts(NamedTuple):
@@ -142,12 +135,12 @@ def measure_users(rows: UserRows) -> dict[str, float]:
     if not len(rows.item):
         return {"shared_items": 0.0, "topic_focus": 1.0, "fifth_ctr": 1.0, "taste_lift": 1.0}
     request = np.unique(rows.request, return_inverse=True)[1]
-    slots = (request << _ITEM_BITS) + rows.item
-    shared = np.isin(slots - (1 << _ITEM_BITS), slots)
+    slots = (request << ITEM_BITS) + rows.item
+    shared = np.isin(slots - (1 << ITEM_BITS), slots)
 
     known, ones = rows.topic >= 0, np.ones(len(request))
     user, topic = rows.user[known], rows.topic[known]
-    same_topic = _pairs((user << _ITEM_BITS) + topic) / (_pairs(user) or 1)
+    same_topic = _pairs((user << ITEM_BITS) + topic) / (_pairs(user) or 1)
     by_chance = _pairs(topic) / (len(topic) ** 2 or 1)
     return {
         "shared_items": float(shared.mean()),
@@ -167,7 +160,7 @@ def taste_lift(rows: UserRows) -> tuple[float, float]:
     known = np.flatnonzero(rows.topic >= 0)
     known = known[np.lexsort((rows.position[known], rows.request[known]))]
     user, click, expected = rows.user[known], rows.click[known], item_ctr[known]
-    in_topic = _sum_before((user << _ITEM_BITS) + rows.topic[known], click)
+    in_topic = _sum_before((user << ITEM_BITS) + rows.topic[known], click)
     earlier = np.array([in_topic, _sum_before(user, click) - in_topic])
     actual, usual = earlier @ click + 1, earlier @ expected + 1
     lift = float(actual[0] / usual[0] / (actual[1] / usual[1]))
@@ -274,25 +267,6 @@ def log_scale(values: Mapping[str, float], names: list[str]) -> Floats:
     return np.log([values[name] + STATISTICS[name].offset for name in names])
 
 
-def baseline_alone(scenario: Scenario, window: LogWindow) -> Scenario:
-    """Return the scenario with only its baseline, and only the days that `run_baseline` needs."""
-    alone, days = scenario.comparing([scenario.baseline_name]), math.ceil(window.end)
-    changes = [change.model_dump() for change in alone.changes if change.day < days]
-    run = {"days": days, "requests": None, "switch_day": 0, "seeds": 1, "changes": changes}
-    return alone.changed(run | dict.fromkeys(["tune", "uncertain", "log"]))
-
-
-def run_baseline(window: LogWindow, task: Task) -> dict[str, Run]:
-    """Simulate the task's baseline, and return its statistics under the task's one name."""
-    (name,), scenario = task.names, task.scenario
-    impressions = requests_per_day(scenario, 0) * scenario.feed.slots * window.days
-    tally = _Tally(window, every=math.ceil(impressions / MOST_USER_ROWS) or 1)
-    run = Simulation(scenario, task.seed, scenario.baseline_name, observers=[tally])
-    items = run_until(run, None, task.add_work).world.items
-    of_items = measure_items(tally.counts(items.published_day[: len(items)]), window)
-    return {name: of_items | measure_users(tally.rows(items.topic))}
-
-
 def _birth_times(counts: ImpressionCounts, window: LogWindow) -> Floats:
     """Return each item's publication time as the log would round it, or else its first showing."""
     first = np.full(len(counts.published), np.inf)
@@ -301,54 +275,3 @@ def _birth_times(counts: ImpressionCounts, window: LogWindow) -> Floats:
         return first
     dated = np.floor(counts.published * steps) / steps
     return np.where(np.isnan(dated), first, dated)
-
-
-class _Tally:
-    """An observer that counts by item and step of time, and keeps one in `every` users' rows."""
-
-    def __init__(self, window: LogWindow, every: int) -> None:
-        self._window, self._every = window, every
-        self._rounds: list[tuple[Array, ...]] = []
-        self._rows = 0
-        self._counted: list[tuple[Array, ...]] = []
-        self._kept: list[tuple[Array, ...]] = []
-
-    def observe(self, round_: ServedRound) -> None:
-        if round_.day >= math.floor(self._window.opening):
-            asked, items = round_.requests, round_.slates.item
-            self._rounds.append(
-                (asked.id, asked.user, asked.time_days, items, round_.reactions.click)
-            )
-            self._rows += items.size
-            if self._rows > _ROWS_TO_HOLD:
-                self._count()
-
-    def _count(self) -> None:
-        if not self._rounds:
-            return
-        window = self._window
-        request, user, time, item, click = map(np.concatenate, zip(*self._rounds, strict=True))
-        shown = (item != EMPTY) & ((time >= window.opening) & (time < window.end))[:, None]
-        keys = ((time * window.steps_a_day).astype(np.int64) << _ITEM_BITS)[:, None] + item
-        cells, impressions = np.unique(keys[shown], return_counts=True)
-        clicks = np.bincount(cells.searchsorted(keys[shown & click]), minlength=len(cells))
-        self._counted.append((cells, impressions, clicks))
-        shown &= ((time >= window.start) & (user % self._every == 0))[:, None]
-        row, slot = np.nonzero(shown)
-        self._kept.append((request[row], user[row], item[shown], slot + 1, click[shown]))
-        self._rounds, self._rows = [], 0
-
-    def rows(self, topic_of_item: Ints) -> UserRows:
-        self._count()
-        parts = self._kept or [(np.empty(0, np.int64),) * 5]
-        request, user, item, position, click = map(np.concatenate, zip(*parts, strict=True))
-        return UserRows(request, user, item, position, topic_of_item[item], click.astype(float))
-
-    def counts(self, published: Array) -> ImpressionCounts:
-        self._count()
-        parts = self._counted or [(np.empty(0, np.int64),) * 3]
-        cells, shown, clicks = map(np.concatenate, zip(*parts, strict=True))
-        cells, row = np.unique(cells, return_inverse=True)  # A cell can be in two parts.
-        step, item = np.divmod(cells, 1 << _ITEM_BITS)
-        shown, clicks = (np.bincount(row, column).astype(float) for column in (shown, clicks))
-        return ImpressionCounts(item, step, shown, clicks, published)

@@ -17,7 +17,8 @@ from feedsim.runner.execute import Execution, execute
 from feedsim.runner.task import Task
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import LogSettings
-from feedsim.studies.sensitivity.log_statistics import baseline_alone, log_scale, run_baseline
+from feedsim.studies.sensitivity.baseline_run import baseline_alone, run_baseline
+from feedsim.studies.sensitivity.log_statistics import log_scale
 from feedsim.studies.sensitivity.worlds import World, Worlds
 
 _MOST_DRAWS, _MOST_TRIED = 200, 6

@@ -39,7 +39,9 @@ _OTHERS = {
     "feed.no_repeat_items": "how long repeats are barred",
     "scrolling.stop_chance": "how often a click ends the scrolling",
 }
-_LITTLE, _MOST_RANDOM = 0.03, 0.05
+_LITTLE = 0.03
+_MOST_RANDOM, _MOST_ADVISED = 0.05, 0.25
+"""Random traffic is spread out to stay under the first share, and never passes the second."""
 _PRECISION = 0.05
 """The standard error, as a share of the spread of CTRs, that random traffic should reach."""
 
@@ -157,7 +159,7 @@ def random_traffic_plan(scenario: Scenario) -> tuple[float, int] | None:
         share = count / (room * items.ctr.spread**2) / max(daily_clicks * days, 1e-9)
         if share <= _MOST_RANDOM:
             break
-    return (math.ceil(200 * share) / 200, days) if share <= 1 else None
+    return (math.ceil(200 * share) / 200, days) if share <= _MOST_ADVISED else None
 
 
 def _basis(result: Sensitivity) -> str:

@@ -19,7 +19,7 @@ from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_worl
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.engine.simulation import Simulation
 from feedsim.runner.execute import Execution
-from feedsim.studies.sensitivity.log_statistics import run_baseline
+from feedsim.studies.sensitivity.baseline_run import run_baseline
 
 REFRESH = {"feed.refresh_minutes": 720}
 SMALL = REFRESH | {"users.initial": 800, "items.initial": 160, "items.per_day": 20}

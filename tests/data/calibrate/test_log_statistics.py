@@ -10,7 +10,7 @@ from feedsim.data.calibrate.study import fit_world
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.runner.task import Task
 from feedsim.scenario.study_tables import LogWindow
-from feedsim.studies.sensitivity import log_statistics
+from feedsim.studies.sensitivity import baseline_run, log_statistics
 from feedsim.studies.sensitivity.log_statistics import (
     ImpressionCounts,
     UserRows,
@@ -79,11 +79,11 @@ def test_the_statistics_of_a_table_worked_by_hand():
 @pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize("form", [plain, daily])
 def test_the_run_that_made_a_log_measures_exactly_as_the_log(observed, form, listed, monkeypatch):
-    monkeypatch.setattr(log_statistics, "_ROWS_TO_HOLD", 5_000)
+    monkeypatch.setattr(baseline_run, "_ROWS_TO_HOLD", 5_000)
     seen = observed(form, listed)
     again = Task(dict, true_world(RANKERS["ε-greedy"], SMALL), 0, ("it",))
     assert (seen.period, list(seen.values)[:6]) == ("days 8 to 14 of the log", OF_EVERY_LOG)
-    simulated = log_statistics.run_baseline(seen.window, again)["it"]
+    simulated = baseline_run.run_baseline(seen.window, again)["it"]
     assert {name: simulated[name] for name in seen.values} == pytest.approx(seen.values)
 
 
@@ -97,7 +97,7 @@ def test_so_does_a_personalised_run_in_every_statistic(tmp_path):
     }
     seen = fit_world(LogChoice(logged_run(tmp_path / "run", policy, world))).observed
     assert list(seen.values.keys() ^ log_statistics.STATISTICS.keys()) == []
-    simulated = log_statistics.run_baseline(
+    simulated = baseline_run.run_baseline(
         seen.window, Task(dict, true_world(policy, world), 0, ("it",))
     )
     assert {name: simulated["it"][name] for name in seen.values} == pytest.approx(seen.values)

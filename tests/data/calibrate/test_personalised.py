@@ -53,8 +53,11 @@ def test_listed_topics_give_the_spread_of_tastes_though_some_are_blank(tmp_path)
     assert_holds(found["topics.taste_spread"], 0.5)
 
 
-def test_unlisted_topics_are_found_from_who_clicked_what(tmp_path):
-    found = fitted(tmp_path, {"topics": {"count": 3, "taste_spread": 0.9}})
+@pytest.mark.parametrize(
+    "listed", [None, lambda items: items.with_columns(topic=pl.col("item") % 2)]
+)
+def test_topics_that_are_unlisted_or_wrong_are_found_from_who_clicked_what(tmp_path, listed):
+    found = fitted(tmp_path, {"topics": {"count": 3, "taste_spread": 0.9}}, topics=listed)
     spread = found["topics.taste_spread"]
     assert found["topics.count"].value == 3
     assert min(spread.open_values) < 0.9 < max(spread.open_values)
