@@ -12,6 +12,7 @@ from guides import write_files
 from threadpoolctl import threadpool_limits
 from worlds import MOODY_PLUGIN, MOODY_WORLD, small
 
+import feedsim.api.charts  # noqa: F401  Loaded later, it could keep a test's stand-in for `render`.
 from feedsim.metrics.recorder import Record
 from feedsim.studies.compare.result import collect
 

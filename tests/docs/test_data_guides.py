@@ -44,7 +44,7 @@ def test_from_a_csv_to_a_recommendation(cli, tmp_path):
     written, best = map(feedsim.load, ["my_feed.toml", "tuned/tuned.toml"])
     assert best.policies[best.baseline] == written.policies[written.baseline]
     for answer in compared, again:
-        assert "could have made your log" in answer
+        assert "could have made your log" in " ".join(answer.split())
     assert max(map(len, fitted.splitlines())) <= 80
 
 

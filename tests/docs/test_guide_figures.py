@@ -15,7 +15,8 @@ def test_the_docs_name_every_page_and_no_other():
 
 def test_it_prints_the_gates_table_of_the_validation(capsys):
     guide_figures.main(["gates"])
-    table = re.findall(r"\| ([\d.]+%) \| ([\d.]+%) \|", (DOCS / "validation.md").read_text("utf-8"))
+    section = (DOCS / "validation.md").read_text("utf-8").split("## Gates")[1].split("##")[0]
+    table = re.findall(r"\| ([\d.]+%) \| ([\d.]+%) \|", section)
     assert len(table) == 3
     assert re.findall(r"(\S+) of good items killed, (\S+)", capsys.readouterr().out) == table
 

@@ -72,7 +72,7 @@ def observe(
     pinning = []
     if not unchecked and new >= _MANY_NEW_ITEMS:
         if window.publication_steps:
-            names.append("established")
+            names += ["established"] if measured["established_items"] >= _MANY_NEW_ITEMS else []
             names += ["recency", "age_penalty"] if measured["records"] >= _ENOUGH_RECORDS else []
             names += ["patience"] if measured["unclicked_items"] >= _MANY_NEW_ITEMS else []
         names += ["favouritism"] if period.has_clock else []

@@ -95,7 +95,8 @@ class UserRows(NamedTuple):
 def measure_items(counts: ImpressionCounts, window: LogWindow) -> dict[str, float]:
     """Return the statistics about items, whether or not the window is long enough for them.
 
-    Beside them are the numbers of `records` and `unclicked_items` that some of them rest on.
+    Beside them are the numbers of `records`, `established_items` and `unclicked_items`, on which
+    some of them rest.
     """
     born, time = _birth_times(counts, window), counts.step / window.steps_a_day
     age = np.maximum(time - born[counts.item], 0)
@@ -228,6 +229,7 @@ def _fates(counts: ImpressionCounts, born: Floats, window: LogWindow) -> dict[st
     return {
         "established": float(established.sum() / max(is_new.sum(), 1)),
         "patience": math.exp(np.log(unclicked).mean()) if len(unclicked) else 0.0,
+        "established_items": int(established.sum()),
         "unclicked_items": len(unclicked),
     }
 

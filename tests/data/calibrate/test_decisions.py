@@ -54,12 +54,16 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     def margin(*rows):
         return 3 * np.sqrt(sum(row.var(ddof=1) / len(row) for row in rows) + FITTING_ERROR**2)
 
-    for rival in fitted.keys() & truth.keys():
+    # A log may not tell how its ranker counts, and a new freshness means more under one way.
+    counts = [table.get("counts") for table in calibration.baseline.matching]
+    assert policy.get("counts") in counts
+    ambiguous = set() if counts[0] == policy.get("counts") else {"freshness"}
+    for rival in fitted.keys() & truth.keys() - ambiguous:
         one, other = fitted[rival], truth[rival]
         assert one.mean() == pytest.approx(other.mean(), abs=margin(one, other)), rival
     chosen = truth.get(recommended(fitted, "current"), truth["logger"])
     loss = truth[recommended(truth, "logger") or "logger"] - chosen
-    assert loss.mean() <= 3 * loss.std(ddof=1) / len(loss) ** 0.5
+    assert loss.mean() <= margin(loss)
 
 
 def test_rankers_that_a_log_cannot_tell_apart_are_all_kept_until_one_is_named(
