@@ -4,7 +4,7 @@
 
 Each platform is a simulated feed with rules or a ranker that `calibrate` cannot write. Two weeks of
 its log go through `calibrate` and `sensitivity`. The truth is the same changes, made to its real
-ranker for 20 days, on other seeds. A platform takes one to four minutes on two cores.
+ranker for 20 days, on other seeds. A platform takes two to four minutes on two cores.
 """
 
 import argparse
