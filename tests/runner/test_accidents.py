@@ -13,8 +13,8 @@ from worlds import small
 
 import feedsim
 from feedsim import files
-from feedsim.data.calibrate import log_statistics as calibration
 from feedsim.scenario import limits
+from feedsim.studies.sensitivity import baseline_run as calibration
 
 QUICK = "--jobs 1 --no-plots"
 PARTS = """
@@ -234,7 +234,12 @@ def test_results_that_are_saved_again_elsewhere_still_find_their_matrix():
 def test_calibrate_resumes_to_the_same_scenario(cli, monkeypatch):
     world = small({"days": 4, "seeds": 1}, greedy={"kind": "greedy"})
     feedsim.run(world, jobs=1, log="log.parquet")
-    line, measure, made, most = f"calibrate log.parquet {QUICK}", calibration.measure, [], 10**6
+    line, measure, made, most = (
+        f"calibrate log.parquet {QUICK}",
+        calibration.measure_items,
+        [],
+        10**6,
+    )
 
     def counted(*arguments):
         if len(made) == most:
@@ -242,7 +247,7 @@ def test_calibrate_resumes_to_the_same_scenario(cli, monkeypatch):
         made.append(1)
         return measure(*arguments)
 
-    monkeypatch.setattr(calibration, "measure", counted)
+    monkeypatch.setattr(calibration, "measure_items", counted)
     assert cli(f"{line} --out whole.toml").status == 0
     needed, most = len(made), len(made) + len(made) // 2
     stopped = cli(f"{line} --out feed.toml")

@@ -48,17 +48,20 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
     assert calibration.baseline.policy["kind"] == policy["kind"]
     assert sign in calibration.baseline.policy
 
+    # A log may not tell how its ranker counts. Both ways are then kept, and a user must name one.
+    counts = [table.get("counts") for table in calibration.baseline.matching]
+    assert policy.get("counts") in counts
+    if counts[0] != policy.get("counts"):
+        named = CalibrationOptions(overrides=REFRESH, baseline=policy)
+        calibration = calibrate(LogChoice(log), named, Execution(jobs=1))
+
     fitted = gains(scenario_of(calibration).changed(RUN))
     truth = true_gains(policy, WORLD, RUN | {"seed": 100}, calibration)
 
     def margin(*rows):
         return 3 * np.sqrt(sum(row.var(ddof=1) / len(row) for row in rows) + FITTING_ERROR**2)
 
-    # A log may not tell how its ranker counts, and a new freshness means more under one way.
-    counts = [table.get("counts") for table in calibration.baseline.matching]
-    assert policy.get("counts") in counts
-    ambiguous = set() if counts[0] == policy.get("counts") else {"freshness"}
-    for rival in fitted.keys() & truth.keys() - ambiguous:
+    for rival in fitted.keys() & truth.keys():
         one, other = fitted[rival], truth[rival]
         assert one.mean() == pytest.approx(other.mean(), abs=margin(one, other)), rival
     chosen = truth.get(recommended(fitted, "current"), truth["logger"])

@@ -10,9 +10,10 @@ from feedsim.scenario.limits import memory_needed
 from feedsim.scenario.loading import bundled
 from feedsim.studies.check.contract import CHECKS, check_policy, miniature
 
+PRIORS = {"fixed": {"a": 1, "b": 9}, "constant": {"mean": 0.1}}
 PLACES = {
     "ranker": lambda kind: {"kind": kind},
-    "prior": lambda kind: {"prior": {"a": 1, "b": 9} if kind == "fixed" else kind},
+    "prior": lambda kind: {"prior": PRIORS.get(kind, kind)},
     "pool": lambda kind: {"pool": kind},
     "gate": lambda kind: {"pool": {"kind": "tiered", "gate": kind}},
     "reranker": lambda kind: {"diversity": kind},
