@@ -112,7 +112,7 @@ def test_results_show_as_their_table(results):
     assert len(text) < 1_500
     assert len(repr(results.scenario)) < 100
     assert f"{results.estimate('c', 'clicks')['mean']:,.0f}" in text
-    assert "<table>" in html
+    assert "<table " in html
     assert "&lt;b&gt;" in html
     assert "<b>" not in html
 

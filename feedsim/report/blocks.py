@@ -23,6 +23,10 @@ class Text(NamedTuple):
         return cls(cell) if isinstance(cell, str) else cell
 
 
+class Lead(str):
+    """A line of a verdict that stands out as its first does, such as a second world's answer."""
+
+
 Row = list[str | Text]
 
 

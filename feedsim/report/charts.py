@@ -4,33 +4,42 @@ Each draws plain data on one panel of a `style.slide`. Studies say what to draw;
 drawing, the shades and the places of labels are decided here.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm, ListedColormap, Normalize, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.text import Annotation, Text
+from matplotlib.transforms import Bbox
 from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 from rich.cells import cell_len
 
 from feedsim.arrays import Floats
-from feedsim.report.colours import INK, MUTED
+from feedsim.report.colours import INK, MOST_SAFE, MUTED, PALETTE
+from feedsim.report.fonts import drawable
 from feedsim.report.style import label_ticks, wrap
 from feedsim.statistics import Interval, PerSeed
 
 Values = Sequence[Floats] | Floats
 """Three equally long arrays: means, lower ends and upper ends. NaN marks a missing value."""
 
-_REFERENCE_LAYER, _DATA_LAYER, _TOP_LAYER = 1.8, 2, 3
+_REFERENCE_LAYER, _DATA_LAYER, _TOP_LAYER, _CHOICE_LAYER = 1.8, 2, 2.6, 2.8
+_MARKERS = "osD^vPX<>*"
+_MOST_BANDS = 4
+"""The bands of more lines than this run together into one grey."""
 _FEW_POINTS = 3
 """A curve with at most this many points gets a dot on each."""
+_MOST_MARKED = 10
 
 
 class Look(NamedTuple):
@@ -48,9 +57,13 @@ class Look(NamedTuple):
     fill: str | None = None
     """The colour inside the marker, if it differs from `colour`."""
     on_top: bool = False
+    is_choice: bool = False
+    """Whether it is the option that the verdict speaks of, which nothing may cover."""
+    has_band: bool = True
 
     def style(self) -> dict[str, Any]:
         """Return the look as keyword arguments for a Matplotlib line."""
+        layer = _CHOICE_LAYER if self.is_choice else _TOP_LAYER if self.on_top else _DATA_LAYER
         return {
             "color": self.colour,
             "linestyle": self.line,
@@ -59,10 +72,12 @@ class Look(NamedTuple):
             "markersize": self.size,
             "markerfacecolor": self.fill or self.colour,
             "alpha": self.opacity,
-            "zorder": _TOP_LAYER if self.on_top else _DATA_LAYER,
+            "zorder": layer,
         }
 
 
+RECOMMENDED = " (recommended)"
+"""What follows the recommended option's name in a legend or beside a row."""
 ZERO = Look(MUTED, width=1.2)
 BENCHMARK = Look(INK, width=1.4)
 THRESHOLD = Look(MUTED, ":", width=1.4)
@@ -91,6 +106,38 @@ class Entry(NamedTuple):
     """Whether its bar is replaced by a question mark. It still counts towards the scale."""
 
 
+def line_looks(
+    colours: Mapping[str, str], baseline: str = "", choice: str | None = None, marked: bool = False
+) -> dict[str, Look]:
+    """Return a line for each name, with the `choice` thick and on top, and the baseline next.
+
+    Lines get markers of their own if they are `marked`, or too many for colour to tell apart.
+    Among many, only the baseline and the choice have bands.
+    """
+    looks, many = {}, len(colours) > _MOST_BANDS
+    for place, (name, colour) in enumerate(colours.items()):
+        stands_out = name in (baseline, choice)
+        looks[name] = Look(
+            colour,
+            ":" if place > len(PALETTE) else "-",
+            _MARKERS[place % len(_MARKERS)] if marked or len(colours) > MOST_SAFE else "",
+            width=4 if name == choice != baseline else 1.8 if many and not stands_out else None,
+            size=8 if name == choice != baseline else 6,
+            on_top=name == baseline,
+            is_choice=name == choice,
+            has_band=stands_out or not many,
+        )
+    return looks
+
+
+def bands_note(looks: Mapping[str, Look]) -> str:
+    """Return the words that say which lines have 95% intervals."""
+    banded = [name for name, look in looks.items() if look.has_band]
+    if len(banded) == len(looks):
+        return "with 95% intervals"
+    return f"with 95% intervals for {' and '.join(banded)}" if banded else "without intervals"
+
+
 def arrays(estimates: Iterable[Interval]) -> Floats:
     """Return intervals as `Values`, shaped (3, intervals)."""
     return np.array([[e["mean"], e["low"], e["high"]] for e in estimates], float).reshape(-1, 3).T
@@ -114,16 +161,18 @@ def curves(axes: Axes, series: Sequence[Curve], *, fit_bands: bool = False) -> N
 
     Bands from few seeds can squash the lines flat, so they widen the scale only with `fit_bands`.
     """
-    opacity = 0.16 if len(series) <= 4 else 0.11
-    for x, (mean, low, high), look in series:
-        axes.plot(x, mean, **look.style())
+    opacity = 0.16 if sum(curve.look.has_band for curve in series) <= _MOST_BANDS else 0.11
+    for place, (x, (mean, low, high), look) in enumerate(series):
+        # A long line needs only a few markers, which take turns with those of the other lines.
+        step = 1 if len(x) <= _MOST_MARKED else math.ceil(len(x) / 4)
+        axes.plot(x, mean, markevery=(place * step // len(series), step), **look.style())
         known = ~np.isnan(mean)
         # A value with no neighbour makes no line, so it needs a dot.
         alone = known & ~np.append(known[1:], False) & ~np.insert(known[:-1], 0, False)
         dotted = known if known.sum() <= _FEW_POINTS else alone
-        if dotted.any() and not look.marker:
+        if dotted.any() and (step > 1 or not look.marker):
             points(axes, x[dotted], mean[dotted], Look(look.colour, "", "o", 5))
-        if not np.isnan(low).all():
+        if look.has_band and not np.isnan(low).all():
             limits = axes.dataLim.frozen()
             axes.fill_between(x, low, high, color=look.colour, alpha=opacity, linewidth=0)
             if not fit_bands:
@@ -151,20 +200,51 @@ def labelled_paths(
         axes.hlines(y[0], x[1], x[2], color=look.colour, alpha=0.35, linewidth=1.5)
         axes.vlines(x[0], y[1], y[2], color=look.colour, alpha=0.35, linewidth=1.5)
         points(axes, x[0], y[0], look)
-    spans = np.array([np.ptp(axes.get_xlim()) / 16, np.ptp(axes.get_ylim()) / 7])
-    labelled: set[tuple[float, float]] = set()
+    axes.margins(0.08)
+    notes: dict[tuple[float, float], Annotation] = {}
     for x, y, look in paths:
         places = list(zip(x[0], y[0], strict=True))
         if len(set(places)) == 1:
             continue
-        # Each label goes outside the bend of the line, where it is least in the way.
-        steps = _unit_vectors(np.nan_to_num(np.diff(places, axis=0)) / spans)
-        offsets = 22 * _unit_vectors(np.vstack([[0, 0], steps]) - np.vstack([steps, [0, 0]]))
         box = {"facecolor": "white", "edgecolor": look.colour, "boxstyle": "round,pad=0.18"}
-        for label, place, offset in zip(labels, places, offsets, strict=True):
-            if place not in labelled:
-                write(axes, label, place, offset, size=12, bbox=box, in_layout=True)
-        labelled.update(places)
+        tie = {"arrowstyle": "-", "color": look.colour, "shrinkA": 0, "shrinkB": 0}
+        for label, place in zip(labels, places, strict=True):
+            if place not in notes and not np.isnan(place).any():
+                notes[place] = write(axes, label, place, size=12, bbox=box, arrowprops=tie)
+    axes.add_artist(_Spacer(list(notes.values())))
+
+
+class _Spacer(Artist):
+    """Moves each label to the nearest free place, or hides it if there is none.
+
+    It is an artist, drawn before the labels, because only then is the panel's final size known.
+    """
+
+    def __init__(self, labels: Sequence[Annotation]) -> None:
+        super().__init__()
+        self._labels = labels
+        self.set_in_layout(False)
+
+    def draw(self, renderer: Any) -> None:
+        axes = self.axes
+        assert isinstance(axes, Axes)
+        point = renderer.points_to_pixels(1)
+        spots = [axes.transData.transform(label.xy) for label in self._labels]
+        taken = [Bbox([spot, spot]).padded(5 * point) for spot in spots]
+        for label in self._labels:
+            label.set(visible=True, position=(0, 0))
+            label.update_positions(renderer)
+            box = Text.get_window_extent(label, renderer).padded(3 * point)
+            for reach, turn in itertools.product((20, 32, 46, 62), range(12)):
+                offset = reach * np.array([np.sin(turn * np.pi / 6), np.cos(turn * np.pi / 6)])
+                moved = box.translated(*(point * offset))
+                is_inside = axes.bbox.contains(*moved.min) and axes.bbox.contains(*moved.max)
+                if is_inside and not moved.count_overlaps(taken):
+                    label.set_position(tuple(offset))
+                    taken.append(moved)
+                    break
+            else:
+                label.set_visible(False)
 
 
 def fit_scale(axes: Axes, series: Iterable[Values], unit: str) -> None:
@@ -187,7 +267,7 @@ def fit_scale(axes: Axes, series: Iterable[Values], unit: str) -> None:
 
 def name_columns(axes: Axes, labels: Sequence[str]) -> None:
     """Label the places 0, 1, 2 and so on along the x axis."""
-    axes.set_xticks(range(len(labels)), labels)
+    axes.set_xticks(range(len(labels)), list(map(drawable, labels)))
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 
@@ -358,24 +438,28 @@ def shade(axes: Axes, start: float, end: float, colour: str) -> None:
     axes.axvspan(start, end, color=colour, linewidth=0, zorder=0)
 
 
-def mark_moment(axes: Axes, x: float, text: str) -> None:
-    """Draw a dashed line at `x`, and name it above the panel."""
-    guide(axes, MOMENT, x=x)
-    above = axes.get_xaxis_transform()
-    write(axes, text, (x, 1), (0, 2), xycoords=above, va="bottom", color=MUTED, size=12)
+def mark_moments(axes: Axes, moments: Mapping[float, str]) -> None:
+    """Draw a dashed line at each x, and name it above the panel, unless an earlier name is near."""
+    above, named = axes.get_xaxis_transform(), list[float]()
+    for x, text in moments.items():
+        guide(axes, MOMENT, x=x)
+        if all(abs(x - other) > np.ptp(axes.get_xlim()) / 3 for other in named):
+            write(axes, text, (x, 1), (0, 2), xycoords=above, va="bottom", color=MUTED, size=12)
+            named.append(x)
 
 
 def write(
     axes: Axes, text: str, place: tuple[float, float], offset: Any = (0, 0), **style: Any
-) -> None:
+) -> Annotation:
     """Write text centred `offset` points away from a place. The layout makes no room for it."""
     usual: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
-    axes.annotate(text, place, offset, textcoords="offset points", **(usual | style))
+    style = usual | style
+    return axes.annotate(drawable(text), place, offset, textcoords="offset points", **style)
 
 
 def legend(figure: Figure, entries: Mapping[str, Look | str]) -> None:
     """Add a legend beneath the panels, in as few rows as fit. A bare colour shows as a swatch."""
-    labels = [wrap(label, 40, 2) for label in entries]
+    labels = [wrap(label, 36, 2) for label in entries]
     widths = [max(map(cell_len, label.split("\n"))) + 7 for label in labels]
     room = figure.get_figwidth() * 9.2  # In letters.
     for rows in range(1, len(labels) + 1):
@@ -395,7 +479,7 @@ def legend(figure: Figure, entries: Mapping[str, Look | str]) -> None:
 def corner_legend(axes: Axes, entries: Mapping[str, Look]) -> None:
     """Add a legend in a panel's upper left corner."""
     samples = [_sample(look) for look in entries.values()]
-    axes.legend(samples, [wrap(label, 50, 1) for label in entries], loc="upper left")
+    axes.legend(samples, [wrap(label, 44, 1) for label in entries], loc="upper left")
 
 
 def _sample(look: Look | str) -> Line2D | Patch:
@@ -409,10 +493,6 @@ def _sample(look: Look | str) -> Line2D | Patch:
 def _shifts(count: int, spread: float) -> Floats:
     """Return an offset in x for each series, so that together they fill a width of `spread`."""
     return spread * ((np.arange(count) + 0.5) / count - 0.5)
-
-
-def _unit_vectors(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.hypot(*vectors.T), 1e-12)[:, None])
 
 
 def _ink_on(fill: ColorType) -> str:

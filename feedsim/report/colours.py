@@ -1,4 +1,4 @@
-"""One colour for each policy, from the colour-blind-safe sets of Okabe and Ito, and of Tol."""
+"""One colour for each policy. The first five are of Okabe and Ito's colour-blind-safe set."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -6,20 +6,22 @@ from collections.abc import Iterable, Mapping
 from feedsim.scenario.scenario import Scenario
 
 INK, MUTED, FAINT = "#222222", "#666666", "#dddddd"
-BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PINK, SKY, INDIGO, WINE, OLIVE = "#CC79A7", "#56B4E9", "#332288", "#882255", "#999933"
-PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, WINE, OLIVE, INDIGO)
+BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
+RED, PURPLE, SKY, LIME, BROWN = "#D7191C", "#7B24C9", "#1FBFDC", "#9DC20F", "#7F4A14"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, RED, PURPLE, SKY, LIME, BROWN)
 
 _USUAL = {
     "thompson": BLUE,
     "epsilon_greedy": ORANGE,
     "explore": GREEN,
-    "tiered": VERMILION,
+    "tiered": RED,
     "ucb": PINK,
 }
 """The colours that these kinds of ranker or pool keep from one figure to the next."""
-_ALIKE = (INK, INDIGO), (BLUE, SKY), (ORANGE, VERMILION), (GREEN, OLIVE), (PINK, WINE)
-"""Pairs of colours that are hard to tell apart as thin lines, the more so on a projector."""
+_ALIKE = (INK, BROWN), (BLUE, SKY), (ORANGE, RED), (GREEN, LIME), (PINK, PURPLE)
+"""Pairs that a colour-blind reader or a projector may confuse. The first is the safe one."""
+MOST_SAFE = len(_ALIKE)
+"""Among more series than this, colour alone is not enough."""
 
 
 def colours(names: Iterable[str], fixed: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -48,7 +50,7 @@ def policy_colours(scenario: Scenario) -> dict[str, str]:
         if usual and usual not in fixed.values():
             fixed.setdefault(name, usual)
     usual_colours = colours(scenario.policies, fixed)
-    if len(usual_colours) > len(_ALIKE):
+    if len(usual_colours) > MOST_SAFE:
         return usual_colours
     wishes = fixed | usual_colours  # In this order, so that a kind's colour is the last to yield.
     return usual_colours | dict(zip(wishes, unlike_colours(wishes.values()), strict=True))

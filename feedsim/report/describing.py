@@ -6,6 +6,7 @@ from feedsim.plugins.choice import Choice
 from feedsim.policies.pools.pool import AUDIENCE_SHARE
 from feedsim.policies.settings import PolicySettings
 from feedsim.registry import KINDS
+from feedsim.report.labels import policy_setting, setting_label, setting_value
 from feedsim.report.wording import counted, listed, number, period, value_text
 from feedsim.scenario.keys import flattened, split_key
 from feedsim.scenario.scenario import Scenario
@@ -75,7 +76,7 @@ def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
     """Return a sentence on the settings in which a policy differs from those described alike."""
     settings, *others = (dict(flattened(p.without_switch_day())) for p in [policy, *alike])
     clauses = [
-        f"{key} is {'absent' if value is None else value_text(value)}"
+        f"{policy_setting(key.removeprefix('ranker.'))} is {setting_value(value)}"
         for key, value in settings.items()
         if any(other.get(key) != value for other in others)
     ]
@@ -87,9 +88,9 @@ def _changes(scenario: Scenario, policy: str | None) -> str:
     text = ""
     for change in sorted(scenario.changes, key=lambda change: change.day):
         parts = split_key(change.key)
-        owner, key = (parts[1], parts[2:]) if parts[0] == "policies" else (None, parts)
-        if owner == policy:
-            text += f" From day {change.day}, {'.'.join(key)} is {value_text(change.value)}."
+        if (parts[1] if parts[0] == "policies" else None) == policy:
+            label = setting_label(change.key, with_owner=False)
+            text += f" From day {change.day}, the {label} is {setting_value(change.value)}."
     return text
 
 

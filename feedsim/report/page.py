@@ -15,6 +15,8 @@ _NOTEBOOK_STYLE = (
     ".feedsim .good{color:#2b8cc4;font-weight:600}.feedsim .bad{color:#d55e00;font-weight:600}"
     ".feedsim :is(th,td):not(.number){text-align:left}"
 )
+_NARROWEST_COLUMN = 8
+"""In letters. It leaves room for the words of a header."""
 _SCROLL_HINT = "Scroll the chart sideways to see it all."
 
 
@@ -62,7 +64,7 @@ def fragment(elements: Iterable[Element]) -> str:
 def _element(element: Element) -> str:
     match element:
         case Text(text, tone):
-            return _tag("p", text, tone)
+            return _tag("p", text, f"{tone} indented" if text.startswith("  ") else tone)
         case Heading(text):
             return _tag("h2", text)
         case Table():
@@ -71,7 +73,7 @@ def _element(element: Element) -> str:
             rows = "".join(_tag("dt", t) + _tag("dd", text) for t, text in meanings.items() if text)
             return rows and f"<dl>{rows}</dl>"
         case Code(name, text):
-            return f"<details>{_tag('summary', name)}{_tag('pre', text)}</details>"
+            return text and f"<details>{_tag('summary', name)}{_tag('pre', text)}</details>"
         case Verdict(lines):
             body = "".join(map(_element, lines))
             return body and f'<section class="verdict">{body}</section>'
@@ -82,7 +84,7 @@ def _element(element: Element) -> str:
 def _figure(image: Image) -> str:
     def tag(png: bytes, attributes: str) -> str:
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-        return f'<img alt="{escape(image.title)}" src="{source}" {attributes}>'
+        return f'<img alt="{escape(image.title or image.explanation)}" src="{source}" {attributes}>'
 
     wide = tag(image.png, f'style="margin-top: -{image.heading_share:.2%}"')
     parts = [f'<div class="scroll wide"><div>{wide}</div></div>']
@@ -96,8 +98,7 @@ def _figure(image: Image) -> str:
 def _table(table: Table) -> str:
     def line(tag: str, row: Iterable[str | Text]) -> str:
         return "".join(
-            _tag(tag, text, tone if column < table.text_columns else f"{tone} number")
-            or f"<{tag}></{tag}>"
+            _cell(tag, text, tone if column < table.text_columns else f"{tone} number")
             for column, (text, tone) in enumerate(map(Text.of, row))
         )
 
@@ -105,10 +106,19 @@ def _table(table: Table) -> str:
         f"<tr>{line('td', row)}</tr>" if row else "</tbody><tbody>" for row in table.rows
     )
     head = line("th", table.headers).replace("<th", '<th scope="col"')
+    # On a phone a row's numbers share a line of their own, and the page needs their least width.
+    cells = (Text.of(cell).text for row in table.rows for cell in row[table.text_columns :])
+    longest = max((len(word) for cell in cells for word in cell.split()), default=0)
+    numbers = len(table.headers) - table.text_columns
+    style = f"--numbers: {numbers}; --letters: {max(longest, _NARROWEST_COLUMN)}"
     return (
-        f'<div class="scroll"><table><thead><tr>{head}</tr></thead>'
-        f"<tbody>{body}</tbody></table></div>"
+        f'<div class="scroll"><table class="{"figures" if numbers else "prose"}" style="{style}">'
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
+
+
+def _cell(name: str, text: str, classes: str) -> str:
+    return f'<{name} class="{classes.strip()}">{escape(text)}</{name}>'
 
 
 def _tag(name: str, text: str, classes: str = "") -> str:

@@ -1,25 +1,26 @@
 """A study's report, and the order of its parts in the terminal and in report.html."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
 from feedsim.files import write_whole
 from feedsim.report import page, terminal
-from feedsim.report.blocks import Block, Code, Heading, Picture, Table, Terms, Text, remarks
+from feedsim.report.blocks import Block, Code, Heading, Lead, Picture, Table, Terms, Text, remarks
 from feedsim.report.describing import describe_policy, describe_world
+from feedsim.report.labels import as_options
 from feedsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:
     from feedsim.report.style import Slide
 
-Rendered = tuple[dict[str, bytes], bytes | None, str | None]
-"""A figure's files by format, its PNG for a phone, and any advice about fonts."""
+Rendered = tuple[dict[str, bytes], bytes | None]
+"""A figure's files by format, and its PNG for a phone."""
 ShareOut = Callable[[Sequence[Callable[[], Rendered]]], Iterable[Rendered]]
 """A function that makes these calls, perhaps on several cores, and returns results in order."""
 
@@ -31,7 +32,8 @@ _HOW_TO_READ = {
     "probably lies. It covers luck, but not whether the simulation is like your feed.",
     "Colours": "In a table, blue is clearly better than the baseline and orange clearly worse, "
     "allowing for the number compared. Anything else may be noise, or is neither good nor bad. In "
-    "a chart each policy has a colour of its own, and a shaded band is its interval.",
+    "a chart a shaded band is an interval, and a thick line is the policy that the verdict is "
+    "about.",
 }
 
 
@@ -61,6 +63,8 @@ class Report:
     """A sentence on how the simulated runs differ from the scenario."""
     warnings: Sequence[str] | None = None
     """Warnings about the simulated runs. None stands for those of the scenario's dataset."""
+    to_apply: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The dotted keys and values behind each option that the verdict names in words."""
 
     def show(self) -> None:
         self._print(terminal.console())
@@ -87,7 +91,10 @@ class Report:
             terminal.show(block, out)
 
     def _verdict(self) -> list[Text]:
-        lines = [Text(text, "" if n else "strong") for n, text in enumerate(self.verdict)]
+        lines = [
+            Text(text, "strong" if not number or isinstance(text, Lead) else "")
+            for number, text in enumerate(self.verdict)
+        ]
         return lines + remarks(self._warnings())
 
     def _warnings(self) -> list[str]:
@@ -121,10 +128,11 @@ class Report:
         self, folder: Path, formats: Sequence[str], share_out: ShareOut
     ) -> Iterator[page.Image]:
         """Write every picture's files, and yield the images that belong on the page."""
+        from feedsim.report import fonts
         from feedsim.report.style import with_caveat
 
         pictures = list(self.pictures())
-        kinds, advice = list(dict.fromkeys(["png", *formats])), None
+        kinds = list(dict.fromkeys(["png", *formats]))
         for picture in pictures:
             with_caveat(picture.figure, self.scenario.caveat if self.scenario else "")
         # Drawing them all for a phone too would take too long. The others scroll sideways.
@@ -132,27 +140,37 @@ class Report:
             partial(_render, picture.figure, kinds, picture.on_page and not number)
             for number, picture in enumerate(pictures)
         ]
-        for (name, figure, title, on_page), (files, narrow, font_advice) in zip(
+        for (name, figure, title, on_page), (files, narrow) in zip(
             pictures, share_out(calls), strict=True
         ):
             for kind, content in files.items():
                 write_whole(folder / f"{name}.{kind}", content)
-            advice = advice or font_advice
             if on_page:
+                # A figure that travels alone repeats the title and the verdict. The page need not.
                 title = title or str(figure.get_label())
-                yield page.Image(
-                    files["png"], title, figure.explanation, figure.heading_share, narrow
-                )
-        if advice:
+                title, lead = (text if self._is_new(text) else "" for text in (title, figure.lead))
+                caption = f"{lead} {figure.notes}".strip()
+                yield page.Image(files["png"], title, caption, figure.heading_share, narrow)
+        if pictures and (advice := fonts.advice(self.brief_html())):
             terminal.say(advice, stderr=True)
+
+    def _is_new(self, text: str) -> bool:
+        return text != self.title and text not in self.verdict
 
     def _page(self, images: Sequence[page.Image]) -> Iterator[page.Element]:
         scenario = self.scenario
         assert scenario is not None
-        yield Text(f"{_SIMULATED} {self.scope}".strip(), "quiet")
+        yield Text(_SIMULATED, "quiet")
         yield page.Verdict(self._verdict())
-        yield from self.answer
+        options = (f"# {name}\n{as_options(keys)}" for name, keys in self.to_apply.items() if keys)
+        yield Code("These settings, to add to a feedsim command", "\n".join(options))
+        yield Text(self.scope, "quiet")
+        # The main figure follows the first table and its notes.
+        tables = [place for place, block in enumerate(self.answer) if isinstance(block, Table)]
+        second = tables[1] if tables[1:] else len(self.answer)
+        yield from self.answer[:second]
         yield from images[:1]
+        yield from self.answer[second:]
         yield Heading("What was simulated")
         yield Text(describe_world(scenario))
         yield Text(self.departures)
@@ -176,5 +194,5 @@ class Report:
 def _render(figure: "Slide", kinds: Sequence[str], for_phone: bool) -> Rendered:
     from feedsim.report import style
 
-    files, advice = {kind: style.render(figure, kind) for kind in kinds}, style.font_advice(figure)
-    return files, style.render(figure) if for_phone and style.restack(figure) else None, advice
+    files = {kind: style.render(figure, kind) for kind in kinds}
+    return files, style.render(figure) if for_phone and style.restack(figure) else None

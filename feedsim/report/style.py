@@ -4,27 +4,27 @@ Decorate each function that draws with `@styled()`, start from `slide`, fill it 
 `render` the result. Users' text is never read as markup.
 """
 
-import functools
 import io
 import math
-import textwrap
-import warnings
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib import font_manager, ticker
+import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
+from PIL import Image
 from rich.cells import cell_len, chop_cells
 
-from feedsim.errors import printable
-from feedsim.report.colours import FAINT, INK, MUTED, PALETTE, VERMILION
+from feedsim.report import fonts
+from feedsim.report.colours import FAINT, INK, MUTED, PALETTE, RED
 from feedsim.report.wording import compact
 
 ARROW = "arrow"
@@ -45,17 +45,13 @@ _NOUNS_BY_METRIC = {
     "signups": "users",
     "new_creator_exposure": "impressions",
 }
-_CJK_FONTS = (
-    "Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "PingFang SC",
-    "Hiragino Sans GB", "Heiti SC", "Heiti TC", "Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei",
-    "WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS",
-)  # fmt: skip
 
 _RC: dict[Any, Any] = {
     "font.size": 14,
     "text.color": INK,
     "text.parse_math": False,
     "text.usetex": False,
+    "text.hinting": "no_hinting",  # Hinting is a third of the time of drawing, for little gain.
     "figure.facecolor": "white",
     "figure.dpi": 125,
     "savefig.dpi": 125,
@@ -88,22 +84,26 @@ _RC: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply the style, as a context or a decorator, and restore the user's settings after."""
-    fonts = ["DejaVu Sans", *filter(None, [cjk_font()])]
-    with mpl.rc_context(_RC | {"font.family": fonts}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # font_advice says it once.
+    with mpl.rc_context(_RC | {"font.family": fonts.families()}):
         yield
 
 
 class Slide(Figure):
     """A figure that keeps the style wherever it is drawn, and displays in a notebook."""
 
-    explanation = ""
-    """The text under the title, which the HTML report shows as a caption."""
+    lead = ""
+    """The finding under the title."""
+    notes = ""
+    """The small print under the finding. The HTML report shows both as a caption."""
     heading_share = 0.0
     """The height of the title and explanation, as a share of the figure's width."""
 
     def draw(self, renderer: Any) -> None:
         with styled():
+            # All other text passes through `wrap` or the charts, which do this.
+            for axes in self.axes:
+                for label in axes.xaxis.label, axes.yaxis.label, *_titles(axes):
+                    label.set_text(fonts.drawable(label.get_text()))
             super().draw(renderer)
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
@@ -112,6 +112,10 @@ class Slide(Figure):
 
     def _repr_png_(self) -> bytes:
         return render(self)
+
+
+def _titles(axes: Axes) -> list[Text]:
+    return [child for child in axes.get_children() if type(child) is Text]
 
 
 @styled()
@@ -123,7 +127,7 @@ def slide(title: str, subtitle: str = "", height: float = 0, *, lead: str = "") 
     figure = Slide(figsize=(_WIDTH, max(height, _HEIGHT)))
     FigureCanvasAgg(figure)
     figure.set_label(title)
-    figure.explanation, figure.heading_share = f"{lead} {subtitle}".strip(), 0.2 / _WIDTH
+    figure.lead, figure.notes, figure.heading_share = lead, subtitle, 0.2 / _WIDTH
     _add_heading(figure, title, 21, "bold", INK)
     _add_heading(figure, lead, 15, "normal", INK)
     _add_heading(figure, subtitle, 13, "normal", MUTED)
@@ -134,8 +138,8 @@ def slide(title: str, subtitle: str = "", height: float = 0, *, lead: str = "") 
 def with_caveat(figure: Slide, caveat: str) -> Slide:
     """Add a scenario's caveat under the headings, since a figure travels without its report."""
     if caveat:
-        _add_heading(figure, f"Warning: {caveat}", 13, "normal", VERMILION)
-        figure.explanation = f"{figure.explanation} Warning: {caveat}".strip()
+        _add_heading(figure, f"Warning: {caveat}", 13, "normal", RED)
+        figure.notes = f"{figure.notes} Warning: {caveat}".strip()
     return figure
 
 
@@ -166,12 +170,30 @@ def panels(figure: Figure, count: int, most_across: int, **sharing: Any) -> list
 
 
 def wrap(text: str, width: int, most_lines: int = 3) -> str:
-    """Break text into lines of `width` letters, where a Chinese character counts as two."""
-    words = [
-        line for part in printable(text).split("\n") for line in textwrap.wrap(part, width) or [""]
-    ]
-    lines = [piece for line in words for piece in chop_cells(line, width)]
-    return "\n".join(lines[:most_lines]) + ("…" if len(lines) > most_lines else "")
+    """Break text into lines of `width` letters, where a Chinese character counts as two.
+
+    A text that is too long loses its middle, since similar names tend to differ at their ends.
+    """
+    parts = fonts.drawable(text).split("\n")
+    lines = [line for part in parts for line in _lines(part, max(width, 4))]
+    if len(lines) > most_lines:
+        ending = "".join(lines[most_lines:]).rstrip()[-(width // 3 or 1) :].lstrip()
+        start = chop_cells(lines[most_lines - 1], max(width - cell_len(ending) - 1, 2)) or [""]
+        lines[most_lines - 1 :] = [f"{start[0].rstrip(' ')}…{ending}"]
+    return "\n".join(line.rstrip(" ") for line in lines)
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Fill lines word by word. A word that no line can hold breaks after its underscores."""
+    lines = [""]
+    for word in re.findall("[^ ]+ *", text):
+        pieces = [word] if cell_len(word.rstrip(" ")) <= width else re.split("(?<=[_./-])", word)
+        for piece in pieces:
+            if lines[-1] and cell_len((lines[-1] + piece).rstrip(" ")) > width:
+                lines.append("")
+            whole = lines[-1] + piece
+            lines[-1:] = chop_cells(whole, width) if cell_len(whole.rstrip()) > width else [whole]
+    return lines
 
 
 def unit_of(metric: str, unit: str) -> str:
@@ -215,7 +237,10 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
     buffer = io.BytesIO()
     if file_format == "png" and isinstance(figure.canvas, FigureCanvasAgg):
         # Unlike savefig, this lays the figure out and draws it in one pass.
-        figure.canvas.print_png(buffer, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+        canvas: Any = figure.canvas
+        canvas.draw()
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        picture.save(buffer, "png", compress_level=2, dpi=(figure.dpi, figure.dpi))
     else:
         figure.savefig(buffer, format=file_format)
     return buffer.getvalue()
@@ -227,8 +252,9 @@ def restack(figure: Figure) -> bool:
     panels = figure.axes
     if any(axes.get_label() == "<colorbar>" for axes in panels):
         return False
-    for text in figure.findobj(lambda artist: artist.get_gid() in (_HEADING, ARROW)):
-        text.remove()
+    for text in *figure.texts, *(text for axes in panels for text in axes.texts):
+        if text.get_gid() in (_HEADING, ARROW):
+            text.remove()
     heights = [
         max(_PANEL_HEIGHT, 1.3 + _ROW_HEIGHT * len(axes.get_yticks()))
         if axes.yaxis_inverted()
@@ -250,36 +276,7 @@ def restack(figure: Figure) -> bool:
         labels = [text.get_text() for text in legend.get_texts()]
         legend.remove()
         figure.legend(list(filter(None, legend.legend_handles)), labels, loc="outside upper left")
-        legend_lines += len(labels)
+        legend_lines += sum(label.count("\n") + 1 for label in labels)
     figure.set_size_inches(_PHONE_WIDTH, sum(heights) + _LEGEND_LINE * legend_lines)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.1)
     return True
-
-
-@functools.cache
-def cjk_font() -> str | None:
-    """Return the name of an installed font that has Chinese characters, if there is one."""
-    manager = font_manager.fontManager
-
-    def known_font() -> str | None:
-        names = {font.name for font in manager.ttflist}
-        return next((name for name in _CJK_FONTS if name in names), None)
-
-    if not known_font():
-        # Matplotlib lists the fonts once, and would never see one installed on our advice.
-        for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
-            with suppress(OSError, RuntimeError):
-                manager.addfont(path)
-    return known_font()
-
-
-def font_advice(figure: Figure) -> str | None:
-    """Return advice for the user if no installed font can show the figure's text."""
-    texts = "".join(text.get_text() for text in figure.findobj(Text))
-    if any(cell_len(character) == 2 for character in set(texts)) and not cjk_font():
-        return (
-            "No font here has Chinese characters, so figures show boxes for them. Install Noto "
-            "Sans CJK (Debian and Ubuntu: apt install fonts-noto-cjk), then run `feedsim report` "
-            "on the results folder."
-        )
-    return None

@@ -22,6 +22,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from feedsim.errors import printable
 from feedsim.report.blocks import Table, Text, Tone
+from feedsim.report.wording import legible
 
 WIDTH = 80
 _STYLES = {"": "", "good": "green", "bad": "red", "strong": "bold", "quiet": "dim"}
@@ -132,7 +133,7 @@ def _grid(table: Table, columns: list[Column], widths: list[int | None]) -> rich
 
 
 def _widest(cells: Iterable[Text]) -> int:
-    lines = (line for cell in cells for line in printable(cell.text).split("\n"))
+    lines = (line for cell in cells for line in legible(cell.text).split("\n"))
     return max(map(cell_len, lines), default=0)
 
 
@@ -146,7 +147,7 @@ def _longest_word(cells: Iterable[Text]) -> int:
 
 
 def _styled(cell: Text) -> rich.text.Text:
-    return rich.text.Text(printable(cell.text), _STYLES[cell.tone])
+    return rich.text.Text(legible(cell.text), _STYLES[cell.tone])
 
 
 @contextmanager

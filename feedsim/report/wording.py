@@ -5,15 +5,19 @@ A `unit` is a metric's unit. A "share" is written in per cent.
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from feedsim.errors import printable
 from feedsim.report.headline import request_noun
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Interval, relative
 
 MISSING = "–"
 _SUFFIXES = {"share": "%", "days": " d", "hours": " h", "minutes": " min", "bits": " bits"}
+_NOT_EMOJI = re.compile("[^\u200d\U0001f000-\U0001faff\U000e0020-\U000e007f]+")
+"""Emoji are built with joiners and tags, and can be newer than Python's tables of letters."""
 
 
 def number(value: float | None, unit: str = "count") -> str:
@@ -101,6 +105,16 @@ def abridged(names: Sequence[str], joint: str = "or") -> str:
 def in_a_sentence(label: str) -> str:
     """Return a label with a small first letter, unless it begins with an abbreviation."""
     return label if label[:2].isupper() else label[0].lower() + label[1:]
+
+
+def capitalised(label: str) -> str:
+    """Return a label with a capital first letter, and the rest as it is."""
+    return label[:1].upper() + label[1:]
+
+
+def legible(text: str) -> str:
+    """Escape the control characters in a user's text, but leave its emoji whole."""
+    return _NOT_EMOJI.sub(lambda match: printable(match[0]), text)
 
 
 def run_time(cpu_seconds: float, jobs: int) -> str:

@@ -47,7 +47,7 @@ def test_a_tunings_figures_show_absent_values_and_the_baseline_as_written(saved_
 def test_a_bundle_that_every_cell_shares_stays_out_of_the_captions(saved_figures):
     sweep = {"vary": {"feed.slots": [2, 3], "b": ["lone"]}, "bundles": {"b": {"lone": {"days": 2}}}}
     (figure,) = saved_figures("sweep w.toml", small({"sweep": sweep}))
-    assert figure.explanation == "Means on one seed"
+    assert figure.notes == "Means on one seed"
 
 
 def assert_all_warn(figures, caveat):

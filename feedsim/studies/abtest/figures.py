@@ -4,13 +4,13 @@ from matplotlib.axes import Axes
 
 from feedsim.report import charts
 from feedsim.report.charts import Entry, Look
-from feedsim.report.colours import BLUE, GREEN, INK, MUTED, VERMILION
+from feedsim.report.colours import BLUE, GREEN, INK, MUTED, RED
 from feedsim.report.style import Slide, label_differences, panels, slide, styled
 from feedsim.report.wording import difference
 from feedsim.statistics import NO_INTERVAL
 from feedsim.studies.abtest.result import DESIGNS, LABELS, NOT_MEASURED, TRUTH, AbResults
 
-_COLOURS = {"user": BLUE, "creator": VERMILION, "both": GREEN}
+_COLOURS = {"user": BLUE, "creator": RED, "both": GREEN}
 
 
 @styled()

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from feedsim.measures import MetricSpec
-from feedsim.report.headline import metric_in, request_noun
+from feedsim.report.headline import request_noun
 from feedsim.report.wording import (
     abridged,
     counted,
@@ -16,16 +16,14 @@ from feedsim.report.wording import (
     starved_definition,
 )
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import clear_signs, signs_against
+from feedsim.statistics import clear_signs
 from feedsim.studies.compare.daily import clicks_lost, dips, rescue_series, seeds_ever_behind
 from feedsim.studies.compare.result import LoopCut, Results
 from feedsim.studies.decision import Contest, Evidence
 from feedsim.studies.goal import Goal
+from feedsim.studies.price import price, priced
 from feedsim.studies.verdict import Gain, gain_in_words, in_words
 
-_WATCHED = ("clicks", "watch_hours", "daily_active_users", "active_creators", "next_day_retention")
-"""The verdict reports a clear loss in one of these metrics, whatever the headline metrics are."""
-_MOST_LOSSES = 2
 _NOTABLE_STARVATION = 0.1
 _REPORTED_ELSEWHERE = ("clicks", "ctr", "regret", "starved_share")
 _POOL_PHRASES = {
@@ -39,8 +37,9 @@ def verdict(results: Results) -> list[str]:
     """Return the verdict that every study gives, with the costs of the change added."""
     decision, goal, cut = results.decision, results.goal, results.loop_cut
     candidate, details, direct = decision["candidate"], [], None
-    if candidate in decision["contenders"] and decision["outcome"] in ("change", "unknown"):
-        details = [*_early_cost(results, candidate), *price(results, results.contest, candidate)]
+    if name := priced(decision):
+        losses = price(goal, results.scenario, results.contest, name)
+        details = [*_early_cost(results, name), *losses]
     pair = [str(candidate), decision["baseline"]]
     if cut and set(pair) <= set(cut.summary["policies"]):
         option, baseline = (cut.estimate(name, goal.metric) for name in pair)
@@ -63,19 +62,6 @@ def _early_cost(results: Results, name: str) -> Iterator[str]:
     elif goal.metric != "clicks" and results.signs("clicks")[name] >= 0:
         # A clear loss of clicks is reported as part of the price.
         yield f"It ends with {difference(goal, results.contest, name, 'clicks')}."
-
-
-def price(results: Results, contest: Contest, name: str) -> Iterator[str]:
-    """State a policy's clear losses against the contest's baseline, outside the objective."""
-    goal, losses = results.goal, []
-    for metric in dict.fromkeys([*_WATCHED, *(m.name for m in results.headline_metrics)]):
-        if metric not in (goal.metric, "regret") and metric in contest.options[contest.baseline]:
-            options = {option: metrics[metric] for option, metrics in contest.options.items()}
-            better = metric_in(results.scenario, metric).sign
-            if signs_against(contest.baseline, options)[name] * better < 0:
-                losses.append(difference(goal, contest, name, metric))
-    if losses:
-        yield f"The price: {listed(losses[:_MOST_LOSSES])}."
 
 
 def difference(goal: Goal, contest: Contest, name: str, metric: str, picked_from: int = 1) -> str:

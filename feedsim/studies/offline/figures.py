@@ -4,7 +4,7 @@ import numpy as np
 
 from feedsim.report import charts, wording
 from feedsim.report.charts import Entry, Look
-from feedsim.report.colours import BLUE, GREEN, MUTED, ORANGE, PINK, SKY, VERMILION
+from feedsim.report.colours import BLUE, GREEN, MUTED, ORANGE, PINK, RED, SKY
 from feedsim.report.style import Slide, label_ticks, slide, styled, wrap
 from feedsim.results.result import Result
 from feedsim.statistics import NO_INTERVAL
@@ -14,7 +14,7 @@ from feedsim.studies.offline.shadow import METHODS, WHOLE_LOG_METHODS
 _LOOKS = {
     method: Look(colour, "", marker, 6.5, opacity=0.75)
     for method, colour, marker in zip(
-        METHODS, (VERMILION, ORANGE, BLUE, SKY, PINK, GREEN), "sDo^Pv", strict=True
+        METHODS, (RED, ORANGE, BLUE, SKY, PINK, GREEN), "sDo^Pv", strict=True
     )
 }
 _SPAN = 0.76

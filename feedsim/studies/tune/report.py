@@ -8,7 +8,8 @@ from feedsim.report.report import Report
 from feedsim.report.wording import abridged, counted, listed, value_text
 from feedsim.scenario.keys import split_key
 from feedsim.studies.compare import report as comparison
-from feedsim.studies.compare.verdict import difference, price, verdict
+from feedsim.studies.compare.verdict import difference, verdict
+from feedsim.studies.price import price
 from feedsim.studies.tune.result import Move, PolicyTuning, TuneResults
 from feedsim.studies.verdict import Gain, in_words
 
@@ -54,7 +55,9 @@ def _verdict(results: TuneResults) -> list[str]:
 
     def gain(name: str, picked_from: int = 1) -> str:
         size = difference(goal, written, name, goal.metric, picked_from)
-        return " ".join([f"{size} than {written.baseline}.", *price(results, written, name)])
+        return " ".join(
+            [f"{size} than {written.baseline}.", *price(goal, results.scenario, written, name)]
+        )
 
     if decision["outcome"] == "change" and (chosen := decision["recommended"]):
         against = f"{chosen} has {gain(chosen, decision['picked_from'])}"

@@ -112,7 +112,7 @@ def test_figures_display_in_a_notebook_and_leave_matplotlibs_settings_alone(draw
     ]
     for figure in drawn.values():
         assert Image.open(io.BytesIO(figure._repr_png_())).size == (1600, 900)
-        assert len(figure.get_label() + figure.explanation) > 40  # The page's caption.
+        assert len(figure.get_label() + figure.lead + figure.notes) > 40  # The page's caption.
     assert dict(mpl.rcParams) == before
 
 
@@ -163,7 +163,7 @@ def test_a_kind_keeps_its_colour_and_no_two_policies_share_one(spiral):
 
 def test_names_are_not_read_as_mathematics_or_hidden_from_the_legend(invented):
     clicks = np.arange(1, 9) * np.ones((2, 1))
-    names = ["_private", r"$\broken{$", "=汤普森"]
+    names = ["_private", r"$\broken{$", "=ε"]
     figure = next(each_figure(invented({n: clicks * (i + 1) for i, n in enumerate(names)})))[1]
     assert [text.get_text() for text in figure.legends[0].get_texts()] == names
     for suffix, start in ("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF"):

@@ -122,7 +122,7 @@ def test_the_main_figure_follows_the_loop(results):
     ]
     np.testing.assert_allclose(last, expected)
     ends = [level(results, n, "daily_active_users", (13, 19)).mean() for n in ("stale", "healthy")]
-    assert f"stale ends with {ends[0] / ends[1]:.0%} of" in figures["main"].explanation
+    assert f"stale ends with {ends[0] / ends[1]:.0%} of" in figures["main"].lead
 
     hidden = " ".join(text.get_text() for text in figures["baseline_only"].findobj(Text))
     assert "sampling" not in hidden and "loop cut" not in hidden

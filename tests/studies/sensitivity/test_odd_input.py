@@ -95,7 +95,7 @@ def test_a_sweep_without_an_objective_says_that_its_worlds_are_only_fitted(cli, 
 def test_figures_of_gains_say_that_their_worlds_are_only_fitted():
     scenario = feedsim.load("world.toml", {"seeds": 2, "log.window": {"start": 1, "days": 2}})
     pictures = dict(picture[:2] for picture in feedsim.run(scenario, jobs=1).report().pictures())
-    assert "fitted world" in pictures["payback"].explanation
+    assert "fitted world" in pictures["payback"].notes
     grid = scenario.changed({"sweep.vary": {"items.ctr.spread": [0.4, 1]}})
     for picture in feedsim.run_sweep(grid, jobs=1).report().pictures():
-        assert "fitted world" in picture.figure.explanation
+        assert "fitted world" in picture.figure.notes

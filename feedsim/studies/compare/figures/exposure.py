@@ -54,7 +54,7 @@ def gems(results: Results) -> Slide:
         rows = items.filter(policy=name)
         buried = rows.filter(pl.col("true_ctr") > gem_ctr)[won].to_numpy() < audience
         finding = f"{buried.mean():.0%} of gems buried" if len(buried) else "no gems"
-        axes.set_title(f"{wrap(name, 24, 1)}\n{finding}", size=14)
+        axes.set_title(f"{wrap(name, 22, 1)}\n{finding}", size=14)
         dots = rows.sample(min(len(rows), _MOST_DOTS), seed=0)
         ctr, impressions = dots["true_ctr"].to_numpy(), dots[won].to_numpy()
         buried, size = (ctr > gem_ctr) & (impressions < audience), 2.5 if len(dots) > 300 else 5.5
@@ -91,18 +91,19 @@ def new_items(results: Results, age_days: float) -> pl.LazyFrame:
 def lorenz(results: Results) -> Slide:
     """Draw each policy's Lorenz curve of impressions over items."""
     scenario, names = results.scenario, drawn(results)
+    looks = line_looks(results, names)
     figure = slide(
         "How unequal exposure is: the Lorenz curve",
         f"Impressions over {wording.period(scenario)}. The further a curve sags, the more goes to "
-        f"a few items. {bands_note(scenario)}{left_out(results, names)}",
+        f"a few items. {bands_note(scenario, looks)}{left_out(results, names)}",
     )
     axes, series = figure.subplots(), {}
-    for name, look in line_looks(scenario, names).items():
+    for name, look in looks.items():
         gini = wording.number(results.estimate(name, "exposure_gini")["mean"], "index")
         label = f"{wording.with_start(scenario, name)}: Gini {gini}"
         series[label] = Curve(_ITEM_SHARES, band(lorenz_curves(results, name)), look)
     charts.points(axes, [0, 1], [0, 1], charts.ZERO)
-    charts.write(axes, "equal exposure", (0.62, 0.6), color=MUTED, ha="left", va="top")
+    charts.write(axes, "equal exposure", (0.8, 0.82), color=MUTED, ha="right", va="bottom")
     charts.curves(axes, list(series.values()))
     axes.set(xlim=(0, 1.003), ylim=(-0.01, 1))
     axes.set(xlabel="Live items, from the least shown", ylabel="Their share of impressions")

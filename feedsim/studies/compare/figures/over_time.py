@@ -73,7 +73,8 @@ def curves(
 ) -> Slide:
     """Draw each policy day by day, in a panel per metric."""
     scenario, names = results.scenario, drawn(results)
-    notes = bands_note(scenario) + (left_out(results, names) if reveal else "")
+    looks = line_looks(results, names if reveal else [scenario.baseline_name])
+    notes = bands_note(scenario, looks) + (left_out(results, names) if reveal else "")
     if any(metric.name == "starved_share" for metric in metrics):
         notes = f"Starved: {wording.starved_definition(scenario)}. {notes}"
     if scenario.switch_day and len(names) > 1:
@@ -81,14 +82,13 @@ def curves(
     if scenario.first_day:
         notes = f"Day 0 follows {wording.counted(-scenario.first_day, 'day')} of warm-up. {notes}"
     figure = slide(title, notes, 9.0 if len(metrics) > 4 else 0, lead=lead)
-    looks = line_looks(scenario, names if reveal else [scenario.baseline_name])
     for axes, metric in zip(panels(figure, len(metrics), 4), metrics, strict=True):
         daily = by_whole_day(results, metric.name)
         _draw_days(axes, scenario, metric, {name: band(daily[name]) for name in names}, looks)
         _mark_days(axes, scenario, daily[names[0]].shape[1])
         pad = 24 if scenario.switch_day or scenario.changes else 9
         axes.set_title(wrap(metric.label, 19 if len(metrics) == 4 else 26), weight="bold", pad=pad)
-    charts.legend(figure, legend_entries(scenario, looks))
+    charts.legend(figure, legend_entries(results, looks))
     return figure
 
 
@@ -133,15 +133,15 @@ def loop(results: Results, title: str, lead: str, *, reveal: bool = True) -> Sli
     """Draw a panel for each link of the growth loop, joined by arrows."""
     scenario, names = results.scenario, results.main_policies
     baseline, cut = scenario.baseline_name, results.loop_cut
+    looks = line_looks(results, names if reveal else [baseline])
     notes = (
         f"Starved: {wording.starved_definition(scenario)}. Good items: new ones of the best tenth "
-        f"that win an audience, each day. Enjoyment: 1 is the usual level. {bands_note(scenario)} "
-        f"Each point is a mean of {_SMOOTHED_DAYS} days."
+        f"that win an audience, each day. Enjoyment: 1 is the usual level. "
+        f"{bands_note(scenario, looks)} Each point is a mean of {_SMOOTHED_DAYS} days."
     )
     if reveal and (others := len(scenario.policies) - len(names)):
         notes += f" Left out: {wording.counted(others, 'other policy', 'other policies')}."
     figure = slide(title, notes, 9.4, lead=lead)
-    looks = line_looks(scenario, names if reveal else [baseline])
     grid, cut_label = figure.add_gridspec(2, 3), f"{baseline}, with the loop cut"
     for step, (name, label) in enumerate(_LOOP_LINKS.items()):
         axes, daily = figure.add_subplot(grid[_LOOP_PLACES[step]]), by_whole_day(results, name)
@@ -155,7 +155,7 @@ def loop(results: Results, title: str, lead: str, *, reveal: bool = True) -> Sli
         axes.set(ylabel="", xlabel="Days" if step >= 3 else "")
         axes.set_title(f"{step + 1}  {label}", weight="bold", size=20, pad=24)
     _draw_arrows(figure.axes)
-    entries = legend_entries(scenario, looks)
+    entries = legend_entries(results, looks)
     if cut and reveal:
         entries[cut_label] = _LOOP_CUT
     charts.legend(figure, entries)
@@ -167,13 +167,13 @@ def payback(results: Results) -> Slide:
     """Draw each rival's running total of clicks, less the baseline's."""
     scenario, names = results.scenario, drawn(results)
     moments, balances, _ = click_balances(results)
+    looks = {name: look for name, look in line_looks(results, names).items() if name in balances}
     figure = slide(
         "What each policy cost, and when it paid back",
         f"Clicks so far, less those of {scenario.baseline_name} on the same seed. "
-        f"{bands_note(scenario)}{left_out(results, names)}"
+        f"{bands_note(scenario, looks)}{left_out(results, names)}"
         + (" These gains hold only in this one fitted world." if scenario.log else ""),
     )
-    looks = line_looks(scenario, [name for name in names if name in balances])
     # An early dip is invisible on the scale of the final gain, so it gets a panel of its own.
     early = len(moments) // 5 + 1
     ends = {"At first": early, "The whole run": None} if early > 3 else {"": None}
@@ -185,7 +185,7 @@ def payback(results: Results) -> Slide:
         axes.margins(x=0, y=0.1)
         _label_running_totals(axes, scenario)
     figure.axes[0].set_ylabel("Clicks gained")
-    charts.legend(figure, legend_entries(scenario, looks))
+    charts.legend(figure, legend_entries(results, looks))
     return figure
 
 
@@ -193,14 +193,15 @@ def payback(results: Results) -> Slide:
 def bandit(results: Results, lead: str, *, reveal: bool = True) -> Slide:
     """Draw each policy's regret so far and, if there are few machines, where its pulls went."""
     scenario, names = results.scenario, drawn(results)
-    notes = f"Regret is the clicks that the best choice would have added. {bands_note(scenario)}"
+    looks = line_looks(results, names if reveal else [scenario.baseline_name])
+    notes = "Regret is the clicks that the best choice would have added. "
+    notes += bands_note(scenario, looks)
     moments, totals = running_totals(results, "regret")
     if len(moments) < _FEWEST_REGRET_POINTS and not scenario.days:
         notes += " It is recorded once a simulated day: fewer users would give finer curves."
     figure = slide(wording.title(scenario), notes + left_out(results, names), lead=lead)
     few = scenario.items.starting <= _MOST_MACHINES and scenario.items.lifetime_days is None
     axes, *beside = panels(figure, 2 if few else 1, 2)
-    looks = line_looks(scenario, names if reveal else [scenario.baseline_name])
     charts.curves(axes, [Curve(moments, band(totals[name]), looks[name]) for name in looks])
     most = max(totals[name][:, -1].mean() for name in names)
     axes.set(xlim=(0, moments[-1] or 1), ylim=(0, 1.15 * most or 1), ylabel="clicks")
@@ -208,7 +209,7 @@ def bandit(results: Results, lead: str, *, reveal: bool = True) -> Slide:
     _label_running_totals(axes, scenario)
     if few:
         draw_machine_shares(beside[0], results, names, looks)
-    charts.legend(figure, legend_entries(scenario, looks))
+    charts.legend(figure, legend_entries(results, looks))
     return figure
 
 
@@ -220,7 +221,7 @@ def waiting(results: Results) -> Slide:
     labels = [*(f"from day {scenario.start_day(name)}" for name in rescues), "never"]
     colours = [*charts.ordered_colours(len(rescues)), INK]
     looks = {name: Look(colour) for name, colour in zip(names, colours, strict=True)}
-    notes = f"The policy of {rescues[0]} takes over from {names[-1]}. {bands_note(scenario)}"
+    notes = f"The policy of {rescues[0]} takes over from {names[-1]}. {bands_note(scenario, looks)}"
     figure = slide("What does waiting cost?", notes, 8.4, lead=waiting_cost(results))
     above, below = figure.subplots(2, 2, height_ratios=[3, 2])
 
@@ -300,13 +301,13 @@ def _draw_days(
 
 def _mark_days(axes: Axes, scenario: Scenario, days: int) -> None:
     """Mark the switch and the first few scheduled changes, if they fall within so many days."""
-    marks = {change.day: "change" for change in scenario.changes[:3]}
+    marks: dict[float, str] = {}
     if scenario.switch_day:
         marks[scenario.switch_day] = "switch"
         charts.shade(axes, 0, scenario.switch_day, "#f3f3f3")
-    for day, text in marks.items():
-        if 0 < day < days:
-            charts.mark_moment(axes, day, text)
+    for change in scenario.changes[:3]:
+        marks.setdefault(change.day, "change")
+    charts.mark_moments(axes, {day: text for day, text in marks.items() if 0 < day < days})
 
 
 def _label_running_totals(axes: Axes, scenario: Scenario) -> None:

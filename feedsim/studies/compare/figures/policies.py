@@ -23,10 +23,10 @@ _AS_WRITTEN = ""
 
 
 def drawn(results: Results, most: int = _MOST_LINES) -> list[str]:
-    """Return the policies to draw, in the scenario's order: the baseline and the most clicked."""
-    baseline, names = results.scenario.baseline_name, _drawable(results.scenario)
+    """Return the policies to draw, in order: the baseline, the choice and the most clicked."""
+    kept, names = (results.scenario.baseline_name, _choice(results)), _drawable(results.scenario)
     ranked = sorted(
-        names, key=lambda name: (name != baseline, -(results.estimate(name, "clicks")["mean"] or 0))
+        names, key=lambda name: (name not in kept, -(results.mean(name, "clicks") or 0))
     )
     return [name for name in names if name in ranked[:most]]
 
@@ -37,24 +37,34 @@ def left_out(results: Results, names: Sequence[str]) -> str:
     return f" The {count} other policies, with fewer clicks, are left out." if count else ""
 
 
-def bands_note(scenario: Scenario) -> str:
+def bands_note(scenario: Scenario, looks: Mapping[str, Look]) -> str:
     if scenario.seeds == 1:
         return "One seed, so no intervals."
-    return f"Means of {scenario.seeds:,} seeds, with 95% intervals."
+    return f"Means of {scenario.seeds:,} seeds, {charts.bands_note(looks)}."
 
 
-def line_looks(scenario: Scenario, names: Iterable[str]) -> dict[str, Look]:
-    """Return each policy's line. A reference is dashed, and a repeated colour is dotted."""
-    colours, looks = policy_colours(scenario), dict[str, Look]()
-    for name in names:
-        is_repeat = any(look.colour == colours[name] for look in looks.values())
-        line = "--" if name not in scenario.rivals else ":" if is_repeat else "-"
-        looks[name] = Look(colours[name], line, on_top=name == scenario.baseline_name)
-    return looks
+def line_looks(results: Results, names: Iterable[str]) -> dict[str, Look]:
+    """Return each policy's line. A reference is dashed."""
+    scenario, colours = results.scenario, policy_colours(results.scenario)
+    shown = {name: colours[name] for name in names}
+    looks = charts.line_looks(shown, scenario.baseline_name, _choice(results))
+    return {
+        n: look if n in scenario.rivals else look._replace(line="--") for n, look in looks.items()
+    }
 
 
-def legend_entries(scenario: Scenario, looks: Mapping[str, Look]) -> dict[str, Look]:
-    return {wording.with_start(scenario, name): look for name, look in looks.items()}
+def legend_entries(results: Results, looks: Mapping[str, Look]) -> dict[str, Look]:
+    return {_label(results, name, len(looks) > 1): look for name, look in looks.items()}
+
+
+def _choice(results: Results) -> str | None:
+    """Return the recommended policy, or else the change that the verdict speaks of."""
+    return results.decision["recommended"] or results.decision["candidate"]
+
+
+def _label(results: Results, name: str, reveal: bool) -> str:
+    is_chosen = reveal and name == results.decision["recommended"]
+    return wording.with_start(results.scenario, name) + (charts.RECOMMENDED if is_chosen else "")
 
 
 @styled()
@@ -95,7 +105,7 @@ def bars(
         notes += " Lines are 95% intervals."
     if any(metric.name in ("good_items_killed", "poor_items_promoted") for metric in metrics):
         notes += " Good is the top fifth by true CTR, and poor the bottom half."
-    figure, grid, colours = _rows_slide(results, metrics, title, lead, notes)
+    figure, grid, colours = _rows_slide(results, metrics, title, lead, notes, reveal)
     for axes, metric in zip(grid, metrics, strict=True):
         values = charts.arrays(_estimate(results, name, metric.name) for name in colours)
         levels, entries = Band(*charts.possible(values, metric.unit)), []
@@ -109,13 +119,18 @@ def bars(
 
 
 def _rows_slide(
-    results: Results, metrics: Sequence[MetricSpec], title: str, lead: str, notes: str
+    results: Results,
+    metrics: Sequence[MetricSpec],
+    title: str,
+    lead: str,
+    notes: str,
+    reveal: bool = True,
 ) -> tuple[Slide, list[Axes], dict[str, str]]:
     """Return a slide, its empty panel for each metric, and each row's colour by policy."""
     scenario, names = results.scenario, drawn(results, _MOST_ROWS)
     palette = policy_colours(scenario)
     colours = {name: palette[name] for name in names}
-    labels = [wording.with_start(scenario, name) for name in names]
+    labels = [_label(results, name, reveal and len(names) > 1) for name in names]
     if _baseline_as_written(results):
         colours[_AS_WRITTEN] = MUTED
         labels.append(f"{scenario.baseline_name} as\u00a0written")
@@ -125,7 +140,7 @@ def _rows_slide(
     grid = panels(figure, len(metrics), MOST_ACROSS, sharey=True)
     for axes, metric in zip(grid, metrics, strict=True):
         charts.name_rows(axes, labels)
-        axes.set_title(wrap(metric.label, max(68 * down // len(metrics), 17)), weight="bold")
+        axes.set_title(wrap(metric.label, max(60 * down // len(metrics), 15)), weight="bold")
     return figure, grid, colours
 
 
