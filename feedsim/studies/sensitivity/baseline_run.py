@@ -70,9 +70,8 @@ class _Tally:
         request, user, time, item, click = map(np.concatenate, zip(*self._rounds, strict=True))
         shown = (item != EMPTY) & ((time >= window.opening) & (time < window.end))[:, None]
         keys = ((time * window.steps_a_day).astype(np.int64) << ITEM_BITS)[:, None] + item
-        cells, impressions = np.unique(keys[shown], return_counts=True)
-        clicks = np.bincount(cells.searchsorted(keys[shown & click]), minlength=len(cells))
-        self._counted.append((cells, impressions, clicks))
+        # The lowest bit is the click, so that one sort counts both.
+        self._counted.append(np.unique((2 * keys + click)[shown], return_counts=True))
         shown &= ((time >= window.start) & (user % self._every == 0))[:, None]
         row, slot = np.nonzero(shown)
         self._kept.append((request[row], user[row], item[shown], slot + 1, click[shown]))
@@ -86,9 +85,9 @@ class _Tally:
 
     def counts(self, published: Array) -> ImpressionCounts:
         self._count()
-        parts = self._counted or [(np.empty(0, np.int64),) * 3]
-        cells, shown, clicks = map(np.concatenate, zip(*parts, strict=True))
-        cells, row = np.unique(cells, return_inverse=True)  # A cell can be in two parts.
+        parts = self._counted or [(np.empty(0, np.int64),) * 2]
+        keys, count = map(np.concatenate, zip(*parts, strict=True))
+        cells, row = np.unique(keys >> 1, return_inverse=True)
         step, item = np.divmod(cells, 1 << ITEM_BITS)
-        shown, clicks = (np.bincount(row, column).astype(float) for column in (shown, clicks))
+        shown, clicks = (np.bincount(row, n).astype(float) for n in (count, count * (keys & 1)))
         return ImpressionCounts(item, step, shown, clicks, published)

@@ -136,15 +136,16 @@ def measure_users(rows: UserRows) -> dict[str, float]:
     if not len(rows.item):
         return {"shared_items": 0.0, "topic_focus": 1.0, "fifth_ctr": 1.0, "taste_lift": 1.0}
     request = np.unique(rows.request, return_inverse=True)[1]
-    slots = (request << ITEM_BITS) + rows.item
-    shared = np.isin(slots - (1 << ITEM_BITS), slots)
+    # Sorted by item and then request, a row that repeats the last slate is 1 above its neighbour.
+    showings, copies = np.unique((rows.item << ITEM_BITS) + request, return_counts=True)
+    shared = copies[1:] @ (np.diff(showings) == 1)
 
     known, ones = rows.topic >= 0, np.ones(len(request))
     user, topic = rows.user[known], rows.topic[known]
     same_topic = _pairs((user << ITEM_BITS) + topic) / (_pairs(user) or 1)
     by_chance = _pairs(topic) / (len(topic) ** 2 or 1)
     return {
-        "shared_items": float(shared.mean()),
+        "shared_items": float(shared / len(request)),
         "topic_focus": same_topic / by_chance if same_topic else 1.0,
         "fifth_ctr": _effect(rows.item, np.log(rows.position) / math.log(5), ones, rows.click),
         "taste_lift": taste_lift(rows)[0],
@@ -157,11 +158,12 @@ def taste_lift(rows: UserRows) -> tuple[float, float]:
     It is relative to the user's other topics, so that one who clicks on everything adds nothing.
     Where tastes are lognormal and ignored by the ranker, its logarithm is their log's variance.
     """
-    item_ctr = np.bincount(rows.item, rows.click)[rows.item] / np.bincount(rows.item)[rows.item]
+    item_ctr = np.bincount(rows.item, rows.click) / np.maximum(np.bincount(rows.item), 1)
     known = np.flatnonzero(rows.topic >= 0)
-    known = known[np.lexsort((rows.position[known], rows.request[known]))]
-    user, click, expected = rows.user[known], rows.click[known], item_ctr[known]
-    in_topic = _sum_before((user << ITEM_BITS) + rows.topic[known], click)
+    places = rows.request[known] * (rows.position.max(initial=0) + 1) + rows.position[known]
+    known = known[places.argsort(kind="stable")]
+    user, click, expected = rows.user[known], rows.click[known], item_ctr[rows.item[known]]
+    in_topic = _sum_before(user * (rows.topic.max(initial=0) + 1) + rows.topic[known], click)
     earlier = np.array([in_topic, _sum_before(user, click) - in_topic])
     actual, usual = earlier @ click + 1, earlier @ expected + 1
     lift = float(actual[0] / usual[0] / (actual[1] / usual[1]))
@@ -171,9 +173,13 @@ def taste_lift(rows: UserRows) -> tuple[float, float]:
 
 def _sum_before(group: Ints, values: Floats) -> Floats:
     """Return, for each row, the sum of the values in the earlier rows of its group."""
-    order = np.argsort(group, kind="stable")
-    before, sums = values[order].cumsum() - values[order], np.empty(len(order))
-    sums[order] = before - before[np.searchsorted(group[order], group[order])]
+    # Sorting numbers that end in their row is several times as quick as a stable argsort.
+    bits, sums = len(group).bit_length(), np.empty(len(group))
+    packed = np.sort((group.astype(np.int64) << bits) + np.arange(len(group)))
+    order = packed & ((1 << bits) - 1)
+    before = (ordered := values[order]).cumsum() - ordered
+    starts = np.flatnonzero(np.diff(packed >> bits, prepend=-1))
+    sums[order] = before - before[starts].repeat(np.diff(starts, append=len(group)))
     return sums
 
 
