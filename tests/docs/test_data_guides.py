@@ -10,8 +10,9 @@ from log_accuracy import LOGGERS, logged_run, write_exports
 import feedsim
 
 QUICK = "--jobs 1 --no-plots --seeds 2 --set days=12"
+RANKER = '{kind="greedy",random_traffic=0.05}'
 QUICKER = {
-    "calibrate": "--jobs 1 --set feed.refresh_minutes=720",
+    "calibrate": f"--jobs 1 --set feed.refresh_minutes=720 --baseline '{RANKER}'",
     "sensitivity": "--jobs 1 --no-plots --seeds 1 --set days=12 --worlds 4",
     "tune": f"{QUICK} --trials 2",
 }

@@ -1,5 +1,6 @@
 """How the baseline's fit is bounded, told and written."""
 
+import copy
 import json
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from log_accuracy import RANKERS, logged_run
 
 import feedsim
-from feedsim.data.calibrate import baseline, report, scaling, search, study
+from feedsim.data.calibrate import baseline, report, scaling, study
 from feedsim.data.calibrate.baseline import with_warm_up
 from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.result import rival_policies
@@ -19,7 +20,6 @@ from feedsim.data.calibrate.study import CalibrationOptions, calibrate, fit_worl
 from feedsim.data.readers.click_log import LogChoice
 from feedsim.engine.simulation import Simulation
 from feedsim.runner.execute import Execution
-from feedsim.studies.sensitivity.baseline_run import run_baseline
 
 REFRESH = {"feed.refresh_minutes": 720}
 SMALL = REFRESH | {"users.initial": 800, "items.initial": 160, "items.per_day": 20}
@@ -33,9 +33,21 @@ def log(tmp_path_factory):
     return logged_run(tmp_path_factory.mktemp("runs") / "run", RANKERS["Thompson"], SMALL)
 
 
+@pytest.fixture(scope="module")
+def random_log(tmp_path_factory):
+    """A log that leaves the search only one ranker to try."""
+    policy = {"kind": "random", "random_traffic": 1}
+    return logged_run(tmp_path_factory.mktemp("runs") / "run", policy, SMALL)
+
+
+@pytest.fixture(scope="module")
+def fitted_once(random_log):
+    return fit_world(LogChoice(random_log), REFRESH)
+
+
 @pytest.fixture
-def world(log):
-    return fit_world(LogChoice(log), REFRESH)
+def world(fitted_once):
+    return copy.deepcopy(fitted_once)
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +80,8 @@ def test_a_match_is_shown_everywhere_and_does_not_depend_on_jobs(cli, log, monke
         "",
     )
 
-    found = json.loads(cli(f"calibrate {QUICK} --json --jobs 2", log).out)["baseline"]
+    named = cli(f"calibrate {QUICK} --json --jobs 2 --baseline thompson", log)
+    found = json.loads(named.out)["baseline"]
     assert found["matches"]
     assert (found["name"], found["policy"]) == ("current", {"kind": "thompson"})
     assert found["checks"]["ctr"]["simulated"] == made[0].baseline.checks["ctr"].simulated
@@ -78,6 +91,7 @@ def test_where_nothing_matches_a_later_run_says_so_too(cli, log):
     """No ranker gets the log's CTR from items this poor."""
     command = "calibrate --jobs 1 --set items.ctr.mean=0.03 --out feed.toml --json"
     command += " --set feed.refresh_minutes=1440 --set users.initial=300"
+    command += " --set feed.no_repeat_items=0"
     status, output, errors = cli(command, log)
     found = json.loads(output)["baseline"]
     assert (status, found["matches"], found["checks"]["ctr"]["matches"]) == (0, False, False)
@@ -105,25 +119,16 @@ def test_a_match_among_assumed_ctrs_is_no_clean_bill(world):
     assert "CTRs are assumed" in report.caveat(calibration)
 
 
-def test_random_traffic_is_read_from_the_propensities(tmp_path):
-    for share, policy in (0.2, {"kind": "greedy"}), (1, {"kind": "random"}):
-        log = logged_run(tmp_path / str(share), policy | {"random_traffic": share}, SMALL)
+def test_random_traffic_is_read_from_the_propensities(tmp_path, random_log):
+    mixed_log = logged_run(tmp_path / "run", {"kind": "greedy", "random_traffic": 0.2}, SMALL)
+    for log, kind, share in (mixed_log, "greedy", 0.2), (random_log, "random", 1):
         found = calibrate(LogChoice(log), CalibrationOptions(overrides=REFRESH), HERE).baseline
         assert found.matches
-        assert found.policy["kind"] == policy["kind"]
+        assert found.policy["kind"] == kind
         assert found.policy.get("random_traffic", 1) == pytest.approx(share, abs=0.025)
 
 
 def test_a_large_feed_is_simulated_in_small_and_says_so(world, monkeypatch):
-    runs = {}
-
-    def run_once(window, task):
-        key = task.ids[task.names[0]], task.seed
-        if key not in runs:
-            runs[key] = run_baseline(window, task)
-        return runs[key]
-
-    monkeypatch.setattr(search, "run_baseline", run_once)  # Both fits make the same search.
     monkeypatch.setattr(baseline, "SEARCH_WORK", 3e4)
     for check_work, is_small in (1e6, False), (3e4, True):
         monkeypatch.setattr(baseline, "CHECK_WORK", check_work)

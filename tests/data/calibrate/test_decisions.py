@@ -1,5 +1,6 @@
 """From a ranker's log, the fitted world leads to the decision that the true world does."""
 
+import functools
 import json
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from log_accuracy import RANKERS, gains, logged_run, recommended, true_gains
 
 import feedsim
+from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.scenario_file import scenario_of
 from feedsim.data.calibrate.study import CalibrationOptions, calibrate
 from feedsim.data.readers.click_log import LogChoice
@@ -25,25 +27,33 @@ RUN = {"days": 16, "switch_day": 7, "seeds": 4}
 FITTING_ERROR = 0.02
 
 
+@pytest.fixture(scope="module")
+def fitted_to(tmp_path_factory):
+    """`fitted_to(name)` gives a ranker's log and its calibration, each made once."""
+
+    @functools.cache
+    def fitted_to(name):
+        world = WORLD | {"warm_up": {"days": 10, "policy": "logger"}}
+        log = logged_run(tmp_path_factory.mktemp("runs") / "run", RANKERS[name], world)
+        options = CalibrationOptions(overrides=REFRESH)
+        return log, calibrate(LogChoice(log), options, Execution(jobs=1))
+
+    return fitted_to
+
+
 @pytest.mark.parametrize(
     ("name", "sign"),
     [
         ("greedy", "kind"),
-        ("lifetime counts", "counts"),
         ("freshness", "freshness_days"),
         ("ε-greedy", "epsilon"),
         ("explore pool", "pool"),
         ("Thompson", "kind"),
+        ("lifetime counts", "counts"),  # Last, since the next test shares its fit.
     ],
 )
-def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
-    policy = RANKERS[name]
-    log = logged_run(
-        tmp_path / "run", policy, WORLD | {"warm_up": {"days": 10, "policy": "logger"}}
-    )
-    calibration = calibrate(
-        LogChoice(log), CalibrationOptions(overrides=REFRESH), Execution(jobs=1)
-    )
+def test_the_fitted_world_gives_the_true_gains(fitted_to, name, sign):
+    policy, (log, calibration) = RANKERS[name], fitted_to(name)
     assert calibration.baseline.matches
     assert calibration.baseline.policy["kind"] == policy["kind"]
     assert sign in calibration.baseline.policy
@@ -70,12 +80,12 @@ def test_the_fitted_world_gives_the_true_gains(tmp_path, name, sign):
 
 
 def test_rankers_that_a_log_cannot_tell_apart_are_all_kept_until_one_is_named(
-    tmp_path, cli, monkeypatch
+    fitted_to, tmp_path, cli, monkeypatch
 ):
     monkeypatch.setattr("feedsim.data.calibrate.scaling.seconds_needed", lambda scenario: 1.0)
-    log = logged_run(tmp_path / "run", RANKERS["lifetime counts"], WORLD)
+    log, calibration = fitted_to("lifetime counts")
     line = f"calibrate {log} --set feed.refresh_minutes=720 --jobs 1 --json --no-plots"
-    matching = json.loads(cli(line).out)["baseline"]["matching"]
+    matching = as_json(calibration)["baseline"]["matching"]
     assert {"memory_days" in table for table in matching} == {True, False}
     named = json.loads(cli(line, "--baseline", '{kind="greedy",counts="lifetime"}').out)["baseline"]
     assert (named["matches"], named["matching"], named["caveat"]) == (True, [named["policy"]], "")

@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
+import log_accuracy
 import polars as pl
 import pytest
-from log_accuracy import CLICK_MODEL, KNOWING, LOGGERS, SLOW_AGEING, TASTES, TRUTH, logged_run
+from log_accuracy import CLICK_MODEL, KNOWING, LOGGERS, SLOW_AGEING, TASTES
 
 from feedsim.data.calibrate.report import as_json
 from feedsim.data.calibrate.study import fit_world
@@ -14,6 +15,14 @@ from feedsim.data.readers.columns import Hints
 
 # For the settings that come without an interval: about four standard deviations over seeds.
 TOLERANCES = {"users.visits_per_day": 0.07, "feed.slots": 0, "feed.no_repeat_items": 0}
+# Half the benchmark's items and users, so each item gets as many impressions.
+HALF = {"items.initial": 200, "items.per_day": 25, "users.initial": 2_500}
+TRUTH = log_accuracy.TRUTH | HALF
+
+
+def logged_run(folder, policy, values=None):
+    shorter = {"days": 11, "feed.refresh_minutes": 240}
+    return log_accuracy.logged_run(folder, policy, HALF | shorter | (values or {}))
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +64,8 @@ def test_from_daily_counts(random_run, tmp_path):
 @pytest.mark.parametrize("name", list(LOGGERS)[1:])
 def test_from_any_ranker_that_goes_by_the_logs_own_clicks(tmp_path, name):
     """Users have tastes here, which do no harm while the ranker ignores them."""
-    found = fit_world(LogChoice(logged_run(tmp_path / "run", LOGGERS[name], TASTES))).findings
+    world = TASTES | ({"days": 16} if name == "popular" else {})  # It tries the fewest items.
+    found = fit_world(LogChoice(logged_run(tmp_path / "run", LOGGERS[name], world))).findings
     assert_recovered(found, [key for key in TRUTH if key != "items.half_life_days"])
     ageing = found.values["items.half_life_days"]
     error = (1 / ageing.low - 1 / ageing.high) / 4
@@ -65,7 +75,8 @@ def test_from_any_ranker_that_goes_by_the_logs_own_clicks(tmp_path, name):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_freshness_ranker_does_not_hide_slow_ageing(tmp_path, seed):
-    run = logged_run(tmp_path / "run", LOGGERS["freshness"], SLOW_AGEING | {"seed": seed})
+    world = SLOW_AGEING | {"seed": seed}  # So faint an effect needs the whole log.
+    run = log_accuracy.logged_run(tmp_path / "run", LOGGERS["freshness"], world)
     ageing = fit_world(LogChoice(run)).findings.values["items.half_life_days"]
     error = (1 / ageing.low - 1 / ageing.high) / 4
     assert 1 / ageing.value == pytest.approx(1 / 20, abs=3.5 * error)
@@ -98,7 +109,7 @@ def test_a_rankers_log_without_users_or_catalogue_proves_little(tmp_path):
 
 def test_random_traffic_overrules_a_personalised_rankers_rows(tmp_path):
     policy = {"kind": "personal_greedy", "random_traffic": 0.1}
-    run = logged_run(tmp_path / "personal", policy, TASTES | {"days": 10})
+    run = logged_run(tmp_path / "personal", policy, TASTES | {"days": 16})
     found = fit_world(LogChoice(run)).findings
     assert found.values["items.ctr.mean"].why.startswith("random traffic")
     assert_recovered(found, ["items.ctr.mean"])
