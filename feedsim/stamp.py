@@ -4,13 +4,15 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import metadata
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from feedsim.plugins.choice import Choice
+from feedsim.plugins.code import file_name, plugin_path
 from feedsim.registry import EXTRAS, KINDS
 from feedsim.scenario.scenario import Scenario
 from feedsim.version import __version__
@@ -28,7 +30,13 @@ def digest(data: Any) -> str:
 
 def stamp_for(scenarios: Iterable[Scenario]) -> dict[str, str]:
     """Return the version of each piece of software that these scenarios' numbers depend on."""
-    return code_stamp() | (extras_stamp() if any(map(_uses_extra, scenarios)) else {})
+    uses_extra = any(_uses_extra(scenario.choices(), scenario) for scenario in scenarios)
+    return code_stamp() | (extras_stamp() if uses_extra else {})
+
+
+def stamp_of(choices: Sequence[Choice], scenario: Scenario) -> dict[str, str]:
+    """Return the stamp of a run in which only these of the scenario's classes take part."""
+    return code_stamp() | (extras_stamp() if _uses_extra(choices, scenario) else {})
 
 
 def stamp_difference(other: Mapping[str, str], ours: Mapping[str, str]) -> str | None:
@@ -67,19 +75,26 @@ def plugin_sources(scenario: Scenario) -> dict[str, str]:
     sources = scenario.plugin_files
     for choice in scenario.choices():
         module = choice.part.__module__
-        if choice.is_plugin and (file := _file_of(module)):
-            sources[module] = Path(file).read_bytes().hex()
+        if choice.is_plugin and (source := module_source(module)) is not None:
+            sources[module] = source
     return sources
 
 
-def _uses_extra(scenario: Scenario) -> bool:
-    """Return whether any of the scenario's parts needs an extra's packages, or imports them."""
+def module_source(module: str) -> str | None:
+    """Return the bytes of a module's file in hexadecimal, or None if it has no file."""
+    return Path(file).read_bytes().hex() if (file := _file_of(module)) else None
+
+
+def _uses_extra(choices: Sequence[Choice], scenario: Scenario) -> bool:
+    """Return whether any of these parts needs an extra's packages, or imports them."""
     needing = {kind.path for kinds in KINDS.values() for kind in kinds.values() if kind.extra}
-    parts = [choice.part for choice in scenario.choices()]
+    parts = [choice.part for choice in choices]
     if any(f"{cls.__module__}:{cls.__name__}" in needing for part in parts for cls in part.__mro__):
         return True
     files = filter(None, {_file_of(part.__module__) for part in parts})
-    return any(map(_imports_extra, [*scenario.plugin_files.values(), *map(_source_text, files)]))
+    paths = filter(None, (plugin_path(choice.kind) for choice in choices))
+    sources = [scenario.plugin_files.get(file_name(path), "") for path in paths]
+    return any(map(_imports_extra, [*sources, *map(_source_text, files)]))
 
 
 @cache

@@ -80,10 +80,6 @@ def sweep(
             "Default: those of policies, and the feed's slots, refresh and no-repeat rule.",
         ),
     ] = None,
-    reuse: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="An earlier sweep, whose matching runs are reused."),
-    ] = None,
     options: StudyOptions,
 ) -> None:
     """Run a grid of settings: see where the winner changes, and find the best."""
@@ -96,7 +92,7 @@ def sweep(
     table = "objective" if loaded.objective and not sweep_has_goal else "sweep"
     loaded = goal.applied_to(loaded, table)
     fixed = [parse_assignment(text)[0] for text in options.assignments or []]
-    result = options.run_study(SweepStudy(loaded, reuse, fixed))
+    result = options.run_study(SweepStudy(loaded, fixed))
     if errors := result.errors:
         raise FeedsimError(
             f"{len(errors)} of the sweep's cells failed. The rest are saved: the same command "

@@ -162,6 +162,10 @@ class StudyOptions(OutputOptions, WorkerOptions):
             metavar="DIR", help="Results folder, or one to resume. Default: new, under outputs/."
         ),
     ] = None
+    reuse: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="An earlier study, whose runs are taken if they hold."),
+    ] = None
     log: Annotated[bool, typer.Option("--log", help="Also save every impression.")] = False
 
     def load(self, name: str, kinds: Iterable[str] = ()) -> "Scenario":
@@ -170,8 +174,11 @@ class StudyOptions(OutputOptions, WorkerOptions):
 
     def run_study(self, study: "Study[R]", animate: bool = False) -> "R":
         """Run a study, save its result, and then print and draw it."""
+        from feedsim.runner.saved import SavedRuns
+
         self.refuse_conflicts(animate)
-        result = study.run_into(self.out, self.execution(), self.log)
+        execution = dataclasses.replace(self.execution(), reused=SavedRuns.to_reuse(self.reuse))
+        result = study.run_into(self.out, execution, self.log)
         self.present(result, animate, self.jobs)
         return result
 

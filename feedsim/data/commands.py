@@ -3,8 +3,9 @@
 `--help` imports this module, so everything slow is imported inside the functions.
 """
 
+import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -190,11 +191,10 @@ def _resuming(out: Path | None, execution: "Execution") -> Iterator["Execution"]
     plan, stamp = "calibrate.json", {"code": code_stamp()}
     with (
         claim_folder("", out.with_suffix(".unfinished"), resumable_by=plan) as folder,
-        resumable(folder / plan, stamp, execution.notify, keep=False, out=out) as saved,
+        resumable(folder / plan, stamp, execution.notify, out) as saved,
     ):
         yield replace(execution, saved=saved)
-    with suppress(OSError):  # An earlier try made it, so it was not removed with its lock.
-        folder.rmdir()
+    shutil.rmtree(folder)
 
 
 def _refuse_taken(*paths: Path | None) -> None:

@@ -45,10 +45,10 @@ def forget_changed(modules: Iterable[str]) -> None:
         _read[module] = {p: old for p, old in _read[module].items() if current_digest(p) == old}
 
 
-def inputs_of(modules: Iterable[str]) -> dict[Path, str]:
+def inputs_of(modules: Iterable[str]) -> dict[str, str]:
     """Return the digest of each file that these modules have read and have not written."""
     digests = {path: digest for module in modules for path, digest in _read[module].items()}
-    return {path: digest for path, digest in digests.items() if path not in _written}
+    return {str(path): digest for path, digest in digests.items() if path not in _written}
 
 
 def current_digest(path: Path) -> str | None:

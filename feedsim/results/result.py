@@ -67,6 +67,11 @@ class Result:
         summary = {"format": FORMAT, "version": __version__, **named, **findings}
         return cls(scenario, summary | scenario.dataset_summary(), **rest)
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether this is only the answer so far, of a study that the user stopped."""
+        return False
+
     def __repr__(self) -> str:
         return self.report().text()
 
@@ -172,10 +177,10 @@ def read_summary(folder: Path) -> dict[str, Any]:
         newer = summary["format"] > FORMAT
     except (FileNotFoundError, NotADirectoryError):
         fix = "Name a folder such as outputs/death_spiral/001."
-        if (folder / SAVED).is_dir():
-            fix = f"To finish its study, repeat that command with --out {folder}."
-        elif (folder / "scenario.toml").exists():
+        if (folder / "scenario.toml").exists():
             fix = "Restore it, or run the scenario again."
+        elif (folder / SAVED).is_dir():
+            fix = f"To finish its study, repeat that command with --out {folder}."
         raise InputError(f"{folder} holds no summary.json. {fix}") from None
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{folder / 'summary.json'} is damaged ({error}). Run it again.") from None

@@ -3,7 +3,7 @@
 The results are the same wherever the tasks run, and however often the study was interrupted.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,10 +21,11 @@ from feedsim.runner.cores import (
     run_on_cores,
     worker_bytes,
 )
+from feedsim.runner.identity import as_measured_in, run_id
 from feedsim.runner.saved import SavedRun, SavedRuns, changed_input, nearly_equal, tasks_to_repeat
 from feedsim.runner.task import Failure, Outcome, Run, Task, perform
 from feedsim.scenario.scenario import Scenario
-from feedsim.stamp import stamp_for
+from feedsim.stamp import digest, stamp_for
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,38 @@ class Execution:
 
 def execute(tasks: Sequence[Task], execution: Execution, caption: str) -> list[dict[str, Run]]:
     """Return each task's runs by name. The first failure raises, and stops all the tasks."""
+    tasks = _identified(tasks)
     runs, _ = attempt(tasks, execution, caption, keep_going=False)
-    return [{name: runs[task.key(name)] for name in task.names} for task in tasks]
+    return [runs_of(task, runs) for task in tasks]
+
+
+def runs_of(task: Task, runs: Mapping[str, Run]) -> dict[str, Run]:
+    """Return a task's runs by name, from those that `attempt` returned by key."""
+    own = [runs[task.key(name)] for name in task.names]
+    if task.by_policy:
+        own = as_measured_in(task.scenario, own)
+    return dict(zip(task.names, own, strict=True))
+
+
+def _identified(tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks with an id for each run. Working one out is slow, so seeds share it."""
+    known: dict[tuple[int, int], str] = {}
+
+    def with_ids(task: Task) -> Task:
+        if (origin := (id(task.function), id(task.scenario))) not in known:
+            known[origin] = run_id(task.function, task.scenario)
+        return replace(task, ids={name: digest([known[origin], name]) for name in task.names})
+
+    return [task if task.ids else with_ids(task) for task in tasks]
 
 
 def attempt(
     tasks: Sequence[Task], execution: Execution, caption: str, keep_going: bool = True
 ) -> tuple[dict[str, Run], dict[str, str]]:
-    """Return the runs that succeeded and the error messages of the rest, both by run key."""
+    """Return the runs that succeeded and the error messages of the rest, both by run key.
+
+    The tasks must have their `ids`.
+    """
     if execution.log_folder:
         execution.log_folder.mkdir(exist_ok=True)
     runs, failures = _load_saved(tasks, execution, keep_going), dict[str, str]()
@@ -79,7 +104,7 @@ def attempt(
                         if execution.log_folder:
                             run["log"]["bytes"] = _log_sizes(run, execution.log_folder)
                         if execution.saved:
-                            execution.saved.put(task.key(name), SavedRun(run, outcome.inputs))
+                            execution.saved.put(task.key(name), SavedRun(run, outcome.inputs[name]))
                 elif len(task.names) > 1:  # One run takes its whole task down.
                     retries += [task.only([name]) for name in task.names]
                 else:
@@ -126,41 +151,60 @@ def _load_saved(tasks: Sequence[Task], execution: Execution, keep_going: bool) -
     """Return the saved and reused runs that need not be made again, by run key."""
     keys = dict.fromkeys(task.key(name) for task in tasks for name in task.names)
     runs: dict[str, Run] = {}
-    if execution.saved is None:
-        return runs
     for store in execution.saved, execution.reused:
         if store is None or not store.holds_any():
             continue
         stored = {key: saved for key in keys if key not in runs and (saved := store.get(key))}
         # Even runs that lack a log are checked, or new runs might be saved among stale ones.
-        if reason := _why_stale(tasks, stored, store, execution, keep_going):
+        for reason in _discard_stale(tasks, stored, store, execution, keep_going):
             if store is execution.saved:
                 raise InputError(f"{reason} Undo that change, or name a new --out.")
-            execution.notify(f"{reason} No run is taken from there.")
-            continue
+            execution.notify(f"{reason} Such runs are made again.")
         usable = [key for key in stored if _has_whole_log(stored[key].run, execution.log_folder)]
         runs |= {key: stored[key].run for key in usable}
-        if store is execution.reused:
-            execution.notify(f"{len(usable):,} of {len(keys):,} runs are taken from {store.folder}")
+        store.asked.update(keys)
+        store.taken.update(usable)
+        if execution.saved and store is execution.reused:
+            execution.saved.verified |= store.verified
             for key in usable:
                 execution.saved.put(key, stored[key])
     return runs
 
 
-def _why_stale(
+def _discard_stale(
+    tasks: Sequence[Task],
+    stored: dict[str, SavedRun],
+    store: SavedRuns,
+    execution: Execution,
+    keep_going: bool,
+) -> Iterator[str]:
+    """Remove from `stored` the runs whose plug-ins may now act otherwise, and yield the reasons."""
+    changed = {key: file for key, saved in stored.items() if (file := changed_input(saved))}
+    for file in sorted(set(changed.values())):
+        yield f"{file} has changed since a plug-in read it for the runs in {store.folder}."
+    for key in changed:
+        del stored[key]
+    tasks = [task.only(name for name in task.names if task.key(name) in stored) for task in tasks]
+    if not store.plugins_differ and (why := _repeat(tasks, stored, store, execution, keep_going)):
+        store.plugins_differ = True
+        yield why
+    if store.plugins_differ:
+        for task in tasks:
+            for name in filter(task.plugins, task.names):
+                stored.pop(task.key(name), None)
+
+
+def _repeat(
     tasks: Sequence[Task],
     stored: dict[str, SavedRun],
     store: SavedRuns,
     execution: Execution,
     keep_going: bool,
 ) -> str | None:
-    """Repeat some of the stored runs. Return why they cannot be trusted, or None if they can."""
-    if file := changed_input(stored.values()):
-        return f"{file} has changed since a plug-in read it for the runs in {store.folder}."
-    saved = (task.only(name for name in task.names if task.key(name) in stored) for task in tasks)
+    """Make some of the stored runs again. Return how one differs, or None if none does."""
     verified = set(store.verified)
-    repeats = list(tasks_to_repeat((task for task in saved if task.names), verified))
-    unlogged, caption = replace(execution, log_folder=None), "Checking that saved runs repeat"
+    repeats = list(tasks_to_repeat(tasks, verified))
+    unlogged, caption = replace(execution, log_folder=None), "Checking that plug-ins' runs repeat"
     with closing(_outcomes(repeats, unlogged, caption, keep_going)) as outcomes:
         for task, outcome in outcomes:
             for name in task.names:
@@ -168,6 +212,8 @@ def _why_stale(
                 if isinstance(outcome, Failure):
                     return f"{where}, but now fails:\n{outcome.message}\nSomething has changed."
                 old, new = stored[task.key(name)].run, outcome.runs[name]
+                if task.by_policy:
+                    old, new = as_measured_in(task.scenario, [old, new])
                 if not nearly_equal(old | {"log": None}, new | {"log": None}):
                     return (
                         f"{where}, but now gives other numbers. A data file, a library or the "

@@ -1,7 +1,7 @@
-"""Finished runs on disk, and the checks that let a study resume from them.
+"""Finished runs on disk, and the checks that let a study resume from them or reuse them.
 
-A study's plan names its settings and code, but a plug-in may also read a data file or use a
-library. So saved runs are trusted only if those files are unchanged and a sample of them repeats.
+A run's id covers its settings and code, but a plug-in may also read a data file or use a library.
+So a plug-in's runs are trusted only if those files are unchanged and a sample of them repeats.
 """
 
 import io
@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xopen import xopen
 
 from feedsim.errors import InputError, PluginError
-from feedsim.files import relative_path, remove, to_json, write_whole
-from feedsim.plugins.choice import choices_in
+from feedsim.files import relative_path, remove, to_json, whole_file, write_whole
 from feedsim.plugins.inputs import current_digest
 from feedsim.runner.task import Run, Task
-from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import stamp_difference
 
 SAVED = "saved"
@@ -40,17 +39,36 @@ class SavedRun(NamedTuple):
 
 @dataclass
 class SavedRuns:
-    """A study's finished runs, each in an .npz file, which holds no code and has checksums."""
+    """A study's finished runs, each in an .npz.gz file, which holds no code and has checksums."""
 
     folder: Path
     """The results folder."""
     verified: set[str] = field(default_factory=set)
     """The ids of the runs that this process has repeated, and found to be unchanged."""
+    plugins_differ: bool = False
+    """Whether a repeated run gave other numbers, so that no run with a plug-in can be trusted."""
+    asked: set[str] = field(default_factory=set)
+    taken: set[str] = field(default_factory=set)
+    """The keys of the runs that were taken from here, among those that were `asked` for."""
+
+    @classmethod
+    def to_reuse(cls, folder: str | Path | None) -> "SavedRuns | None":
+        """Return the runs in a folder that the user named, or None if none was named."""
+        if folder is None:
+            return None
+        if not (store := cls(Path(folder))).holds_any():
+            raise InputError(
+                f"--reuse {folder} holds no saved runs. Name the folder of an earlier study, such "
+                f"as outputs/death_spiral/001, which still has its subfolder {SAVED}."
+            )
+        return store
 
     def get(self, key: str) -> SavedRun | None:
         """Return the run with this key, or None if its file is missing or damaged."""
         try:
-            with self._path(key).open("rb") as file, np.load(file) as arrays:
+            with xopen(self._path(key), "rb", threads=0) as file:
+                content = io.BytesIO(file.read())
+            with np.load(content) as arrays:
                 run: Run = json.loads(
                     arrays["json"].tobytes(),
                     object_hook=lambda node: arrays[node["@array"]] if "@array" in node else node,
@@ -77,62 +95,60 @@ class SavedRuns:
 
         text = json.dumps({key: run}, default=set_aside).encode()
         np.savez(content := io.BytesIO(), json=np.frombuffer(text, np.uint8), **arrays)
-        write_whole(self._path(key), content.getvalue())
+        with whole_file(self._path(key)) as draft, xopen(draft, "wb", 1, threads=0) as file:
+            file.write(content.getbuffer())
 
     def holds_any(self) -> bool:
         """Return whether any run has been saved."""
-        return any((self.folder / SAVED).glob("[!.]*.npz"))
+        return any((self.folder / SAVED).glob("[!.]*.npz.gz"))
+
+    def account(self) -> str:
+        """Return a sentence on how many runs were taken from here."""
+        if self.taken:
+            return f"{len(self.taken):,} of {len(self.asked):,} runs were taken from {self.folder}"
+        return (
+            f"No run was taken from {self.folder}. A run holds only for the same kind of study, "
+            "settings, seed, plug-ins and software, and --log needs each one made again."
+        )
 
     def _path(self, key: str) -> Path:
-        return self.folder / SAVED / f"{key}.npz"
+        return self.folder / SAVED / f"{key}.npz.gz"
 
 
 @contextmanager
 def resumable(
-    path: Path,
-    plan: dict[str, Any],
-    notify: Callable[[str], None],
-    *,
-    keep: bool,
-    out: Path | None = None,
+    path: Path, plan: dict[str, Any], notify: Callable[[str], None], out: Path | None = None
 ) -> Iterator[SavedRuns]:
     """Begin a study or resume it, and yield its saved runs. Refuse one with another plan.
 
-    The plan, which is kept at `path`, names all that the numbers depend on. Unless `keep` is set,
-    the plan and the runs are deleted once the study succeeds. `out` is the command's --out, if
-    that is not the folder of `path`.
+    The plan, which is kept at `path`, names all that the numbers depend on. While it is there,
+    the study can be resumed. `out` is the command's --out, if that is not the folder of `path`.
     """
     folder, saved = path.parent, SavedRuns(path.parent)
     failure_mark = folder / SAVED / _PLUGIN_FAILED
     if _holds_work(saved) and (changes := _changes(read_plan(path) or {}, plan)):
         conflict = f"{folder} holds another study: {next(iter(changes.values()))}."
         # Mending a plug-in changes the plan, and the same command must then work.
-        if keep or not failure_mark.exists() or list(changes) != [PLUGINS]:
+        if not failure_mark.exists() or list(changes) != [PLUGINS]:
             advice = "Name a new --out."
-            # A run's id covers the software and the plug-ins, so no run outlives their change.
-            if keep and not {"code", PLUGINS} & changes.keys():
+            if "code" not in changes:  # No run outlives a change of the software.
                 advice += f" With --reuse {folder}, it takes over the runs that still hold."
             raise InputError(f"{conflict} {advice}")
-        notify(f"{conflict} A plug-in had failed there, so it begins again.")
-        remove(folder / SAVED)
-    finished = False
+        notify(f"{conflict} A plug-in had failed there, so its runs begin again.")
     try:
         write_whole(path, to_json(plan).encode())
         (folder / SAVED).mkdir(exist_ok=True)
         remove(failure_mark)
         yield saved
-        finished = True
     except BaseException as error:
         if saved.holds_any():
             notify(f"Finished runs are saved. To resume, repeat with --out {out or folder}")
             if isinstance(error, PluginError):
                 failure_mark.touch()
-        raise
-    finally:
-        still_wanted = keep if finished else _holds_work(saved)
-        if not still_wanted:
+        elif not _holds_work(saved):
             remove(folder / SAVED)
             remove(path)
+        raise
 
 
 def _holds_work(saved: SavedRuns) -> bool:
@@ -163,51 +179,27 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     return changes
 
 
-def changed_input(runs: Iterable[SavedRun]) -> str | None:
-    """Return the name of a file that has changed since one of these runs read it, if any has.
+def changed_input(saved: SavedRun) -> str | None:
+    """Return the name of a file that has changed since the run read it, if any has.
 
     A file that is absent, as after a run on a cluster, is left for a repeated run to judge.
     """
-    for path, digest in sorted({pair for saved in runs for pair in saved.inputs.items()}):
+    for path, digest in sorted(saved.inputs.items()):
         if current_digest(Path(path).resolve()) not in (digest, None):
             return Path(path).name
     return None
 
 
 def tasks_to_repeat(tasks: Iterable[Task], verified: set[str]) -> Iterator[Task]:
-    """Yield one seed of each run that uses a plug-in, or a single run if none does.
+    """Yield one seed of each run that uses a plug-in.
 
     A plug-in's data may matter under some settings only, so no run can stand for another. Ids
     that are in `verified` are skipped, and the yielded ones are added to it.
     """
-    first = None
     for task in tasks:
-        first = first or task.only(task.names[:1])
-        names_are_policies = set(task.names) <= set(task.scenario.policies)
-        due = [
-            name
-            for name in task.names
-            if task.run_id(name) not in verified
-            and _uses_plugin(task.scenario, name if names_are_policies else None)
-        ]
-        verified.update(map(task.run_id, due))
-        if due:
-            yield task.only(due if names_are_policies else task.names)
-    if first and not verified:
-        verified.add("feedsim")  # This stands for all the runs without a plug-in.
-        yield first
-
-
-def _uses_plugin(scenario: Scenario, policy: str | None) -> bool:
-    """Return whether a plug-in takes part in this policy's run, or with None, in any policy's."""
-    choices = scenario.choices()
-    if policy is not None:
-        serving = [scenario.policies[policy], scenario.warm_up_policy]
-        if scenario.start_day(policy):
-            serving.append(scenario.policies[scenario.baseline_name])
-        choices = [choice for settings in serving if settings for choice in choices_in(settings)]
-        choices += scenario.world_choices().values()
-    return any(choice.is_plugin for choice in choices)
+        if due := [n for n in task.names if task.ids[n] not in verified and task.plugins(n)]:
+            verified.update(task.ids[name] for name in due)
+            yield task.only(due)
 
 
 def nearly_equal(old: Any, new: Any) -> bool:

@@ -16,8 +16,8 @@ from threadpoolctl import ThreadpoolController
 from feedsim.errors import FeedsimError
 from feedsim.files import without_folders
 from feedsim.plugins.inputs import forget_changed, inputs_of, watching
+from feedsim.runner.identity import choices_of
 from feedsim.scenario.scenario import Scenario
-from feedsim.stamp import digest
 
 Run = dict[str, Any]
 """The output of one run, made of JSON values and NumPy arrays so that it can be saved as data.
@@ -39,19 +39,22 @@ class Task:
     work: float = 1.0
     """The task's weight in the progress bar, in the units that it passes to `add_work`."""
     ids: Mapping[str, str] = field(default_factory=dict)
-    """Ids that let different scenarios share a run: one id and seed is simulated only once."""
+    """Each run's id, as `identity.py` defines it. The runner fills in those that are missing."""
+    by_policy: bool = False
+    """Whether each run is that of the policy of its name. If not, any policy may take part."""
     log_folder: Path | None = None
     """The folder for impression logs, which the runner sets if they are wanted."""
     on_work: Callable[[float], None] | None = None
     """The runner's callback for `add_work`."""
 
-    def run_id(self, name: str) -> str:
-        """Return the named run's id, which by default is a digest of the name and the scenario."""
-        return self.ids.get(name) or digest([name, self.scenario.text_without_paths()])
-
     def key(self, name: str) -> str:
-        """Return the key under which the named run is saved."""
-        return run_key(self.run_id(name), self.seed)
+        """Return the key under which the named run is saved. One key is simulated only once."""
+        return run_key(self.ids[name], self.seed)
+
+    def plugins(self, name: str) -> set[str]:
+        """Return the modules of the plug-ins that take part in the named run."""
+        choices = choices_of(self.scenario, name if self.by_policy else None)
+        return {choice.part.__module__ for choice in choices if choice.is_plugin}
 
     def only(self, names: Iterable[str]) -> Self:
         """Return a task that makes only these runs, with their share of the work."""
@@ -74,8 +77,8 @@ class Success(NamedTuple):
 
     runs: Mapping[str, Run]
     """The task's runs, by name."""
-    inputs: dict[str, str]
-    """The digest of each file that its plug-ins read, by absolute path."""
+    inputs: dict[str, dict[str, str]]
+    """For each run, the digest of each file that its plug-ins read, by absolute path."""
 
 
 class Failure(NamedTuple):
@@ -94,7 +97,8 @@ WORKER_DIED = Failure(
 
 def perform(task: Task, keep_going: bool) -> Outcome:
     """Make the task's runs in this process. With `keep_going`, return an error as a `Failure`."""
-    plugins = {choice.part.__module__ for choice in task.scenario.choices() if choice.is_plugin}
+    by_run = {name: task.plugins(name) for name in task.names}
+    plugins = set[str]().union(*by_run.values())
     forget_changed(plugins)
     try:
         with worker_conditions(), watching(plugins):
@@ -106,7 +110,7 @@ def perform(task: Task, keep_going: bool) -> Outcome:
             return Failure(without_folders(str(error)))
         notes = getattr(error, "__notes__", ())
         return Failure(without_folders("\n".join([*notes, f"{type(error).__name__}: {error}"])))
-    return Success(runs, {str(path): content for path, content in inputs_of(plugins).items()})
+    return Success(runs, {name: inputs_of(modules) for name, modules in by_run.items()})
 
 
 @contextmanager

@@ -24,13 +24,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from feedsim.files import remove
 from feedsim.results.folders import claim_folder
 from feedsim.results.result import Result
 from feedsim.runner.execute import Execution
-from feedsim.runner.saved import PLUGINS, SAVED, resumable
+from feedsim.runner.saved import PLUGINS, SAVED, SavedRuns, resumable
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, plugin_sources, stamp_for
 
+TUNING_SEED_OFFSET = 1_000_000
+"""Seeds for tuning start this far past the scenario's, so that no `--seeds` can reach them."""
 MOST_RUNS = 100_000
 """A sweep or a tuning that needs more runs than this is refused before it starts."""
 R = TypeVar("R", bound=Result)
@@ -41,8 +44,8 @@ class Study(ABC, Generic[R]):
 
     command: ClassVar[str]
     """The command's name, which also names the file that lets an unfinished study resume."""
-    keeps_runs: ClassVar[bool] = False
-    """Whether its saved runs and their logs stay in the folder once it has finished."""
+    stays_open: ClassVar[bool] = False
+    """Whether it can be resumed even once it has finished. It then keeps a log for each run."""
     scenario: Scenario
 
     @abstractmethod
@@ -65,22 +68,36 @@ class Study(ABC, Generic[R]):
         """The name of the study's folder under outputs/."""
         return self.scenario.name
 
-    def run(self, *, jobs: int | None = None, cluster: str | None = None) -> R:
-        """Return the result without writing anything to disk."""
-        return self.answer(Execution(jobs, cluster))
+    def run(
+        self,
+        *,
+        out: str | Path | None = None,
+        reuse: str | Path | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
+    ) -> R:
+        """Return the result. Nothing is written to disk without `out`."""
+        execution = Execution(jobs, cluster, reused=SavedRuns.to_reuse(reuse))
+        return self.answer(execution) if out is None else self.run_into(Path(out), execution)
 
     def run_into(self, out: Path | None, execution: Execution, log: bool = False) -> R:
         """Save each run as it finishes, and then the result. Resume any study begun in `out`."""
-        plan, keep = f"{self.command}.json", self.keeps_runs
+        plan = f"{self.command}.json"
         with (
             claim_folder(self.name, out, resumable_by=plan) as folder,
-            resumable(folder / plan, self._plan(), execution.notify, keep=keep) as saved,
+            resumable(folder / plan, self._plan(), execution.notify) as saved,
         ):
             execution.notify(f"Saving each run in {folder}")
-            log_folder = (folder / ("logs" if keep else SAVED)).resolve() if log else None
-            result = self.answer(replace(execution, saved=saved, log_folder=log_folder))
+            logs = folder / "logs" if self.stays_open else folder / SAVED / "logs"
+            execution = replace(execution, saved=saved, log_folder=logs.resolve() if log else None)
+            result = self.answer(execution)
             self.check_replaces(folder, result)
             result.write_numbers(folder)
+            if not (self.stays_open or result.is_interrupted):
+                remove(folder / plan)
+                remove(logs)
+        if execution.reused:
+            execution.notify(execution.reused.account())
         return replace(result, logs={}, folder=folder)
 
     def _plan(self) -> dict[str, Any]:

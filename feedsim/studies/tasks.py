@@ -9,6 +9,7 @@ from feedsim.engine.log import LogWriter
 from feedsim.engine.simulation import Simulation
 from feedsim.files import scratch, whole_file
 from feedsim.metrics.recorder import Record
+from feedsim.runner.identity import run_id
 from feedsim.runner.task import Run, Task
 from feedsim.scenario.scenario import Scenario
 
@@ -46,12 +47,19 @@ def policy_tasks(
     scenario: Scenario,
     policies: Collection[str],
     function: Callable[[Task], Mapping[str, Run]] = run_policies,
+    *,
+    seeds: Sequence[int] | None = None,
+    ids: Mapping[str, str] | None = None,
 ) -> list[Task]:
-    """Return tasks that run the policies on every seed. Those with a common past share a task."""
+    """Return tasks that run the policies on the seeds, by default the scenario's.
+
+    Policies with a common past share a task. Give the runs' `ids` if they are known already.
+    """
+    ids = ids or {name: run_id(function, scenario, name) for name in policies}
     return [
-        Task(function, scenario, seed, names, work)
+        Task(function, scenario, seed, names, work, ids, by_policy=True)
         for names, work in work_by_family(scenario, policies).items()
-        for seed in scenario.seed_list
+        for seed in (scenario.seed_list if seeds is None else seeds)
     ]
 
 

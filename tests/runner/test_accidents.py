@@ -173,7 +173,7 @@ def test_no_run_is_taken_up_after_a_plugins_data_has_changed(cli, reader, told):
     Path("bonus.csv").write_text("bonus\n0\n")
     Path("w.toml").write_text(small(grid, own=policy).to_toml())
     assert cli(f"sweep w.toml {QUICK} --out old").status == 0
-    assert "4 of 4 runs are taken" in cli(f"sweep w.toml {QUICK} --reuse old --out copy").err
+    assert "4 of 4 runs were taken" in cli(f"sweep w.toml {QUICK} --reuse old --out copy").err
 
     Path("bonus.csv").write_text("bonus\n5\n")
     fresh = json.loads(cli(f"sweep w.toml {QUICK} --json").out)
@@ -254,7 +254,7 @@ def test_calibrate_resumes_to_the_same_scenario(cli, monkeypatch):
     assert stopped.status == 130 and "repeat with --out feed.toml" in stopped.err
     most = 10**6
     assert cli(f"{line} --out feed.toml").status == 0
-    assert len(made) == 2 * needed + 1  # One saved run is repeated, as a check.
+    assert len(made) == 2 * needed
     assert Path("feed.toml").read_bytes() == Path("whole.toml").read_bytes()
     assert not list(Path().glob("*.unfinished"))
 

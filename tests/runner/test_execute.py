@@ -28,6 +28,13 @@ STUDIES = {
 }
 QUICK = "--seeds", 2, "--jobs", 1, "--no-plots", "--json"
 
+MATRIX = """
+days = 1
+seeds = 1
+feed.slots = 2
+matrix.file = "m.csv"
+policies.greedy.kind = "greedy"
+"""
 READER = """
 import pathlib
 import feedsim
@@ -78,14 +85,14 @@ def contents(folder):
             pl.read_parquet(path).rows() if path.suffix == ".parquet" else path.read_bytes()
         )
         for path in files
-        if path.suffix != ".npz"  # A zip file holds the time.
+        if path.suffix != ".gz"  # A zip file holds the time.
     }
 
 
 @pytest.mark.parametrize("command", ["run", "compare", "sweep", "abtest", "poso", "tune"])
 def test_the_options_are_the_same(cli, command):
     options = set(re.findall(r"^  (--[\w-]+)", cli(command, "--help").out, re.MULTILINE))
-    shared = "set seeds jobs cluster out log no-plots format json"
+    shared = "set seeds jobs cluster out reuse log no-plots format json"
     assert options >= {f"--{name}" for name in shared.split()}
 
 
@@ -103,10 +110,76 @@ def test_an_interrupted_study_makes_only_what_is_missing_and_ends_the_same(cli, 
     assert cli(*command, "--out", "o").out == whole.out
     assert set(made) - set(saved) == set(every) - set(saved) != set()
     # One seed is repeated of each run with a plug-in. In an A/B test, that is all five worlds.
-    repeated = {"abtest": 5, "sweep": 2, "tune": 4}.get(study, 1)
+    repeated = {"run": 1, "abtest": 5, "sweep": 2, "tune": 4}.get(study, 0)
     assert len(set(made) & set(saved)) == repeated
     assert contents("o") == contents("whole")
     assert cli("report o --no-plots --json").out == whole.out
+
+
+@pytest.mark.parametrize("study", ["compare", "abtest", "sensitivity", "tune"])
+def test_more_seeds_cost_only_the_new_runs(cli, home, made, study):
+    command = {
+        "compare": STUDIES["compare"],
+        "abtest": "abtest world.toml greedy ucb",
+        "sensitivity": "sensitivity plain.toml --worlds 4 --range items.per_day=4..8",
+        "tune": "tune plain.toml --trials 3 --fixed greedy --set tune.seeds=1",
+    }[study]
+    Path("plain.toml").write_text(feedsim.load("world.toml").comparing(["greedy", "ucb"]).to_toml())
+    cli(command, *QUICK, "--out", "old")
+    old = set(made)
+    made.clear()
+    reused, new = cli(command, *QUICK, "--seeds", 3, "--reuse", "old"), set(made)
+    made.clear()
+    assert reused.out == cli(command, *QUICK, "--seeds", 3).out
+    assert new == set(made) - old != set(made)
+
+
+@pytest.mark.parametrize("switch_day", [0, 1])
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"kind": "thompson", "pool": {"kind": "explore"}},
+        {"kind": "greedy", "pool": {"kind": "tiered"}},
+        {"kind": "greedy", "pool": {"kind": "guarantee"}},
+        {"kind": "moody.py:Moody"},
+    ],
+)
+def test_one_more_policy_costs_only_its_own_runs(home, made, added, switch_day):
+    scenario = feedsim.load("world.toml", {"switch_day": switch_day}).comparing(["greedy", "ucb"])
+    feedsim.run(scenario, out="old", jobs=1)
+    made.clear()
+    larger = scenario.changed({"policies.added": added, "objective.maximize": "ctr"})
+    reused = feedsim.run(larger, reuse="old", jobs=1)
+    assert len(made) == larger.seeds
+    fresh = feedsim.run(larger, jobs=1)
+    assert reused.summary == fresh.summary
+    assert all(table.equals(fresh.tables[name]) for name, table in reused.tables.items())
+
+
+@pytest.mark.parametrize(
+    ("changed", "again"),
+    [({"policies.ucb.c": 0.3}, 1), ({"policies.greedy.prior": {"a": 1, "b": 9}}, 2)],
+)
+def test_a_changed_policy_is_run_again_with_those_that_follow_it(home, made, changed, again):
+    scenario = feedsim.load("world.toml", {"switch_day": 1}).comparing(["greedy", "ucb"])
+    feedsim.run(scenario, out="old", jobs=1)
+    made.clear()
+    feedsim.run(scenario.changed(changed), reuse="old", jobs=1)
+    assert len(made) == again * scenario.seeds
+
+
+def test_no_run_is_reused_once_a_matrix_has_changed(home, made):
+    def run(liked, **folders):
+        rows = (
+            f"{user},{item},{0.9 if item == liked else 0.1}" for user in "abc" for item in "wxyz"
+        )
+        Path("m.csv").write_text("\n".join(["user,item,click", *rows]))
+        Path("m.toml").write_text(MATRIX)
+        made.clear()
+        feedsim.run(feedsim.load("m.toml"), jobs=1, **folders)
+        return len(made)
+
+    assert [run("x", out="old"), run("x", reuse="old"), run("y", reuse="old")] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("study", ["run", "abtest"])
@@ -115,7 +188,6 @@ def test_finished_results_are_not_overwritten(cli, home, study):
     before, again = contents("o"), cli(STUDIES[study], *QUICK, "--out", "o")
     assert (again.status, "already holds something" in again.err) == (2, True)
     assert contents("o") == before
-    assert not Path("o/saved").exists()
 
 
 @pytest.mark.parametrize(
@@ -169,7 +241,7 @@ def test_reuse_takes_nothing_that_a_changed_data_file_has_outdated(cli, reader):
     old = cli(*command, "--out", "old")
     Path("second.txt").write_text("-1")
     reused = cli(*command, "--reuse", "old")
-    assert "No run is taken from there" in reused.err
+    assert "second.txt has changed" in reused.err
     assert reused.out == cli(*command).out != old.out
 
 
@@ -182,7 +254,7 @@ def test_after_a_plugin_fails_the_same_command_resumes_or_begins_again(cli, made
     Path("sign.txt").write_text("1")
     made.clear()
     assert cli(*command, "--out", "resumed").out == whole.out
-    assert len(made) == 3  # The plug-in's two runs, and one repeated.
+    assert len(made) == 2  # The plug-in's two runs.
     assert cli(*command, "--seeds", 3, "--out", "mended").status == 2
     Path("reader.py").write_text(READER.replace("* items.mean", "* -items.mean"))
     mended = cli(*command, "--out", "mended")
@@ -201,7 +273,7 @@ def test_a_damaged_log_is_made_again(cli, home, made):
     command = STUDIES["compare"], *QUICK, "--log"
     cli(*command, "--out", "whole")
     interrupted(cli, made, 2, *command)
-    next(Path("o/saved").glob("*.parquet")).write_bytes(b"PAR1")
+    next(Path("o/saved/logs").glob("*.parquet")).write_bytes(b"PAR1")
     cli(*command, "--out", "o")
     assert contents("o") == contents("whole")
 

@@ -1,5 +1,6 @@
 """Interruptions and failures lose no finished run, and stale runs are never mixed in."""
 
+import gzip
 import json
 import os
 import signal
@@ -82,9 +83,10 @@ def test_a_stopped_sweep_resumes_to_the_same_numbers(sweep_cli, home, wait_for, 
 
 def test_a_damaged_run_is_made_again(sweep_cli, home, simulated):
     first = sweep_cli(*GRID, "--out", "o")
-    cut, altered, *_ = sorted(home.glob("o/saved/*-0.npz"))  # Their other seed is left to repeat.
+    cut, altered, *_ = sorted(home.glob("o/saved/*-0.npz.gz"))  # Their other seed is repeated.
     cut.write_bytes(cut.read_bytes()[:50])
-    altered.write_bytes(altered.read_bytes().replace(b'"clicks": ', b'"clicks":1'))
+    content = gzip.decompress(altered.read_bytes())
+    altered.write_bytes(gzip.compress(content.replace(b'"clicks": ', b'"clicks":1')))
     simulated.clear()
     assert sweep_cli(*GRID, "--out", "o").out == first.out
     assert len(simulated) == 2 + REPEATED
@@ -174,11 +176,11 @@ def test_a_saved_run_is_data_and_no_damage_to_it_passes(tmp_path):
     saved = SavedRuns(tmp_path)
     saved.put("a", SavedRun({"x": np.arange(3.0), "y": [np.float32(0.5), None, 2]}, {}))
     assert str(saved.get("a").run) == str({"x": np.arange(3.0), "y": [0.5, None, 2]})
-    path = tmp_path / "saved/a.npz"
+    path = tmp_path / "saved/a.npz.gz"
     whole, intact = path.read_bytes(), str(saved.get("a"))
     for place in range(len(whole)):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         assert str(saved.get("a")) in (intact, "None")
-    path.with_name("b.npz").write_bytes(whole)
+    path.with_name("b.npz.gz").write_bytes(whole)
     saved.put("c", SavedRun({"x": np.array([Path()])}, {}))
     assert saved.get("b") is saved.get("c") is None

@@ -10,7 +10,14 @@ from feedsim.api.reports import counted
 from feedsim.api.scenario import Scenario
 from feedsim.api.simulation import Run, Task
 from feedsim.api.statistics import Interval, differences, estimate, interval
-from feedsim.api.studies import Execution, Study, execute, joined_log, worker_bytes
+from feedsim.api.studies import (
+    TUNING_SEED_OFFSET,
+    Execution,
+    Study,
+    execute,
+    joined_log,
+    worker_bytes,
+)
 from feedsim.neural.poso.plan import WARM_UP_DAYS, Plan, control_of
 from feedsim.neural.poso.result import (
     BASELINE,
@@ -69,9 +76,9 @@ class PosoStudy(Study[PosoResults]):
         return worker_bytes(world) + self.plan.log_bytes(world) + JAX_BYTES
 
     def _tune(self, execution: Execution) -> dict[Recipe, Tuning]:
-        """Return each network's best tuning, judged on the seed after the scenario's last."""
+        """Return each network's best tuning, judged on a seed of its own."""
         world, plan = self.scenario, self.plan
-        seed, work = world.seed_list.stop, len(plan.names)
+        seed, work = world.seed + TUNING_SEED_OFFSET, len(plan.names)
         tasks = [
             Task(partial(try_rate, plan, rate), world, seed, (f"learning rate {rate}",), work)
             for rate in _LEARNING_RATES
@@ -117,7 +124,7 @@ class PosoStudy(Study[PosoResults]):
             "logged_by": self.scenario.baseline_name,
             "seeds": list(seeds),
             "tuning": {
-                "seed": seeds.stop,
+                "seed": seeds.start + TUNING_SEED_OFFSET,
                 "learning_rates": list(_LEARNING_RATES),
                 "usual_rate": _USUAL_RATE,
                 "margin": _TUNING_MARGIN,

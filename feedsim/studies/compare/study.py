@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from feedsim.errors import InputError
 from feedsim.files import scratch, whole_file
 from feedsim.metrics.recorder import Record
 from feedsim.report.wording import counted
@@ -44,20 +45,26 @@ class Comparison(Study[Results]):
 def run(
     scenario: Scenario,
     *,
+    out: str | Path | None = None,
+    reuse: str | Path | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     log: str | Path | None = None,
 ) -> Results:
     """Compare the scenario's policies, on `jobs` processes or on the Dask scheduler at `cluster`.
 
+    With `out`, the results are saved in that folder, which a later study can name as `reuse`.
     `log` names a Parquet file for every impression.
     """
+    study = Comparison(scenario)
     if not log:
-        return Comparison(scenario).run(jobs=jobs, cluster=cluster)
+        return study.run(out=out, reuse=reuse, jobs=jobs, cluster=cluster)
+    if out or reuse:
+        raise InputError("log cannot be combined with out or reuse. Use the command, with --log.")
     if Path(log).exists():
         raise FileExistsError(log)
     with scratch(Path(log).resolve().parent) as parts, whole_file(Path(log)) as draft:
-        results = Comparison(scenario).answer(Execution(jobs, cluster, log_folder=parts))
+        results = study.answer(Execution(jobs, cluster, log_folder=parts))
         save_table(results.logs["log.parquet"], draft)
     return replace(results, logs={})
 

@@ -24,8 +24,10 @@ from feedsim.studies.study import MOST_RUNS, Study
 from feedsim.studies.tasks import policy_tasks, run_briefly
 
 WORLDS = 32
-_MOST_DRAWS = 4
+_DRAWS_PER_WORLD = 4
 """The most worlds that are drawn for each one that is wanted, since some may be invalid."""
+_SEED_STRIDE = 10**8
+"""The step between one world's seeds. Adding seeds or worlds then leaves the others as they are."""
 _STEADY_REQUESTS, _MOST_SEEDS = 100_000, 4
 """A world with fewer requests than this gets more seeds, so that luck is not most of the range."""
 
@@ -54,8 +56,8 @@ class SensitivityStudy(Study[Sensitivity]):
                 raise InputError(f"log.allowed.{name} is no statistic. {suggest(name, STATISTICS)}")
             if not 0 <= low <= high:
                 raise InputError(f"log.allowed.{name} needs bounds from 0 up, the lower one first.")
-        self._worlds = Worlds(scenario, self._seeds)
-        valid = self._worlds.valid(self._worlds.draw(_MOST_DRAWS * self._count))
+        self._worlds = Worlds(scenario)
+        valid = self._worlds.valid(self._worlds.draw(_DRAWS_PER_WORLD * self._count))
         self._first = list(itertools.islice(valid, self._count))
         if not self._first:
             raise InputError(f"No world within the ranges is valid. {self._worlds.conflict}")
@@ -77,7 +79,7 @@ class SensitivityStudy(Study[Sensitivity]):
             (world, task)
             for world, scenario, missed in tried
             if not missed
-            for task in policy_tasks(scenario, rivals, run_briefly)
+            for task in policy_tasks(scenario, rivals, run_briefly, seeds=self._seeds_of(scenario))
         ]
         worlds = counted(sum(not each.missed for each in tried), "world")
         caption = f"Comparing {len(rivals)} policies in {worlds}"
@@ -97,6 +99,9 @@ class SensitivityStudy(Study[Sensitivity]):
             tables={"runs.parquet": pl.DataFrame(rows, infer_schema_length=None)} if rows else {},
             logs={"log.parquet": pl.concat(logs, how="diagonal")} if logs else {},
         )
+
+    def _seeds_of(self, world: Scenario) -> range:
+        return range(world.seed, world.seed + self._seeds * _SEED_STRIDE, _SEED_STRIDE)
 
     def _tried(self, execution: Execution) -> list[Tried]:
         log = self.scenario.log
@@ -118,14 +123,13 @@ def sensitivity(
     *,
     seeds: int | None = None,
     out: str | Path | None = None,
+    reuse: str | Path | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
 ) -> Sensitivity:
     """Compare the policies in worlds drawn from `[uncertain]`, with `seeds` seeds in each.
 
-    Nothing is written without `out`. With it, the study can be resumed.
+    Nothing is written without `out`. With it, the study can be resumed, or named as `reuse`.
     """
     study = SensitivityStudy(scenario, worlds, seeds)
-    if out is None:
-        return study.run(jobs=jobs, cluster=cluster)
-    return study.run_into(Path(out), Execution(jobs, cluster))
+    return study.run(out=out, reuse=reuse, jobs=jobs, cluster=cluster)

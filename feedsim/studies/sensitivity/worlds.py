@@ -30,13 +30,13 @@ class World(NamedTuple):
     values: dict[str, Any]
     """What was drawn for each key. A table is named by its place in its list, as "option 2"."""
     changes: dict[str, Any]
-    """The same and the world's seeds, as `Scenario.changed` takes them."""
+    """The same and the world's first seed, as `Scenario.changed` takes them."""
 
 
 class Worlds:
-    """The worlds that a scenario allows, each with `seeds` seeds of its own."""
+    """The worlds that a scenario allows, each with a first seed of its own."""
 
-    def __init__(self, scenario: Scenario, seeds: int) -> None:
+    def __init__(self, scenario: Scenario) -> None:
         ranges = {key: asked for key, asked in (scenario.uncertain or {}).items() if asked != OFF}
         if not ranges:
             raise InputError(
@@ -45,7 +45,6 @@ class Worlds:
             )
         # The sliders were written for other values, and the sweep for other keys.
         self._scenario = scenario.changed(dict.fromkeys(["uncertain", "sliders", "sweep"]))
-        self._seeds = seeds
         self.conflict = ""
         """The first reason why a world was skipped, since values that are each valid can clash."""
         self._knobs: list[Knob] = []
@@ -97,7 +96,7 @@ class Worlds:
                 named[knob.key] = f"option {index + 1}"
                 for inner in self._inner[knob.key, index]:  # A key's own range comes before these.
                     drawn.setdefault(inner.key, inner.value_at(positions[inner.key]))
-        seeds = {"seed": self._scenario.seed + number * self._seeds, "seeds": self._seeds}
+        seeds = {"seed": self._scenario.seed + number, "seeds": 1}
         return World(number, drawn | named, as_changes(drawn.items()) | seeds)
 
     def valid(self, worlds: Iterable[World]) -> Iterator[tuple[World, Scenario]]:

@@ -16,23 +16,21 @@ from typing import Any
 import tomli_w
 
 from feedsim.errors import InputError, suggest
-from feedsim.metrics.definitions import metrics_of
 from feedsim.plugins.choice import Choice
 from feedsim.plugins.code import texts_in
+from feedsim.runner.identity import NOT_SIMULATED, run_id
 from feedsim.scenario import keys as dotted
 from feedsim.scenario.origin import Locate
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
 from feedsim.scenario.study_tables import Objective, SweepSettings
-from feedsim.stamp import digest, plugin_sources, stamp_for
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import MOST_RUNS
 from feedsim.studies.sweep.result import describe
+from feedsim.studies.tasks import run_briefly
 
 MOST_CELLS = 2_500
 _MISTAKES_SHOWN = 5
-_NOT_SIMULATED = {"title", "format", "lesson", "sliders", "sweep", "offline", "seeds", "seed"}
-_NOT_SIMULATED |= {"caveat", "baseline_matches_log", "objective", "tune"}
 _CHOSEN_IN_FEED = ("slots", "refresh_minutes", "refresh_requests", "no_repeat_items", "early_days")
 
 
@@ -200,7 +198,7 @@ def _check_axes(scenario: Scenario, axes: list[Axis]) -> None:
             if value in axis.values[:number]:
                 raise InputError(f"{describe({axis.name: value})} is listed twice. Keep one.")
         for table, *rest in axis.keys:
-            if table in _NOT_SIMULATED:
+            if table in NOT_SIMULATED:
                 fix = "Every cell runs on all of --seeds." if "seed" in table else "Remove it."
                 raise InputError(f"{table} cannot be varied. {fix}")
             if table == "policies" and rest and (policy := rest[0]) not in scenario.policies:
@@ -216,7 +214,8 @@ def _check_axes(scenario: Scenario, axes: list[Axis]) -> None:
 
 def _make_cell(base: Scenario, axes: list[Axis], settings: dict[str, Any]) -> Cell:
     pairs = [pair for axis in axes for pair in axis.settings(settings[axis.name]).items()]
-    scenario = base.changed(dotted.as_changes(pairs) | {"sweep": None, "tune": None}).runnable()
+    unused = dict.fromkeys(["sweep", "tune", "offline"])
+    scenario = base.changed(dotted.as_changes(pairs) | unused).runnable()
     varied = {key for axis in axes for key in axis.keys}
     rivals = [
         name
@@ -225,28 +224,8 @@ def _make_cell(base: Scenario, axes: list[Axis], settings: dict[str, Any]) -> Ce
     ]
     # No platform can choose the oracle.
     real = [name for name in rivals if not scenario.is_oracle(name)]
-    return Cell(settings, scenario, _run_ids(scenario), real or rivals)
-
-
-def _run_ids(scenario: Scenario) -> dict[str, str]:
-    """Return, for each policy, a digest of everything but the seed that its numbers depend on."""
-    world = scenario.model_dump(exclude={*_NOT_SIMULATED, "baseline"})
-    policies, changes = world.pop("policies"), world.pop("changes")
-    metrics = [metric.name for metric in metrics_of(scenario)]
-    del world["metrics"]["headline"]
-    if scenario.warm_up_policy:
-        world["warm_up"]["policy"] = scenario.warm_up_policy.model_dump()
-    shared = digest([stamp_for([scenario]), world, metrics, plugin_sources(scenario)])
-    ids = {}
-    for name in policies:
-        serving = [scenario.baseline_name, name] if scenario.start_day(name) else [name]
-        relevant = [
-            change
-            for change in changes
-            if (key := dotted.split_key(change["key"]))[0] != "policies" or key[1] in serving
-        ]
-        ids[name] = digest([shared, serving, [policies[policy] for policy in serving], relevant])
-    return ids
+    ids = {name: run_id(run_briefly, scenario, name) for name in scenario.policies}
+    return Cell(settings, scenario, ids, real or rivals)
 
 
 def refuse_overridden(grid: Grid, keys: Iterable[str]) -> None:

@@ -4,20 +4,20 @@ The best of a large grid is flattered by luck, and seldom clear once that is all
 that had no say in picking it, it needs only one test, and its gain is unbiased.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from feedsim.engine.branches import work_by_family
 from feedsim.errors import InputError
 from feedsim.results.manifest import Manifest
 from feedsim.results.result import read_summary
 from feedsim.results.tables import DamageError
 from feedsim.runner.execute import Execution, attempt
+from feedsim.runner.identity import as_measured_in
 from feedsim.runner.saved import SavedRuns, nearly_equal
-from feedsim.runner.task import Run, Task, run_key
+from feedsim.runner.task import Run, run_key
 from feedsim.scenario.origin import by_name
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import Estimate, Interval, estimate, estimates, interval
@@ -50,7 +50,7 @@ from feedsim.studies.sweep.result import (
     TradeOff,
     describe,
 )
-from feedsim.studies.tasks import run_briefly
+from feedsim.studies.tasks import policy_tasks, run_briefly
 
 Finalists = dict[str, tuple[Cell, str]]
 """The cell and the policy of each option that is run again, by its name, the baseline first."""
@@ -66,25 +66,21 @@ def run_sweep(
     log: bool = False,
 ) -> Sweep:
     """Run the scenario's `[sweep]` into a folder, or resume it if `out` is where it was begun."""
-    study = SweepStudy(scenario, Path(reuse) if reuse else None)
-    return study.run_into(Path(out) if out else None, Execution(jobs, cluster), log)
+    execution = Execution(jobs, cluster, reused=SavedRuns.to_reuse(reuse))
+    return SweepStudy(scenario).run_into(Path(out) if out else None, execution, log)
 
 
 class SweepStudy(Study[Sweep]):
     """Runs a scenario's `[sweep]`. A cell that fails gets an `error`, and the others go on.
 
-    `reuse` is an earlier sweep's folder, and `fixed` are keys that the grid must leave alone.
+    `fixed` are keys that the grid must leave alone.
     """
 
     command = "sweep"
-    keeps_runs = True
+    stays_open = True
 
-    def __init__(
-        self, scenario: Scenario, reuse: Path | None = None, fixed: Iterable[str] = ()
-    ) -> None:
-        if reuse and not (reuse / f"{self.command}.json").is_file():
-            raise InputError(f"--reuse {reuse} holds no sweep. Name an earlier sweep's folder.")
-        self.scenario, self._reuse = scenario.runnable(), reuse
+    def __init__(self, scenario: Scenario, fixed: Iterable[str] = ()) -> None:
+        self.scenario = scenario.runnable()
         self._grid = make_grid(self.scenario)
         refuse_overridden(self._grid, fixed)
         self._goal, self._files = make_goal(self._grid), partial(scenario_files, self._grid)
@@ -92,7 +88,6 @@ class SweepStudy(Study[Sweep]):
 
     def answer(self, execution: Execution) -> Sweep:
         scenario, grid, goal = self.scenario, self._grid, self._goal
-        execution = replace(execution, reused=SavedRuns(self._reuse) if self._reuse else None)
         execution.notify(grid.size_in_words())
         wanted = [(cell, cell.scenario.policies) for cell in grid.cells]
         runs = _CellRuns(wanted, scenario.seed_list, execution, "Sweeping")
@@ -155,27 +150,26 @@ class _CellRuns:
 
     def __init__(
         self,
-        wanted: Sequence[tuple[Cell, Container[str]]],
+        wanted: Sequence[tuple[Cell, Collection[str]]],
         seeds: range,
         execution: Execution,
         caption: str,
     ) -> None:
-        families = [
-            (cell, names, work)
-            for cell, policies in wanted
-            for names, work in work_by_family(cell.scenario, policies).items()
+        tasks = [
+            task
+            for cell, names in wanted
+            for task in policy_tasks(
+                cell.scenario, names, run_briefly, seeds=seeds, ids=cell.run_ids
+            )
         ]
         # Going seed by seed mixes slow cells with quick ones, so the time left is judged well.
-        tasks = [
-            Task(run_briefly, cell.scenario, seed, names, work, cell.run_ids)
-            for seed in seeds
-            for cell, names, work in families
-        ]
+        tasks.sort(key=lambda task: task.seed)
         self.seeds = seeds
         self._runs, self._failures = attempt(tasks, execution, caption)
 
     def of(self, cell: Cell, policy: str) -> list[Run]:
-        return [self._runs[run_key(cell.run_ids[policy], seed)] for seed in self.seeds]
+        keys = (run_key(cell.run_ids[policy], seed) for seed in self.seeds)
+        return as_measured_in(cell.scenario, map(self._runs.__getitem__, keys))
 
     def metrics(self, cell: Cell, policy: str) -> dict[str, Estimate]:
         summaries = [run["summary"] for run in self.of(cell, policy)]

@@ -4,28 +4,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from feedsim.engine.branches import work_by_family
 from feedsim.errors import InputError
 from feedsim.runner.execute import Execution, attempt
-from feedsim.runner.task import Task, run_key
+from feedsim.runner.identity import as_measured_in, run_id
+from feedsim.runner.task import run_key
 from feedsim.scenario.keys import as_changes, join_key
 from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TuneSettings
-from feedsim.stamp import digest
 from feedsim.statistics import estimates
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.goal import Goal, MetricSeries
-from feedsim.studies.study import MOST_RUNS, Study
-from feedsim.studies.tasks import run_briefly
+from feedsim.studies.study import MOST_RUNS, TUNING_SEED_OFFSET, Study
+from feedsim.studies.tasks import policy_tasks, run_briefly
 from feedsim.studies.tune.result import TuneResults, Tuning
 from feedsim.studies.tune.search import ROUNDS, Search, Trial
 from feedsim.studies.tune.space import knobs_of
 
-_SEED_OFFSET = 1_000_000
-"""Trials' seeds start this far past the scenario's, so that no later `--seeds` can reach them."""
 _FEWEST_FINAL_SEEDS = 5
 """Finalists get at least this many seeds. With fewer, even a large gain is seldom clear."""
 _MOST_TOGETHER = 8
@@ -55,7 +52,7 @@ class TuneStudy(Study[TuneResults]):
                 "No policy has a setting to tune. Give one a range, such as "
                 "--range policies.NAME.freshness_days=1..30."
             )
-        first, count = scenario.seed + _SEED_OFFSET, self._settings.seeds or scenario.seeds
+        first, count = scenario.seed + TUNING_SEED_OFFSET, self._settings.seeds or scenario.seeds
         self._trial_seeds = range(first, first + count)
         final_count = max(count, scenario.seeds, _FEWEST_FINAL_SEEDS)
         self._final_seeds = range(first + count, first + count + final_count)
@@ -152,47 +149,58 @@ def tune(
     trials: int | None = None,
     *,
     out: str | Path | None = None,
+    reuse: str | Path | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
 ) -> TuneResults:
     """Tune the policies and return their comparison, whose `scenario` is the tuned one.
 
-    Nothing is written without `out`. With it, the study can be resumed.
+    Nothing is written without `out`. With it, the study can be resumed, or named as `reuse`.
     """
     study = TuneStudy(scenario if trials is None else scenario.changed({"tune.trials": trials}))
-    if out is None:
-        return study.run(jobs=jobs, cluster=cluster)
-    return study.run_into(Path(out), Execution(jobs, cluster))
+    return study.run(out=out, reuse=reuse, jobs=jobs, cluster=cluster)
 
 
 def _run_trials(
     base: Scenario, trials: Sequence[PolicyTrial], seeds: range, execution: Execution, caption: str
 ) -> None:
     """Run the trials on these seeds, and give each its metrics or its error."""
-    tasks, run_ids = [], dict[Trial, str]()
-    for scenario, group in _grouped(base, trials):
-        baseline = scenario.policies[scenario.baseline_name].model_dump()
-        ids = {label: digest([baseline, name, t.values]) for label, (name, t) in group.items()}
-        run_ids |= {trial: ids[label] for label, (_, trial) in group.items()}
-        for names, work in work_by_family(scenario, group).items():
-            tasks += [Task(run_briefly, scenario, seed, names, work, ids) for seed in seeds]
+    groups = list(_grouped(base, trials))
+    tasks = [
+        task
+        for scenario, group in groups
+        for task in policy_tasks(
+            scenario, group, run_briefly, seeds=seeds, ids={n: group[n].run_id for n in group}
+        )
+    ]
     runs, failures = attempt(sorted(tasks, key=lambda task: task.seed), execution, caption)
-    for trial, run_id in run_ids.items():
-        keys = [run_key(run_id, seed) for seed in seeds]
+    for trial, alone, id_ in (entry for _, group in groups for entry in group.values()):
+        keys = [run_key(id_, seed) for seed in seeds]
         trial.error = next((failures[key] for key in keys if key in failures), None)
         if not trial.error:
-            trial.metrics = estimates({"": [runs[key]["summary"] for key in keys]}, "")[""]
+            summaries = [
+                run["summary"] for run in as_measured_in(alone, map(runs.__getitem__, keys))
+            ]
+            trial.metrics = estimates({"": summaries}, "")[""]
+
+
+class _Entry(NamedTuple):
+    """A trial, with the scenario that holds only it and the baseline, and its run's id there."""
+
+    trial: Trial
+    alone: Scenario
+    run_id: str
 
 
 def _grouped(
     base: Scenario, trials: Sequence[PolicyTrial]
-) -> Iterator[tuple[Scenario, dict[str, PolicyTrial]]]:
+) -> Iterator[tuple[Scenario, dict[str, _Entry]]]:
     """Yield scenarios that hold the trials as policies, each with its trials by their labels.
 
     Rivals' trials are grouped, so that they share the baseline's days before the switch.
     """
     baseline = base.baseline_name
-    scenario, group = base.comparing([baseline]), dict[str, PolicyTrial]()
+    scenario, group = base.comparing([baseline]), dict[str, _Entry]()
     for number, (name, trial) in enumerate(trials):
         try:
             changed = base.changed(_as_changes(name, trial.values))
@@ -200,8 +208,9 @@ def _grouped(
         except InputError as error:  # Settings that are each valid can conflict.
             trial.error = str(error)
             continue
+        entry = _Entry(trial, alone, run_id(run_briefly, alone, name))
         if name == baseline:  # Its settings alter the days before the switch too.
-            yield alone, {name: (name, trial)}
+            yield alone, {name: entry}
             continue
         label, larger = f"{name[:40]} (trial {number})", None
         if len(group) < _MOST_TOGETHER:
@@ -210,7 +219,7 @@ def _grouped(
         if larger is None:
             yield scenario, group
             larger, group = alone.with_policy(label, alone, name).comparing([baseline, label]), {}
-        scenario, group[label] = larger, (name, trial)
+        scenario, group[label] = larger, entry
     yield scenario, group
 
 

@@ -17,7 +17,7 @@ def studied(gain, values=None, count=24, starved=lambda drawn: 0.0):
     scenario = small(
         {"uncertain": RANGES} | (values or {}), base={"kind": "greedy"}, change={"kind": "thompson"}
     )
-    worlds = Worlds(scenario, seeds=1)
+    worlds = Worlds(scenario)
     tried, rows = [Tried(world, scenario, []) for world in worlds.draw(count)], []
     for (number, drawn, _), *_ in tried:
         level = 1_000 * (1 + number % 5)
@@ -108,7 +108,7 @@ def starving(baseline, change):
     """Return the summary of worlds with these shares of starved items, which are minimised."""
     values = {"uncertain": RANGES, "objective.minimize": "starved_share"}
     scenario = small(values, base={"kind": "greedy"}, change={"kind": "thompson"})
-    worlds = Worlds(scenario, seeds=1)
+    worlds = Worlds(scenario)
     tried = [Tried(world, scenario, []) for world in worlds.draw(len(baseline))]
     rows = [
         {"world": number, "policy": name, "clicks": 100, "starved_share": share}

@@ -18,7 +18,7 @@ POLICIES = {
 
 
 def drawn(uncertain, values=None, count=16):
-    worlds = Worlds(small({"uncertain": uncertain} | (values or {}), **POLICIES), seeds=2)
+    worlds = Worlds(small({"uncertain": uncertain} | (values or {}), **POLICIES))
     return list(worlds.valid(worlds.draw(count)))
 
 
@@ -33,7 +33,7 @@ def test_the_draws_fill_each_range_and_each_world_has_seeds_of_its_own():
     assert np.ptp(np.histogram(spreads, 4, (0.2, 1))[0]) <= 2
     assert {scenario.feed.slots for scenario in scenarios} == {2, 3, 4, 5}
     assert [scenario.items.half_life_days for scenario in scenarios].count(None) == 8
-    assert [seed for scenario in scenarios for seed in scenario.seed_list] == list(range(32))
+    assert [seed for scenario in scenarios for seed in scenario.seed_list] == list(range(16))
     assert [world for world, _ in drawn(ranges, count=5)] == [w for w, _ in drawn(ranges)][:5]
 
 
@@ -84,7 +84,7 @@ def test_a_mistake_in_a_range_is_named(ranges, told):
 @pytest.mark.parametrize("name", ["a.b", 'Ann\'s "new" one'])
 def test_a_rival_of_any_name_follows_the_baseline(name):
     ranges = {"uncertain": {"policies.current.prior.mean": "0.03..0.05"}}
-    worlds = Worlds(small(ranges | FITTED, current=WARY, **{name: POLICIES["pool"]}), seeds=1)
+    worlds = Worlds(small(ranges | FITTED, current=WARY, **{name: POLICIES["pool"]}))
     means = [each.policies[name].prior.settings.mean for _, each in worlds.valid(worlds.draw(4))]
     assert len(means) == 4
     assert min(means) >= 0.03

@@ -94,7 +94,7 @@ MANY = ",".join(map(str, range(1, 101)))
         ("--vary feed.slots=1,2 --limit clicks>10%", "no share"),
         ("--vary feed.slots=1,2 --choose days", "not varied"),
         ("--vary feed.slots=1,2 --minimize regret --set creators={}", "Regret cannot rank"),
-        ("--vary feed.slots=1,2 --reuse nowhere", "holds no sweep"),
+        ("--vary feed.slots=1,2 --reuse nowhere", "holds no saved runs"),
     ],
 )
 def test_a_mistake_is_told_before_anything_is_run(sweep_cli, home, arguments, told):
