@@ -13,7 +13,7 @@ from feedsim.arrays import (
     read_only,
 )
 from feedsim.kernels.barred import Barred, empty_marks, mark
-from feedsim.kernels.compiler import kernel
+from feedsim.kernels.compiler import KernelCache, kernel
 from feedsim.kernels.counts import CLICKS, TRIALS
 from feedsim.kernels.draws import unit
 from feedsim.kernels.ridge import pairs

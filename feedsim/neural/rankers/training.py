@@ -6,6 +6,7 @@ XLA compiles a function again for each new shape, so every call to it is padded 
 import copy
 import functools
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from feedsim.api.arrays import Array, Batch, Bools, Floats
+from feedsim.api.arrays import Array, Batch, Bools, Floats, KernelCache
 from feedsim.api.policies import Feedback, Items
 from feedsim.neural import TASKS
 
@@ -33,6 +34,8 @@ _COMPILER_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cse_barrier_expander",
     # The older emitters compile in half the time, and their loops are nearly as fast.
     "xla_cpu_use_fusion_emitters": False,
+    # Higher levels compile a quarter slower, and give the same numbers no sooner.
+    "xla_backend_optimization_level": 1,
     "xla_cpu_prefer_vector_width": 512,
 }
 
@@ -187,6 +190,16 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.jit(function, static_argnums=(0, 1), compiler_options=_supported_options())
 
 
+def _keep_machine_code() -> None:
+    """Have JAX keep what it compiles beside the kernels, for other workers and later runs."""
+    update: Any = jax.config.update
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+        update("jax_compilation_cache_dir", str(KernelCache(_run).cache_path / "xla"))
+        update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    # JAX compiles again if a file is damaged, so the user need not be told.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
 @functools.cache
 def _supported_options() -> dict[str, Any]:
     """Return the compiler options that this version of XLA knows. They only save time."""
@@ -196,3 +209,7 @@ def _supported_options() -> dict[str, Any]:
             jax.jit(lambda x: x).lower(0).compile({name: value})
             supported[name] = value
     return supported
+
+
+if not jax.config.values["jax_compilation_cache_dir"]:  # A user's own folder comes first.
+    _keep_machine_code()

@@ -1,11 +1,14 @@
 """The batches, the replay buffer and the ID vectors, against their plain definitions."""
 
 import copy
+from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from neural.quick_jit import quick_jit
 
+from feedsim.kernels.compiler import KernelCache
 from feedsim.neural.rankers import training
 from feedsim.neural.rankers.features import distinct
 from feedsim.neural.rankers.learner import ReplayBuffer
@@ -70,3 +73,8 @@ def test_distinct_is_numpys_unique():
 def test_an_option_that_xla_does_not_know_is_left_out(monkeypatch):
     monkeypatch.setattr(training, "_COMPILER_OPTIONS", {"xla_no_such_option": True})
     assert training._supported_options.__wrapped__() == {}
+
+
+def test_machine_code_is_kept_beside_the_kernels():
+    folder = Path(jax.config.jax_compilation_cache_dir)
+    assert folder.parent == KernelCache(training.training_steps).cache_path
