@@ -50,7 +50,7 @@ from feedsim.studies.sweep.result import (
     TradeOff,
     describe,
 )
-from feedsim.studies.tasks import policy_tasks, run_briefly
+from feedsim.studies.sweep.tasks import cell_tasks
 
 Finalists = dict[str, tuple[Cell, str]]
 """The cell and the policy of each option that is run again, by its name, the baseline first."""
@@ -155,13 +155,7 @@ class _CellRuns:
         execution: Execution,
         caption: str,
     ) -> None:
-        tasks = [
-            task
-            for cell, names in wanted
-            for task in policy_tasks(
-                cell.scenario, names, run_briefly, seeds=seeds, ids=cell.run_ids
-            )
-        ]
+        tasks = cell_tasks(wanted, seeds, execution)
         # Going seed by seed mixes slow cells with quick ones, so the time left is judged well.
         tasks.sort(key=lambda task: task.seed)
         self.seeds = seeds
