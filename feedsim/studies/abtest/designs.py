@@ -60,6 +60,8 @@ class Split:
 
     def items(self, ids: Ints, creator_of: Ints) -> Bools:
         """Return which items have a treated creator. An item without one is its own creator."""
+        if len(ids) > len(creator_of):  # It is then less work to decide for every item once.
+            return self.items(np.arange(len(creator_of)), creator_of)[ids]
         creators = creator_of[ids]
         return self.creators(np.where(creators < 0, ids, creators))
 
