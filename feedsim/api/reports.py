@@ -13,7 +13,6 @@ from feedsim.report.colours import (
 )
 from feedsim.report.describing import describe_policy, describe_settings
 from feedsim.report.headline import headline, metric_in
-from feedsim.report.labels import setting_label
 from feedsim.report.report import Report
 from feedsim.report.terminal import for_shell, progress_bar, say, say_path
 from feedsim.report.wording import (

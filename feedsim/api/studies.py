@@ -10,5 +10,6 @@ from feedsim.studies.check.timing import run_jobs, seconds_needed
 from feedsim.studies.decision import Contest, Decision, decide
 from feedsim.studies.goal import Goal
 from feedsim.studies.offline.shadow import LogEstimates, Shadow
+from feedsim.studies.price import priced
 from feedsim.studies.study import TUNING_SEED_OFFSET, Study
 from feedsim.studies.verdict import in_words

@@ -39,7 +39,8 @@ _MOST_BANDS = 4
 """The bands of more lines than this run together into one grey."""
 _FEW_POINTS = 3
 """A curve with at most this many points gets a dot on each."""
-_MOST_MARKED = 10
+_MOST_MARKED = 12
+"""A curve with at most this many points can have a marker on each."""
 
 
 class Look(NamedTuple):

@@ -76,7 +76,7 @@ def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
     """Return a sentence on the settings in which a policy differs from those described alike."""
     settings, *others = (dict(flattened(p.without_switch_day())) for p in [policy, *alike])
     clauses = [
-        f"{policy_setting(key.removeprefix('ranker.'))} is {setting_value(value)}"
+        f"{policy_setting(policy, key.removeprefix('ranker.'))} is {setting_value(value)}"
         for key, value in settings.items()
         if any(other.get(key) != value for other in others)
     ]
@@ -89,7 +89,7 @@ def _changes(scenario: Scenario, policy: str | None) -> str:
     for change in sorted(scenario.changes, key=lambda change: change.day):
         parts = split_key(change.key)
         if (parts[1] if parts[0] == "policies" else None) == policy:
-            label = setting_label(change.key, with_owner=False)
+            label = setting_label(scenario, change.key, with_owner=False)
             text += f" From day {change.day}, the {label} is {setting_value(change.value)}."
     return text
 

@@ -4,9 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from feedsim.policies.settings import PolicySettings
+from feedsim.registry import KINDS
 from feedsim.report.terminal import for_shell
 from feedsim.report.wording import value_text
 from feedsim.scenario.keys import OFF, join_key, split_key
+from feedsim.scenario.scenario import Scenario
 
 WORLD_LABELS = {
     "days": "number of days",
@@ -16,7 +19,7 @@ WORLD_LABELS = {
     "items.ctr.mean": "items' mean CTR",
     "items.ctr.spread": "spread of items' CTRs",
     "items.initial": "starting number of items",
-    "items.per_day": "number of new items a day",
+    "items.per_day": "daily number of new items",
     "items.half_life_days": "items' half-life in days",
     "items.lifetime_days": "items' lifetime in days",
     "items.capacity": "cap on live items",
@@ -51,9 +54,7 @@ WORLD_LABELS = {
     "growth.market_share": "starting market share",
 }
 """Each label can follow "the". A key that is not listed reads well enough as its own words."""
-POLICY_LABELS = {
-    "kind": "ranker",
-    "switch_day": "start day",
+RANKER_LABELS = {
     "epsilon": "share of random slots",
     "c": "exploration bonus",
     "z": "exploration bonus",
@@ -61,6 +62,11 @@ POLICY_LABELS = {
     "ridge": "strength of shrinkage",
     "noise": "assumed noise",
     "strength": "taste prior's strength",
+}
+"""The same for the settings of built-in rankers. A plug-in may mean something else by them."""
+POLICY_LABELS = {
+    "kind": "ranker",
+    "switch_day": "start day",
     "personal.strength": "taste prior's strength",
     "memory_days": "memory in days",
     "freshness_days": "freshness half-life in days",
@@ -85,21 +91,23 @@ POLICY_LABELS = {
     "newcomers.topic_thompson.strength": "topic search's prior strength",
     "newcomers.shorter_items.power": "tilt to shorter items",
 }
-"""The same for the keys within a policy's table."""
+"""The same for the other keys within a policy's table."""
 
 
-def policy_setting(key: str) -> str:
+def policy_setting(policy: PolicySettings | None, key: str) -> str:
     """Return a key within a policy's table in words, such as "pool share"."""
+    if key in RANKER_LABELS and policy and policy.ranker.kind in KINDS["ranker"]:
+        return RANKER_LABELS[key]
     return POLICY_LABELS.get(key) or _own_words(key)
 
 
-def setting_label(key: str, *, with_owner: bool = True) -> str:
+def setting_label(scenario: Scenario, key: str, *, with_owner: bool = True) -> str:
     """Return a scenario's dotted key in words, such as "start day of late_rescue"."""
     match parts := split_key(key):
         case ["policies", name]:
             return f"policy {name}"
         case ["policies", name, *inner]:
-            label = policy_setting(join_key(inner))
+            label = policy_setting(scenario.policies.get(name), join_key(inner))
             return f"{label} of {name}" if with_owner else label
     return WORLD_LABELS.get(join_key(parts)) or _own_words(key)
 
@@ -108,6 +116,8 @@ def setting_value(value: Any) -> str:
     """Return a setting's value for a sentence or a table."""
     if isinstance(value, float):
         return f"{value:.12g}"
+    if isinstance(value, bool):
+        return "on" if value else "off"
     return "not set" if value is None else value_text(value)
 
 

@@ -99,7 +99,7 @@ class Report:
 
     def _warnings(self) -> list[str]:
         if self.scenario is None:
-            return []
+            return list(self.warnings or ())
         warnings, dataset, caveat = self.warnings, self.scenario.dataset, self.scenario.caveat
         if warnings is None:
             warnings = dataset.warnings(self.scenario) if dataset else []

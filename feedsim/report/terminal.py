@@ -93,7 +93,7 @@ def _grids(table: Table, width: int) -> list[rich.table.Table]:
         for header, *cells in numbers
     ]
     return [
-        _grid(table, labels + part, [*[None] * len(labels), *_widths(part, room)])
+        _grid(table, labels + part, _widths(labels, part, width))
         for part in min(_side_by_side(numbers, room), _side_by_side(stacked, room), key=len)
     ]
 
@@ -108,10 +108,17 @@ def _side_by_side(columns: list[Column], room: int) -> list[list[Column]]:
     return parts
 
 
-def _widths(columns: list[Column], room: int) -> list[int]:
-    """Return each column's width, sharing any spare room among the headers."""
-    spare = max(room - sum(_narrowest(column) + _GAP for column in columns), 0) // len(columns)
-    return [min(_narrowest(column) + spare, _widest(column)) for column in columns]
+def _widths(labels: list[Column], numbers: list[Column], width: int) -> list[int | None]:
+    """Return each column's width. Spare room unfolds the rows' names first, then the headers."""
+    columns = labels + numbers
+    widths = [min(_longest_word(label), _LONGEST_NAME) for label in labels]
+    widths += map(_narrowest, numbers)
+    for wishes in list(map(_narrowest, columns)), list(map(_widest, columns)):
+        while sum(widths) + _GAP * (len(widths) - 1) < width and (
+            short := [place for place, wish in enumerate(wishes) if widths[place] < wish]
+        ):
+            widths[min(short, key=widths.__getitem__)] += 1
+    return list(widths)
 
 
 def _grid(table: Table, columns: list[Column], widths: list[int | None]) -> rich.table.Table:

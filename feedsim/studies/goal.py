@@ -165,7 +165,7 @@ class Goal:
         is_amount = self.units[self.metric] in ("count", "hours")
         most, least = ("most", "least") if is_amount else ("highest", "lowest")
         limits = " and ".join(map(self.limit_in_words, self.limits))
-        sought = f"{most if self.higher_is_better else least} {self.metric}"
+        sought = f"{most if self.higher_is_better else least} {self.labels[self.metric]}"
         return f"{sought}, with {limits}" if limits else sought
 
     def limit_in_words(self, limit: Limit) -> str:

@@ -15,7 +15,10 @@ POLICIES = {"greedy": {"kind": "greedy"}, "an_explore_pool": {"kind": "greedy", 
 STUDIES = {
     "run": ("run w.toml", "Clicks against greedy"),
     "tune": ("tune w.toml --trials 2", "Clicks against greedy"),
-    "sweep": ("sweep w.toml --vary policies.an_explore_pool.pool.share=0.1,0.2,0.4", "vs greedy"),
+    "sweep": (
+        "sweep w.toml --vary policies.an_explore_pool.pool.share=0.1,0.2,0.4",
+        "Clicks against greedy",
+    ),
     "abtest": ("abtest w.toml greedy an_explore_pool", "Bias"),
 }
 

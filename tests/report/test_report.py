@@ -40,7 +40,7 @@ def test_a_tunings_figures_show_absent_values_and_the_baseline_as_written(saved_
     for axes in tuning.axes:
         markers = [line.get_marker() for line in axes.lines]
         assert (markers.count("*"), markers.count("o"), markers.count("s")) == (1, 2, 1)
-    assert "absent" in [label.get_text() for label in tuning.axes[-1].get_xticklabels()]
+    assert "not set" in [label.get_text() for label in tuning.axes[-1].get_xticklabels()]
     assert main.axes[0].get_yticklabels()[-1].get_text() == "wasteful as\u00a0written"
 
 

@@ -42,10 +42,10 @@ def report(calibration: Calibration, timing: Timing | None) -> Report:
     ]
     if rows:
         blocks.append(Table(CHECK_HEADERS, rows, check_title(baseline)))
-    blocks.append(Text(headline(calibration), "strong"))
-    blocks += remarks(filter(None, [caveat(calibration)]), check_notes(baseline))
+    blocks += remarks((), check_notes(baseline))
     last = _how_long(timing) if timing else "To save this as a scenario, add --out my_feed.toml."
-    return Report(answer=[*blocks, Text(last)])
+    warnings = [warning] if (warning := caveat(calibration)) else []
+    return Report(answer=blocks, verdict=[headline(calibration), last], warnings=warnings)
 
 
 def as_json(calibration: Calibration, timing: Timing | None = None) -> dict[str, Any]:

@@ -70,8 +70,19 @@ class Evaluation:
         )
         if not estimates.no_interval:
             size += f" Intervals are clustered by {self.clustered_by}."
-        advice = Text(self._advice(), "strong")
-        return Report(answer=[table, advice, Text(size), *remarks(self.warnings, self.notes)])
+        blocks: list[Text | Table] = [table, Text(size), *remarks((), self.notes)]
+        verdict = [*self._answer(), self._advice()]
+        return Report(answer=blocks, verdict=verdict, warnings=self.warnings)
+
+    def _answer(self) -> list[str]:
+        """Return the target's CTR beside the log's, if there is an estimate to trust."""
+        if not self.recommended:
+            return []
+        _, mean, ends = _table_row("DR", self.estimates.dr)
+        return [
+            f"The target's CTR is {mean}, with a 95% interval of {ends}. The rows used had "
+            f"{number(self.logged_ctr, 'share')} as logged."
+        ]
 
     def _advice(self) -> str:
         """Return which estimate to trust, and what DM is worth."""

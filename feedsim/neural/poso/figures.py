@@ -60,7 +60,7 @@ def strengths(sweeps: Summary) -> Slide:
             charts.guide(axes, charts.Look(INK if other == "truth" else ORANGE, "--"), y=0)
             axes.set_xticks(places, [f"{place:g}" for place in places])
             axes.set_title(f"{question.label}, against {against[other]}")
-            axes.set(xlabel=question.setting, ylabel="GAUC, points")
+            axes.set(xlabel="Strength: how far what is liked differs", ylabel="GAUC, points")
             axes.locator_params(axis="y", nbins=5)
     truth = {"The truth": charts.Look(INK, "--", width=2.4)}
     charts.legend(figure, dict(_STRENGTH_MODELS.values()) | truth)

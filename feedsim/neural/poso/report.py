@@ -20,7 +20,7 @@ from feedsim.api.reports import (
     with_interval,
 )
 from feedsim.api.statistics import Interval
-from feedsim.api.studies import in_words
+from feedsim.api.studies import Decision, in_words, priced
 from feedsim.neural import TASKS
 from feedsim.neural.poso.result import (
     BASELINE,
@@ -68,9 +68,8 @@ def report(results: PosoResults) -> Report:
     findings = _variant_findings(summary, signs)
     details: list[Block] = []
     if strengths := summary.get("strengths"):
-        caption = Text("The variants, in the scenario's own world:", "strong")
-        answer = [*_strength_tables(strengths, signs), caption, *answer]
-        findings += ["As the strength varies:", *_strength_findings(strengths, signs)]
+        answer += _strength_tables(strengths, signs)
+        findings += ["As newness matters more:", *_strength_findings(strengths, signs)]
         details = [Heading("The networks at each strength"), _strength_method(strengths)]
     if findings and len(summary["seeds"]) > 1:
         findings.append("Findings and colours allow for all the gaps shown. The tables' ± do not.")
@@ -79,7 +78,9 @@ def report(results: PosoResults) -> Report:
         "What POSO does",
         _scope(summary),
         answer,
-        in_words(decision, goal_of(results.scenario), details=findings),
+        in_words(
+            decision, goal_of(results.scenario), details=[*_price(summary, decision), *findings]
+        ),
         partial(_pictures, summary),
         details=[
             *details,
@@ -98,15 +99,24 @@ def report(results: PosoResults) -> Report:
 def _pictures(summary: Summary) -> Iterator[Picture]:
     from feedsim.neural.poso import figures
 
-    if "strengths" in summary:
-        yield Picture("strengths", figures.strengths(summary["strengths"]))
     if len(summary["networks"]) > 1:
         yield Picture("gains", figures.gains(summary))
+    if "strengths" in summary:
+        yield Picture("strengths", figures.strengths(summary["strengths"]))
     yield Picture("behaviour", figures.behaviour(summary))
     yield Picture("submergence", figures.submergence(summary))
     for variant, name in ("poso", "gates"), ("poso_item_age", "item_gates"):
         if variant in summary["gates"]:
             yield Picture(name, figures.gates(summary, variant))
+
+
+def _price(summary: Summary, decision: Decision) -> Iterator[str]:
+    """State the size of the variant that is or may be chosen, against the baseline's."""
+    if name := priced(decision):
+        size, usual = (
+            sum(n["parameters"] for n in summary["networks"][v]) for v in (name, BASELINE)
+        )
+        yield f"The price: {size:,} parameters, against {usual:,} in {BASELINE}."
 
 
 def _scope(summary: Summary) -> str:
@@ -128,16 +138,16 @@ def _scores_table(summary: Summary, signs: Signs, group: str, task: str = SUMMED
         for metric in METRICS:
             estimate = scores[task][metric]
             sign = signs.get(("variants", name, group, task, metric), 0)
-            cells += [_fixed(estimate, 4), _gap_cell(estimate["vs_baseline"], sign, metric)]
+            cells += [_gap_cell(estimate["vs_baseline"], sign, metric), _fixed(estimate, 4)]
         if task in TASKS:
             return [*cells, with_interval(scores[task]["calibration"])]
         return [*cells, " ".join(_fixed(scores[key]["calibration"], 2) for key in TASKS)]
 
     rows = [*map(row, summary["networks"]), [], *map(row, REFERENCES)]
-    headers = ["Variant", "GAUC", "Δ", "Log loss", "Δ"]
+    headers = ["Variant", "Δ GAUC", "GAUC", "Δ log loss", "Log loss"]
     if task in TASKS:
         return Table([*headers, "Predicted ÷ observed"], rows, f"{USERS[group]}: {task}")
-    note = _OVERVIEW_NOTE if group == "regular" else ""
+    note = _OVERVIEW_NOTE if group == "new" else ""
     return Table([*headers, "Calibration"], rows, USERS[group], note)
 
 
@@ -224,9 +234,9 @@ def _strength_table(strengths: Summary, signs: Signs, name: str, metric: str) ->
         for model, other in PAIRS:
             sign = signs["strengths", name, strength, model, other, metric]
             gaps.append(_gap_cell(scores[model][f"vs_{other}"], sign, metric))
-        rows.append([f"{strength:g}", *levels, *gaps])
-    headers = ["Strength", *labels.values(), *(f"{labels[a]} − {labels[b]}" for a, b in PAIRS)]
-    return Table(headers, rows, f"{question.label} along {question.setting}: {_UNITS[metric]}")
+        rows.append([f"{strength:g}", *gaps, *levels])
+    headers = ["Strength", *(f"{labels[a]} − {labels[b]}" for a, b in PAIRS), *labels.values()]
+    return Table(headers, rows, f"{question.label}, by strength: {_UNITS[metric]}")
 
 
 def _strength_method(strengths: Summary) -> Text:

@@ -17,7 +17,7 @@ _COLOURS = {"user": BLUE, "creator": RED, "both": GREEN}
 def figure(results: AbResults, title: str, lead: str) -> Slide:
     """Draw a panel for each metric, with a row for the true launch and one for each design."""
     note = results.summary.get("warning") or "Treatment less control, scaled up to the whole feed."
-    sheet = slide(title, f"{lead} {note}")
+    sheet = slide(title, note, lead=lead)
     for axes, metric in zip(panels(sheet, len(results.truth), 2), results.truth, strict=True):
         _draw_designs(axes, results, metric)
     entries = {"The truth": charts.BENCHMARK}

@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterator
 
 from feedsim.report import wording
-from feedsim.report.blocks import Heading, Picture, Row, Table, Terms, Text
+from feedsim.report.blocks import Heading, Lead, Picture, Row, Table, Terms, Text
 from feedsim.report.report import Report
 from feedsim.report.wording import difference, number
 from feedsim.statistics import Interval, clear_sign, clear_signs
 from feedsim.studies.abtest.result import DESIGNS, LABELS, NOT_MEASURED, TRUTH, AbResults, Effect
+from feedsim.studies.price import price, priced
 from feedsim.studies.verdict import Gain, gain_in_words, in_words
 
 _EXPLANATIONS = {
@@ -101,8 +102,12 @@ def _verdict(results: AbResults) -> list[str]:
         gain = Gain(truth, truth["control"]["mean"])
         size = gain_in_words(goal, goal.metric, gain, summary["control"])
         details.append(f"Launching {summary['treatment']} gives {size}.")
+    if name := priced(decision):
+        is_chosen = decision["outcome"] == "change"
+        details += price(goal, results.scenario, results.contest, name, even_if_none=is_chosen)
     if results.scenario.seeds > 1:
-        details += _advice_on_designs(results)
+        first, *rest = _advice_on_designs(results)
+        details += [Lead(first), *rest]
     if summary["warning"]:
         details.append(summary["warning"])
     return in_words(decision, goal, details=details)
@@ -114,13 +119,13 @@ def _advice_on_designs(results: AbResults) -> Iterator[str]:
     if truth["mean"] is not None and not any(truth["values"]):
         yield "So any effect that a test finds is false."
     if not tested:
-        yield f"No design can be trusted to measure {metric}."
+        yield f"No design can be trusted to measure {results.goal.labels[metric]}."
         return
     estimates = {name: gap for name in tested if (gap := results.reading(name, metric)["estimate"])}
     signs, biases = clear_signs(estimates, results.scenario.seeds), results.biases(metric)
     best = results.best_design()
     if best is None:
-        yield "Trust none of these designs: each that can be judged is clearly biased here."
+        yield "Trust none of these A/B designs: each that can be judged is clearly biased here."
     elif clear_sign(truth) and not signs[best]:
         yield f"A split {LABELS[best].lower()} misses least, but needs more users or days."
     elif any(truth["values"]) and _half_width(tested[best]) > abs(truth["mean"] or 0):

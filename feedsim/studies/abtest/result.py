@@ -74,12 +74,17 @@ class AbResults(Result):
     @cached_property
     def decision(self) -> Decision:
         """Whether to launch the treatment, judged by its true effect."""
+        return decide(self.goal, self.contest)
+
+    @cached_property
+    def contest(self) -> Contest:
+        """The control and the treatment, each launched in a world of its own."""
         arms = {metric: _arms(launch) for metric, launch in self.truth.items()}
         policies = {
             policy: {metric: both[arm] for metric, both in arms.items()}
             for arm, policy in enumerate(self.scenario.policies)
         }
-        return decide(self.goal, Contest.of(self.scenario, policies))
+        return Contest.of(self.scenario, policies)
 
     def measure(self, name: str) -> Measure:
         if name == "new_item_impressions":

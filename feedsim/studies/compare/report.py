@@ -33,7 +33,7 @@ def report(results: Results) -> Report:
         answer.append(_control_table(results, cut))
     lines, more = verdict(results), findings(results)
     if "offline" in results.summary:  # The offline estimates are then the main question.
-        answer += offline.tables(results)
+        answer = [*offline.tables(results), *answer]
         lines, more = offline.verdict(results), [" ".join(lines), *more]
     details: list[Block] = [Heading("More findings"), *map(Text, more)] if more else []
     metrics = [metric_in(results.scenario, n) for n in results.metrics if results.has_values(n)]

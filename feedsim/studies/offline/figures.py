@@ -24,8 +24,8 @@ _SPAN = 0.76
 @styled()
 def figure(results: Result) -> Slide:
     """Draw a row for each log: its cost, then each seed's errors in a panel for each target."""
-    cost, *_ = report.verdict(results)
-    sheet = slide(wording.title(results.scenario), f"{cost} Each mark is one seed.")
+    notes = "Each mark is one seed's estimate from one log. The nearer the black line, the better."
+    sheet = slide(wording.title(results.scenario), notes, lead=report.verdict(results)[0])
     targets, logs = report.targets(results), report.logs(results)
     looks = {method: _LOOKS[method] for method in report.methods(results)}
     widths = [2] + [3] * len(targets)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from feedsim.report.blocks import Row, Table, Text
-from feedsim.report.wording import MISSING, number, per_cent
+from feedsim.report.wording import MISSING, counted, number, per_cent
 from feedsim.results.result import Result
 from feedsim.studies.offline import shadow
 from feedsim.studies.offline.shadow import METHODS, Accuracy, LogReport, TargetReport
@@ -30,7 +30,7 @@ def methods(results: Result) -> list[str]:
 
 
 def tables(results: Result) -> list[Table]:
-    return [_costs(results), _estimates(results)]
+    return [_estimates(results), _costs(results)]
 
 
 def _costs(results: Result) -> Table:
@@ -55,7 +55,7 @@ def _costs(results: Result) -> Table:
 
 def _estimates(results: Result) -> Table:
     rows: list[Row] = []
-    shown = methods(results)
+    shown = methods(results)[::-1]  # The method to trust comes first, so that a phone shows it.
     for target in targets(results):
         rows += [[], [Text(target, "strong"), *[""] * (len(shown) + 1)]]
         for name, log in logs(results).items():
@@ -80,7 +80,7 @@ def _cell(accuracy: Accuracy) -> str:
 
 
 def verdict(results: Result) -> list[str]:
-    """Return the cost of the log with the most random traffic, and its estimates' errors."""
+    """Return how to judge a policy from the log with the most random traffic, and at what cost."""
     name, log = max(logs(results).items(), key=lambda entry: entry[1]["random_share"] or 0)
     if not log["random_share"]:
         return ["No log has random traffic. Give a policy random_traffic = 0.05 to try IPS."]
@@ -100,7 +100,29 @@ def verdict(results: Result) -> list[str]:
         f"Of all {made} IPS estimates, {given} had enough clicks for a 95% interval"
         + (f", and {held} of those held the truth." if given else ".")
     )
-    return [_cost(name, log), " ".join(sentences)]
+    return [_advice(results, name), f"The price: {_cost(name, log)}", *sentences]
+
+
+def _advice(results: Result, name: str) -> str:
+    """Set the fair method's worst error over the targets against the best of the other methods'.
+
+    The fair method is fixed beforehand, since picking it by its error would favour a lucky one.
+    """
+    fair, seeds = "dr" if "dr" in methods(results) else "snips", results.scenario.seeds
+    reports, worst = logs(results)[name]["targets"].values(), {}
+    for method in fair, *shadow.WHOLE_LOG_METHODS:
+        errors = [report["estimates"][method]["error"] for report in reports]
+        if None not in errors:
+            worst[method] = max(error or 0 for error in errors)
+    if (error := worst.pop(fair, None)) is None:
+        return f"Serve more requests at random: {name} has too few to judge every target."
+    advice = f"Judge a policy by {LABELS[fair]}, on the random slice of {name}."
+    size = f"Over {counted(seeds, 'seed')}, {LABELS[fair]}'s typical error is at most {error:.0%}"
+    if not worst:
+        return f"{advice} {size}."
+    if error >= (least := min(worst.values())):
+        advice = f"The random slice of {name} is too small to help."
+    return f"{advice} {size}, against {least:.0%} for the best method that reads the whole log."
 
 
 def _cost(name: str, log: LogReport) -> str:

@@ -89,6 +89,14 @@ def analyse(
     }
 
 
+def range_in(rows: Sequence[Mapping[str, Any]], policy: str, baseline: str, metric: str) -> Range:
+    """Return the range of a policy's relative difference from the baseline, in any metric."""
+    own = [row for row in rows if row["policy"] in (policy, baseline)]
+    levels = _levels(own, [policy, baseline], [metric])
+    gains = _gains(levels[policy][metric], levels[baseline][metric])
+    return gain_range(np.array([gain for gain in gains if gain is not None]))
+
+
 def _levels(
     rows: Sequence[Mapping[str, Any]], policies: Sequence[str], metrics: Sequence[str]
 ) -> dict[str, dict[str, PerSeed]]:

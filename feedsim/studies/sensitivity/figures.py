@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from feedsim.report import charts
 from feedsim.report.charts import Entry, Look
 from feedsim.report.colours import MUTED, policy_colours
+from feedsim.report.labels import setting_label
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, wrap
-from feedsim.report.wording import value_text
+from feedsim.report.wording import capitalised, value_text
 from feedsim.statistics import clear_sign
 from feedsim.studies.sensitivity.analysis import as_interval
 from feedsim.studies.sensitivity.result import Sensitivity
-from feedsim.studies.sensitivity.verdict import in_plain_words, signed, verdict
+from feedsim.studies.sensitivity.verdict import cause, in_plain_words, signed, verdict
 
 _MOST_PANELS = 4
 
@@ -53,7 +54,7 @@ def hangs_on(result: Sensitivity) -> Slide:
     influences = {each["key"]: each for each in result.summary["hangs_on"]}
     keys = list(influences or dict.fromkeys(key for world in worlds for key in world["values"]))
     keys, colour = keys[:_MOST_PANELS], policy_colours(result.scenario)[name]
-    lead = verdict(result)[2] if result.decision["outcome"] != "withheld" else ""
+    lead = cause(result) if result.decision["outcome"] != "withheld" else ""
     sheet = slide(f"What moves the gain of {name}", "Each dot is one world.", lead=lead)
     for axes, key in zip(panels(sheet, len(keys), _MOST_PANELS, sharey=True), keys, strict=True):
         having = [world for world in worlds if key in world["values"]]
@@ -61,9 +62,8 @@ def hangs_on(result: Sensitivity) -> Slide:
         gains = np.array([world["gains"][name] for world in having], float)
         charts.points(axes, _places(axes, values), gains, Look(colour, "", "o", 8, opacity=0.75))
         charts.guide(axes, charts.BENCHMARK, y=0)
-        words = in_plain_words(result.scenario, key)
-        axes.set_title(wrap(words[0].upper() + words[1:] if words != key else key, 90 // len(keys)))
-        axes.set_xlabel(wrap(key, 110 // len(keys)), size=12)
+        axes.set_title(wrap(capitalised(in_plain_words(result.scenario, key)), 84 // len(keys)))
+        axes.set_xlabel(wrap(capitalised(setting_label(result.scenario, key)), 90 // len(keys)))
         label_ticks(axes.yaxis, "share")
     sheet.axes[0].set_ylabel(wrap(_gain_label(result), 40))
     return sheet

@@ -71,11 +71,11 @@ def _details(result: Sensitivity) -> Iterator[Block]:
         if asked == OFF:
             continue
         values = asked.replace("..", " to ") if isinstance(asked, str) else _options(asked)
-        name = in_plain_words(scenario, key)
-        rows.append([key, name if name != key else "", values, shares.get(key, "")])
+        name = wording.capitalised(in_plain_words(scenario, key))
+        rows.append([name, key, values, shares.get(key, "")])
     yield Heading("What was varied")
     note = "The last column is the share of the gain's variance that a key clearly explains."
-    yield Table(["Key", "Meaning", "Values", "Explains"], rows, note=note, text_columns=3)
+    yield Table(["Unknown", "Key", "Values", "Explains"], rows, note=note, text_columns=3)
     if misses := [[label, f"{count:,}"] for label, count in usual_misses(result)]:
         yield Heading("Why worlds did not count")
         yield Table(["Unlike the log in", "Worlds"], misses)

@@ -1,14 +1,18 @@
-"""A sensitivity study in five lines: the choice, its range, its cause, a remedy, and its basis."""
+"""A sensitivity study in words: the choice, its range and price, its cause, and a remedy."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
 
+from feedsim.report.headline import metric_in
+from feedsim.report.labels import setting_label
 from feedsim.report.wording import abridged, counted, in_a_sentence, number, value_text
 from feedsim.scenario.keys import split_key
 from feedsim.scenario.limits import requests_per_day
 from feedsim.scenario.scenario import Scenario
-from feedsim.studies.sensitivity.analysis import FEWEST_WORLDS, as_interval
+from feedsim.statistics import clear_sign
+from feedsim.studies.price import price_in_words, priced, watched_metrics
+from feedsim.studies.sensitivity.analysis import FEWEST_WORLDS, Range, as_interval, range_in
 from feedsim.studies.sensitivity.log_statistics import STATISTICS
 from feedsim.studies.sensitivity.result import Sensitivity
 from feedsim.studies.verdict import WITHHELD
@@ -54,8 +58,8 @@ def verdict(result: Sensitivity) -> list[str]:
     candidate = decision["candidate"]
     if not candidate or not (decision["recommended"] or decision["gain"]["mean"] is not None):
         return [f"{_subject(result)} cannot tell: {_why_nothing(result)}.", _basis(result)]
-    lines = _answer(result, candidate), _range(result, candidate), _cause(result)
-    return [*lines, _what_would_settle(result, candidate), _basis(result)]
+    lines = _answer(result, candidate), _range(result, candidate), *_price(result)
+    return [*lines, cause(result), _what_would_settle(result, candidate), _basis(result)]
 
 
 def _subject(result: Sensitivity) -> str:
@@ -97,21 +101,42 @@ def _range(result: Sensitivity, candidate: str) -> str:
     is_named = result.decision["outcome"] in ("change", "unknown")
     subject = "It" if is_named else f"The best rival, {candidate},"
     return (
-        f"{subject} changes {goal.labels[goal.metric]} by {signed(gain['low'])} to "
-        f"{signed(gain['high'])}, most likely {signed(gain['median'])}, and loses in "
+        f"{subject} changes {goal.labels[goal.metric]} by {_ends(gain)}, "
+        f"most likely {signed(gain['median'])}, and loses in "
         f"{findings['loses_in']:.0%} of the worlds."
     )
 
 
-def _cause(result: Sensitivity) -> str:
+def _price(result: Sensitivity) -> Iterator[str]:
+    """State the other metrics in which a change to be launched loses, over its whole range."""
+    scenario, goal, decision = result.scenario, result.goal, result.decision
+    if not (name := priced(decision)):
+        return
+    rows, losses, spared = result.tables["runs.parquet"].to_dicts(), [], []
+    for metric in watched_metrics(goal, scenario):
+        if (gap := range_in(rows, name, decision["baseline"], metric))["median"] is None:
+            continue
+        label = goal.labels[metric]
+        if clear_sign(as_interval(gap)) == -metric_in(scenario, metric).sign:
+            losses.append(f"a change in {label} of {_ends(gap)}")
+        elif decision["outcome"] == "change":
+            spared.append(label)
+    yield from price_in_words(losses, spared)
+
+
+def _ends(gap: Range) -> str:
+    return f"{signed(gap['low'] or 0)} to {signed(gap['high'] or 0)}"
+
+
+def cause(result: Sensitivity) -> str:
+    """Say which unknowns move the candidate's gain, and how far."""
     if not (influences := result.summary["hangs_on"]):
         return "No one unknown clearly moves that gain."
     first, *others = influences
-    name, key = in_plain_words(result.scenario, first["key"]), first["key"]
+    name = in_plain_words(result.scenario, first["key"])
     (low, high), (at_low, at_high) = map(signed, first["gains"]), map(value_text, first["values"])
     hangs = "The answer hangs" if result.decision["outcome"] == "unknown" else "Its size hangs"
-    text = f"{hangs} on {name}{f' ({key})' if name != key else ''}: "
-    text += f"{low} at {at_low}, and {high} at {at_high}."
+    text = f"{hangs} on {name}: {low} at {at_low}, and {high} at {at_high}."
     if others:
         names = [in_plain_words(result.scenario, other["key"]) for other in others]
         text += f" Less so on {abridged(names, 'and')}."
@@ -135,7 +160,7 @@ def _what_would_settle(result: Sensitivity, candidate: str) -> str:
     if key is None:
         seeds = 4 * result.summary["seeds_per_world"]
         return f"{aim}, try --seeds {seeds}, which halves the luck in each world."
-    fix = f"calibrate again with --set {key}=VALUE" if scenario.log else "narrow its range"
+    fix = f"calibrate again with --set {key}=VALUE" if scenario.log else f"narrow {key}"
     return f"{aim}, measure that on your feed, and {fix}."
 
 
@@ -182,10 +207,11 @@ def usual_misses(result: Sensitivity) -> Iterator[tuple[str, int]]:
 
 
 def in_plain_words(scenario: Scenario, key: str) -> str:
-    """Return a phrase for an uncertain key, or the key itself if there is none."""
+    """Return a phrase for an uncertain key, such as "how fast items age"."""
+    label = f"the {setting_label(scenario, key)}"
     if scenario.log and (inner := _key_in_baseline(scenario, key)) is not None:
-        return _OF_THE_RANKER.get(inner, key)
-    return (_SEEN_IN_RANDOM_TRAFFIC | _OTHERS).get(key, key)
+        return _OF_THE_RANKER.get(inner, label)
+    return (_SEEN_IN_RANDOM_TRAFFIC | _OTHERS).get(key, label)
 
 
 def _key_in_baseline(scenario: Scenario, key: str) -> str | None:

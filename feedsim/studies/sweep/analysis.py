@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 from feedsim.measures import MetricSpec
 from feedsim.metrics.definitions import known_metrics
+from feedsim.report.labels import setting_label
 from feedsim.report.wording import value_text
 from feedsim.scenario.keys import look_up, split_key
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import Limit
 from feedsim.statistics import NO_INTERVAL, Interval, differences, relative, signs_of
-from feedsim.studies.decision import Contest
+from feedsim.studies.decision import Contest, Decision, decide
 from feedsim.studies.goal import Goal, MetricSeries, Standing
 from feedsim.studies.sweep.result import (
     Candidate,
@@ -34,7 +35,7 @@ class SweepView:
     """A sweep's summary, arranged for its answers, its tables and its figures."""
 
     def __init__(self, summary: SweepSummary, scenario: Scenario) -> None:
-        self.summary, self._specs = summary, known_metrics(scenario)
+        self.summary, self.scenario, self._specs = summary, scenario, known_metrics(scenario)
         objective = summary["objective"]
         self.metric = self._specs[objective["metric"]]
         self.goal = replace(
@@ -52,7 +53,9 @@ class SweepView:
         """The axes, starting with the one that best suits a figure's horizontal axis."""
         self.chosen = [axis for axis in summary["axes"] if axis["chosen"]]
         self.short = _short_names(list(self.cells[0]["settings"]))
-        """A short name for each axis."""
+        """A short key for each axis. The saved names of options are made of these."""
+        self.labels = _labels(scenario, list(self.short))
+        """A plain name for each axis, for the reader."""
         self.worlds = {
             where: World(self, cells, self._baseline_as_written(scenario, where, cells))
             for where, cells in self.slices(self.chosen).items()
@@ -60,13 +63,42 @@ class SweepView:
         """The worlds, by the descriptions of their settings."""
         self.cells = [self.with_corrected_leaders(cell) for cell in self.cells]
 
-    def describe(self, settings: Mapping[str, Any]) -> str:
-        """Return settings in words, as "news, share 0.1". A bundle is shown by its value alone."""
-        bundled = {axis["name"] for axis in self.axes if axis["bundles"]}
+    def describe(self, settings: Mapping[str, Any], names: Mapping[str, str] | None = None) -> str:
+        """Return settings briefly, as "news, share 0.1". A bundle is shown by its value alone."""
+        bundled, names = (
+            {axis["name"] for axis in self.axes if axis["bundles"]},
+            names or self.short,
+        )
         return ", ".join(
-            value_text(value) if name in bundled else f"{self.short[name]} {value_text(value)}"
+            value_text(value) if name in bundled else f"{names[name]} {value_text(value)}"
             for name, value in settings.items()
         )
+
+    def in_words(self, settings: Mapping[str, Any]) -> str:
+        """Return settings under their plain names, without the axes that have only one value."""
+        constant = {axis["name"] for axis in self.axes if len(axis["values"]) == 1}
+        varied = {name: value for name, value in settings.items() if name not in constant}
+        return self.describe(varied, self.labels)
+
+    @property
+    def moves_baseline(self) -> bool:
+        """Whether a chosen axis changes the baseline, so that the grid may lack it as written."""
+        return any(self.summary["baseline"] in self.affected[axis["name"]] for axis in self.chosen)
+
+    @cached_property
+    def decisions(self) -> dict[str, Decision]:
+        """The decision in each world that has one. If none was saved, the grid's seeds make it."""
+        if answers := self.summary["answers"]:
+            saved = {self.describe(answer["where"]): answer.get("decision") for answer in answers}
+        elif len(self.summary["seeds"]) > 1 and self.goal.may_recommend and not self.moves_baseline:
+            saved = {where: None for where, w in self.worlds.items() if len(w.options) > 1}
+        else:
+            return {}
+        return {
+            where: decision or decide(self.goal, self.worlds[where].contest())
+            for where, decision in saved.items()
+            if decision or self.worlds[where].cells
+        }
 
     def slices(self, along: list[SweptAxis]) -> dict[str, list[CellResult]]:
         """Group the cells that differ only along these axes, by the other axes' values in words."""
@@ -174,6 +206,8 @@ class World:
         self._goal, self.cells = view.goal, [cell for cell in cells if not cell["error"]]
         self.where = other_settings(cells[0], view.chosen)
         self.options: dict[str, Option] = {}
+        self.labels: dict[str, str] = {}
+        """The plain name of each option that has settings in its name."""
         self._names: dict[tuple[str, str], str] = {}
         chosen = [axis["name"] for axis in view.chosen]
         alike: dict[str, dict[str, list[CellResult]]] = defaultdict(lambda: defaultdict(list))
@@ -186,8 +220,10 @@ class World:
             for number, (first, *others) in enumerate(groups.values(), 1):
                 settings = {key: first["settings"][key] for key in keys}
                 name = f"{policy} ({view.describe(settings)})" if settings else policy
-                if name in self.options:
-                    name += f" #{number}"
+                suffix = f" #{number}" if name in self.options else ""
+                name += suffix
+                if settings:
+                    self.labels[name] = f"{policy} ({view.describe(settings, view.labels)}){suffix}"
                 self.options[name] = Option(first, policy, settings, first["policies"][policy])
                 self._names |= {(_cell_key(cell), policy): name for cell in [first, *others]}
         self.baseline = self._find_baseline(as_written) if self.cells else ""
@@ -326,6 +362,15 @@ def _short_names(keys: list[str]) -> dict[str, str]:
         unique = (n for n in range(least, len(parts)) if all(o[-n:] != parts[-n:] for o in others))
         short[key] = ".".join(parts[-next(unique, len(parts)) :])
     return short
+
+
+def _labels(scenario: Scenario, keys: list[str]) -> dict[str, str]:
+    """Return each key in words, naming its policy only if the reader could not tell otherwise."""
+    for with_owner in False, True:
+        labels = {key: setting_label(scenario, key, with_owner=with_owner) for key in keys}
+        if len(set(labels.values())) == len(keys):
+            return labels
+    return {key: key for key in keys}
 
 
 def _fingerprint(metrics: MetricSeries) -> str:

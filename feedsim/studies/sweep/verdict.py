@@ -1,80 +1,143 @@
 """A sweep's findings in words: what to choose, what each axis changes, and who wins where."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from feedsim.report import wording
-from feedsim.report.wording import change, in_a_sentence, value_text
+from feedsim.report.blocks import Lead
+from feedsim.report.wording import capitalised, change, in_a_sentence, value_text
 from feedsim.statistics import Interval, clear_sign, differences, interval
 from feedsim.studies.decision import Decision, Evidence, decide, gain_of
+from feedsim.studies.price import price, priced
 from feedsim.studies.sweep.analysis import SweepView, World, in_order, other_settings
+from feedsim.studies.sweep.rescue import find_rescues
 from feedsim.studies.sweep.result import Answer, CellResult, SweptAxis
-from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, in_words, more_seeds
+from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, Gain, in_words, more_seeds
+
+_MOST_TOLD = 3
+"""The answers of more worlds than this are counted, and left to a table."""
 
 
 def verdict(view: SweepView, most: int | None = None) -> list[str]:
-    """Return the verdict's paragraphs, with at most so many answers, effects and crossovers."""
-    summary, lines = view.summary, []
-    if failed := sum(bool(cell["error"]) for cell in view.cells):
-        lines.append(f"{failed} of {len(view.cells)} cells failed, and are left out of all this.")
+    """Return the verdict's paragraphs, the answer first, with at most so many of each kind."""
+    failed = sum(bool(cell["error"]) for cell in view.cells)
+    notes = [f"{failed} of {len(view.cells)} cells failed, and are left out."] if failed else []
     if not (view.goal.may_recommend or view.goal.matches_log):
-        return [*WITHHELD, *lines]
-    if len(summary["seeds"]) == 1 and not summary["answers"]:
+        return [*WITHHELD, *notes]
+    lines, decisions = list[str](), view.decisions
+    if len(view.summary["seeds"]) == 1 and not decisions:
         lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
-    answers = [(answer, _decision(view, answer)) for answer in summary["answers"]]
-    for answer, decision in answers[:most]:
-        if decision:
-            lines += _answer(view, answer, decision)
-    effects = list(_effects(view))
-    lines += [*effects[:most], *_note_of_more(len(effects), most, "such findings")]
-    # Where each axis affects one policy alone, the winner is beside the point unless it changes.
-    crossovers = list(_crossovers(view))
-    if crossovers or any(len(policies) > 1 for policies in view.affected.values()):
-        lines += [*_winners(view, bool(crossovers)), *crossovers[:most]]
-        lines += _note_of_more(len(crossovers), most, "changes of winner")
-    lines += _note_of_more(len(answers), most, "answers")
-    if view.goal.matches_log and not any(decision for _, decision in answers):
+    rescues = list(find_rescues(view)) if view.goal.may_recommend else []
+    for found in rescues[:most]:
+        answer, doubt = found.in_words()
+        lines += [Lead(_opening(view, found.where) + answer), doubt]
+    if is_tabled(view):
+        lines += _tally(view)
+    if not (most and is_tabled(view)):
+        lines += [line for where in decisions for line in _answer(view, where)]
+    effects, crossovers = list(_effects(view)), list(_crossovers(view))
+    lines += [*notes, *crossovers[:most], *effects[:most]]
+    if most and (rest := sum(len(each[most:]) for each in (rescues, effects, crossovers))):
+        lines.append(f"report.html has {wording.counted(rest, 'more finding')}.")
+    if view.goal.matches_log and not decisions:
         doubt = (
             "Not yet known for your feed: these are only some of the worlds that your log allows."
         )
         return [doubt, *lines, AFTER_ONE_WORLD]
-    if needed := [d["seeds_needed"] for _, d in answers if d and not d["settled"]]:
+    if view.moves_baseline and not view.summary["answers"]:
+        lines.append(
+            f"Next: --maximize {view.metric.name} chooses, against the baseline as written."
+        )
+    if needed := [d["seeds_needed"] for d in decisions.values() if not d["settled"]]:
         lines.append(more_seeds(max(filter(None, needed), default=None)))
     return lines
 
 
-def _note_of_more(count: int, most: int | None, what: str) -> Iterator[str]:
-    if most and count > most:
-        yield f"{count - most} more {what} are further down in report.html."
+def is_tabled(view: SweepView) -> bool:
+    """Return whether there are too many worlds for each one's answer to be told in words."""
+    return len(view.decisions) > _MOST_TOLD and view.goal.may_recommend
 
 
-def _varying(view: SweepView, settings: Mapping[str, Any]) -> str:
-    """Return settings in words, without the axes that have only one value."""
-    constant = {axis["name"] for axis in view.axes if len(axis["values"]) == 1}
-    return view.describe({name: v for name, v in settings.items() if name not in constant})
+def advice(world: World, decision: Decision) -> str:
+    """Return a world's outcome in a few words."""
+    if name := decision["recommended"]:
+        verb = "Choose" if decision["outcome"] == "change" else "Keep"
+        return f"{verb} {world.labels.get(name, name)}"
+    return "Not yet known" if decision["outcome"] == "unknown" else "Nothing qualifies"
+
+
+def _tally(view: SweepView) -> Iterator[str]:
+    """Count the worlds by their outcomes, and give the range of the gains that are on offer."""
+    counts, changes, total = Counter[str](), list[Decision](), len(view.decisions)
+    for where, decision in view.decisions.items():
+        counts[in_a_sentence(advice(view.worlds[where], decision))] += 1
+        if decision["outcome"] == "change" and decision["gain"]["mean"] is not None:
+            changes.append(decision)
+    if len(counts) == 1:
+        yield Lead(f"{capitalised(next(iter(counts)))}, in all {total} worlds.")
+    else:
+        parts = [f"{outcome} in {count}" for outcome, count in counts.most_common()]
+        if rest := sum(count for _, count in counts.most_common()[_MOST_TOLD + 1 :]):
+            parts[_MOST_TOLD + 1 :] = [f"something else in {rest}"]
+        yield Lead(f"The choice depends on the world. Of these {total}: {'; '.join(parts)}.")
+    is_share = view.metric.unit == "share"
+    gains = [Gain(each["gain"], each["means"][each["baseline"]]) for each in changes]
+    gains.sort(key=lambda g: (g.gap["mean"] or 0) / (1 if is_share else abs(g.baseline_mean or 1)))
+    if ends := dict.fromkeys(gain.text(view.metric.unit) for gain in gains[:1] + gains[-1:]):
+        label = in_a_sentence(view.metric.label)
+        yield f"Where a change is chosen, it moves {label} by {' to '.join(ends)}."
+    for where, decision in view.decisions.items():
+        if decision["outcome"] == "change" and (cost := list(_price(view, where))):
+            yield f"It is not free everywhere. {_opening(view, view.worlds[where].where)}{cost[0]}"
+            break
 
 
 def _opening(view: SweepView, settings: Mapping[str, Any]) -> str:
     """Return the words, such as "For news: ", that say where a finding holds, if it needs any."""
-    return f"For {where}: " if (where := _varying(view, settings)) else ""
+    names, clauses = [], []
+    for axis in view.axes:
+        if axis["name"] in settings and axis["values"][1:]:
+            value = value_text(settings[axis["name"]])
+            if axis["bundles"]:
+                names.append(value)
+            else:
+                clauses.append(f"the {view.labels[axis['name']]} is {value}")
+    parts = [f"for {', '.join(names)}"] if names else []
+    parts += [f"where {wording.listed(clauses)}"] if clauses else []
+    return f"{capitalised(', '.join(parts))}: " if parts else ""
 
 
-def _decision(view: SweepView, answer: Answer) -> Decision | None:
-    """Return the answer's saved decision, or for older results one made from the grid's seeds."""
-    world = view.worlds[view.describe(answer["where"])]
-    return answer.get("decision") or (decide(view.goal, world.contest()) if world.cells else None)
-
-
-def _answer(view: SweepView, answer: Answer, decision: Decision) -> list[str]:
-    """Return the lines of a lone answer, or one paragraph for a world among several."""
-    if answer["confirmation"] and answer["confirmation"]["error"]:
+def _answer(view: SweepView, where: str) -> list[str]:
+    """Return a world's answer. Among several worlds, all but its first line is one paragraph."""
+    world, decision = view.worlds[where], view.decisions[where]
+    answer = next((a for a in view.summary["answers"] if view.describe(a["where"]) == where), None)
+    if answer and answer["confirmation"] and answer["confirmation"]["error"]:
         lines = [f"Not yet known: a run on fresh seeds failed, to judge {decision['candidate']}."]
     else:
-        lines = in_words(decision, view.goal, details=_confirmation(view, answer))
+        costs = _price(view, where, even_if_none=decision["outcome"] == "change")
+        details = [*costs, *(_confirmation(view, answer) if answer else ())]
+        lines = in_words(decision, view.goal, details=details)
     # `verdict` gives one piece of advice on seeds for all the worlds.
-    lines = [line for line in lines if line != more_seeds(decision["seeds_needed"])]
-    return [opening + " ".join(lines)] if (opening := _opening(view, answer["where"])) else lines
+    next_step = more_seeds(decision["seeds_needed"])
+    first, *rest = (_with_plain_names(world, line) for line in lines if line != next_step)
+    if opening := _opening(view, world.where):
+        rest = [" ".join(rest)] if rest else []
+    return [Lead(opening + first), *rest]
+
+
+def _price(view: SweepView, where: str, *, even_if_none: bool = False) -> Iterator[str]:
+    world = view.worlds[where]
+    if (name := priced(view.decisions[where])) in world.options:
+        contest = world.contest()
+        yield from price(view.goal, view.scenario, contest, str(name), even_if_none=even_if_none)
+
+
+def _with_plain_names(world: World, line: str) -> str:
+    """Replace the options' saved names, which hold keys, with their labels."""
+    names = "|".join(map(re.escape, sorted(world.labels, key=len, reverse=True)))
+    return re.sub(names, lambda name: world.labels[name[0]], line) if names else line
 
 
 def _confirmation(view: SweepView, answer: Answer) -> Iterator[str]:
@@ -98,20 +161,23 @@ def _effects(view: SweepView) -> Iterator[str]:
     if len({tuple(cell["policies"]) for cell in view.cells}) == 1 and view.policies:
         for axis in view.axes:
             if len(axis["values"]) > 1 and not affected[axis["name"]]:
-                yield f"{axis['name']} changes nothing."
+                yield f"The {view.labels[axis['name']]} changes nothing."
     chosen = [axis["name"] for axis in view.axes if axis["chosen"]]
     policies_by_axes = defaultdict(list)
     for policy in view.policies:
         if axes := tuple(name for name in chosen if policy in affected[name]):
             policies_by_axes[axes].append(policy)
-    answered = {(view.describe(a["where"]), a["best"][0]["policy"]) for a in answers if a["best"]}
     for where, world in view.worlds.items():
+        candidate = view.decisions[where]["candidate"] if where in view.decisions else None
+        answered = world.options[candidate].policy if candidate in world.options else None
         for axes, policies in policies_by_axes.items():
-            if world.cells and not any((where, policy) in answered for policy in policies):
+            if world.cells and answered not in policies:
                 yield from _best_setting(view, world, axes, policies)
     for axis in view.axes:
         if not answers and not axis["chosen"] and affected[axis["name"]]:
-            for line in view.slices([axis]).values():
+            # Under other settings of the policies, it would say much the same again.
+            lines = view.slices([axis]).values()
+            for line in {repr(other_settings(c[0], view.chosen)): c for c in lines}.values():
                 yield from _effect_along(view, axis, line)
 
 
@@ -131,7 +197,7 @@ def _best_setting(
     best, *tied = decision["contenders"]
 
     def settings(name: str) -> str:
-        return view.describe({axis: cells[name]["settings"][axis] for axis in axes})
+        return view.describe({axis: cells[name]["settings"][axis] for axis in axes}, view.labels)
 
     cell, has_seeds = cells[best], len(view.summary["seeds"]) > 1
     text, baseline = _opening(view, world.where), cell["baseline"]
@@ -166,7 +232,7 @@ def _effect_along(view: SweepView, axis: SweptAxis, line: list[CellResult]) -> I
     if len(view.summary["seeds"]) > 1 and not clear_sign(gap):
         shift += ", within noise"
     text = _opening(view, other_settings(start, [axis])) + (
-        f"With {view.short[axis['name']]} {value_text(last)} in place of {value_text(first)}, "
+        f"As the {view.labels[axis['name']]} goes from {value_text(first)} to {value_text(last)}, "
         f"the change in {baseline}'s {in_a_sentence(view.metric.label)} is {shift}."
     )
     merits = {
@@ -199,24 +265,6 @@ def _shift(view: SweepView, start: CellResult, end: CellResult, name: str) -> tu
     return change(gap, view.metric.unit, view.level(start, name, view.metric)["mean"]), gap
 
 
-def _winners(view: SweepView, has_crossovers: bool) -> Iterator[str]:
-    """Say which policies win how many cells, unless the crossovers will say it better."""
-    contests = [cell["leaders"] for cell in view.cells if cell["leaders"] and cell["rivals"][1:]]
-    wins = Counter(leaders[0] for leaders in contests if len(leaders) == 1)
-    by, total, won = f"By {view.metric.name}", len(contests), wins.total()
-    if len({leaders[0] for leaders in contests}) == 1:
-        share = {0: "none", total: "all"}.get(won, f"{won} of {total}")
-        where = "every cell" if total == len(view.cells) else "every cell that has a comparison"
-        yield f"{by}, {contests[0][0]} leads in {where}, and beyond noise in {share} of them."
-    elif wins and not has_crossovers:
-        tally = [f"{name} wins {count} of {total} cells" for name, count in wins.most_common()]
-        if ties := total - won:
-            tally.append(f"{ties} {'is' if ties == 1 else 'are'} too close to call")
-        yield f"{by}, {'; '.join(tally)}. Along no axis does one clear winner give way to another."
-    elif contests and not has_crossovers:
-        yield f"{by}, every cell is too close to call. More --seeds may tell."
-
-
 def _crossovers(view: SweepView) -> Iterator[str]:
     """Yield a sentence for each clear change of winner."""
     if not any(cell["leaders"] and cell["rivals"][1:] for cell in view.cells):
@@ -225,9 +273,9 @@ def _crossovers(view: SweepView) -> Iterator[str]:
         if crossover["clear"]:
             first, second = crossover["winners"]
             before, after = map(value_text, crossover["between"])
-            where = _varying(view, crossover["where"])
+            where = view.in_words(crossover["where"])
             yield (
-                f"By {view.metric.name}, the winner changes from {first} to {second} between "
-                f"{view.short[crossover['axis']]} {before} and {after}"
+                f"The winner changes from {first} to {second} as the "
+                f"{view.labels[crossover['axis']]} goes from {before} to {after}"
                 + (f" ({where})." if where else ".")
             )

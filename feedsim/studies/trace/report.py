@@ -8,7 +8,7 @@ import numpy as np
 
 from feedsim.report.blocks import Table, Text
 from feedsim.report.report import Report
-from feedsim.report.wording import MISSING, number
+from feedsim.report.wording import MISSING, counted, number
 from feedsim.studies.trace.study import Trace
 from feedsim.studies.trace.tracers import Story
 
@@ -28,7 +28,22 @@ def report(trace: Trace) -> Report:
         note = "Believed and true CTRs are for the top slot, at the start of a stretch's last day."
     totals = Table(["Policy", "Impressions", "Clicks", "CTR"], rows, "In all", note)
     title = f"{trace.subject.capitalize()} {trace.id}, seed {trace.seed}"
-    return Report(title, trace.about, [*stories, totals])
+    return Report(title, trace.about, [*stories, totals], _verdict(trace))
+
+
+def _verdict(trace: Trace) -> list[str]:
+    """Set the baseline beside the policy under which the story differs most."""
+    is_item = trace.subject == "item"
+    counts = {n: s.impressions if is_item else s.clicks for n, s in trace.policies.items()}
+    usual = counts[trace.baseline]
+    other = max(counts, key=lambda name: abs(counts[name] - usual))
+    did = f"got {counted(usual, 'impression')}" if is_item else f"made {counted(usual, 'click')}"
+    text = f"{trace.subject.capitalize()} {trace.id} {did} under {trace.baseline}"
+    if counts[other] != usual:
+        text += f", and {number(counts[other])} under {other}"
+    elif len(counts) > 1:
+        text += ", as under every other policy"
+    return [f"{text}.", "One story is no evidence. To choose a policy, read the run's verdict."]
 
 
 def _story(trace: Trace, story: Story) -> Iterator[Text | Table]:

@@ -11,9 +11,10 @@ from feedsim.report.charts import Look
 from feedsim.report.colours import INK, MUTED, policy_colours
 from feedsim.report.headline import metric_in
 from feedsim.report.style import Slide, label_ticks, panels, slide, styled, unit_of, wrap
-from feedsim.report.wording import compact, value_text
+from feedsim.report.wording import capitalised, compact, value_text
 from feedsim.scenario.keys import OFF
 from feedsim.studies.knobs import leading_number
+from feedsim.studies.tune.report import label
 from feedsim.studies.tune.result import SettingFindings, TuneResults
 
 _MOST_PANELS, _ACROSS = 32, 4
@@ -49,7 +50,8 @@ def figure(results: TuneResults) -> Slide:
                 charts.points(axes, x, mean, _AS_WRITTEN)
         label_ticks(axes.yaxis, metric.unit)
         axes.margins(y=0.15)
-        axes.set_xlabel(wrap(f"{key} (log scale)" if setting["scale"] == "log" else key, 28, 2))
+        scale = " (log scale)" if setting["scale"] == "log" else ""
+        axes.set_xlabel(wrap(capitalised(label(results, name, key)) + scale, 26, 2))
         axes.set_title(wrap(name, 22, 1), weight="bold", size=14)
     sheet.axes[0].set_ylabel(unit_of(metric.name, metric.unit))
     entries = {"A trial": _TRIAL, "The one chosen": _CHOSEN, "As written": _AS_WRITTEN}
@@ -62,7 +64,7 @@ def figure(results: TuneResults) -> Slide:
 def _lay_out(axes: Axes, setting: SettingFindings, values: Sequence[Any]) -> list[float]:
     """Set up the x axis for a setting's range, and return where each of these values lies on it."""
     if setting["scale"] == "choice":
-        absent = OFF if OFF in setting["range"] else "absent"
+        absent = OFF if OFF in setting["range"] else "not set"
         texts = [absent if value is None else value_text(value) for value in values]
         names = list(dict.fromkeys([*map(value_text, setting["range"]), *texts]))
         charts.name_columns(axes, [wrap(name, 10, 2) for name in names])
@@ -74,7 +76,7 @@ def _lay_out(axes: Axes, setting: SettingFindings, values: Sequence[Any]) -> lis
     # An absent setting has no number, so it stands to the left of the range.
     outside = low / (high / low) ** 0.5 if setting["scale"] == "log" else low - (high - low) / 2
     if None in values:
-        ticks[outside] = "absent"
+        ticks[outside] = "not set"
     axes.set_xscale(setting["scale"])
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.minorticks_off()

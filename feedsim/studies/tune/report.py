@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from feedsim.report.blocks import Block, Code, Heading, Picture, Row, Table, Text, marked
+from feedsim.report.labels import policy_setting, setting_label, setting_value
 from feedsim.report.report import Report
 from feedsim.report.wording import abridged, counted, listed, value_text
-from feedsim.scenario.keys import split_key
+from feedsim.scenario.keys import join_key, split_key
 from feedsim.studies.compare import report as comparison
 from feedsim.studies.compare.verdict import difference, verdict
 from feedsim.studies.price import price
-from feedsim.studies.tune.result import Move, PolicyTuning, TuneResults
+from feedsim.studies.tune.result import Move, PolicyTuning, SettingFindings, TuneResults
 from feedsim.studies.verdict import Gain, in_words
 
 _MOST_EDGES = 3
@@ -37,31 +38,72 @@ def report(results: TuneResults) -> Report:
         plain,
         scope=scope,
         answer=[*plain.answer, _settings_table(results)],
-        verdict=[*_verdict(results), *(_warnings(results) if results.goal.may_recommend else ())],
+        verdict=_verdict(results),
+        to_apply={
+            name: {f"{join_key(['policies', name])}.{key}": s["chosen"] for key, s in moved.items()}
+            for name, moved in _moved(results).items()
+        },
         pictures=pictures,
         details=[*_details(results), *plain.details],
     )
 
 
 def _verdict(results: TuneResults) -> list[str]:
+    """Return the answer, the settings that it rests on, any doubts, and last the next step."""
+    answer, *rest = _answer(results)
+    if not results.goal.may_recommend:
+        return [answer, *rest]
+    steps = [line for line in rest if line.startswith("Next: ")]
+    reasons = [line for line in rest if line not in steps]
+    return [answer, *reasons, *_new_settings(results), *_warnings(results), *steps]
+
+
+def _moved(results: TuneResults) -> dict[str, dict[str, SettingFindings]]:
+    """Return the settings that tuning changed, by policy, for the policies that have any."""
+    moved = {
+        name: {key: s for key, s in policy["settings"].items() if s["chosen"] != s["written"]}
+        for name, policy in results.tuning["policies"].items()
+    }
+    return {name: settings for name, settings in moved.items() if settings}
+
+
+def _new_settings(results: TuneResults) -> Iterator[str]:
+    """Say what to set in the policies that the verdict speaks of. The table has the others."""
+    moved, decision = _moved(results), results.decision
+    named = decision["recommended"] or decision["candidate"], results.scenario.baseline_name
+    for name in dict.fromkeys(named):
+        if name in moved:
+            clauses = [
+                f"the {label(results, name, key)} to {setting_value(setting['chosen'])} "
+                f"(it was {setting_value(setting['written'])})"
+                for key, setting in moved[name].items()
+            ]
+            yield f"For {name}, tuning set {listed(clauses)}."
+
+
+def label(results: TuneResults, policy: str, key: str) -> str:
+    """Return the plain name of one of a policy's tuned settings."""
+    return policy_setting(results.scenario.policies[policy], key)
+
+
+def _answer(results: TuneResults) -> list[str]:
     """Return a comparison's verdict, but say which baseline it means: as written, or tuned."""
     (answer, *rest), decision, goal = verdict(results), results.decision, results.goal
     baseline, retuning = results.scenario.baseline_name, results.retuning
     if not (retuning and goal.may_recommend):
         return [answer, *rest]
     if retuning["outcome"] != "change":
-        return [answer, f"Plain {baseline} is the tuned one, and the table's baseline.", *rest]
+        return [answer, *rest, f"The table compares with {baseline} as tuned, not as written."]
     written = results.against_written(results.contest)
 
     def gain(name: str, picked_from: int = 1) -> str:
         size = difference(goal, written, name, goal.metric, picked_from)
-        return " ".join(
-            [f"{size} than {written.baseline}.", *price(goal, results.scenario, written, name)]
-        )
+        losses = price(goal, results.scenario, written, name)
+        return " ".join([f"{size} than {written.baseline}.", *losses])
 
     if decision["outcome"] == "change" and (chosen := decision["recommended"]):
         against = f"{chosen} has {gain(chosen, decision['picked_from'])}"
-        return [answer, f"That is the tuned {baseline}. {against}", *rest]
+        return [answer, f"That is against {baseline} as tuned. {against}", *rest]
     breaks_limit = retuning["outside_limits"]
     reason = "since it breaks a limit as written. That gives" if breaks_limit else "for"
     return [f"Retune {baseline}, {reason} {gain(baseline)}", f"With that done: {answer}", *rest]
@@ -71,15 +113,19 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     """Yield the reasons to think that a policy is not at its best."""
     policies, better = results.tuning["policies"], results.goal.sign
     settings = [(name, *item) for name in policies for item in policies[name]["settings"].items()]
-    changed = {name for name, _, setting in settings if setting["chosen"] != setting["written"]}
     within = " and within the limits" if results.goal.limits else ""
-    if kept := [name for name in policies if name not in changed]:
+    if kept := [name for name in policies if name not in _moved(results)]:
         names = abridged(kept, "and")
         yield f"Kept as written, since no trial was clearly better{within}: {names}."
-    if edges := [f"{name}'s {key} ({s['edge']})" for name, key, s in settings if s["edge"]]:
+    edges = [
+        f"the {label(results, name, key)} of {name} ({setting['edge']} end)"
+        for name, key, setting in settings
+        if setting["edge"]
+    ]
+    if edges:
         if len(edges) > _MOST_EDGES:
             edges[_MOST_EDGES:] = [f"{len(edges) - _MOST_EDGES} more"]
-        yield f"On the edge of its range: {listed(edges)}. A wider --range may do better."
+        yield f"Tuned to the edge of its range: {listed(edges)}. A wider --range may do better."
     if beaten := [name for name, policy in policies.items() if _is_beaten(policy, better)]:
         advice = "Add --trials or --seeds."
         yield f"On the fresh seeds, other settings did better for {listed(beaten)}. {advice}"
@@ -89,7 +135,8 @@ def _warnings(results: TuneResults) -> Iterator[str]:
     tuned = [["policies", name, *split_key(key)] for name, key, _ in settings]
     for change in results.scenario.changes:
         if split_key(change.key) in tuned:
-            yield f"A change sets {change.key} on day {change.day}: it was tuned only until then."
+            what = setting_label(results.scenario, change.key)
+            yield f"A change sets the {what} on day {change.day}: it was tuned only until then."
     for name, policy in policies.items():
         if failed := sum(bool(trial["error"]) for trial in policy["trials"]):
             yield f"{failed} of {name}'s trials failed. The report has the causes."
@@ -110,14 +157,16 @@ def _settings_table(results: TuneResults) -> Table:
         for index, (key, setting) in enumerate(policy["settings"].items()):
             moves = [move for move in setting["moves"] if move["change"]["mean"] is not None]
             largest = max(moves, key=lambda move: abs(move["change"]["mean"] or 0), default=None)
-            chosen = _value(setting["chosen"]) + (" (edge)" if setting["edge"] else "")
+            written, chosen = setting_value(setting["written"]), setting_value(setting["chosen"])
+            tuned = Text("the same", "quiet") if chosen == written else Text(chosen, "strong")
             effect = _effect(results, name, largest) if largest else Text("")
-            rows.append(["" if index else name, key, _value(setting["written"]), chosen, effect])
+            rows.append(["" if index else name, label(results, name, key), written, tuned, effect])
     note = (
-        f"Matters: the largest change in {results.goal.metric} when that setting alone goes to an "
-        "end of its range, ± its 95% interval."
+        f"At stake: the largest change in {results.goal.labels[results.goal.metric]} if that "
+        "setting alone goes from its tuned value to an end of its range, ± its 95% interval."
     )
-    return Table(["Policy", "Setting", "Was", "Tuned", "Matters"], rows, "", note, text_columns=2)
+    headers = ["Policy", "Setting", "As written", "Tuned", "At stake"]
+    return Table(headers, rows, "What tuning did", note, text_columns=2)
 
 
 def _details(results: TuneResults) -> Iterator[Block]:
@@ -129,7 +178,8 @@ def _details(results: TuneResults) -> Iterator[Block]:
         rows.append([name, "all, as written", "", _effect(results, name, policy["as_written"])])
         for key, setting in policy["settings"].items():
             for move in setting["moves"]:
-                rows.append([name, key, _value(move["value"]), _effect(results, name, move)])
+                what, value = label(results, name, key), setting_value(move["value"])
+                rows.append([name, what, value, _effect(results, name, move)])
     yield Heading("What each setting does")
     note = "Each row moves one setting of the tuned policy, and is measured on the fresh seeds."
     yield Table(["Policy", "Setting", "Moved to", "Change"], rows, "", note, text_columns=3)
@@ -142,12 +192,6 @@ def _details(results: TuneResults) -> Iterator[Block]:
         for number, trial in enumerate(policy["trials"], 1):
             if trial["error"]:
                 yield Code(f"{name}, trial {number}: {value_text(trial['values'])}", trial["error"])
-
-
-def _value(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return "absent" if value is None else value_text(value)
 
 
 def _effect(results: TuneResults, name: str, move: Move) -> Text:

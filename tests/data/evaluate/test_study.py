@@ -72,8 +72,9 @@ def test_dm_and_dr_find_the_truth_of_a_random_target_however_it_is_stated(log, r
         assert mean == pytest.approx(truth, abs=3 * error)
         assert mean == pytest.approx(getattr(each, method).mean)
     assert found.as_json()["recommended"] == "dr"
-    assert found.report().answer[1].text.startswith("Trust DR")
-    assert "Ignore DM" not in found.report().answer[1].text
+    assert found.report().verdict[1].startswith("Trust DR")
+    assert f"CTR is {100 * found.estimates.dr.mean:.3g}%" in found.report().verdict[0]
+    assert "Ignore DM" not in found.report().verdict[1]
 
 
 def test_a_target_that_knows_tastes_fools_dm_and_the_report_says_so(log, run):
@@ -82,7 +83,7 @@ def test_a_target_that_knows_tastes_fools_dm_and_the_report_says_so(log, run):
     found = run(log, log.select("request_id", item_id=favourite))
     assert found.estimates.dm.mean < 0.25
     assert found.estimates.dr.mean == pytest.approx(1, abs=3 * np.sqrt((ITEMS - 1) / REQUESTS))
-    assert "Ignore DM" in found.report().answer[1].text
+    assert "Ignore DM" in found.report().verdict[-1]
 
 
 def test_a_thin_log_earns_no_recommendation(log, run):
@@ -92,7 +93,7 @@ def test_a_thin_log_earns_no_recommendation(log, run):
     assert alone.estimates.dm.mean is alone.estimates.dr.mean is None
     for found in short, alone:
         assert found.recommended is None
-        assert found.report().answer[1].text.startswith("Trust none")
+        assert found.report().verdict[0].startswith("Trust none")
 
 
 @pytest.mark.parametrize(

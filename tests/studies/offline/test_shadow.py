@@ -95,15 +95,19 @@ def test_the_verdict_spans_the_errors_of_the_weighted_methods():
     results = study(FIXED, GREEDY | {"random_traffic": 0.5}, {"kind": "oracle"})
     for method, error in {"ips": 0.3, "snips": 0.1, "dm": 0.9, "dr": 0.2}.items():
         report(results)["estimates"][method]["error"] = error
-    assert "random slice by 10% to 30%." in text.verdict(results)[1]
+    assert "random slice by 10% to 30%." in text.verdict(results)[2]
+    for error, advice in (0.25, "Judge a policy by DR"), (0.15, "too small to help"):
+        for method in WHOLE_LOG_METHODS:
+            report(results)["estimates"][method]["error"] = error
+        assert advice in text.verdict(results)[0]
 
 
 def test_results_that_were_saved_without_dm_and_dr_are_still_shown():
     results = study(FIXED, GREEDY | {"random_traffic": 0.5}, {"kind": "oracle"})
-    assert text.tables(results)[1].headers[-2:] == ["DM", "DR"]
+    assert text.tables(results)[0].headers[2:4] == ["DR", "DM"]
     del report(results)["estimates"]["dm"], report(results)["estimates"]["dr"]
-    assert text.tables(results)[1].headers[-1] == "SNIPS"
-    assert "random slice" in text.verdict(results)[1]
+    assert text.tables(results)[0].headers[2] == "SNIPS"
+    assert "SNIPS" in text.verdict(results)[0]
     assert render(figure(results)).startswith(b"\x89PNG")
 
 

@@ -1,6 +1,7 @@
 """The range, the decision and the keys that it hangs on, from gains that are made up."""
 
 import numpy as np
+import polars as pl
 import pytest
 from worlds import small
 
@@ -12,7 +13,7 @@ from feedsim.studies.sensitivity.worlds import Worlds
 RANGES = {"items.ctr.spread": "0.2..1", "items.per_day": "5..20", "feed.slots": [3, 4, 5]}
 
 
-def studied(gain, values=None, count=24, starved=lambda drawn: 0.0):
+def studied(gain, values=None, count=24, starved=lambda drawn: 0.0, usual=0.0):
     """Return the result in which `change` has the `gain` that each world's values give it."""
     scenario = small(
         {"uncertain": RANGES} | (values or {}), base={"kind": "greedy"}, change={"kind": "thompson"}
@@ -21,12 +22,13 @@ def studied(gain, values=None, count=24, starved=lambda drawn: 0.0):
     tried, rows = [Tried(world, scenario, []) for world in worlds.draw(count)], []
     for (number, drawn, _), *_ in tried:
         level = 1_000 * (1 + number % 5)
-        rows.append({"world": number, "policy": "base", "clicks": level, "starved_share": 0.0})
+        rows.append({"world": number, "policy": "base", "clicks": level, "starved_share": usual})
         clicks = level * (1 + gain(drawn))
         rows.append(
             rows[-1] | {"policy": "change", "clicks": clicks, "starved_share": starved(drawn)}
         )
-    return Sensitivity.of(scenario, analyse(scenario, worlds, tried, rows, 1))
+    summary = analyse(scenario, worlds, tried, rows, 1)
+    return Sensitivity.of(scenario, summary, tables={"runs.parquet": pl.DataFrame(rows)})
 
 
 def spread(drawn):
@@ -53,7 +55,19 @@ def test_a_choice_must_hold_in_nearly_every_world(gain, recommended, answer):
     assert result.summary["policies"]["change"]["loses_in"] == losing
 
 
-def test_a_limit_must_too():
+@pytest.mark.parametrize(
+    ("starved", "price"),
+    [
+        (lambda _: 0.3, "a change in starved new items of +50.0% to +50.0%."),
+        (lambda drawn: 0.4 * spread(drawn), "no clear loss in starved new items."),
+    ],
+)
+def test_the_price_is_a_loss_that_holds_over_its_whole_range(starved, price):
+    lines = studied(lambda _: 0.1, starved=starved, usual=0.2).report().verdict
+    assert lines[2] == f"The price: {price}"
+
+
+def test_a_limit_must_hold_in_nearly_every_world():
     limited = {"objective.limits": ["starved_share<10%"]}
     for most, recommended in (0.08, "change"), (0.13, None), (2, "base"):
         result = studied(lambda _: 0.1, limited, 64, lambda d, most=most: most * spread(d))

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from worlds import small
 
 import feedsim
+from feedsim.results.result import open_study
 from feedsim.studies.sweep.analysis import SweepView
 from feedsim.studies.sweep.figures import curves
 from feedsim.studies.sweep.grid import make_grid
@@ -47,6 +48,20 @@ def test_curves_put_each_mean_at_its_own_value(sweep_cli):
         for cell in summary["cells"]
     }
     assert dict(figure.axes[0].lines[0].get_xydata().tolist()) == means
+
+
+def test_a_sweep_of_many_worlds_opens_with_a_tally_in_plain_names(cli, home):
+    world = {"days": 2, "seeds": 3, "items": {"ctr": [0.9, 0.01, 0.01]}, "feed.slots": 1}
+    wasteful = {"kind": "epsilon_greedy", "epsilon": 1}
+    scenario = small(world, waste=wasteful, own=wasteful)
+    (home / "w.toml").write_text(scenario.to_toml())
+    vary = "--vary policies.own.epsilon=0.1,1 --vary users.visits_per_day=3,4,5,6"
+    assert cli(f"sweep w.toml {vary} --jobs 1 --no-plots --out o").status == 0
+    report = open_study(home / "o").report()
+    assert report.verdict[0] == "Choose own (share of random slots 0.1), in all 4 worlds."
+    assert [row[0] for row in report.answer[0].rows] == ["3", "4", "5", "6"]
+    assert "epsilon" not in report.text() and "visits_per_day" not in report.text()
+    assert "--set policies.own.epsilon=0.1" in report.html()
 
 
 def test_a_sweep_in_which_everything_failed_still_reports(cli, home):

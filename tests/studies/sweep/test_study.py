@@ -41,7 +41,7 @@ def test_the_crossover_lies_where_the_two_policies_cross(sweep):
     (crossover,) = summary["flips"]
     assert (crossover["between"], crossover["winners"]) == ([0.3, 0.7], ["own", "fixed"])
     assert crossover["clear"]
-    assert "from own to fixed between random_traffic 0.3 and 0.7" in words
+    assert "from own to fixed as the share of random requests goes from 0.3 to 0.7" in words
     assert summary["answers"] == []
 
 
@@ -52,8 +52,11 @@ def test_the_best_meets_the_limit_and_is_confirmed_on_fresh_seeds(sweep):
     (answer,) = summary["answers"]
     assert (answer["tried"], answer["qualified"]) == (5, 4)  # `fixed` counts once.
     assert {best["settings"][SHARE] for best in answer["best"]} == {0.2, 0.201}
-    assert words.startswith("Choose own (random_traffic 0.2")
-    assert "own (random_traffic 0.2" in words.partition("than fixed.")[2] and "wins" not in words
+    assert words.startswith("Choose own (share of random requests 0.2")
+    assert (
+        "own (share of random requests 0.2" in words.partition("than fixed.")[2]
+        and "wins" not in words
+    )
 
     trial = answer["confirmation"]
     assert trial["seeds"] == [4, 5, 6, 7]
@@ -70,7 +73,7 @@ def test_a_best_that_met_its_limit_by_luck_is_not_recommended(sweep):
     limit = f"ctr{'<' if first < fresh else '>'}{(first + fresh) / 2}"
     summary, words, _ = sweep(f"{SHARE}=0", limits=[limit])
     assert summary["answers"][0]["recommended"] is None
-    assert words.startswith("Not yet known: whether own (random_traffic 0) meets the limits")
+    assert words.startswith("Not yet known: whether own (share of random requests 0) meets")
 
 
 def test_a_tie_with_the_baseline_is_told_first_and_by_name(sweep):
@@ -81,9 +84,10 @@ def test_a_tie_with_the_baseline_is_told_first_and_by_name(sweep):
     assert summary["answers"][0]["decision"]["recommended"] is None
 
 
-def test_without_an_objective_a_tie_with_the_baseline_is_told_first_too(sweep):
-    _, words, _ = sweep(f"{SHARE}=0.499,0.501,0.505", values={"users.initial": 60})
-    assert words.startswith("At its best, own cannot be told from the baseline, fixed.")
+def test_without_an_objective_a_baseline_that_the_grid_changes_is_never_kept(sweep):
+    _, words, _ = sweep("policies.fixed.random_traffic=0.8,0.9", values={SHARE: 1})
+    assert words.startswith("fixed does best with share of random requests 0.8.")
+    assert "Keep" not in words and "Next: --maximize clicks" in words
 
 
 @pytest.mark.parametrize(
@@ -97,7 +101,8 @@ def test_where_the_grid_changes_the_baseline_the_one_to_beat_is_as_written(sweep
     assert summary["answers"][0]["decision"]["recommended"] == (
         choice or "fixed (random_traffic 0.1)"
     )
-    assert words.startswith(f"Keep {choice}." if choice else "Choose fixed (random_traffic 0.1)")
+    opening = f"Keep {choice}." if choice else "Choose fixed (random_traffic 0.1)"
+    assert words.startswith(opening.replace("random_traffic", "share of random requests"))
 
 
 def test_a_relative_limit_binds_a_sweep(sweep):
@@ -123,7 +128,8 @@ def test_it_says_when_none_qualifies(sweep):
     (answer,) = summary["answers"]
     assert (answer["best"], answer["confirmation"]) == ([], None)
     assert answer["nearest"]["settings"] == {SHARE: 0.1}
-    assert words.startswith("No policy meets the limits. The nearest is own (random_traffic 0.1)")
+    assert words.startswith("No policy meets the limits. The nearest is own (share of")
+    assert "random requests 0.1), whose" in words
 
 
 def test_a_metric_without_a_value_meets_no_limit(sweep):
@@ -158,15 +164,13 @@ def test_the_trade_off_compares_the_first_and_last_days_after_the_switch(sweep):
 
 def test_the_verdict_is_about_the_swept_setting_though_another_policy_leads(sweep):
     _, said, _ = sweep(f"{SHARE}=0.9,0.6,0.7")
-    assert said.startswith("own does best with random_traffic 0.6.")
-    assert "The worst is random_traffic 0.9" in said
-    assert "leads" not in said
+    assert said.startswith("Keep fixed. Its best rival, own (share of random requests 0.6), has")
 
 
 def test_a_setting_of_the_world_is_told_by_what_it_changes(sweep):
     _, said, _ = sweep("users.visits_per_day=1,2", "metrics.newcomer_days=2,3")
-    assert "newcomer_days changes nothing." in said
-    assert re.search(r"2 in place of 1, the change in fixed's clicks is \+(9\d|10\d)", said)
+    assert "newcomer days changes nothing." in said
+    assert re.search(r"from 1 to 2, the change in fixed's clicks is \+(9\d|10\d)", said)
 
 
 @pytest.mark.parametrize("aim", [{}, {"maximize": "clicks"}])
@@ -174,13 +178,13 @@ def test_the_verdict_leaves_out_an_axis_that_has_one_value(sweep, aim):
     bundle = {"vary": {"size": ["few"]}, "bundles": {"size": {"few": {"users.initial": 200}}}}
     axes = "size=few", "users.visits_per_day=1", f"{SHARE}=0,1"
     _, words, _ = sweep(*axes, values={"sweep": bundle}, **aim)
-    assert words.startswith("Choose own" if aim else "own does best")
-    assert words.endswith("between random_traffic 0 and 1.")
+    assert words.startswith("Choose own")
+    assert words.endswith("random requests goes from 0 to 1.")
 
 
 def test_several_worlds_get_one_piece_of_advice_on_seeds(sweep):
     _, words, _ = sweep("users.initial=50,60", f"{SHARE}=0", values={"seeds": 1}, maximize="clicks")
-    assert words.startswith("For users.initial 50: Not yet known")
+    assert words.startswith("Where the starting number of users is 50: Not yet known")
     assert words.count("Next:") == 1 and words.endswith("Next: try --seeds 5.")
 
 

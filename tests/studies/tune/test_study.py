@@ -67,7 +67,7 @@ def test_each_gets_equal_trials_and_comes_near_its_best(world):
     assert (width["edge"], [move["sign"] for move in width["moves"]]) == (None, [-1, -1])
     assert {move["change"]["mean"] for move in idle["moves"]} == {0}
     assert noisy["settings"]["epsilon"]["edge"] == "low"
-    assert "noisy's epsilon (low)" in " ".join(results.report().verdict)
+    assert "the share of random slots of noisy (low end)" in " ".join(results.report().verdict)
 
 
 def test_tuned_toml_gives_the_numbers_that_were_reported(world, cli):
@@ -162,7 +162,7 @@ def test_a_change_that_overrides_a_tuned_setting_is_told(world):
     change = {"day": 1, "key": "policies.noisy.epsilon", "value": 0.9}
     report = feedsim.tune(world.changed({"changes": [change]}), 2, jobs=1).report()
     assert "it was tuned only until then" in " ".join(report.verdict)
-    assert "From day 1, epsilon is 0.9." in report.html()
+    assert "From day 1, the share of random slots is 0.9." in report.html()
 
 
 @pytest.mark.parametrize("name", bundled())
