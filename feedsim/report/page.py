@@ -1,10 +1,13 @@
 """A report's blocks as one HTML file that needs no network."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib import resources
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from feedsim.report.blocks import Block, Code, Heading, Table, Terms, Text
 from feedsim.version import __version__
@@ -15,8 +18,8 @@ _NOTEBOOK_STYLE = (
     ".feedsim .good{color:#2b8cc4;font-weight:600}.feedsim .bad{color:#d55e00;font-weight:600}"
     ".feedsim :is(th,td):not(.number){text-align:left}"
 )
-_NARROWEST_COLUMN = 8
-"""In letters. It leaves room for the words of a header."""
+_PHONE_LETTERS = 42
+"""The letters that fit across a table on a screen of 390 pixels."""
 _SCROLL_HINT = "Scroll the chart sideways to see it all."
 
 
@@ -98,7 +101,9 @@ def _figure(image: Image) -> str:
 def _table(table: Table) -> str:
     def line(tag: str, row: Iterable[str | Text]) -> str:
         return "".join(
-            _cell(tag, text, tone if column < table.text_columns else f"{tone} number")
+            _cell(tag, text, tone)
+            if column < table.text_columns
+            else _cell(tag, _unbroken(text), f"{tone} number")
             for column, (text, tone) in enumerate(map(Text.of, row))
         )
 
@@ -106,15 +111,30 @@ def _table(table: Table) -> str:
         f"<tr>{line('td', row)}</tr>" if row else "</tbody><tbody>" for row in table.rows
     )
     head = line("th", table.headers).replace("<th", '<th scope="col"')
-    # On a phone a row's numbers share a line of their own, and the page needs their least width.
-    cells = (Text.of(cell).text for row in table.rows for cell in row[table.text_columns :])
-    longest = max((len(word) for cell in cells for word in cell.split()), default=0)
-    numbers = len(table.headers) - table.text_columns
-    style = f"--numbers: {numbers}; --letters: {max(longest, _NARROWEST_COLUMN)}"
     return (
-        f'<div class="scroll"><table class="{"figures" if numbers else "prose"}" style="{style}">'
+        f'<div class="scroll"><table {_phone_layout(table)}>'
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
+
+
+def _phone_layout(table: Table) -> str:
+    """Return the attributes that keep a table's first two numbers, which decide, on a phone.
+
+    If the rows' names leave them no room, each row is `stacked`: its names, and then its numbers.
+    """
+    columns = zip(table.headers, *filter(None, table.rows), strict=True)
+    texts = (" ".join(_unbroken(Text.of(cell).text) for cell in cells) for cells in columns)
+    letters = [max(map(cell_len, text.split(" "))) for text in texts]
+    if not (numbers := letters[table.text_columns :]):
+        return 'class="stacked prose"'
+    if sum(width + 1 for width in letters[: table.text_columns + 2]) <= _PHONE_LETTERS:
+        return 'class="figures"'
+    return f'class="stacked figures" style="--letters: {len(numbers) * (max(numbers) + 1)}"'
+
+
+def _unbroken(text: str) -> str:
+    """Keep the two ends of each interval, as in "[1.2, 3.4]", on one line."""
+    return re.sub(r", (?=\S+\])", ",\u00a0", text)
 
 
 def _cell(name: str, text: str, classes: str) -> str:

@@ -148,8 +148,9 @@ class Report:
             if on_page:
                 # A figure that travels alone repeats the title and the verdict. The page need not.
                 title = title or str(figure.get_label())
-                title, lead = (text if self._is_new(text) else "" for text in (title, figure.lead))
-                caption = f"{lead} {figure.notes}".strip()
+                lead = figure.lead.removesuffix(self.verdict[0] if self.verdict else "")
+                caption = " ".join(filter(self._is_new, [lead.strip(), figure.notes])).strip()
+                title = title if self._is_new(title) else ""
                 yield page.Image(files["png"], title, caption, figure.heading_share, narrow)
         if pictures and (advice := fonts.advice(self.brief_html())):
             terminal.say(advice, stderr=True)
@@ -163,7 +164,7 @@ class Report:
         yield Text(_SIMULATED, "quiet")
         yield page.Verdict(self._verdict())
         options = (f"# {name}\n{as_options(keys)}" for name, keys in self.to_apply.items() if keys)
-        yield Code("These settings, to add to a feedsim command", "\n".join(options))
+        yield Code("These settings as options, to copy", "\n".join(options))
         yield Text(self.scope, "quiet")
         # The main figure follows the first table and its notes.
         tables = [place for place, block in enumerate(self.answer) if isinstance(block, Table)]

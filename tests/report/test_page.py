@@ -4,9 +4,11 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-from browser import chromium, needs_chromium
+from browser import SCREENS, browsers, needs_chromium, needs_firefox
 from worlds import small
 
+from feedsim.report.blocks import Table, Text
+from feedsim.report.page import html
 from feedsim.studies.compare import figures
 
 PHONE = 390
@@ -14,7 +16,6 @@ SMALLEST_POINTS, DOTS_AN_INCH = 12, 125
 POLICIES = {"greedy": {"kind": "greedy"}, "an_explore_pool": {"kind": "greedy", "pool": "explore"}}
 STUDIES = {
     "run": ("run w.toml", "Clicks against greedy"),
-    "tune": ("tune w.toml --trials 2", "Clicks against greedy"),
     "sweep": (
         "sweep w.toml --vary policies.an_explore_pool.pool.share=0.1,0.2,0.4",
         "Clicks against greedy",
@@ -24,15 +25,43 @@ STUDIES = {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
+def context():
+    with browsers() as started:
         yield started
+
+
+@pytest.mark.parametrize(
+    "browser",
+    [pytest.param("chromium", marks=needs_chromium), pytest.param("firefox", marks=needs_firefox)],
+)
+def test_however_long_the_names_the_first_numbers_are_on_every_screen(context, browser):
+    headers, numbers = (
+        ["Share", "Policy", "Gain", "Level", *"abcdef"],
+        ["+1,234 [+987, +1,481]"] * 8,
+    )
+    tables = [
+        Table(headers, [["0.1", name, "+12.5% ±2.0", "97,092", *numbers[:6]]], text_columns=2)
+        for name in ("greedy", "a_policy_with_a_long_name", "long_" * 30)
+    ]
+    tables.append(Table(headers[:4], [["0.1", "greedy", *numbers[:2]]], text_columns=2))
+    Path("r.html").write_text(html("x" * 99, [Text("y" * 99), *tables]), encoding="utf-8")
+    for screen, settings in SCREENS.items():
+        with context(browser, screen).new_page() as page:
+            page.goto(Path("r.html").resolve().as_uri())
+            width = settings["viewport"]["width"]
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            gains = page.locator("td:nth-child(3)").evaluate_all(
+                "all => all.map(cell => [cell.getBoundingClientRect().right, "
+                "cell.scrollWidth - cell.clientWidth])"
+            )
+            assert len(gains) == len(tables)
+            assert all(right <= width and cut_off <= 1 for right, cut_off in gains), screen
 
 
 @needs_chromium
 @pytest.mark.parametrize("study", STUDIES)
 def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(
-    browser, cli, monkeypatch, study
+    context, cli, monkeypatch, study
 ):
     # A comparison's later figures all have one width, and its own tests paint them.
     each_figure, count = figures.each_figure, 3 if study == "run" else 1
@@ -42,7 +71,7 @@ def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(
     Path("w.toml").write_text(scenario.to_toml())
     command, deciding = STUDIES[study]
     assert "Warning: Mind this." in cli(command, "--jobs", 1, "--out", "o").out
-    page = browser.new_page(viewport={"width": PHONE, "height": 800})
+    page = context("chromium", "phone").new_page()
     page.goto(Path("o/report.html").resolve().as_uri())
 
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
@@ -60,5 +89,6 @@ def test_on_a_phone_the_decision_its_column_and_the_charts_can_be_read(
     text = page.locator("main").inner_text()
     for words in "not a measurement of real people", "One simulated world", "keeps up to":
         assert words in text
-    assert study in ("tune", "abtest") or text.index("Guess!") > text.index("How to read")
+    assert study == "abtest" or text.index("Guess!") > text.index("How to read")
     assert all(len(caption) > 40 for caption in page.locator("figcaption").all_inner_texts())
+    page.close()

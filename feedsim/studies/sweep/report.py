@@ -65,12 +65,14 @@ def report(sweep: Sweep) -> Report:
     details += [Heading("The grid"), _grid_table(view), *blocks.metric_meanings(metrics)]
     varied = _varied(view) or list(view.labels)
     axes = wording.listed([f"the {setting_label(scenario, name)}" for name in varied])
-    choices = [_choices_table(view)] if is_tabled(view) else []
+    tables = _cell_tables(view, _Layout(beside, _BRIEF_ROWS, wide=False))
+    if is_tabled(view):
+        tables[:1] = _choices_table(view), replace(tables[0], title=tables[0].title or "Each cell")
     sought = f" Sought: {view.goal.in_words()}." if view.summary["answers"] else ""
     return Report(
         view.summary["title"],
         f"A sweep over {axes}.{sought}",
-        [*choices, *_cell_tables(view, _Layout(beside, _BRIEF_ROWS, wide=False))],
+        tables,
         brief + failures,
         pictures,
         details=details,
@@ -197,7 +199,9 @@ def _policy_row(view: SweepView, cell: CellResult, policy: str, layout: _Layout)
 
     name = Text(policy)
     if cell["rivals"][1:] and policy in cell["leaders"]:
-        name = Text(f"{policy} =") if cell["leaders"][1:] else Text(f"{policy} *", "strong")
+        name = (
+            Text(f"{policy}\u00a0=") if cell["leaders"][1:] else Text(f"{policy}\u00a0*", "strong")
+        )
     row: Row = [name]
     if has_rivals and policy == cell["baseline"]:
         row.append("")

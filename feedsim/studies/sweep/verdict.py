@@ -16,8 +16,9 @@ from feedsim.studies.sweep.rescue import find_rescues
 from feedsim.studies.sweep.result import Answer, CellResult, SweptAxis
 from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, Gain, in_words, more_seeds
 
-_MOST_TOLD = 3
+_MOST_TOLD = 2
 """The answers of more worlds than this are counted, and left to a table."""
+_MOST_OUTCOMES = 4
 
 
 def verdict(view: SweepView, most: int | None = None) -> list[str]:
@@ -38,9 +39,13 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
     if not (most and is_tabled(view)):
         lines += [line for where in decisions for line in _answer(view, where)]
     effects, crossovers = list(_effects(view)), list(_crossovers(view))
-    lines += [*notes, *crossovers[:most], *effects[:most]]
-    if most and (rest := sum(len(each[most:]) for each in (rescues, effects, crossovers))):
-        lines.append(f"report.html has {wording.counted(rest, 'more finding')}.")
+    # Beside a decision, more findings would only bury it.
+    room = (0 if is_tabled(view) else 1) if most and decisions else most
+    lines += [*notes, *_idle_axes(view), *crossovers[:room], *effects[:room]]
+    if most and (rest := len([*rescues[most:], *crossovers[room:], *effects[room:]])):
+        lines.append(
+            f"{wording.counted(rest, 'more finding')}: see “Every finding” in report.html."
+        )
     if view.goal.matches_log and not decisions:
         doubt = (
             "Not yet known for your feed: these are only some of the worlds that your log allows."
@@ -79,8 +84,8 @@ def _tally(view: SweepView) -> Iterator[str]:
         yield Lead(f"{capitalised(next(iter(counts)))}, in all {total} worlds.")
     else:
         parts = [f"{outcome} in {count}" for outcome, count in counts.most_common()]
-        if rest := sum(count for _, count in counts.most_common()[_MOST_TOLD + 1 :]):
-            parts[_MOST_TOLD + 1 :] = [f"something else in {rest}"]
+        if rest := sum(count for _, count in counts.most_common()[_MOST_OUTCOMES:]):
+            parts[_MOST_OUTCOMES:] = [f"something else in {rest}"]
         yield Lead(f"The choice depends on the world. Of these {total}: {'; '.join(parts)}.")
     is_share = view.metric.unit == "share"
     gains = [Gain(each["gain"], each["means"][each["baseline"]]) for each in changes]
@@ -90,8 +95,11 @@ def _tally(view: SweepView) -> Iterator[str]:
         yield f"Where a change is chosen, it moves {label} by {' to '.join(ends)}."
     for where, decision in view.decisions.items():
         if decision["outcome"] == "change" and (cost := list(_price(view, where))):
-            yield f"It is not free everywhere. {_opening(view, view.worlds[where].where)}{cost[0]}"
-            break
+            place = in_a_sentence(_opening(view, view.worlds[where].where)).removesuffix(": ")
+            yield f"{cost[0]} That is {place}, the first of them with a clear loss."
+            return
+    if changes:
+        yield "The price: none of them has a clear loss in the other main metrics."
 
 
 def _opening(view: SweepView, settings: Mapping[str, Any]) -> str:
@@ -155,13 +163,16 @@ def _confirmation(view: SweepView, answer: Answer) -> Iterator[str]:
     )
 
 
+def _idle_axes(view: SweepView) -> Iterator[str]:
+    if len({tuple(cell["policies"]) for cell in view.cells}) == 1 and view.policies:
+        for axis in view.axes:
+            if len(axis["values"]) > 1 and not view.affected[axis["name"]]:
+                yield f"The {view.labels[axis['name']]} changes nothing."
+
+
 def _effects(view: SweepView) -> Iterator[str]:
     """Yield the best values on the chosen axes, and then what each other axis changes."""
     affected, answers = view.affected, view.summary["answers"]
-    if len({tuple(cell["policies"]) for cell in view.cells}) == 1 and view.policies:
-        for axis in view.axes:
-            if len(axis["values"]) > 1 and not affected[axis["name"]]:
-                yield f"The {view.labels[axis['name']]} changes nothing."
     chosen = [axis["name"] for axis in view.axes if axis["chosen"]]
     policies_by_axes = defaultdict(list)
     for policy in view.policies:
