@@ -43,6 +43,9 @@ class MetricSettings(Settings):
         min_length=1,
         max_length=6,
     )
+    regret: bool = setting(
+        True, "Whether regret is measured. It takes a search for each request's best slate"
+    )
     new_item_days: float = setting(2.0, "An item is new until this age", gt=0, le=1e4)
     starved_impressions: int = setting(
         10, "A new item starves if it gets fewer impressions than this", ge=1, le=10**9

@@ -61,7 +61,8 @@ class Simulation:
 
         self.platform = Platform(feed, scenario.layout(), personal, first_day)
         cast = scenario.cast(keyed_rng)
-        self.world = World(scenario, keyed_rng, self.platform.audience, first_day, cast)
+        audience, regret = self.platform.audience, scenario.metrics.regret
+        self.world = World(scenario, keyed_rng, audience, first_day, cast, regret=regret)
         self.recorder = Recorder(scenario, self.world, keyed_rng)
         self.policies = {
             name: Policy(name, settings, self.platform, keyed_rng)
@@ -275,7 +276,7 @@ class Simulation:
             for policy in self._all_policies():
                 policy.note_shown(served.slates)
         self.recorder.observe(served, chances)
-        self._served += len(chances.best_clicks)
+        self._served += len(chances.clicks)
 
     def _serve_round(self, visits: Visits) -> tuple[Served, TrueChances]:
         router, policies = self._on_duty()
@@ -361,6 +362,8 @@ class Simulation:
         """Let the platform keep only the records that the remaining policies will read."""
         policies = self._all_policies()
         self.platform.personal = any(is_personal(policy.settings) for policy in policies)
+        ladders = filter(None, (policy.settings.newcomers for policy in policies))
+        self.platform.by_profile = any(ladder.similar_profiles for ladder in ladders)
         self.platform.learning = any(policy.learners for policy in policies)
         self.platform.catalogue.keep_only([policy.counts for policy in policies])
 

@@ -130,11 +130,10 @@ class ItemCounts(GrowingColumns):
         """Count the served impressions. The other arrays go by item id."""
         items, reactions, times = served.slates.item, served.reactions, served.requests.time_days
         taste = _NO_TASTES
-        if self.taste_strength and len(niche):  # With no items yet, all slots are empty.
-            by_niche = served.requests.context.taste(self.taste_strength)
-            taste = np.take_along_axis(by_niche, niche.take(items), axis=1)
-        tallies = self._weighting, self._table, self._evidence, self._looks
-        self._looks = count_clicks(items, reactions.click, times, taste, published_day, *tallies)
+        if self.taste_strength:
+            taste = served.requests.context.taste(self.taste_strength)
+        tallies = published_day, self._weighting, self._table, self._evidence, self._looks
+        self._looks = count_clicks(items, reactions.click, times, taste, niche, *tallies)
         if reactions.watch_seconds is not None:
             assert reactions.finish is not None and reactions.like is not None
             clicked = np.nonzero(reactions.click)

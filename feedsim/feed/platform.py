@@ -11,7 +11,7 @@ from feedsim.feed.counts import Counting, ItemCounts
 from feedsim.feed.layout import FeedSettings, Layout
 from feedsim.feed.messages import Context, Reactions, Requests, Served, Slates
 from feedsim.kernels.barred import count_among
-from feedsim.kernels.tally import EVERY_SLOT, add_by_topic, count_shown, remember
+from feedsim.kernels.tally import EVERY_SLOT, add_clicks, count_shown, remember
 
 VETERAN = 1_000_000
 """The impressions credited to users who were there before the run began."""
@@ -199,8 +199,8 @@ def _add_clicks(
 ) -> None:
     """Add the actual and the expected clicks to their tables, by each request's owner and topic."""
     assert served.expected is not None
-    add_by_topic(owners, served.slates.item, topic, served.reactions.click.astype(float), clicks)
-    add_by_topic(owners, served.slates.item, topic, served.expected, expected)
+    items, click = served.slates.item, served.reactions.click
+    add_clicks(owners, items, click, served.expected, topic, clicks, expected)
 
 
 class Platform:
@@ -212,6 +212,8 @@ class Platform:
         """Whether any policy reads users' histories. Keeping them costs time and memory."""
         self.learning = True
         """Whether any policy learns from feedback, and so needs each request's context kept."""
+        self.by_profile = personal
+        """Whether any policy reads what users of each profile click on."""
         self.catalogue = Catalogue(layout, now)
         self.audience = Audience(layout, feed.no_repeat_items, personal)
         self._clicks_are_late = feed.click_delay_minutes > 0
@@ -243,15 +245,16 @@ class Platform:
             served.expected = self._expected_clicks(slates.item, reactions, counts)
             if not self._clicks_are_late:
                 self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
+                served.expected = served.expected if self.by_profile else None
         return served
 
     def settle(self, served: Served) -> None:
         """Count impressions whose click window has closed. Called only at a refresh."""
         self.catalogue.count(served)
-        if self.personal:
+        if self.by_profile:
             self.audience.note_profile_clicks(served, self.catalogue.topic)
-            if self._clicks_are_late:
-                self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
+        if self.personal and self._clicks_are_late:
+            self.audience.note_clicks(served, self.catalogue.topic, self.catalogue.niche)
 
     def _expected_clicks(self, items: Ints, reactions: Reactions, counts: ItemCounts) -> Floats:
         """Return the clicks that an average user would give, shaped (requests, slots)."""

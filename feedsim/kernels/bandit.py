@@ -101,13 +101,12 @@ def _play(
     (items, sources), (click, chances) = slates, scratch
     weighting, table, evidence, looks, (items_then, trials_then) = tallies
     (attention, appeal, published_day), times, rule = truth, traffic.time_days, strategy.rule
-    no_tastes, none_seen, scores, start = table[:0], no_bars.marks, random.drawn_scores, 0
+    none_seen, scores, start = no_bars.marks, random.drawn_scores, 0
+    no_tastes, no_niches = table[:0], items[0, :0]
     for row in range(len(times)):
         if row == start + traffic.refresh_requests:
-            shown, hit, when = items[start:row], click[start:row], times[start:row]
-            looks = count_clicks(
-                shown, hit, when, no_tastes, published_day, weighting, table, evidence, looks
-            )
+            batch = items[start:row], click[start:row], times[start:row], no_tastes, no_niches
+            looks = count_clicks(*batch, published_day, weighting, table, evidence, looks)
             tried, trials = evidence[EARLY_TRIALS, 0], evidence[EARLY_TRIALS, 1]
             refit = counts.needs_refit(tried, trials, items_then, trials_then)
             if refit or times[row] >= traffic.until_day:

@@ -25,6 +25,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[1]
+_SOURCES = sorted(
+    path
+    for pattern in ("[!.]*.py", "kernels/[!.]*.py", "*/*/kernels.py")
+    for path in _PACKAGE.glob(pattern)
+)
+"""The kernels, the top-level modules that they may import, and each add-on's kernels.py."""
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -53,13 +59,9 @@ def is_compiled(compiled: Any) -> bool:
 
 
 def _source_digest() -> bytes:
-    """Return a digest of the kernels and of the top-level modules, which they may import.
-
-    An add-on keeps its compiled code in a file named kernels.py, so that it counts too.
-    """
+    """Return a digest of the sources as they now stand."""
     digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
-    patterns = "[!.]*.py", "kernels/[!.]*.py", "*/*/kernels.py"
-    for path in sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern)):
+    for path in _SOURCES:
         digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
     return digest.digest()
 

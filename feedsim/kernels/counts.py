@@ -57,6 +57,7 @@ def count_clicks(
     click: Bools,
     times: Floats,
     taste: Floats,
+    niche: Ints,
     published_day: Floats,
     weighting: Weighting,
     table: Floats,
@@ -65,9 +66,10 @@ def count_clicks(
 ) -> float:
     """Add each impression to its item's row of `table`, and return `looks` plus the new looks.
 
-    `items`, `click` and `taste` are shaped (requests, slots). `taste` weighs each trial, unless it
-    has no rows. `times` go by request, and `published_day` and `table` by item id. Also adds to
-    `evidence`, shaped (3, 2): how many items have any of a column's count, and its unfaded sum.
+    `items` and `click` are shaped (requests, slots). `taste`, shaped (requests, niches), weighs
+    each trial, unless it has no rows. `times` go by request, and `niche`, `published_day` and
+    `table` by item id. Also adds to `evidence`, shaped (3, 2): how many items have any of a
+    column's count, and its unfaded sum.
     """
     attention, early_days, scale, shape, halvings_per_day, origin_day = weighting
     clicked = tried = tried_early = 0
@@ -84,7 +86,7 @@ def count_clicks(
             if scale:
                 trial *= left_at(age, scale, shape)
             if len(taste):
-                trial *= taste[row, slot]
+                trial *= taste[row, np.uint64(niche[item])]
             tried, clicked = tried + (record[TRIALS] == 0), clicked + (hit & (record[CLICKS] == 0))
             trials, clicks = trials + trial, clicks + hit
             record[TRIALS] += trial * worth

@@ -17,8 +17,6 @@ SHOWN, CLICKED, WHILE_NEW, RANKED, RANKED_CLICKS = range(5)
 was new, and the impressions and clicks that it won by its score."""
 EVERY_SLOT = np.empty((0, 0), bool)
 """The `only` that makes `remember` take every slot."""
-ONE_EACH = np.empty((0, 0))
-"""The `values` that make `add_by_topic` count each impression as 1."""
 
 
 @kernel
@@ -50,13 +48,45 @@ def remember(users: Ints, items: Ints, only: Bools, rings: Ints, totals: Ints) -
 
 
 @kernel
-def add_by_topic(owners: Ints, items: Ints, topic: Ints, values: Floats, sums: Floats) -> None:
-    """Add each impression's value to `sums[owner of its request, topic of its item]`."""
+def count_by_topic(owners: Ints, items: Ints, topic: Ints, counts: Floats) -> None:
+    """Add 1 for each impression to `counts[owner of its request, topic of its item]`."""
     for row in range(len(owners)):
-        total = sums[owners[row]]
+        total = counts[owners[row]]
         for slot in range(items.shape[1]):
             if items[row, slot] != EMPTY:
-                total[topic[np.uint64(items[row, slot])]] += values[row, slot] if len(values) else 1
+                total[np.uint64(topic[np.uint64(items[row, slot])])] += 1
+
+
+@kernel
+def add_clicks(
+    owners: Ints,
+    items: Ints,
+    click: Bools,
+    expected: Floats,
+    topic: Ints,
+    click_sums: Floats,
+    expected_sums: Floats,
+) -> None:
+    """Add each impression's click, and its `expected` clicks, to the sums by owner and topic."""
+    for row in range(len(owners)):
+        clicks, expectations = click_sums[owners[row]], expected_sums[owners[row]]
+        for slot in range(items.shape[1]):
+            if items[row, slot] != EMPTY:
+                column = np.uint64(topic[np.uint64(items[row, slot])])
+                clicks[column] += click[row, slot]
+                expectations[column] += expected[row, slot]
+
+
+@kernel
+def end_visits(
+    keys: Keys, purpose: int, click: Bools, chance: float, visit: Ints, first: int, ended: Bools
+) -> None:
+    """With that chance, let each slate without a click set `ended[its visit - first]`."""
+    for row in range(len(keys)):
+        leaves = unit(child(child(keys[row], purpose), 0)) < chance
+        for slot in range(click.shape[1]):
+            leaves &= not click[row, slot]
+        ended[visit[row] - first] |= leaves
 
 
 def in_rounds(users: Ints, scratch: Ints) -> tuple[Ints, list[int]]:

@@ -26,6 +26,10 @@ def _total(name: str) -> Measure:
     return lambda period: period.tally[name]
 
 
+def _regret(period: RunPeriod) -> float | None:
+    return period.tally["regret"] if period.settings.regret else None
+
+
 def _hours_to_first_look(period: RunPeriod) -> float | None:
     if not period.has_new_items:
         return None
@@ -129,7 +133,7 @@ _ALL = [
            "Clicks ÷ impressions", Ratio("clicks", "impressions")),
     MetricSpec("regret", "Regret", "count", "lower",
            "Expected clicks of the best slate that each user could have been shown, less those of "
-           "the slate shown. It cannot rank policies whose worlds have diverged", _total("regret")),
+           "the slate shown. It cannot rank policies whose worlds have diverged", _regret),
     MetricSpec("requests", "Requests", "count", None,
            "Slates asked for", _total("requests")),
     MetricSpec("starved_share", "Starved new items", "share", "lower",
@@ -241,6 +245,8 @@ def metrics_of(scenario: Scenario) -> list[MetricSpec]:
             features.add("candidates")
     known = known_metrics(scenario)
     usable = {name: spec for name, spec in known.items() if features >= {*spec.needs.split()}}
+    if not scenario.metrics.regret:
+        del usable["regret"]
     for name in scenario.metrics.headline or ():
         if name not in known:
             problem = Problem("metrics.headline", f"is not a metric. {suggest(name, usable)}", name)

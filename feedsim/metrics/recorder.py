@@ -11,14 +11,13 @@ from feedsim.errors import PluginError
 from feedsim.feed.messages import Served, Source
 from feedsim.kernels.tally import (
     CLICKED,
-    ONE_EACH,
     RANKED,
     SHOWN,
     WHILE_NEW,
     add_by_group,
-    add_by_topic,
     add_differences,
     add_entropies,
+    count_by_topic,
     tally_items,
 )
 from feedsim.measures import Tally
@@ -161,12 +160,13 @@ class Recorder:
         for name, count in zip(_ITEM_TALLIES, counts, strict=True):
             today[name] += count
         today["requests"] += len(users)
-        today["regret"] = add_differences(today["regret"], chances.best_clicks, chances.clicks)
+        if chances.best_clicks is not None:
+            today["regret"] = add_differences(today["regret"], chances.best_clicks, chances.clicks)
         self.users.came_today[users] = True
         if self._has_newcomers or reactions.like is not None:
             self._add_by_group(served)
         if self._has_topics:
-            add_by_topic(users, shown, self._world.items.topic, ONE_EACH, self.users.topics_today)
+            count_by_topic(users, shown, self._world.items.topic, self.users.topics_today)
 
     def close_day(self, end: float, policy: Policy) -> None:
         """Compute the day's metrics. `end` is the next midnight, unless the run stops sooner."""

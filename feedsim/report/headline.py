@@ -33,7 +33,7 @@ def question_kind(scenario: Scenario) -> StoryKind:
     gated = any(policy.eligibility for policy in scenario.policies.values())
     if mechanisms or gated or scenario.own_metrics or scenario.switch_day:
         return "plain"
-    return "bandit"
+    return "bandit" if scenario.metrics.regret else "plain"
 
 
 def headline(scenario: Scenario) -> list[MetricSpec]:

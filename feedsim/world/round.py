@@ -11,7 +11,7 @@ from feedsim.errors import PluginError
 from feedsim.feed.messages import Reactions, Requests
 from feedsim.kernels.clicks import CLICK_DRAW
 from feedsim.kernels.draws import children
-from feedsim.kernels.tally import ONE_EACH, add_by_topic
+from feedsim.kernels.tally import count_by_topic
 from feedsim.world.users import Visits
 
 _AFTER_CLICK = "finish", "like", "watch_seconds"
@@ -38,8 +38,8 @@ class TrueChances(Batch):
     """The chance of a click on each slot, given that the user reached it."""
     clicks: Floats
     """Expected clicks of each whole slate, allowing for the chance that its user stops."""
-    best_clicks: Floats
-    """Expected clicks of the best slate that the user could have been shown."""
+    best_clicks: Floats | None
+    """Expected clicks of the best slate that the user could have been shown, if regret is on."""
     finish: Floats | None = None
     """The chance of a finish in each slot, given a click. `like` is the same for a like."""
     like: Floats | None = None
@@ -115,7 +115,7 @@ class Round:
         """Return the slates' lengths (requests, 1), and each topic's share (requests, topics)."""
         if self._mix is None:
             counts, rows = np.zeros((len(self.shown), topics)), np.arange(len(self.shown))
-            add_by_topic(rows, self.shown, topic, ONE_EACH, counts)
+            count_by_topic(rows, self.shown, topic, counts)
             lengths = np.einsum("ij->i", counts)[:, None]
             self._mix = lengths, counts / np.maximum(lengths, 1)
         return self._mix

@@ -34,7 +34,11 @@ class World:
         audience: Audience,
         first_day: int,
         cast: Cast | None,
+        *,
+        regret: bool,
     ) -> None:
+        self._regret = regret
+        """Whether each request's best slate is searched for."""
         self.settings, self._audience, layout = settings, audience, settings.layout()
         self.cast, given = cast, cast.items if cast else None
         self.items = TrueItems(settings.items, layout.content_features, keyed_rng, given)
@@ -122,7 +126,8 @@ class World:
         """Draw the users' reactions to the slates `shown`, and let the mechanisms react too."""
         affinity = self._truth.affinity(requests.user)
         click, clicks = self._truth.chances(requests, shown, affinity)
-        chances = TrueChances(click, clicks, self._truth.best_clicks(requests, affinity))
+        best_clicks = self._truth.best_clicks(requests, affinity) if self._regret else None
+        chances = TrueChances(click, clicks, best_clicks)
         reactions = Reactions(draw_clicks(visits.world_key, shown, click))
         round = Round(visits, shown, affinity, chances, reactions)
         for mechanism in self._hooked:

@@ -9,6 +9,7 @@ from scipy import stats
 from worlds import rich, simulate, small
 
 import feedsim
+from feedsim.world.truth import Truth
 
 SWITCH, DAYS = 2, 11
 
@@ -180,3 +181,11 @@ def test_a_late_starter_may_win_but_not_one_with_a_head_start():
         {"switch_day": 1, "seeds": 4}, random={"kind": "random"}, late=late, early=early
     )
     assert feedsim.run(scenario, jobs=1).summary["leaders"] == ["late"]
+
+
+def test_without_regret_no_best_slate_is_sought_and_nothing_else_changes(monkeypatch):
+    world = {"days": 2, "topics": {}}
+    expected = simulate(small(world)).recorder.daily
+    assert all(day.pop("regret") > 0 for day in expected)
+    monkeypatch.delattr(Truth, "best_clicks")
+    assert simulate(small(world | {"metrics.regret": False})).recorder.daily == expected

@@ -192,11 +192,13 @@ class _BestClicks(dict[int, float]):
     """An observer that keeps the expected clicks of the best possible slate, by request id."""
 
     def observe(self, round_: ServedRound) -> None:
+        assert round_.chances.best_clicks is not None
         self.update(zip(round_.requests.id.tolist(), round_.chances.best_clicks, strict=True))
 
 
 def _world_digest(world: Scenario, ranker: str) -> list[float]:
     """Return three sums that differ if this ranker meets other requests or best slates."""
-    alone = world.changed(_GROWING | {"policies": {ranker: {"kind": ranker}}, "baseline": ranker})
+    keys = {"policies": {ranker: {"kind": ranker}}, "baseline": ranker, "metrics.regret": True}
+    alone = world.changed(_GROWING | keys)
     Simulation(alone, world.seed, ranker, (), [best := _BestClicks()]).advance()
     return [len(best), sum(best.values()), sum(n * value for n, value in best.items())]

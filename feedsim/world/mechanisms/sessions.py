@@ -4,6 +4,7 @@ import numpy as np
 
 from feedsim.arrays import Bools, Floats
 from feedsim.kernels.draws import children
+from feedsim.kernels.tally import end_visits
 from feedsim.randomness import uniforms
 from feedsim.settings import Settings, setting
 from feedsim.world.mechanism import Mechanism
@@ -75,7 +76,5 @@ class Sessions(Mechanism):
 
     def after_round(self, round: Round) -> None:
         if (visit := round.visits.visit) is not None:
-            draws = uniforms(round.visits.world_key, Draw.LEAVE.value)[:, 0]
-            clicked = np.einsum("ij->i", round.reactions.click)  # Quicker than `any` on short rows.
-            leaves = (draws < self.settings.leave_chance) & ~clicked
-            self._ended[visit[leaves] - self._first] = True
+            draw, click = (round.visits.world_key, Draw.LEAVE.value), round.reactions.click
+            end_visits(*draw, click, self.settings.leave_chance, visit, self._first, self._ended)
