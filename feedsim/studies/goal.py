@@ -172,7 +172,7 @@ class Goal:
         bound = number(limit.bound, self.units[limit.metric])
         if limit.relative:
             bound = "baseline" if limit.bound == 1 else f"{limit.bound:g} × baseline"
-        return f"{limit.metric} {limit.relation} {bound}"
+        return f"{self.labels[limit.metric]} {limit.relation} {bound}"
 
 
 def worst_state(standings: Iterable[Standing]) -> State:

@@ -185,7 +185,7 @@ class _Verdict:
             standings = zip(self.goal.limits, self.decision["limits"][nearest], strict=True)
             levels = listed([self._level(lim, s) for lim, s in standings if s["state"] == "broken"])
             real = " real" if self.decision["best"] else ""
-            yield f"No{real} policy meets the limits. The nearest is {nearest}, whose {levels}."
+            yield f"No{real} policy meets the limits. The nearest is {nearest}, with {levels}."
         elif self.gain.baseline_mean is None:
             yield f"{opening} no gain over {self.baseline} can be measured."
         else:
@@ -237,26 +237,27 @@ class _Verdict:
             standings = {name: self.decision["limits"][name][index] for name in names}
             words = self.goal.limit_in_words(limit)
             if broken := [name for name in names if standings[name]["state"] == "broken"]:
-                yield f"Outside {words}: {abridged(broken, 'and')}."
+                yield f"Outside the limit ({words}): {abridged(broken, 'and')}."
             undecided = [name for name in names if standings[name]["state"] == "undecided"]
             if undecided := [name for name in undecided if name not in self.outside]:
                 first = standings[undecided[0]]
                 looks_met = limit.allows(first["low"]) and limit.allows(first["high"])
                 yield (
-                    f"The limit {words} is undecided for {abridged(undecided, 'and')}"
+                    f"The limit ({words}) is undecided for {abridged(undecided, 'and')}"
                     f"{', allowing for the number compared' if looks_met else ''}. "
-                    f"Under {undecided[0]}, {self._level(limit, first)}."
+                    f"{undecided[0]} has {self._level(limit, first)}."
                 )
 
     def _level(self, limit: Limit, standing: Standing) -> str:
-        """Return a clause such as "ctr is 4.56% [4.41, 4.71]"."""
+        """Return a phrase such as "CTR at 4.56% [4.41, 4.71]", to follow "with" or "has"."""
+        label = self.goal.labels[limit.metric]
         if standing["room"] is None:
-            return f"{limit.metric} has no value"
+            return f"no value of {label}"
         if standing["mean"] is None:
-            return f"{limit.metric} is set against a baseline of 0"
+            return f"{label} set against a baseline of 0"
         if limit.relative:
-            return f"{limit.metric} is {with_interval(standing, 'multiple')} × baseline"
-        return f"{limit.metric} is {with_interval(standing, self.goal.units[limit.metric])}"
+            return f"{label} at {with_interval(standing, 'multiple')} × baseline"
+        return f"{label} at {with_interval(standing, self.goal.units[limit.metric])}"
 
     def _candidates_gain(self) -> str:
         """Return the end of a sentence on the candidate's gain, with any direct gain first."""

@@ -247,7 +247,7 @@ def test_a_choice_that_only_the_growth_loop_bears_out_says_so():
 def test_a_relative_limit_without_values_keeps_nothing():
     gini = dict.fromkeys(["old", "new"], [None] * 5)
     decision, words = judge({"new": 60 + NOISE}, "exposure_gini<=baseline", gini=gini)
-    assert decision["recommended"] is None and "has no value" in words
+    assert decision["recommended"] is None and "no value of" in words
 
 
 def test_a_choice_against_an_oracle_baseline_without_a_value_says_that_no_gain_is_known():

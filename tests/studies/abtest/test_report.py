@@ -125,7 +125,7 @@ def test_the_headline_has_its_interval_and_names_the_design_to_use(cli):
     done = cli("abtest w.toml random oracle --jobs 1 --no-plots --out o", *goal)
     said, summary = " ".join(done.out.split()), json.loads(Path("o/summary.json").read_bytes())
     assert re.search(r"Launching oracle gives CTR [\d.]+ ±[\d.]+ pt higher than random", said)
-    assert "No policy meets the limits. The nearest is random, whose watch_hours is" in said
+    assert "No policy meets the limits. The nearest is random, with watch time at" in said
     # Neither policy learns, so users' arms cannot affect each other.
     assert (summary["decision"]["design"], "Use a split by user" in said) == ("user", True)
     for metric in "ctr", "watch_hours":

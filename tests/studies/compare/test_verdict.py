@@ -206,7 +206,7 @@ def test_the_objective_and_its_limits_decide(invented):
     assert decision["seeds_needed"] is None
     assert results.summary["leaders"] == ["bait"]
     assert lines[0] == gist(results) == "Choose deep, with watch time 18.5% ±1.3 higher than old."
-    assert "Outside starved_share < 10%: bold." in lines
+    assert "Outside the limit (starved new items < 10%): bold." in lines
     assert "The price: 10.0% ±1.2 fewer clicks" in said(results)
     assert "Outside a limit" in main_table(results).note
     assert "Outside" not in main_table(shallow(invented, limits=["starved_share<=100%"])).note
@@ -215,9 +215,7 @@ def test_the_objective_and_its_limits_decide(invented):
 def test_where_none_meets_the_limits_none_is_chosen(invented):
     results = shallow(invented, limits=["watch_hours>200"])
     assert results.summary["decision"]["best"] == []
-    assert verdict(results)[0].endswith(
-        "The nearest is bold, whose watch_hours is 160 h [135, 185]."
-    )
+    assert verdict(results)[0].endswith("The nearest is bold, with watch time at 160 h [135, 185].")
 
 
 def test_a_gap_known_to_be_tiny_needs_no_more_seeds(invented):

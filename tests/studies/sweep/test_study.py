@@ -129,12 +129,12 @@ def test_it_says_when_none_qualifies(sweep):
     assert (answer["best"], answer["confirmation"]) == ([], None)
     assert answer["nearest"]["settings"] == {SHARE: 0.1}
     assert words.startswith("No policy meets the limits. The nearest is own (share of")
-    assert "random requests 0.1), whose" in words
+    assert "random requests 0.1), with CTR at" in words
 
 
 def test_a_metric_without_a_value_meets_no_limit(sweep):
     summary, words, _ = sweep(f"{SHARE}=0", limits=["starved_share<10%"])
-    assert "starved_share has no value" in words
+    assert "no value of starved new items" in words
     assert summary["answers"][0]["qualified"] == 0
 
 
