@@ -16,6 +16,26 @@ class PluginError(FeedsimError):
     """A plug-in raised or broke its contract. The message holds the plug-in's traceback."""
 
 
+class Stopped(KeyboardInterrupt):
+    """A signal has stopped the command.
+
+    A plain KeyboardInterrupt that passes through `exec` ends Python by SIGINT even if it is caught.
+    """
+
+    is_heeded = False
+    """Whether a study has caught it, and is finishing with the answer so far."""
+
+
+def heed_interrupt(error: BaseException | None) -> bool:
+    """Return whether an error is Ctrl-C, or was caused by it. If so, the caller must stop soon."""
+    # Compiled code and plug-ins turn an interrupt into other errors.
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    if isinstance(error, Stopped):
+        error.is_heeded = True
+    return error is not None
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the closest choice to a wrong word, or lists them all."""
     known = list(choices)

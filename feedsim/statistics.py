@@ -2,6 +2,7 @@
 
 On each seed every policy meets the same world, so differences are paired by seed. A difference is
 "clear" if it is significant at 5%, after a correction for the number of differences shown with it.
+Where seeds are added and the tests made again, each of the `looks` gets an equal part of the 5%.
 """
 
 from collections.abc import Mapping, Sequence
@@ -62,14 +63,24 @@ def estimate(values: PerSeed, baseline: PerSeed) -> Estimate:
 def estimates(
     runs: Mapping[str, Sequence[Mapping[str, float | None]]], baseline: str
 ) -> dict[str, dict[str, Estimate]]:
-    """Return estimates by policy and metric, given each policy's run summaries in seed order."""
+    """Return estimates by policy and metric, given each policy's run summaries in seed order.
+
+    A policy that stopped early has no value on the later seeds.
+    """
+    seeds = max(map(len, runs.values()))
+
+    def values(policy: str, metric: str) -> PerSeed:
+        return padded([run[metric] for run in runs[policy]], seeds)
+
     return {
-        policy: {
-            name: estimate([run[name] for run in summaries], [run[name] for run in runs[baseline]])
-            for name in summaries[0]
-        }
-        for policy, summaries in runs.items()
+        policy: {name: estimate(values(policy, name), values(baseline, name)) for name in first}
+        for policy, (first, *_) in runs.items()
     }
+
+
+def padded(values: PerSeed, seeds: int) -> list[float | None]:
+    """Return the values of the first seeds, with None for the rest of `seeds`."""
+    return [*values, *[None] * (seeds - len(values))]
 
 
 def differences(values: PerSeed, others: PerSeed) -> list[float | None]:
@@ -100,9 +111,9 @@ def gap_interval(gaps: PerSeed) -> Interval:
 
 
 def widened(gap: Interval, seeds: int, picked_from: int) -> Interval:
-    """Widen a 95% interval by Bonferroni's rule, for the best of `picked_from` results."""
+    """Widen a 95% interval by Bonferroni's rule, for one of `picked_from` results or looks."""
     mean, high = gap["mean"], gap["high"]
-    if mean is None or high is None:
+    if mean is None or high is None or picked_from == 1:
         return gap
     usual, strict = stdtrit(seeds - 1, 1 - LEVEL / 2 / np.array([1, picked_from]))
     reach = float((high - mean) * strict / usual)
@@ -125,7 +136,9 @@ def clear_sign(gap: Interval) -> int:
     return 0 if low is None or high is None else (low > 0) - (high < 0)
 
 
-def clear_signs(gaps: Mapping[K, Interval], seeds: int | Mapping[K, int]) -> dict[K, int]:
+def clear_signs(
+    gaps: Mapping[K, Interval], seeds: int | Mapping[K, int], looks: int = 1
+) -> dict[K, int]:
     """Test differences that are shown together: return 1 or -1 for a clear one, and otherwise 0.
 
     `seeds` is the number of seeds behind each interval. The t-tests get Holm's correction, so the
@@ -139,22 +152,22 @@ def clear_signs(gaps: Mapping[K, Interval], seeds: int | Mapping[K, int]) -> dic
                 p_values[key] = float(2 * stdtr(freedom, -abs(mean) / error))
             else:
                 p_values[key] = 0.0 if mean else 1.0
-    corrected = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    corrected = dict(zip(p_values, holm([p * looks for p in p_values.values()]), strict=True))
     return {key: clear_sign(gaps[key]) if corrected.get(key, 1) < LEVEL else 0 for key in gaps}
 
 
-def signs_of(gaps: Mapping[K, PerSeed]) -> dict[K, int]:
+def signs_of(gaps: Mapping[K, PerSeed], looks: int = 1) -> dict[K, int]:
     """Apply `clear_signs` to differences that are given seed by seed."""
     seeds = {key: count_known(values) for key, values in gaps.items()}
-    return clear_signs({key: gap_interval(values) for key, values in gaps.items()}, seeds)
+    return clear_signs({key: gap_interval(values) for key, values in gaps.items()}, seeds, looks)
 
 
-def signs_against(baseline: str, options: Mapping[str, Series]) -> dict[str, int]:
+def signs_against(baseline: str, options: Mapping[str, Series], looks: int = 1) -> dict[str, int]:
     """Apply `clear_signs` to each option's difference from the option named `baseline`."""
     base = options[baseline]["values"]
     gaps = {name: differences(options[name]["values"], base) for name in options}
     del gaps[baseline]
-    return signs_of(gaps) | {baseline: 0}
+    return signs_of(gaps, looks) | {baseline: 0}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -166,7 +179,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected.tolist()
 
 
-def unbeaten(values: Mapping[str, PerSeed], higher_is_better: bool = True) -> list[str]:
+def unbeaten(
+    values: Mapping[str, PerSeed], higher_is_better: bool = True, looks: int = 1
+) -> list[str]:
     """Return the options that no other clearly beats, the best mean first.
 
     The list holds every truly best option 95% of the time. Which option leads is itself a matter
@@ -179,7 +194,7 @@ def unbeaten(values: Mapping[str, PerSeed], higher_is_better: bool = True) -> li
     table = np.array([values[name] for name in ranked], float) * (1 if higher_is_better else -1)
     p_values = {name: _least_p_value(table[i], table[:i]) for i, name in enumerate(ranked) if i}
     for name in sorted(p_values, key=lambda name: p_values[name]):
-        if p_values[name] * len(ranked) * (len(ranked) - 1) >= LEVEL:
+        if p_values[name] * len(ranked) * (len(ranked) - 1) * looks >= LEVEL:
             break
         ranked.remove(name)
     return ranked

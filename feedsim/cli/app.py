@@ -17,7 +17,7 @@ import typer
 
 from feedsim.cli import commands
 from feedsim.cli.options import with_groups_expanded
-from feedsim.errors import FeedsimError, InputError, printable
+from feedsim.errors import FeedsimError, InputError, Stopped, printable
 from feedsim.registry import COMMANDS
 from feedsim.streams import ForgivingStream
 from feedsim.version import __version__
@@ -101,13 +101,6 @@ def _forgiving_streams() -> Iterator[None]:
             sys.stdout, sys.stderr = before
 
 
-class _Stopped(KeyboardInterrupt):
-    """A signal has stopped the command.
-
-    A plain KeyboardInterrupt that passes through `exec` ends Python by SIGINT even if it is caught.
-    """
-
-
 @contextmanager
 def stoppable() -> Iterator[None]:
     """Make Ctrl-C, `kill` and a hang-up raise KeyboardInterrupt, and exit with 128 + signal."""
@@ -121,15 +114,17 @@ def stoppable() -> Iterator[None]:
             return  # `timeout` and a closing terminal each send their signal twice.
         received.append(number)
         tidying = True
-        timer = threading.Timer(GRACE_SECONDS, stop_again)
+        interrupt = Stopped()
+        timer = threading.Timer(GRACE_SECONDS, stop_again, [interrupt])
         timer.start()
-        raise _Stopped
+        raise interrupt
 
-    def stop_again() -> None:
+    def stop_again(interrupt: Stopped) -> None:
         # Python drops an exception that is raised in a finaliser or in a callback from C.
         nonlocal tidying
         tidying = False
-        signal.raise_signal(received[0])
+        if not interrupt.is_heeded:
+            signal.raise_signal(received[0])
 
     # A signal that `nohup` or a shell's `&` has set to be ignored stays ignored.
     heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]

@@ -15,6 +15,7 @@ from feedsim.cli.options import (
     GoalOptions,
     Json,
     OutputOptions,
+    RaceOptions,
     ScenarioName,
     Set,
     StudyOptions,
@@ -28,14 +29,14 @@ _POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
 
 
 def run(
-    scenario: ScenarioName, goal: GoalOptions, options: StudyOptions, animate: Animate = False
+    scenario: ScenarioName, goal: GoalOptions, options: RaceOptions, animate: Animate = False
 ) -> None:
     """Run every policy in a scenario, and compare them."""
     from feedsim.report.terminal import for_shell, say_path
     from feedsim.studies.compare.study import Comparison
 
     loaded = goal.applied_to(options.load(scenario))
-    options.run_study(Comparison(loaded.titled()), animate)
+    options.run_study(Comparison(loaded.titled(), options.most_seeds()), animate)
     if options.as_json or loaded.log:  # The verdict on a fitted scenario names the next step.
         return
     if loaded.sweep and loaded.sweep.vary:
@@ -51,14 +52,14 @@ def compare(
         typer.Argument(metavar="NAME...", help=f"{_POLICY_HELP} The first is the baseline."),
     ],
     goal: GoalOptions,
-    options: StudyOptions,
+    options: RaceOptions,
     animate: Animate = False,
 ) -> None:
     """Run only the named policies in a scenario's world, and compare them."""
     from feedsim.studies.compare.study import Comparison
 
     loaded = goal.applied_to(options.load(scenario, names).comparing(names))
-    options.run_study(Comparison(loaded.titled()), animate)
+    options.run_study(Comparison(loaded.titled(), options.most_seeds()), animate)
 
 
 def sweep(
@@ -120,7 +121,7 @@ def tune(
         typer.Option(metavar="POLICY", help="Leave this policy as it is. Repeatable."),
     ] = None,
     goal: GoalOptions,
-    options: StudyOptions,
+    options: RaceOptions,
 ) -> None:
     """Give every policy the same number of trials, then compare them on fresh seeds."""
     from feedsim.report.terminal import say_path
@@ -133,7 +134,7 @@ def tune(
     table["trials"] = trials or table["trials"]
     table["fixed"] += fixed or []
     table["ranges"] |= _parse_ranges(ranges)
-    result = options.run_study(TuneStudy(loaded.changed({"tune": table})))
+    result = options.run_study(TuneStudy(loaded.changed({"tune": table}), options.most_seeds()))
     assert result.folder
     say_path("Tuned:  ", result.folder / TUNED, stderr=options.as_json)
 

@@ -4,8 +4,10 @@ Each dataclass is a group of options: a command's parameter of that type stands 
 Slow modules are imported only once a command runs, so that `--help` is instant.
 """
 
+import argparse
 import dataclasses
 import enum
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -64,8 +66,8 @@ class OutputOptions:
             other = "--format" if self.formats else "--animate"
             raise InputError(f"--no-plots draws nothing, but {other} asks for pictures. Drop one.")
 
-    def present(self, result: "Result", animate: bool = False, jobs: int | None = None) -> None:
-        """Print saved results, and draw their figures and report.html."""
+    def present(self, result: "Result", animate: bool = False, jobs: int | None = None) -> "Report":
+        """Print saved results, draw their figures and report.html, and return the report."""
         from feedsim.report.terminal import say, say_path
         from feedsim.runner.cores import run_in_forks
 
@@ -92,6 +94,7 @@ class OutputOptions:
             print(to_json(result.summary))
         say_path("Results:", folder, stderr=self.as_json)
         say_path("Report: ", folder / "report.html", stderr=self.as_json)
+        return report
 
 
 @dataclass(frozen=True)
@@ -148,13 +151,22 @@ class GoalOptions:
         return scenario.changed(values) if values else scenario
 
 
+def _count(text: str) -> int:
+    if text == "auto":
+        raise typer.BadParameter("auto is for run, compare and tune. Give a number.")
+    if not text.isdecimal() or not int(text):
+        raise typer.BadParameter(f"{text!r} is not a whole number from 1 up.")
+    return int(text)
+
+
 @dataclass(frozen=True)
 class StudyOptions(OutputOptions, WorkerOptions):
     """The options of every command that simulates a study and saves it."""
 
     assignments: Set = None
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="Repetitions. Default: the scenario's.")
+        int | None,
+        typer.Option(parser=_count, metavar="N", help="Repetitions. Default: the scenario's."),
     ] = None
     out: Annotated[
         Path | None,
@@ -174,13 +186,72 @@ class StudyOptions(OutputOptions, WorkerOptions):
 
     def run_study(self, study: "Study[R]", animate: bool = False) -> "R":
         """Run a study, save its result, and then print and draw it."""
+        from feedsim.report.terminal import say_path
         from feedsim.runner.saved import SavedRuns
+        from feedsim.studies.verdict import MoreSeeds
 
         self.refuse_conflicts(animate)
         execution = dataclasses.replace(self.execution(), reused=SavedRuns.to_reuse(self.reuse))
         result = study.run_into(self.out, execution, self.log)
-        self.present(result, animate, self.jobs)
+        if result.is_interrupted:  # The user does not want to wait for figures.
+            dataclasses.replace(self, no_plots=True).present(result)
+            return result
+        verdict = self.present(result, animate, self.jobs).verdict
+        if needed := [line.needed for line in verdict if isinstance(line, MoreSeeds)]:
+            command = _same_command(*self._more_seeds(max(needed)), "--reuse", str(result.folder))
+            say_path("To add seeds to these runs:", command, stderr=self.as_json)
         return result
+
+    def _more_seeds(self, needed: int) -> list[str]:
+        return ["--seeds", str(needed)]
+
+
+@dataclass(frozen=True)
+class RaceOptions(StudyOptions):
+    """The options of a study that can add seeds until its decision is settled."""
+
+    seeds: Annotated[
+        Any,
+        typer.Option(
+            parser=lambda text: text if text == "auto" else _count(text),
+            metavar="N|auto",
+            help="Repetitions, or auto to add them until the answer is settled. Default: the "
+            "scenario's.",
+        ),
+    ] = None
+    max_seeds: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="The limit of --seeds auto. Default: 100."),
+    ] = None
+
+    def load(self, name: str, kinds: Iterable[str] = ()) -> "Scenario":
+        seeds = None if self.seeds == "auto" else self.seeds
+        return load_scenario(name, self.assignments, seeds, kinds)
+
+    def most_seeds(self) -> int | None:
+        """Return the most seeds that the race may use, or None if there is to be no race."""
+        from feedsim.studies.race import most_seeds
+
+        return most_seeds(self.seeds, self.max_seeds)
+
+    def _more_seeds(self, needed: int) -> list[str]:
+        from feedsim.studies.race import USUAL_MOST_SEEDS
+
+        # A tuning's trials run on the scenario's seeds, which must stay for them to be reused.
+        kept = ["--set", f"seeds={self.seeds}"] if isinstance(self.seeds, int) else []
+        limit = ["--max-seeds", str(needed)] if needed > USUAL_MOST_SEEDS else []
+        return [*(kept if sys.argv[1] == "tune" else []), "--seeds", "auto", *limit]
+
+
+def _same_command(*options: str) -> str:
+    """Return the command that is running, with these options in place of its seeds and folders."""
+    from feedsim.report.terminal import for_shell
+
+    replaced = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for name in "--seeds", "--max-seeds", "--out", "--reuse":
+        replaced.add_argument(name)
+    _, kept = replaced.parse_known_args(sys.argv[1:])
+    return " ".join(map(for_shell, ["feedsim", *kept, *options]))
 
 
 def load_scenario(

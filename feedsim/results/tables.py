@@ -41,7 +41,7 @@ def joined_log(
     parts = [
         pl.scan_parquet(paths, glob=False).select(*_labels(policy, seed), pl.all())
         for policy, policy_runs in runs.items()
-        for seed, run in zip(seeds, policy_runs, strict=True)
+        for seed, run in zip(seeds, policy_runs, strict=False)  # A race drops policies.
         if (paths := [folder / name for name in run["log"]["files"]])
     ]
     nothing = pl.LazyFrame(schema={"policy": pl.String, "seed": pl.Int64})

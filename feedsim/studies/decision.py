@@ -20,7 +20,7 @@ import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
@@ -67,6 +67,8 @@ class Contest:
     gains: Mapping[str, Interval] | None = None
     """Each option's difference from the baseline, if its range covers more than the seeds' luck."""
     most_seeds: int = MOST_SEEDS
+    looks: int = 1
+    """The number of times that a race may test these options. Every test allows for it."""
 
     @classmethod
     def of(cls, scenario: Scenario, policies: Mapping[str, MetricSeries]) -> "Contest":
@@ -92,6 +94,8 @@ class Decision(TypedDict):
     gain_is_clear: bool
     picked_from: int
     """The number of comparisons that the gain's interval allows for."""
+    looks: NotRequired[int]
+    """In a race, the number of looks that every interval allows for too."""
     means: dict[str, float | None]
     """Each option's mean objective."""
     ranking: list[str]
@@ -151,6 +155,7 @@ class Evidence:
     def __init__(self, goal: Goal, contest: Contest) -> None:
         options, baseline = contest.options, contest.baseline
         self._goal, self._options, self._baseline = goal, options, baseline
+        self._looks = contest.looks
         self.seeds = len(next(iter(options[baseline].values()))["values"])
         self.rivals = [name for name in options if contest.rivals is None or name in contest.rivals]
         missing = series([None] * self.seeds)
@@ -160,7 +165,8 @@ class Evidence:
         # Step 1: the limits. A baseline that breaks one cannot stay, and nor can an oracle, which
         # is no rival. A change then needs no gain to replace it.
         # A limit for which the baseline has no value (and so no room) is no reason to take a loss.
-        self.standings = goal.standings(options, baseline, contest.limits_base or options[baseline])
+        limits_base = contest.limits_base or options[baseline]
+        self.standings = goal.standings(options, baseline, limits_base, self._looks)
         self._states = {name: worst_state(self.standings[name]) for name in options}
         self._baseline_must_go = baseline not in self.rivals or any(
             standing["state"] == "broken" and standing["room"] is not None
@@ -170,13 +176,14 @@ class Evidence:
         # Step 2: the gains. A sign is 1 or -1 for a clear difference from the baseline, or else 0.
         self._gains = contest.gains or {}
         signs = contest.signs or {name: clear_sign(gain) for name, gain in self._gains.items()}
-        self.signs = signs or signs_against(baseline, self._objective)
+        self.signs = signs or signs_against(baseline, self._objective, self._looks)
         self._family_size = contest.family_size or len(options) - 1
         self._least_gain = goal.least_gain(self.means[baseline])
 
     # Step 3: which changes are proven, and which are still possible.
 
-    def _is_proven(self, name: str) -> bool:
+    def is_proven(self, name: str) -> bool:
+        """Return whether a change meets the limits, with a gain that is clear and matters."""
         if self._states[name] != "met" or self.seeds < 2:
             return False
         is_clear = self.signs[name] == self._goal.sign
@@ -217,7 +224,7 @@ class Evidence:
         allowed = [name for name in changes if self._states[name] != "broken"]
         if allowed and not self.is_possible(allowed[0]):
             return max(allowed, key=self._score)  # All are ruled out, so name the best of them.
-        proven = max(filter(self._is_proven, changes), key=self._score, default=None)
+        proven = max(filter(self.is_proven, changes), key=self._score, default=None)
         return proven or next(iter(changes), None)
 
     @cached_property
@@ -243,7 +250,7 @@ class Evidence:
     def outcome(self) -> Outcome:
         if not self._goal.may_recommend:
             return "withheld"
-        if self.candidate and self._is_proven(self.candidate):
+        if self.candidate and self.is_proven(self.candidate):
             return "change"
         if self.means[self._baseline] is None and not self._baseline_must_go:
             return "nothing"
@@ -276,7 +283,7 @@ class Evidence:
         allowed = [name for name in names if self._states[name] != "broken"]
         allowed.sort(key=self._score, reverse=True)
         values = {name: self._objective[name]["values"] for name in allowed}
-        kept = {*unbeaten(values, self._goal.higher_is_better), self._baseline}
+        kept = {*unbeaten(values, self._goal.higher_is_better, self._looks), self._baseline}
         # Step 2 alone says whether the baseline is beaten, so the verdict agrees with the table.
         if any(self.signs[name] == self._goal.sign for name in allowed):
             kept.remove(self._baseline)
@@ -286,14 +293,16 @@ class Evidence:
 
     def gap(self, name: str, other: str) -> Interval:
         """Return one option's paired difference from another in the objective."""
-        return interval(differences(*(self._objective[n]["values"] for n in (name, other))))
+        gaps = differences(*(self._objective[n]["values"] for n in (name, other)))
+        return widened(interval(gaps), count_known(gaps), self._looks)
 
     def in_state(self, state: State, names: Collection[str]) -> list[str]:
         """Return the named options that are in this state by all the limits together."""
         return [name for name in names if self._states[name] == state]
 
     def _widened_gain(self, name: str, picked_from: int) -> Interval:
-        return gain_of(self._objective[name], self._objective[self._baseline], picked_from)
+        change, baseline = self._objective[name], self._objective[self._baseline]
+        return gain_of(change, baseline, picked_from * self._looks)
 
     def _score(self, name: str) -> tuple[float, float]:
         """Return a sort key that is higher for a better mean. Clicks break an exact tie."""

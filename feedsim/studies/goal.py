@@ -19,6 +19,7 @@ from feedsim.statistics import (
     count_known,
     series,
     standard_error,
+    widened,
 )
 
 MetricSeries = Mapping[str, Series]
@@ -132,7 +133,11 @@ class Goal:
         return self
 
     def standings(
-        self, options: Mapping[str, MetricSeries], baseline: str, limits_base: MetricSeries
+        self,
+        options: Mapping[str, MetricSeries],
+        baseline: str,
+        limits_base: MetricSeries,
+        looks: int = 1,
     ) -> dict[str, list[Standing]]:
         """Judge each option by each limit. Relative limits are multiples of `limits_base`.
 
@@ -141,9 +146,13 @@ class Goal:
         standings: dict[str, list[Standing]] = {name: [] for name in options}
         for limit in self.limits:
             margins = {name: _margin(limit, options[name], limits_base) for name in options}
-            changes = {name: margins[name] for name in options if name != baseline}
-            seeds = {name: count_known(margins[name]["values"]) for name in changes}
-            signs = clear_signs(changes, seeds) | {baseline: clear_sign(margins[baseline])}
+            seeds = {name: count_known(margins[name]["values"]) for name in options}
+            signs = clear_signs({n: margins[n] for n in options if n != baseline}, seeds, looks)
+            for name, margin in margins.items():
+                margins[name] = Series(
+                    **widened(margin, seeds[name], looks), values=margin["values"]
+                )
+            signs[baseline] = clear_sign(margins[baseline])
             scale = limits_base.get(limit.metric, NO_INTERVAL)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():
                 standing = _standing(limit, margin, signs[name], scale)

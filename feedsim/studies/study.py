@@ -92,8 +92,12 @@ class Study(ABC, Generic[R]):
             execution = replace(execution, saved=saved, log_folder=logs.resolve() if log else None)
             result = self.answer(execution)
             self.check_replaces(folder, result)
+            if not self.stays_open:
+                remove(folder / "report.html")  # That of an interrupted race is outdated now.
             result.write_numbers(folder)
-            if not (self.stays_open or result.is_interrupted):
+            if result.is_interrupted:
+                execution.notify(f"Finished runs are saved. To resume, repeat with --out {folder}")
+            elif not self.stays_open:
                 remove(folder / plan)
                 remove(logs)
         if execution.reused:

@@ -35,6 +35,18 @@ class Gain(NamedTuple):
         return change(self.gap, unit, self.baseline_mean)
 
 
+class MoreSeeds(str):
+    """A line of a verdict that advises more seeds. The terminal adds the command that runs them."""
+
+    needed: int
+
+    @classmethod
+    def advise(cls, text: str, needed: int) -> Self:
+        line = cls(text)
+        line.needed = needed
+        return line
+
+
 def in_words(
     decision: Decision,
     goal: Goal,
@@ -69,7 +81,7 @@ def more_seeds(needed: int | None) -> str:
     """Return the next step for a decision that is not settled."""
     if needed is None:
         return "Next: no more seeds are allowed, so try more users, or fewer options."
-    return f"Next: try --seeds {needed}."
+    return MoreSeeds.advise(f"Next: add seeds. It may take {needed:,} or more.", needed)
 
 
 def gain_in_words(goal: Goal, metric: str, gain: Gain, baseline: str = "") -> str:
@@ -106,6 +118,7 @@ class _Verdict:
         self.means, self.unit = decision["means"], goal.units[goal.metric]
         self.gain = Gain(decision["gain"], self.means[self.baseline])
         self.least_gain = goal.least_gain(self.gain.baseline_mean)
+        self.is_race = "looks" in decision
         self.within_limits = " within the limits" if self.outside else ""
         self.has_rival = self.candidate is not None and self.candidate not in self.outside
 
@@ -150,6 +163,8 @@ class _Verdict:
             yield " ".join([*self._widening(), self._tie(chosen, tied)])
         elif beaten == {self.baseline}:
             yield f"That gain is clear, and over the {self._size(self.least_gain)} that matters."
+        elif beaten and self.is_race:  # One that was dropped may have lost to another rival.
+            yield "It wins: every rival is ruled out, allowing for their number and for each look."
         elif beaten:
             rivals = f"every rival{self.within_limits}"
             yield f"It wins: it clearly beats {rivals}, allowing for their number."
@@ -157,6 +172,8 @@ class _Verdict:
     def _keep(self) -> Iterator[str]:
         if len(self.means) == 1:
             yield f"{self.baseline} has no rival to be compared with."
+        elif not self.has_rival and self.is_race and len(self.decision["ranking"]) > 1:
+            yield f"Keep {self.baseline}: every change is ruled out."
         elif not self.has_rival:
             yield f"Keep {self.baseline}: it has no real rival{self.within_limits}."
         else:
@@ -271,8 +288,11 @@ class _Verdict:
 
     def _widening(self) -> Iterator[str]:
         picked_from = self.decision["picked_from"]
-        if picked_from > 1 and self.decision["seeds"] > 1 and self.gain.gap["high"]:
-            yield f"That interval is widened, to allow for picking one of {picked_from}."
+        reasons = [f"picking one of {picked_from}"] if picked_from > 1 else []
+        if self.is_race:
+            reasons.append("looking again as seeds were added")
+        if reasons and self.decision["seeds"] > 1 and self.gain.gap["high"]:
+            yield f"That interval is widened, to allow for {' and for '.join(reasons)}."
 
     def _size(self, margin: float) -> str:
         """Format a negligible difference as gains are: in points for a share, or in per cent."""

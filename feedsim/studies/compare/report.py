@@ -8,14 +8,24 @@ from feedsim.report.blocks import Block, Heading, Picture, Row, Table, Text, mar
 from feedsim.report.headline import metric_in
 from feedsim.report.report import Report
 from feedsim.report.wording import number, plus_minus
+from feedsim.statistics import count_known, series, widened
 from feedsim.studies.compare.result import LoopCut, Measurements, Results
 from feedsim.studies.compare.verdict import findings, verdict
 from feedsim.studies.offline import report as offline
+from feedsim.studies.race import Race
 from feedsim.studies.verdict import LIMIT_NOTES, Gain, limit_marks
 
+_FATES = {
+    "limit": "outside a limit",
+    "no gain": "no gain that matters",
+    "beaten": "beaten",
+    "not a rival": "only a reference",
+}
 
-def report(results: Results) -> Report:
+
+def report(whole: Results) -> Report:
     """Return the report. Matplotlib is loaded only when its figures are asked for."""
+    results = whole.balanced
 
     def pictures() -> Iterator[Picture]:
         from feedsim.studies.compare.figures import each_figure
@@ -29,6 +39,8 @@ def report(results: Results) -> Report:
         return animation(results)
 
     answer: list[Text | Table] = [main_table(results)]
+    if whole.race and len(whole.scenario.policies) > 1:
+        answer.insert(0, _race_table(whole, whole.race))
     if cut := results.loop_cut:
         answer.append(_control_table(results, cut))
     lines, more = verdict(results), findings(results)
@@ -45,7 +57,7 @@ def report(results: Results) -> Report:
         pictures=pictures,
         animation=animation,
         details=details,
-        scenario=results.scenario,
+        scenario=whole.scenario,
     )
 
 
@@ -72,12 +84,57 @@ def main_table(results: Results) -> Table:
     headers, notes = ["Policy", *(metric.label for metric in metrics)], [wording.scope(scenario)]
     if is_compared:
         headers.insert(1, f"{objective.label} against {baseline}")
-        if scenario.seeds > 1:
+        if results.race:
+            notes.append("± is paired by seed, and allows for looking again and again.")
+        elif scenario.seeds > 1:
             notes.append("± is the 95% interval, paired by seed.")
         if scenario.log:
             notes.append("These gains hold only in this one fitted world.")
     notes += [note for mark, note in LIMIT_NOTES.items() if mark in marks_used]
     return Table(headers, rows, note=_note(results, notes))
+
+
+def _race_table(results: Results, race: Race) -> Table:
+    """Return a row for every policy, with its gain on the seeds that it ran, and its fate."""
+    decision, goal, contest = results.decision, results.goal, results.contest
+    metric, rows = metric_in(results.scenario, goal.metric), list[Row]()
+    chosen = contest.baseline if decision["outcome"] == "keep" else decision["recommended"]
+    leader = chosen or next(iter(decision["contenders"]), contest.baseline)
+    seeds = {name: count_known(of["clicks"]["values"]) for name, of in contest.options.items()}
+
+    def gap(name: str, other: str) -> str:
+        shared = min(seeds[name], seeds[other])
+        one, two = (
+            series(contest.options[n][metric.name]["values"][:shared]) for n in (name, other)
+        )
+        return "" if name == other else Gain.of(one, two, race.looks).text(metric.unit)
+
+    def fate(name: str) -> str:
+        if name in race.stopped:
+            return _FATES[race.stopped[name]["reason"]]
+        if name == chosen:
+            return "chosen"
+        if name in decision["outside_limits"]:
+            return _FATES["limit"]
+        if name not in decision["ranking"]:
+            return _FATES["not a rival"]
+        if name not in decision["contenders"]:
+            return _FATES["beaten"]
+        if decision["outcome"] == "keep":
+            return _FATES["no gain"]
+        return "no better" if race.settled and chosen else "still in"
+
+    place = {name: index for index, name in enumerate([*decision["ranking"], *contest.options])}
+    against = list(dict.fromkeys([contest.baseline, leader]))
+    for name in sorted(contest.options, key=lambda n: (n != leader, -seeds[n], place[n])):
+        label = Text(name, "strong" if name == chosen else "")
+        rows.append(
+            [label, *(gap(name, other) for other in against), f"{seeds[name]:,}", fate(name)]
+        )
+    first, *others = against
+    headers = [f"{metric.label} against {first}", *(f"Against {other}" for other in others)]
+    note = "Each pair is compared on the seeds that both ran. ± allows for looking again and again."
+    return Table(["Policy", *headers, "Seeds", "Outcome"], rows, "The race", note)
 
 
 def _control_table(results: Results, cut: LoopCut) -> Table:
@@ -122,6 +179,8 @@ def _gain(runs: Measurements, name: str, metric: MetricSpec) -> str:
     if name == (baseline := runs.scenario.baseline_name):
         return ""
     gap = runs.estimate(name, metric.name)["vs_baseline"]
+    if isinstance(runs, Results):
+        gap = widened(gap, runs.scenario.seeds, runs.looks)
     return Gain(gap, runs.mean(baseline, metric.name)).text(metric.unit)
 
 

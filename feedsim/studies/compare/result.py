@@ -1,7 +1,8 @@
 """The results of comparing a scenario's policies over its seeds."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,9 +24,10 @@ from feedsim.results.tables import (
     with_integer_counts,
 )
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, differences, estimates, interval, signs_against
+from feedsim.statistics import Estimate, differences, estimate, estimates, interval, signs_against
 from feedsim.studies.decision import Contest, Decision, Evidence, decide
 from feedsim.studies.goal import Goal
+from feedsim.studies.race import Race
 
 _FEW_POLICIES = 4
 
@@ -126,12 +128,58 @@ class Results(Result, Measurements):
         return self.summary["decision"] if self.has_current_decision else self._decide()
 
     def _decide(self) -> Decision:
-        return decide(self.goal, self.contest)
+        return (self.race.decide if self.race else decide)(self.goal, self.contest)
+
+    @cached_property
+    def race(self) -> Race | None:
+        """How the policies left the race, if the seeds were "auto"."""
+        return Race(**self.summary["race"]) if "race" in self.summary else None
+
+    @property
+    def looks(self) -> int:
+        """The number of looks that tests allow for."""
+        return self.race.looks if self.race else 1
+
+    @property
+    def is_interrupted(self) -> bool:
+        return bool(self.race and self.race.interrupted)
+
+    def seeds_of(self, policy: str) -> int:
+        """Return the number of seeds on which a policy ran."""
+        stop = self.race.stopped.get(policy) if self.race else None
+        return stop["seeds"] if stop else self.scenario.seeds
+
+    @cached_property
+    def balanced(self) -> "Results":
+        """The results on the baseline's seeds, without any policy that left a race before it.
+
+        Means over different seeds cannot be set side by side, so tables and figures show these.
+        """
+        scenario, baseline = self.scenario, self.scenario.baseline_name
+        if all(self.seeds_of(name) == scenario.seeds for name in scenario.policies):
+            return self
+        seeds = self.seeds_of(baseline)
+        kept = {n: policy for n, policy in scenario.policies.items() if self.seeds_of(n) >= seeds}
+
+        def shortened(name: str, metric: str) -> Estimate:
+            return estimate(*(self.estimate(n, metric)["values"][:seeds] for n in (name, baseline)))
+
+        summary = self.summary | {
+            "policies": {name: {m: shortened(name, m) for m in self.metrics} for name in kept},
+            "funnels": {n: funnel for n, funnel in self.summary["funnels"].items() if n in kept},
+        }
+        is_kept = pl.col("policy").is_in(list(kept)) & (pl.col("seed") < scenario.seed + seeds)
+        return _Balanced(
+            scenario.model_copy(update={"policies": kept, "seeds": seeds, "baseline": baseline}),
+            summary,
+            {name: table.filter(is_kept) for name, table in self.tables.items()},
+            whole=self,
+        )
 
     def signs(self, metric: str) -> dict[str, int]:
         """Return 1 or -1 for each policy that is clearly above or below the baseline, else 0."""
         policies = {name: self.estimate(name, metric) for name in self.scenario.policies}
-        return signs_against(self.scenario.baseline_name, policies)
+        return signs_against(self.scenario.baseline_name, policies, self.looks)
 
     def has_values(self, metric: str) -> bool:
         """Return whether any policy has a value for the metric."""
@@ -174,6 +222,24 @@ class Results(Result, Measurements):
         return tables
 
 
+@dataclass(frozen=True, repr=False, kw_only=True)
+class _Balanced(Results):
+    """A part of a race's results, which keeps the decision of the whole."""
+
+    whole: Results
+
+    @cached_property
+    def contest(self) -> Contest:
+        return self.whole.contest
+
+    @cached_property
+    def balanced(self) -> Results:
+        return self
+
+    def _decide(self) -> Decision:
+        return self.whole.decision
+
+
 def open_results(folder: str | Path) -> Results:
     """Open what `run` or `tune` saved. Its plug-ins are not loaded; `load(folder)` does that."""
     if not isinstance(result := open_study(Path(folder)), Results):
@@ -192,19 +258,23 @@ def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
     return with_integer_counts(daily.sort(pl.col("policy").cast(pl.Enum(policies)), "seed", "day"))
 
 
-def collect(scenario: Scenario, records: Sequence[Record]) -> Results:
+def collect(scenario: Scenario, records: Sequence[Record], race: Race | None = None) -> Results:
     """Make results of the runs' records, which are ordered by policy and then by seed."""
     policies, items = _estimates(scenario, records), item_table(records)
-    on_clicks = Evidence(Goal(), Contest(policies, scenario.baseline_name, scenario.rivals))
+    on_clicks = Contest(policies, scenario.baseline_name, scenario.rivals)
+    decision = (race.decide if race else decide)(Goal.of(scenario), Contest.of(scenario, policies))
     summary = {
         "title": scenario.title,
         "baseline": scenario.baseline_name,
         "seeds": list(scenario.seed_list),
         "from_day": scenario.switch_day,
         "policies": policies,
-        "leaders": on_clicks.contenders,
-        "decision": decide(Goal.of(scenario), Contest.of(scenario, policies)),
-        "funnels": _funnels(scenario, items),
+        "leaders": Evidence(
+            Goal(), race.among_those_left(on_clicks) if race else on_clicks
+        ).contenders,
+        "decision": decision,
+        "funnels": _funnels(scenario, items, Counter(record.policy for record in records)),
+        **({"race": asdict(race)} if race else {}),
     }
     topics = pl.concat([labelled(_topic_columns(r), r.policy, r.seed) for r in records])
     tables = {"daily.csv": _daily_table(records), "items.parquet": items}
@@ -248,7 +318,9 @@ def _topic_columns(record: Record) -> dict[str, Any]:
     return {"user": user, "day": day, "topic": topic, "impressions": impressions}
 
 
-def _funnels(scenario: Scenario, items: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:
+def _funnels(
+    scenario: Scenario, items: pl.DataFrame, seeds: Mapping[str, int]
+) -> dict[str, list[dict[str, Any]]]:
     """Return, for each tiered policy and tier, the fates of the items that entered the tier."""
     funnels = {}
     for name, policy in scenario.policies.items():
@@ -258,7 +330,7 @@ def _funnels(scenario: Scenario, items: pl.DataFrame) -> dict[str, list[dict[str
                 pl.col("policy") == name, ~pl.col("standing").is_in(["unseen", "bypassed"])
             )
             funnels[name] = [
-                {"impressions": size} | _fates(entered, tier, scenario.seeds)
+                {"impressions": size} | _fates(entered, tier, seeds[name])
                 for tier, size in enumerate(policy.pool.settings.tiers)
             ]
     return funnels

@@ -35,6 +35,7 @@ _POOL_PHRASES = {
 
 def verdict(results: Results) -> list[str]:
     """Return the verdict that every study gives, with the costs of the change added."""
+    results = results.balanced
     decision, goal, cut = results.decision, results.goal, results.loop_cut
     candidate, details, direct = decision["candidate"], [], None
     if name := priced(decision):
@@ -44,6 +45,11 @@ def verdict(results: Results) -> list[str]:
     if cut and set(pair) <= set(cut.summary["policies"]):
         option, baseline = (cut.estimate(name, goal.metric) for name in pair)
         direct = Gain.of(option, baseline, decision["picked_from"])
+    if (race := results.race) and not race.settled:
+        why = "was interrupted after" if race.interrupted else "reached its limit of"
+        details.append(f"This is the answer so far: the race {why} {decision['seeds']:,} seeds.")
+    if results.is_interrupted and results.scenario.compounds:
+        details.append("Gains include the growth loop, since its control was not run.")
     next_step = _next_step(results)
     return in_words(decision, goal, direct=direct, details=details, when_settled=next_step)
 

@@ -94,7 +94,7 @@ def _answer(results: TuneResults) -> list[str]:
         return [answer, *rest]
     if retuning["outcome"] != "change":
         return [answer, *rest, f"The table compares with {baseline} as tuned, not as written."]
-    written = results.against_written(results.contest)
+    written = results.retuned.against_written
 
     def gain(name: str, picked_from: int = 1) -> str:
         size = difference(goal, written, name, goal.metric, picked_from)

@@ -1,6 +1,6 @@
 """The results of tuning: those of a comparison, and how each policy's settings were chosen."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
@@ -11,7 +11,7 @@ from feedsim.scenario.origin import Locate
 from feedsim.statistics import Interval, series
 from feedsim.studies.compare.result import Results
 from feedsim.studies.decision import Contest, Decision, decide
-from feedsim.studies.goal import MetricSeries
+from feedsim.studies.goal import Goal, MetricSeries
 
 TUNED = "tuned.toml"
 
@@ -45,7 +45,12 @@ class TrialRecord(TypedDict):
 
     values: dict[str, Any]
     means: dict[str, float | None]
-    """The goal's metrics on the tuning seeds, where luck flatters the best trial."""
+    """The goal's metrics on the tuning seeds, where luck flatters the best trial.
+
+    A trial that stopped early has the first trial's mean, plus its paired difference from that.
+    """
+    seeds: NotRequired[int]
+    """The number of tuning seeds on which it ran."""
     within_limits: bool
     chosen: bool
     error: str | None
@@ -75,6 +80,42 @@ class Tuning(TypedDict):
     """The untuned baseline's values by metric and fresh seed, if tuning changed the baseline."""
 
 
+@dataclass
+class Retuned:
+    """The tuned policies, set beside the baseline as it was written."""
+
+    goal: Goal
+    tuned: Contest
+    written: MetricSeries
+    """The untuned baseline's metrics. They are empty if tuning left it as it was."""
+    looks: int
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        """The decision between the baseline as written and as tuned, if they differ."""
+        if not self.written:
+            return None
+        name, both = self.tuned.baseline, self.against_written
+        options = {each: both.options[each] for each in (both.baseline, name)}
+        return decide(self.goal, Contest(options, both.baseline, looks=self.looks))
+
+    @property
+    def contest(self) -> Contest:
+        """The tuned policies. Their baseline is the tuned one only if that is worth the change."""
+        if not self.decision:
+            return self.tuned
+        if self.decision["outcome"] == "change":
+            return replace(self.tuned, limits_base=self.written)
+        return self.against_written
+
+    @property
+    def against_written(self) -> Contest:
+        """The tuned policies, with the untuned baseline as their baseline."""
+        tuned, name = self.tuned, f"{self.tuned.baseline} as written"
+        options = {name: self.written, **tuned.options}
+        return Contest(options, name, [name, *(tuned.rivals or ())], tuned.oracles)
+
+
 class TuneResults(Results):
     """A comparison of the tuned policies. Its `scenario` holds the tuned settings."""
 
@@ -87,35 +128,20 @@ class TuneResults(Results):
         return tuning
 
     @cached_property
-    def _baseline_as_written(self) -> MetricSeries:
+    def retuned(self) -> Retuned:
+        tuned = Contest.of(self.scenario, self.summary["policies"])
         values = self.tuning["baseline_as_written"] or {}
-        return {metric: series(values[metric]) for metric in values}
+        written = {metric: series(values[metric]) for metric in values}
+        return Retuned(self.goal, tuned, written, self.looks)
 
-    @cached_property
+    @property
     def retuning(self) -> Decision | None:
         """The decision between the baseline as written and as tuned, if tuning changed it."""
-        if not self._baseline_as_written:
-            return None
-        tuned = self.scenario.baseline_name
-        written = f"{tuned} as written"
-        options = {written: self._baseline_as_written, tuned: self.summary["policies"][tuned]}
-        return decide(self.goal, Contest(options, written))
+        return self.retuned.decision
 
     @cached_property
     def contest(self) -> Contest:
-        """The tuned policies. Their baseline is the tuned one only if that is worth the change."""
-        tuned = Contest.of(self.scenario, self.summary["policies"])
-        if not self.retuning:
-            return tuned
-        if self.retuning["outcome"] == "change":
-            return replace(tuned, limits_base=self._baseline_as_written)
-        return self.against_written(tuned)
-
-    def against_written(self, tuned: Contest) -> Contest:
-        """Return the contest of the tuned policies, with the untuned baseline as its baseline."""
-        name = f"{tuned.baseline} as written"
-        options = {name: self._baseline_as_written, **tuned.options}
-        return Contest(options, name, [name, *(tuned.rivals or ())], tuned.oracles)
+        return self.retuned.contest
 
     def _decide(self) -> Decision:
         decision = super()._decide()
@@ -128,6 +154,7 @@ class TuneResults(Results):
         rows = [
             {"policy": name, "trial": number, "setting": key, "value": value_text(value)}
             | trial["means"]
+            | ({"seeds": trial["seeds"]} if "seeds" in trial else {})
             | {"chosen": int(trial["chosen"])}
             for name, policy in self.tuning["policies"].items()
             for number, trial in enumerate(policy["trials"], 1)

@@ -2,9 +2,13 @@
 
 Each round is a Latin hypercube. The first spans every range, and each later one a smaller box
 around the most promising trial. Trials share their seeds, so their differences have little noise.
-The best of them is flattered by luck, so it must then beat the policy as written on other seeds.
+A trial begins on a quarter of the seeds, and only the best third go on to half and then to all of
+them, which is successive halving (Jamieson and Talwalkar, 2016). The best of those is flattered by
+luck, so it must then beat the policy as written on other seeds.
 """
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -12,7 +16,15 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from feedsim.statistics import NO_INTERVAL, Estimate, Interval, clear_signs, differences, interval
+from feedsim.statistics import (
+    NO_INTERVAL,
+    Interval,
+    clear_signs,
+    differences,
+    interval,
+    padded,
+    series,
+)
 from feedsim.studies.decision import Contest, Decision, Evidence, decide, with_fallback
 from feedsim.studies.goal import Goal, MetricSeries, worst_state
 from feedsim.studies.knobs import Knob
@@ -22,6 +34,8 @@ ROUNDS = (0.5, 0.25, 0.25)
 """Each round's share of the trials."""
 _WIDTHS = (1.0, 0.5, 0.25)
 """The width of each round's box, as a share of every range."""
+_PROMOTED = 1 / 3
+"""The share of the trials on one rung of seeds that go on to the next."""
 _DRAWS_FOR_A_NEW_TRIAL = 20
 _EDGE = 0.05
 """The share of a range, at either end, that counts as its edge."""
@@ -30,23 +44,31 @@ _FIRST = "trial 1"
 
 @dataclass(eq=False)
 class Trial:
-    """Settings to try. Running them fills in either `metrics` or `error`."""
+    """Settings to try. Running them adds to `summaries`, or sets `error`."""
 
     values: dict[str, Any]
     """The settings, by key within the policy's table. With none, the policy runs as written."""
-    metrics: dict[str, Estimate] = field(default_factory=dict)
+    summaries: list[Mapping[str, float | None]] = field(default_factory=list)
+    """The metrics of its run on each seed so far."""
     error: str | None = None
+
+    def metrics(self, seeds: int | None = None) -> MetricSeries:
+        """Return its metrics on all its seeds, or on exactly so many. A failed trial has none."""
+        count, names = seeds or len(self.summaries), () if self.error else self.summaries[0]
+        runs = self.summaries[:count]
+        return {name: series(padded([run[name] for run in runs], count)) for name in names}
 
 
 class Search:
     """The search for one policy's settings. Its caller runs the trials that each step returns.
 
-    The steps are `propose` for each round, `finalists`, `choose`, `probes` and `findings`. The
-    first trial is the policy as written, moved into any range that leaves it out.
+    Each round has the step `propose`, and then `promote` for each later one of the `rungs`. Then
+    come `finalists`, `choose`, `probes` and `findings`. The first trial is the policy as written,
+    moved into any range that leaves it out.
     """
 
-    def __init__(self, knobs: list[Knob], budget: int, goal: Goal) -> None:
-        self._knobs, self._budget = knobs, budget
+    def __init__(self, knobs: list[Knob], budget: int, seeds: int, goal: Goal) -> None:
+        self._knobs, self._budget, self._seeds = knobs, budget, seeds
         self._goal = replace(goal, may_recommend=True)  # Settings are chosen in any scenario.
         self._sampler = qmc.LatinHypercube(len(knobs), seed=0)
         self._trials: list[Trial] = []
@@ -56,8 +78,8 @@ class Search:
         self.as_written = Trial({})
         excluded = [knob for knob in knobs if knob.excludes_written]
         self.chosen = Trial({k.key: k.value_at(k.position_of(k.written)) for k in excluded})
-        self.limits_base: MetricSeries | None = None
-        """For a rival, the baseline's metrics on the trials' seeds, which relative limits need."""
+        self.limits_base: Trial | None = None
+        """For a rival, the baseline on the trials' seeds, which relative limits need."""
 
     def propose(self, round_: int) -> list[Trial]:
         """Return new trials, all different. There are fewer only if the ranges hold no more."""
@@ -81,6 +103,14 @@ class Search:
                     trials.append(Trial(values))
         return trials[known:]
 
+    def promote(self, rung: int) -> list[Trial]:
+        """Return the trials that are due to go on, of those that have run on `rung` seeds."""
+        finished, ranking = self._finished(rung), self._ranking(self._goal, rung)
+        # The first trial is what the others must beat, so it runs on every seed.
+        names = [_FIRST, *ranking[: math.ceil(_PROMOTED * len(ranking))]]
+        due = (trial for name, trial in finished.items() if name in names)
+        return [trial for trial in due if len(trial.summaries) == rung]
+
     def finalists(self) -> list[Trial]:
         """Return the trials to run again on other seeds: the first, and any that look better."""
         goal, finished = self._final_goal(), self._finished()
@@ -93,12 +123,14 @@ class Search:
         self._finalists = {name: Trial(finished[name].values) for name in names}
         return list(self._finalists.values())
 
-    def choose(self, limits_base: MetricSeries | None) -> None:
+    def choose(self, limits_base: Trial | None) -> None:
         """Choose a finalist if it clearly beat the first trial when they ran again."""
-        options = {name: t.metrics for name, t in self._finalists.items() if not t.error}
+        options = {name: t.metrics() for name, t in self._finalists.items() if not t.error}
         if _FIRST not in options:
             return
-        contest = Contest(options, _FIRST, limits_base=limits_base)
+        contest = Contest(
+            options, _FIRST, limits_base=limits_base.metrics() if limits_base else None
+        )
         self._final_decision = decision = decide(self._final_goal(), contest)
         name, outside = decision["candidate"], decision["outside_limits"]
         # Where the first is outside a limit, a trial that may be within it is the better bet.
@@ -118,21 +150,21 @@ class Search:
         return [self.as_written, *chain(*self._probes.values())]
 
     def findings(self, tuned: MetricSeries, limits_base: MetricSeries) -> PolicyTuning:
-        """Sum up the search, given the tuned policy's and the baseline's fresh-seed metrics."""
+        """Sum up the search, given the tuned policy's and the baseline's metrics beside probes."""
         goal, chosen = self._goal, self._values_of(self.chosen)
         tuned_values = tuned[goal.metric]["values"]
 
         def change(probe: Trial) -> Interval:
-            if goal.metric not in probe.metrics:
+            if not (objective := probe.metrics(len(tuned_values)).get(goal.metric)):
                 return NO_INTERVAL
-            return interval(differences(probe.metrics[goal.metric]["values"], tuned_values))
+            return interval(differences(objective["values"], tuned_values))
 
         probes = [self.as_written, *chain(*self._probes.values())]
         changes = {probe: change(probe) for probe in probes}
         signs = clear_signs(changes, len(tuned_values))
 
         def move(probe: Trial, value: object) -> Move:
-            standings = goal.standings({"": probe.metrics}, "", limits_base)[""]
+            standings = goal.standings({"": probe.metrics(len(tuned_values))}, "", limits_base)[""]
             within = not probe.error and worst_state(standings) == "met"
             return Move(value=value, change=changes[probe], sign=signs[probe], within_limits=within)
 
@@ -147,40 +179,62 @@ class Search:
             )
             for knob in self._knobs
         }
-        within_limits = self._within_limits()
         return PolicyTuning(
             final=self._final_decision,
             excludes_written=any(knob.excludes_written for knob in self._knobs),
             as_written=move(self.as_written, None),
             settings=settings,
-            trials=[
-                TrialRecord(
-                    values=self._values_of(trial),
-                    means={
-                        name: trial.metrics.get(name, NO_INTERVAL)["mean"] for name in goal.metrics
-                    },
-                    within_limits=trial in within_limits,
-                    chosen=trial is self.chosen,
-                    error=trial.error,
-                )
-                for trial in self._trials
-            ],
+            trials=list(map(self._record, self._trials)),
+        )
+
+    def _record(self, trial: Trial) -> TrialRecord:
+        seeds, first = len(trial.summaries), self._trials[0]
+        means = {
+            name: trial.metrics().get(name, NO_INTERVAL)["mean"] for name in self._goal.metrics
+        }
+        within_limits = trial in self._within_limits()
+        if not trial.error and seeds < self._seeds:
+            contest = self._contest(seeds)
+            base = contest.limits_base or contest.options[contest.baseline]
+            standings = self._goal.standings({"": trial.metrics()}, "", base)[""]
+            within_limits = all(
+                each["room"] is not None and each["room"] >= 0 for each in standings
+            )
+            # The seeds differ far more than the trials do, so their luck is taken out.
+            whole, part = first.metrics(), first.metrics(seeds)
+            for name, mean in means.items():
+                ends = [metrics.get(name, NO_INTERVAL)["mean"] for metrics in (whole, part)]
+                if mean is not None and ends[0] is not None and ends[1] is not None:
+                    means[name] = mean + ends[0] - ends[1]
+        return TrialRecord(
+            values=self._values_of(trial),
+            means=means,
+            seeds=seeds,
+            within_limits=within_limits,
+            chosen=trial is self.chosen,
+            error=trial.error,
         )
 
     def _values_of(self, trial: Trial) -> dict[str, Any]:
         """Return every knob's value in a trial, including those that it leaves as written."""
         return {knob.key: trial.values.get(knob.key, knob.written) for knob in self._knobs}
 
-    def _finished(self) -> dict[str, Trial]:
-        """Return the trials that did not fail, by name."""
-        return {f"trial {n}": trial for n, trial in enumerate(self._trials, 1) if not trial.error}
+    def _finished(self, seeds: int | None = None) -> dict[str, Trial]:
+        """Return, by name, the trials that ran without fail on so many seeds, by default all."""
+        return {
+            f"trial {number}": trial
+            for number, trial in enumerate(self._trials, 1)
+            if not trial.error and len(trial.summaries) >= (seeds or self._seeds)
+        }
 
-    def _contest(self) -> Contest:
-        options = {name: trial.metrics for name, trial in self._finished().items()}
-        return Contest(options, next(iter(options)), limits_base=self.limits_base)
+    def _contest(self, seeds: int | None = None) -> Contest:
+        seeds = seeds or self._seeds
+        options = {name: trial.metrics(seeds) for name, trial in self._finished(seeds).items()}
+        limits_base = self.limits_base.metrics(seeds) if self.limits_base else None
+        return Contest(options, next(iter(options)), limits_base=limits_base)
 
-    def _ranking(self, goal: Goal) -> list[str]:
-        return Evidence(goal, self._contest()).ranking if self._finished() else []
+    def _ranking(self, goal: Goal, seeds: int | None = None) -> list[str]:
+        return Evidence(goal, self._contest(seeds)).ranking if self._finished(seeds) else []
 
     def _within_limits(self) -> list[Trial]:
         """Return the trials that ran, and were not clearly outside a limit."""
@@ -195,6 +249,11 @@ class Search:
         Otherwise the policy would be weakened for nothing, which would flatter its rivals.
         """
         return self._goal if self._within_limits() else replace(self._goal, limits=())
+
+
+def rungs(seeds: int) -> list[int]:
+    """Return the numbers of seeds after which trials are sifted, and then all the seeds."""
+    return sorted({max(seeds // 4, 1), max(seeds // 2, 1), seeds})
 
 
 def _edge(knob: Knob, value: object) -> str | None:

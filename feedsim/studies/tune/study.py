@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from feedsim.errors import InputError
+from feedsim.report.wording import counted
 from feedsim.runner.execute import Execution, attempt
 from feedsim.runner.identity import as_measured_in, run_id
 from feedsim.runner.task import run_key
@@ -14,13 +16,15 @@ from feedsim.scenario.keys import as_changes, join_key
 from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TuneSettings
-from feedsim.statistics import estimates
+from feedsim.statistics import series
 from feedsim.studies.compare.study import Comparison
+from feedsim.studies.decision import Contest
 from feedsim.studies.goal import Goal, MetricSeries
+from feedsim.studies.race import Race, Seeds, most_seeds, with_seeds
 from feedsim.studies.study import MOST_RUNS, TUNING_SEED_OFFSET, Study
 from feedsim.studies.tasks import policy_tasks, run_briefly
-from feedsim.studies.tune.result import TuneResults, Tuning
-from feedsim.studies.tune.search import ROUNDS, Search, Trial
+from feedsim.studies.tune.result import Retuned, TuneResults, Tuning
+from feedsim.studies.tune.search import ROUNDS, Search, Trial, rungs
 from feedsim.studies.tune.space import knobs_of
 
 _FEWEST_FINAL_SEEDS = 5
@@ -37,8 +41,12 @@ class TuneStudy(Study[TuneResults]):
 
     command = "tune"
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, most_seeds: int | None = None) -> None:
+        """With `most_seeds`, the comparison is a race."""
         self.scenario = scenario = scenario.runnable()
+        self._most_seeds = most_seeds
+        probed = Race.up_to(most_seeds).schedule[0] if most_seeds else scenario.seeds
+        self._probe_seeds = range(scenario.seed, scenario.seed + probed)
         self._goal = Goal.of(scenario).checked([scenario])
         self._settings = scenario.tune or TuneSettings()
         if problems := list(self._settings.problems(scenario.policies)):
@@ -69,64 +77,105 @@ class TuneStudy(Study[TuneResults]):
     def name(self) -> str:
         return f"{self.scenario.name}_tuning"
 
+    def choices(self) -> dict[str, Any]:
+        return {"the list of seeds, or its limit": self._most_seeds}
+
     def answer(self, execution: Execution) -> TuneResults:
         tuned, baseline, budget = self._base, self._base.baseline_name, self._settings.trials
         unlogged = replace(execution, log_folder=None)
-        searches = {name: Search(knobs, budget, self._goal) for name, knobs in self._knobs.items()}
+        searches = {
+            name: Search(knobs, budget, len(self._trial_seeds), self._goal)
+            for name, knobs in self._knobs.items()
+        }
         # The baseline goes first, since its rivals may take over the world that it leaves.
         for is_baseline in True, False:
             if group := {n: searches[n] for n in searches if (n == baseline) == is_baseline}:
                 self._search(tuned, group, unlogged)
             for name, search in group.items():
                 tuned = tuned.changed(self._adopted(name, search.chosen.values))
-        comparison = Comparison(tuned).answer(execution)
         self._probe(searches, unlogged)
-
-        policies = comparison.summary["policies"]
         is_retuned = baseline in searches and searches[baseline].chosen.values
-        written = searches[baseline].as_written.metrics if is_retuned else {}
-        limits_base = written or policies[baseline]
+        written = searches[baseline].as_written if is_retuned else None
+        contest_of = partial(self._racing_contest, tuned, written, unlogged)
+        comparison = Comparison(tuned, self._most_seeds).answer(execution, contest_of)
+        tuned, probed = comparison.scenario, len(self._probe_seeds)
+
+        def beside_probes(name: str) -> MetricSeries:
+            metrics = comparison.summary["policies"][name]
+            return {metric: series(metrics[metric]["values"][:probed]) for metric in metrics}
+
+        as_written = written.metrics(tuned.seeds) if written else {}
+        limits_base = written.metrics(probed) if written and as_written else beside_probes(baseline)
         tuning = Tuning(
-            baseline_as_written={metric: written[metric]["values"] for metric in written} or None,
+            baseline_as_written={name: each["values"] for name, each in as_written.items()} or None,
             trials=budget,
             seeds=list(self._trial_seeds),
             final_seeds=list(self._final_seeds),
-            policies={n: searches[n].findings(policies[n], limits_base) for n in searches},
+            policies={n: searches[n].findings(beside_probes(n), limits_base) for n in searches},
         )
         summary = comparison.summary | {"tuning": tuning}
         results = TuneResults.of(tuned, summary, tables=comparison.tables, logs=comparison.logs)
         results.summary["decision"], tuning["retuning"] = results.decision, results.retuning
         return replace(results, has_current_decision=True)
 
+    def _racing_contest(
+        self,
+        tuned: Scenario,
+        written: Trial | None,
+        execution: Execution,
+        policies: Mapping[str, MetricSeries],
+        race: Race,
+    ) -> Contest:
+        """Return the options at one look of a race, with the untuned baseline brought level."""
+        contest, baseline = Contest.of(tuned, policies), tuned.baseline_name
+        if written is None or written.error:
+            return contest
+        count = len(policies[baseline]["clicks"]["values"])
+
+        def so_far() -> Contest:
+            return Retuned(self._goal, contest, written.metrics(count), race.looks).contest
+
+        if so_far().baseline not in race.stopped:
+            seeds, caption = (
+                range(tuned.seed, tuned.seed + count),
+                "Simulating the untuned baseline",
+            )
+            _run_trials(self._base, [(baseline, written)], seeds, execution, caption)
+        return so_far()
+
     def _search(self, base: Scenario, searches: dict[str, Search], execution: Execution) -> None:
         """Run these policies' trials round by round, and choose among them on the final seeds."""
         baseline = base.baseline_name
         doing = "Tuning the baseline" if baseline in searches else "Tuning its rivals"
 
-        def limits_base(seeds: range) -> MetricSeries | None:
+        def limits_base(seeds: range) -> Trial | None:
             if baseline in searches or not any(limit.relative for limit in self._goal.limits):
                 return None
             trial, caption = Trial({}), "Measuring the baseline, for the limits"
             _run_trials(self._base, [(baseline, trial)], seeds, execution, caption)
-            return trial.metrics
+            return trial
 
-        baseline_metrics = limits_base(self._trial_seeds)
+        measured, steps = limits_base(self._trial_seeds), rungs(len(self._trial_seeds))
         for search in searches.values():
-            search.limits_base = baseline_metrics
+            search.limits_base = measured
         for round_ in range(len(ROUNDS)):
             trials = [(name, t) for name in searches for t in searches[name].propose(round_)]
-            caption = f"{doing}, round {round_ + 1} of {len(ROUNDS)}"
-            _run_trials(base, trials, self._trial_seeds, execution, caption)
+            for count in steps:
+                caption = f"{doing}, round {round_ + 1} of {len(ROUNDS)}: "
+                caption += f"{counted(len(trials), 'trial')} on {counted(count, 'seed')}"
+                _run_trials(base, trials, self._trial_seeds[:count], execution, caption)
+                if count < steps[-1]:
+                    trials = [(name, t) for name in searches for t in searches[name].promote(count)]
         if trials := [(name, trial) for name in searches for trial in searches[name].finalists()]:
             caption = f"{doing}: checking the best on other seeds"
             _run_trials(base, trials, self._final_seeds, execution, caption)
-            baseline_metrics = limits_base(self._final_seeds)
+            measured = limits_base(self._final_seeds)
             for search in searches.values():
-                search.choose(baseline_metrics)
+                search.choose(measured)
 
     def _probe(self, searches: dict[str, Search], execution: Execution) -> None:
         """Run each search's probes on the scenario's seeds. Rivals follow the tuned baseline."""
-        base, baseline, seeds = self._base, self._base.baseline_name, self._base.seed_list
+        base, baseline, seeds = self._base, self._base.baseline_name, self._probe_seeds
         if search := searches.get(baseline):
             probes = [(baseline, trial) for trial in search.probes()]
             _run_trials(base, probes, seeds, execution, "Measuring the baseline's settings")
@@ -148,6 +197,8 @@ def tune(
     scenario: Scenario,
     trials: int | None = None,
     *,
+    seeds: Seeds = None,
+    max_seeds: int | None = None,
     out: str | Path | None = None,
     reuse: str | Path | None = None,
     jobs: int | None = None,
@@ -155,16 +206,18 @@ def tune(
 ) -> TuneResults:
     """Tune the policies and return their comparison, whose `scenario` is the tuned one.
 
-    Nothing is written without `out`. With it, the study can be resumed, or named as `reuse`.
+    `seeds`, `max_seeds`, `out` and `reuse` are as in `feedsim.run`.
     """
-    study = TuneStudy(scenario if trials is None else scenario.changed({"tune.trials": trials}))
+    scenario = scenario if trials is None else scenario.changed({"tune.trials": trials})
+    study = TuneStudy(with_seeds(scenario, seeds), most_seeds(seeds, max_seeds))
     return study.run(out=out, reuse=reuse, jobs=jobs, cluster=cluster)
 
 
 def _run_trials(
     base: Scenario, trials: Sequence[PolicyTrial], seeds: range, execution: Execution, caption: str
 ) -> None:
-    """Run the trials on these seeds, and give each its metrics or its error."""
+    """Run the trials on those of the seeds that they lack, which must be the same for them all."""
+    seeds = seeds[len(trials[0][1].summaries) :] if trials else seeds
     groups = list(_grouped(base, trials))
     tasks = [
         task
@@ -178,10 +231,8 @@ def _run_trials(
         keys = [run_key(id_, seed) for seed in seeds]
         trial.error = next((failures[key] for key in keys if key in failures), None)
         if not trial.error:
-            summaries = [
-                run["summary"] for run in as_measured_in(alone, map(runs.__getitem__, keys))
-            ]
-            trial.metrics = estimates({"": summaries}, "")[""]
+            own = as_measured_in(alone, [runs[key] for key in keys])
+            trial.summaries += [run["summary"] for run in own]
 
 
 class _Entry(NamedTuple):

@@ -24,6 +24,7 @@ def figures(results: Results) -> dict[str, Slide]:
 
 def each_figure(results: Results) -> Iterator[tuple[str, Slide]]:
     """Yield the name and the figure of everything that suits these results, "main" first."""
+    results = results.balanced
     scenario, form = results.scenario, main_form(results)
     title, metrics, spiral = wording.title(scenario), results.headline_metrics, _spiral(results)
     fills_a_row = len(metrics) == policies.MOST_ACROSS and not spiral
