@@ -3,7 +3,8 @@
     python benchmarks/verdicts.py [--pool 3000] [--studies 2000] [--seed 300000]
 
 Every policy is simulated on a large pool of seeds, whose means are taken as the truth. A study
-draws a few of those seeds, and makes the decision that `feedsim run` would make from them. So the
+draws a few of those seeds, and makes the decision that `feedsim run` would make from them. A race
+draws more as it goes, as with `--seeds auto`. So the
 noise is the simulator's own, and not a normal distribution. The tied policies differ only in their
 random numbers. Each study shuffles them within each seed, which makes their tie exact.
 """
@@ -15,11 +16,12 @@ import numpy as np
 
 import feedsim
 from feedsim.scenario.study_tables import Limit, ObjectiveSettings
-from feedsim.statistics import series
+from feedsim.statistics import padded, series
 from feedsim.studies.decision import Contest, decide
 from feedsim.studies.goal import Goal
+from feedsim.studies.race import USUAL_MOST_SEEDS, Race
 
-SEEDS = 2, 5, 20
+SEEDS = 2, 5, 20, "auto"
 METRICS = "clicks", "exposure_gini"
 TIED = [f"tied_{number}" for number in range(10)]
 BASELINE, *COPIES = TIED
@@ -112,21 +114,47 @@ def cases(truth):
     yield Case("The same, with a relative limit just missed", ["large"], (limit,))
 
 
-def study(pool, names, seeds, rng):
-    """Return these policies' metrics on a few of the pool's seeds."""
+def draw(pool, names, seeds, rng):
+    """Return these policies' values on a few of the pool's seeds, by metric."""
     drawn = rng.choice(len(pool[BASELINE]["clicks"]), seeds, replace=False)
-    swaps = [(seed, dict(zip(TIED, rng.permutation(TIED), strict=True))) for seed in drawn]
-    return {
-        name: {
-            metric: series([pool[swap.get(name, name)][metric][seed] for seed, swap in swaps])
-            for metric in METRICS
+    places = rng.permuted(np.tile(np.arange(len(TIED)), (seeds, 1)), axis=1).T
+
+    def values(name, metric):
+        if name not in TIED:
+            return pool[name][metric][drawn].tolist()
+        tied = np.array([pool[each][metric][drawn] for each in TIED])
+        return tied[places[TIED.index(name)], np.arange(seeds)].tolist()
+
+    return {name: {metric: values(name, metric) for metric in METRICS} for name in names}
+
+
+def study(goal, pool, names, seeds, rng):
+    """Return the decision on so many seeds, or at the end of a race."""
+    values = draw(pool, names, USUAL_MOST_SEEDS if seeds == "auto" else seeds, rng)
+    race = Race.up_to(USUAL_MOST_SEEDS)
+
+    def contest(count):
+        ran = dict.fromkeys(names, count) | {n: stop["seeds"] for n, stop in race.stopped.items()}
+        options = {
+            name: {m: series(padded(values[name][m][: ran[name]], count)) for m in METRICS}
+            for name in names
         }
-        for name in names
-    }
+        return Contest(options, BASELINE, most_seeds=count)  # No advice is needed.
+
+    if seeds != "auto":
+        return decide(goal, contest(seeds))
+    for count in race.schedule:
+        race.look(goal, so_far := contest(count))
+        if race.settled:
+            break
+    return race.decide(goal, so_far)
 
 
 def rates(goal, pool, case, seeds, studies, rng):
-    """Return the shares of studies that are wrong, that are right, and whose interval holds."""
+    """Return the shares of studies that are wrong, that are right, and whose interval holds.
+
+    The mean number of seeds comes last.
+    """
     goal, truth = replace(goal, limits=case.limits, negligible=case.negligible), truth_of(pool)
     base = truth[BASELINE]
 
@@ -140,15 +168,15 @@ def rates(goal, pool, case, seeds, studies, rng):
     right = {name for name, gain in gains.items() if gain > 0 and is_within(name)}
     if all(gains[name] <= goal.negligible * base["clicks"] for name in right):
         right.add(BASELINE)
-    choices, holds = [], []
+    choices, holds, used = [], [], []
     for _ in range(studies):
-        options = study(pool, [BASELINE, *case.rivals], seeds, rng)
-        decision = decide(goal, Contest(options, BASELINE))
+        decision = study(goal, pool, [BASELINE, *case.rivals], seeds, rng)
+        used.append(decision["seeds"])
         choices.append(decision["recommended"])
         if (gain := decision["gain"])["low"] is not None:
             holds.append(gain["low"] <= gains[decision["candidate"]] <= gain["high"])
     is_wrong = [choice not in {None, *right} for choice in choices]
-    return np.array([np.mean(is_wrong), np.mean([c in right for c in choices]), np.mean(holds)])
+    return list(map(np.mean, (is_wrong, [c in right for c in choices], holds, used)))
 
 
 def main():
@@ -162,12 +190,14 @@ def main():
     noise = np.std(pool[COPIES[0]]["clicks"] - base) / base.mean()
     print(f"A seed's paired difference has a deviation of {noise:.1%} of the baseline's clicks.")
     print("Each cell has the per cent that are wrong, that are right, and whose interval holds.")
-    print(f"| The truth | {' | '.join(f'{seeds} seeds' for seeds in SEEDS)} |")
+    print(f"| The truth | {' | '.join(f'{seeds} seeds' for seeds in SEEDS)} | Used |")
     rng = np.random.default_rng(options.seed)
     for case in cases(truth_of(pool)):
-        per_cents = (100 * rates(goal, pool, case, seeds, options.studies, rng) for seeds in SEEDS)
-        cells = (f"{wrong:.1f} / {right:.0f} / {holds:.0f}" for wrong, right, holds in per_cents)
-        print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
+        cells = []
+        for seeds in SEEDS:
+            wrong, right, holds, used = rates(goal, pool, case, seeds, options.studies, rng)
+            cells.append(f"{100 * wrong:.1f}/{100 * right:.0f}/{100 * holds:.0f}")
+        print(f"| {case.name} | {' | '.join(cells)} | {used:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,9 @@ class Arm(NamedTuple):
     """The policies that go on learning in the copy without serving."""
 
 
-def families(scenario: Scenario) -> list[tuple[str, ...]]:
-    """Group the policies: those that take over from the baseline run with it, and others alone."""
-    names = scenario.policies
+def families(scenario: Scenario, wanted: Container[str]) -> list[tuple[str, ...]]:
+    """Group these policies: those that take over from the baseline run with it, others alone."""
+    names = [name for name in scenario.policies if name in wanted]
     late = {name for name in names if scenario.start_day(name) > scenario.first_day}
     together = tuple(name for name in names if name in late or name == scenario.baseline_name)
     if not late:
@@ -45,10 +45,9 @@ def work(scenario: Scenario, arms: Sequence[Arm]) -> float:
     return (shared + sum(scenario.days - arm.day for arm in arms)) / scenario.days
 
 
-def work_by_family(scenario: Scenario, wanted: Container[str]) -> dict[tuple[str, ...], float]:
-    """Return the `work` of each family, counting only the wanted policies."""
-    groups = (tuple(name for name in family if name in wanted) for family in families(scenario))
-    return {names: work(scenario, arms_of(scenario, names)) for names in groups if names}
+def policies_work(scenario: Scenario, names: Iterable[str]) -> float:
+    """Return the `work` of running these policies of one family together."""
+    return work(scenario, arms_of(scenario, names))
 
 
 def run_until(run: Simulation, day: int | None, on_work: OnWork | None) -> Simulation:

@@ -23,6 +23,7 @@ from feedsim.runner.cores import (
 )
 from feedsim.runner.identity import as_measured_in, run_id
 from feedsim.runner.saved import SavedRun, SavedRuns, changed_input, nearly_equal, tasks_to_repeat
+from feedsim.runner.splitting import split_for
 from feedsim.runner.task import Failure, Outcome, Run, Task, perform
 from feedsim.scenario.scenario import Scenario
 from feedsim.stamp import digest, stamp_for
@@ -125,17 +126,18 @@ def _outcomes(
         execution.notify(
             "Compiling the inner loops. That takes some seconds, once after installing."
         )
+    if execution.cluster is None:
+        check_fits(bytes_each := max(map(execution.memory, scenarios)))
+        jobs = execution.jobs or default_jobs(bytes_each)
+        isolate = keep_going or any(c.is_plugin for each in scenarios for c in each.choices())
+        tasks = split_for(tasks, jobs, must_start=isolate or len(tasks) > 1)
     works = [task.work for task in tasks]
     with execution.progress(caption) as on_progress, metered(works, on_progress) as meters:
         if execution.cluster is None:
             for index, meter in enumerate(meters):
                 tasks[index] = replace(tasks[index], on_work=meter.add)
-            bytes_each = max(map(execution.memory, scenarios))
-            check_fits(bytes_each)
             calls = [partial(perform, task, keep_going) for task in tasks]
-            may_crash = any(c.is_plugin for scenario in scenarios for c in scenario.choices())
-            jobs = execution.jobs or default_jobs(bytes_each)
-            finished = run_on_cores(calls, jobs, isolate=keep_going or may_crash)
+            finished = run_on_cores(calls, jobs, isolate)
         else:  # A cluster's tasks cannot reach the meters, so they count only once they finish.
             finished = run_on_cluster(execution.cluster, tasks, stamp_for(scenarios), keep_going)
         with closing(finished):

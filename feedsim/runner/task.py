@@ -4,7 +4,7 @@ Every worker loads this module, so it imports nothing slow.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -42,6 +42,8 @@ class Task:
     """Each run's id, as `identity.py` defines it. The runner fills in those that are missing."""
     by_policy: bool = False
     """Whether each run is that of the policy of its name. If not, any policy may take part."""
+    work_of: Callable[[Sequence[str]], float] | None = None
+    """A function that gives the work of some of the names, so that the task can be split."""
     log_folder: Path | None = None
     """The folder for impression logs, which the runner sets if they are wanted."""
     on_work: Callable[[float], None] | None = None
@@ -59,7 +61,8 @@ class Task:
     def only(self, names: Iterable[str]) -> Self:
         """Return a task that makes only these runs, with their share of the work."""
         kept = tuple(names)
-        return replace(self, names=kept, work=self.work * len(kept) / len(self.names))
+        work = self.work * len(kept) / len(self.names)
+        return replace(self, names=kept, work=self.work_of(kept) if self.work_of and kept else work)
 
     def add_work(self, work: float) -> None:
         """Report progress. On a cluster, this is also where an abandoned task stops."""

@@ -32,8 +32,7 @@ def limit_problems(scenario: ScenarioSchema) -> Iterator[Problem]:
     elif (tables := runs * (200 * _item_rows(scenario, days) + 2000 * days)) > MOST_BYTES:
         fix = f"the results need about {tables / 1e9:,.0f} GB, {_LIMIT}. Lower it."
         yield Problem("seeds", fix, scenario.seeds)
-    warm_up = requests_per_day(scenario, 0) * -scenario.first_day
-    requests = (scenario.requests or requests_per_day(scenario, days / 2) * days) + warm_up
+    requests = expected_requests(scenario)
     impressions = requests * scenario.feed.slots
     if impressions > MOST_IMPRESSIONS:
         yield Problem(
@@ -91,6 +90,12 @@ def most_requests_per_day(settings: RunSettings) -> float:
     days = expected_days(settings) - settings.first_day
     growth = settings.arrival_ceiling if settings.compounds else 1
     return requests_per_day(settings, days) * growth
+
+
+def expected_requests(settings: RunSettings) -> float:
+    """Return the requests of one run, with its warm-up, if no user leaves."""
+    days, warm_up = expected_days(settings), requests_per_day(settings, 0) * -settings.first_day
+    return (settings.requests or requests_per_day(settings, days / 2) * days) + warm_up
 
 
 def expected_days(settings: RunSettings) -> float:

@@ -334,9 +334,10 @@ def _seeds_to_try(goal: Goal, contest: Contest, seeds: int) -> int | None:
         larger = replace(contest, options=options, limits_base=limits_base, signs=None)
         return Evidence(goal, larger).settled
 
+    if seeds >= contest.most_seeds:
+        return None
     times = next(filter(settles, range(2, _LARGEST_STEP)), _LARGEST_STEP)
-    advised = min(max(times * seeds, _FEWEST_SEEDS_ADVISED), contest.most_seeds)
-    return advised if advised > seeds else None
+    return min(max(times * seeds, _FEWEST_SEEDS_ADVISED), contest.most_seeds)
 
 
 # The best of many options is flattered by luck, so a sweep or a tuning confirms it on fresh seeds.

@@ -149,9 +149,7 @@ class Goal:
             seeds = {name: count_known(margins[name]["values"]) for name in options}
             signs = clear_signs({n: margins[n] for n in options if n != baseline}, seeds, looks)
             for name, margin in margins.items():
-                margins[name] = Series(
-                    **widened(margin, seeds[name], looks), values=margin["values"]
-                )
+                margin.update(widened(margin, seeds[name], looks))
             signs[baseline] = clear_sign(margins[baseline])
             scale = limits_base.get(limit.metric, NO_INTERVAL)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():

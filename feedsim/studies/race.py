@@ -14,11 +14,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypedDict
 
 from feedsim.errors import InputError
-from feedsim.report.wording import abridged, change
+from feedsim.report.wording import listed
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.schema import MOST_SEEDS
 from feedsim.studies.decision import Contest, Decision, Evidence, decide
 from feedsim.studies.goal import Goal, worst_state
+from feedsim.studies.verdict import Gain, gain_in_words
 
 USUAL_MOST_SEEDS = 100
 _FIRST_LOOK = 4
@@ -102,15 +103,16 @@ class Race:
     def standing(self, goal: Goal, contest: Contest) -> str:
         """Return a line that tells how the race stands."""
         evidence, rivals = self._evidence(goal, contest), _rivals(contest)
-        opening = f"After {evidence.seeds:,} seeds"
         if self.settled:
-            return f"{opening}, the answer is settled."
-        left = self.left(rivals)
-        line = f"{opening}, {len(left)} of {len(rivals)} are in the race: {abridged(left, 'and')}."
-        if len(leaders := evidence.contenders[:2]) < 2:
-            return line
-        lead = change(evidence.gap(*leaders), goal.units[goal.metric], evidence.means[leaders[1]])
-        return f"{line} {leaders[0]} is {lead} from {leaders[1]}."
+            return f"After {evidence.seeds:,} seeds, the answer is settled."
+        line = f"After {evidence.seeds:,} seeds, {len(self.left(rivals))} of {len(rivals)} go on."
+        just_now = [name for name, stop in self.stopped.items() if stop["seeds"] == evidence.seeds]
+        if out := [name for name in just_now if name in rivals]:
+            line += f" Out: {listed(out)}."
+        if len(leaders := evidence.contenders[:2]) == 2:
+            gap = Gain(evidence.gap(*leaders), evidence.means[leaders[1]])
+            line += f" {leaders[0]} has {gain_in_words(goal, goal.metric, gap, leaders[1])}."
+        return line
 
     def _evidence(self, goal: Goal, contest: Contest) -> Evidence:
         # One fitted world gives no recommendation, but its policies can still be told apart.

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from feedsim.engine.branches import arms_of, branch, run_until, work_by_family
+from feedsim.engine.branches import arms_of, branch, families, policies_work, run_until
 from feedsim.engine.hooks import Observer
 from feedsim.engine.log import LogWriter
 from feedsim.engine.simulation import Simulation
@@ -56,9 +57,10 @@ def policy_tasks(
     Policies with a common past share a task. Give the runs' `ids` if they are known already.
     """
     ids = ids or {name: run_id(function, scenario, name) for name in policies}
+    work_of = partial(policies_work, scenario)
     return [
-        Task(function, scenario, seed, names, work, ids, by_policy=True)
-        for names, work in work_by_family(scenario, policies).items()
+        Task(function, scenario, seed, names, work_of(names), ids, by_policy=True, work_of=work_of)
+        for names in families(scenario, policies)
         for seed in (scenario.seed_list if seeds is None else seeds)
     ]
 

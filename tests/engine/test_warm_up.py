@@ -71,7 +71,7 @@ def test_a_fork_in_mid_warm_up_runs_on_alike_and_progress_adds_up():
     scenario, done = rich(WARM, **POLICIES), []
     fork = Simulation(scenario, 0, "greedy", ["pool"]).advance(2).fork("pool").advance()
     assert fork.recorder.daily == simulate(scenario, "pool").recorder.daily
-    (names,) = families(scenario)
+    (names,) = families(scenario, scenario.policies)
     arms = arms_of(scenario, names)
     ends = branch(
         scenario, 0, arms, lambda _, run: run_until(run, None, done.append).day, (), done.append

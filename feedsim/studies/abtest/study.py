@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from feedsim.engine.branches import work
 from feedsim.errors import InputError
 from feedsim.report.wording import counted
 from feedsim.results.tables import joined_log, labelled
@@ -21,7 +20,7 @@ from feedsim.scenario.limits import memory_problems
 from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.studies.abtest.result import DESIGNS, AbResults, Effect, Reading, effect, reading
-from feedsim.studies.abtest.task import arms_for, run_worlds
+from feedsim.studies.abtest.task import run_worlds, worlds_work
 from feedsim.studies.goal import Goal
 from feedsim.studies.study import Study
 
@@ -65,9 +64,12 @@ class AbTest(Study[AbResults]):
 
     def answer(self, execution: Execution) -> AbResults:
         scenario, worlds = self.scenario, tuple(self.worlds)
-        function, size = partial(run_worlds, self.share), work(scenario, arms_for(scenario, worlds))
+        function, work_of = partial(run_worlds, self.share), partial(worlds_work, scenario)
+        task = partial(
+            Task, function, scenario, names=worlds, work=work_of(worlds), work_of=work_of
+        )
         seeds = execute(
-            [Task(function, scenario, seed, worlds, size) for seed in scenario.seed_list],
+            [task(seed) for seed in scenario.seed_list],
             replace(execution, memory=partial(worker_bytes, always_forks=True)),
             f"Simulating {len(worlds)} worlds on {counted(scenario.seeds, 'seed')}",
         )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from feedsim.arrays import EMPTY, Batch, Bools, Floats, Ints
-from feedsim.engine.branches import Arm, branch, run_until
+from feedsim.engine.branches import Arm, branch, run_until, work
 from feedsim.engine.hooks import ServedRound
 from feedsim.engine.simulation import Simulation
 from feedsim.feed.messages import Reactions
@@ -34,6 +34,10 @@ def arms_for(scenario: Scenario, worlds: Sequence[str]) -> list[Arm]:
         )
         for world in worlds
     ]
+
+
+def worlds_work(scenario: Scenario, worlds: Sequence[str]) -> float:
+    return work(scenario, arms_for(scenario, worlds))
 
 
 def run_worlds(share: float, task: Task) -> dict[str, Run]:

@@ -22,7 +22,10 @@ _REQUESTS_A_REFRESH = 500
 
 def run_jobs(scenario: Scenario) -> int:
     """Return the number of processes that `feedsim run` keeps busy by default."""
-    return min(default_jobs(worker_bytes(scenario)), scenario.seeds * len(families(scenario)))
+    return min(
+        default_jobs(worker_bytes(scenario)),
+        scenario.seeds * len(families(scenario, scenario.policies)),
+    )
 
 
 def seconds_needed(scenario: Scenario) -> float:
@@ -33,7 +36,7 @@ def seconds_needed(scenario: Scenario) -> float:
             measured[settings] = _pace(cold, name)
         paces[name] = measured[settings]
     end, seconds = expected_days(scenario), 0.0
-    for names in families(scenario):
+    for names in families(scenario, scenario.policies):
         starts = {name: scenario.start_day(name) for name in names}
         shared = _requests(scenario, scenario.first_day, max(starts.values()))
         seconds += paces[scenario.baseline_name].per_request * shared

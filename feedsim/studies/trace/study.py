@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from feedsim.engine.branches import work_by_family
+from feedsim.engine.branches import families, policies_work
 from feedsim.errors import FeedsimError, InputError
 from feedsim.metrics.recorder import Record
 from feedsim.results.manifest import Manifest
@@ -54,7 +54,7 @@ def trace(
 ) -> Trace:
     """Return the stories of an item or a user. The folder's plug-ins are run only with `trust`."""
     results = open_results(folder)
-    seeds, plugins = results.summary["seeds"], results.scenario.unloaded_plugins()
+    seeds, plugins = results.balanced.scenario.seed_list, results.scenario.unloaded_plugins()
     if plugins and not trust:
         listed = "".join(f"\n  {plugin}" for plugin in plugins)
         raise InputError(
@@ -68,21 +68,23 @@ def trace(
 
     scenario = load(folder / "scenario.toml") if plugins else results.scenario.runnable()
     follow = partial(run_traced, ItemTracer if subject == "item" else UserTracer, number)
+    ran = [name for name in scenario.policies if seed in seeds[: results.seeds_of(name)]]
+    work_of = partial(policies_work, scenario)
     tasks = [
-        Task(follow, scenario, seed, names, work)
-        for names, work in work_by_family(scenario, scenario.policies).items()
+        Task(follow, scenario, seed, names, work_of(names), work_of=work_of)
+        for names in families(scenario, ran)
     ]
     runs = dict(ChainMap(*execute(tasks, execution, "Simulating again")))
-    for record in (Record.of(runs[name]) for name in scenario.policies):
+    for record in (Record.of(runs[name]) for name in ran):
         if where := _first_difference(results, record):
             raise FeedsimError(
                 f"There is no story to tell, since {record.policy} did not repeat its saved run on "
                 f"seed {seed}: {where}. {_likely_cause(scenario, results.manifest)}"
             )
-    about = next(filter(None, (runs[name]["about"] for name in scenario.policies)), None)
+    about = next(filter(None, (runs[name]["about"] for name in ran)), None)
     if about is None:
         raise InputError(f"There is no {subject} {number} with seed {seed}. Try a lower number.")
-    stories = {name: runs[name]["story"] for name in scenario.policies}
+    stories = {name: runs[name]["story"] for name in ran}
     return Trace(subject, number, seed, scenario.baseline_name, about, stories)
 
 

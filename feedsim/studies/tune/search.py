@@ -108,6 +108,8 @@ class Search:
         finished, ranking = self._finished(rung), self._ranking(self._goal, rung)
         # The first trial is what the others must beat, so it runs on every seed.
         names = [_FIRST, *ranking[: math.ceil(_PROMOTED * len(ranking))]]
+        if not any(self._looks_within_limits(trial, rung) for trial in finished.values()):
+            names += self._ranking(replace(self._goal, limits=()), rung)[:1]  # See `_final_goal`.
         due = (trial for name, trial in finished.items() if name in names)
         return [trial for trial in due if len(trial.summaries) == rung]
 
@@ -194,12 +196,7 @@ class Search:
         }
         within_limits = trial in self._within_limits()
         if not trial.error and seeds < self._seeds:
-            contest = self._contest(seeds)
-            base = contest.limits_base or contest.options[contest.baseline]
-            standings = self._goal.standings({"": trial.metrics()}, "", base)[""]
-            within_limits = all(
-                each["room"] is not None and each["room"] >= 0 for each in standings
-            )
+            within_limits = self._looks_within_limits(trial, seeds)
             # The seeds differ far more than the trials do, so their luck is taken out.
             whole, part = first.metrics(), first.metrics(seeds)
             for name, mean in means.items():
@@ -242,6 +239,12 @@ class Search:
             return []
         outside = Evidence(self._goal, self._contest()).in_state("broken", finished)
         return [trial for name, trial in finished.items() if name not in outside]
+
+    def _looks_within_limits(self, trial: Trial, seeds: int) -> bool:
+        """Return whether a trial's means on its first seeds are inside every limit."""
+        base = (self.limits_base or self._trials[0]).metrics(seeds)
+        standings = self._goal.standings({"": trial.metrics(seeds)}, "", base)[""]
+        return all(each["room"] is not None and each["room"] >= 0 for each in standings)
 
     def _final_goal(self) -> Goal:
         """Return the goal, without its limits if no trial meets them.

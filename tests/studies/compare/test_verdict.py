@@ -25,7 +25,7 @@ def test_no_winner_is_named_among_policies_that_cannot_be_told_apart(invented):
     assert "But 3 seeds cannot tell it from b. Its difference from b is +0.40% ±3.99" in said(
         results
     )
-    assert f"try --seeds {results.decision['seeds_needed']}." in said(results)
+    assert f"It may take {results.decision['seeds_needed']} or more." in said(results)
     assert "wins" not in said(results)
     assert "cannot be told apart from b" in gist(results)
 

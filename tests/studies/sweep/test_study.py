@@ -185,7 +185,7 @@ def test_the_verdict_leaves_out_an_axis_that_has_one_value(sweep, aim):
 def test_several_worlds_get_one_piece_of_advice_on_seeds(sweep):
     _, words, _ = sweep("users.initial=50,60", f"{SHARE}=0", values={"seeds": 1}, maximize="clicks")
     assert words.startswith("Where the starting number of users is 50: Not yet known")
-    assert words.count("Next:") == 1 and words.endswith("Next: try --seeds 5.")
+    assert words.count("Next:") == 1 and words.endswith("It may take 5 or more.")
 
 
 def test_a_sweep_without_an_objective_takes_the_scenarios(sweep):
