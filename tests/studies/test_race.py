@@ -55,7 +55,7 @@ def test_looking_again_and_again_does_not_turn_luck_into_a_change():
 def test_options_stop_as_they_are_ruled_out_and_the_close_ones_go_on():
     gains = {"best": 200, "close": 192, "fair": 60, "poor": -80, "unfair": 300}
     rng, gini = np.random.default_rng(2), {"unfair": 0.9}
-    race, decision, words = raced(gains, rng, "exposure_gini<0.5", gini=gini)
+    race, decision, words = raced(gains, rng, "exposure_gini<0.5", gini=gini, negligible=1e-3)
     reasons = {name: stop["reason"] for name, stop in race.stopped.items()}
     assert reasons == {"fair": "beaten", "poor": "no gain", "unfair": "limit", "old": "beaten"}
     assert max(stop["seeds"] for stop in race.stopped.values()) < decision["seeds"]
@@ -143,7 +143,9 @@ def test_ctrl_c_gives_the_answer_so_far_and_the_race_resumes(cli, field, monkeyp
 )
 def test_the_advice_is_one_command_that_reuses_the_runs(cli, field, command):
     first = cli(command, *QUICK, "--out", "first try")
-    program, *advised = shlex.split(first.out.rpartition("To add seeds to these runs:")[2])
+    program, *advised = shlex.split(
+        first.out.rpartition("To add seeds to these runs:")[2].splitlines()[0]
+    )
     again = cli(*advised)
     assert (program, again.status) == ("feedsim", 0)
     assert f"{len(list(Path('first try/saved').glob('*.gz')))} of " in again.err
