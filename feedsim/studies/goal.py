@@ -149,7 +149,8 @@ class Goal:
             seeds = {name: count_known(margins[name]["values"]) for name in options}
             signs = clear_signs({n: margins[n] for n in options if n != baseline}, seeds, looks)
             for name, margin in margins.items():
-                margin.update(widened(margin, seeds[name], looks))
+                ends = widened(margin, seeds[name], looks)
+                margin["low"], margin["high"] = ends["low"], ends["high"]
             signs[baseline] = clear_sign(margins[baseline])
             scale = limits_base.get(limit.metric, NO_INTERVAL)["mean"] if limit.relative else 1.0
             for name, margin in margins.items():

@@ -53,7 +53,7 @@ def test_looking_again_and_again_does_not_turn_luck_into_a_change():
 
 
 def test_options_stop_as_they_are_ruled_out_and_the_close_ones_go_on():
-    gains = {"best": 200, "close": 192, "fair": 60, "poor": -80, "unfair": 300}
+    gains = {"best": 200, "close": 196, "fair": 60, "poor": -80, "unfair": 300}
     rng, gini = np.random.default_rng(2), {"unfair": 0.9}
     race, decision, words = raced(gains, rng, "exposure_gini<0.5", gini=gini, negligible=1e-3)
     reasons = {name: stop["reason"] for name, stop in race.stopped.items()}

@@ -18,12 +18,11 @@ from scipy.stats import qmc
 
 from feedsim.statistics import (
     NO_INTERVAL,
-    Interval,
-    clear_signs,
     differences,
     interval,
     padded,
     series,
+    signs_of,
 )
 from feedsim.studies.decision import Contest, Decision, Evidence, decide, with_fallback
 from feedsim.studies.goal import Goal, MetricSeries, worst_state
@@ -54,8 +53,10 @@ class Trial:
 
     def metrics(self, seeds: int | None = None) -> MetricSeries:
         """Return its metrics on all its seeds, or on exactly so many. A failed trial has none."""
-        count, names = seeds or len(self.summaries), () if self.error else self.summaries[0]
-        runs = self.summaries[:count]
+        if self.error or not self.summaries:
+            return {}
+        count = seeds or len(self.summaries)
+        runs, names = self.summaries[:count], self.summaries[0]
         return {name: series(padded([run[name] for run in runs], count)) for name in names}
 
 
@@ -141,7 +142,7 @@ class Search:
             self.chosen = self._finished()[name]
 
     def probes(self) -> list[Trial]:
-        """Return the policy as written, and as chosen with each setting moved to each of its ends.
+        """Return the chosen policy with each setting moved to each of its ends.
 
         They run on the fresh seeds, and only measure how much each setting matters.
         """
@@ -149,26 +150,28 @@ class Search:
         for knob in self._knobs:
             ends = [end for end in knob.ends if end != chosen[knob.key]]
             self._probes[knob.key] = [Trial(self.chosen.values | {knob.key: end}) for end in ends]
-        return [self.as_written, *chain(*self._probes.values())]
+        return [*chain(*self._probes.values())]
 
     def findings(self, tuned: MetricSeries, limits_base: MetricSeries) -> PolicyTuning:
-        """Sum up the search, given the tuned policy's and the baseline's metrics beside probes."""
+        """Sum up the search, given the tuned policy's and the baseline's fresh-seed metrics."""
         goal, chosen = self._goal, self._values_of(self.chosen)
         tuned_values = tuned[goal.metric]["values"]
 
-        def change(probe: Trial) -> Interval:
-            if not (objective := probe.metrics(len(tuned_values)).get(goal.metric)):
-                return NO_INTERVAL
-            return interval(differences(objective["values"], tuned_values))
-
         probes = [self.as_written, *chain(*self._probes.values())]
-        changes = {probe: change(probe) for probe in probes}
-        signs = clear_signs(changes, len(tuned_values))
+        metrics = {probe: probe.metrics(len(tuned_values)) for probe in probes}
+        if not self.chosen.values:
+            metrics[self.as_written] = tuned
+        gaps = {
+            probe: differences(own[goal.metric]["values"], tuned_values) if own else []
+            for probe, own in metrics.items()
+        }
+        signs = signs_of(gaps)
 
         def move(probe: Trial, value: object) -> Move:
-            standings = goal.standings({"": probe.metrics(len(tuned_values))}, "", limits_base)[""]
+            standings = goal.standings({"": metrics[probe]}, "", limits_base)[""]
             within = not probe.error and worst_state(standings) == "met"
-            return Move(value=value, change=changes[probe], sign=signs[probe], within_limits=within)
+            change = interval(gaps[probe])
+            return Move(value=value, change=change, sign=signs[probe], within_limits=within)
 
         settings = {
             knob.key: SettingFindings(

@@ -16,7 +16,6 @@ from feedsim.scenario.keys import as_changes, join_key
 from feedsim.scenario.problems import scenario_error
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import TuneSettings
-from feedsim.statistics import series
 from feedsim.studies.compare.study import Comparison
 from feedsim.studies.decision import Contest
 from feedsim.studies.goal import Goal, MetricSeries
@@ -29,6 +28,8 @@ from feedsim.studies.tune.space import knobs_of
 
 _FEWEST_FINAL_SEEDS = 5
 """Finalists get at least this many seeds. With fewer, even a large gain is seldom clear."""
+_FEWEST_PROBE_SEEDS = 4
+"""Probes only show roughly how much a setting matters, so they get this many, or `tune.seeds`."""
 _MOST_TOGETHER = 8
 """At most this many trials share a simulation, since each learns and takes memory as it waits."""
 
@@ -45,8 +46,9 @@ class TuneStudy(Study[TuneResults]):
         """With `most_seeds`, the comparison is a race."""
         self.scenario = scenario = scenario.runnable()
         self._most_seeds = most_seeds
-        probed = Race.up_to(most_seeds).schedule[0] if most_seeds else scenario.seeds
-        self._probe_seeds = range(scenario.seed, scenario.seed + probed)
+        # Every policy runs on these in the comparison, even one that leaves a race at once.
+        shared = Race.up_to(most_seeds).schedule[0] if most_seeds else scenario.seeds
+        self._fresh_seeds = range(scenario.seed, scenario.seed + shared)
         self._goal = Goal.of(scenario).checked([scenario])
         self._settings = scenario.tune or TuneSettings()
         if problems := list(self._settings.problems(scenario.policies)):
@@ -91,27 +93,22 @@ class TuneStudy(Study[TuneResults]):
         for is_baseline in True, False:
             if group := {n: searches[n] for n in searches if (n == baseline) == is_baseline}:
                 self._search(tuned, group, unlogged)
+                self._probe(tuned, group, unlogged)
             for name, search in group.items():
                 tuned = tuned.changed(self._adopted(name, search.chosen.values))
-        self._probe(searches, unlogged)
         is_retuned = baseline in searches and searches[baseline].chosen.values
         written = searches[baseline].as_written if is_retuned else None
         contest_of = partial(self._racing_contest, tuned, written, unlogged)
         comparison = Comparison(tuned, self._most_seeds).answer(execution, contest_of)
-        tuned, probed = comparison.scenario, len(self._probe_seeds)
-
-        def beside_probes(name: str) -> MetricSeries:
-            metrics = comparison.summary["policies"][name]
-            return {metric: series(metrics[metric]["values"][:probed]) for metric in metrics}
-
+        tuned, policies = comparison.scenario, comparison.summary["policies"]
         as_written = written.metrics(tuned.seeds) if written else {}
-        limits_base = written.metrics(probed) if written and as_written else beside_probes(baseline)
+        limits_base = as_written or policies[baseline]
         tuning = Tuning(
             baseline_as_written={name: each["values"] for name, each in as_written.items()} or None,
             trials=budget,
             seeds=list(self._trial_seeds),
             final_seeds=list(self._final_seeds),
-            policies={n: searches[n].findings(beside_probes(n), limits_base) for n in searches},
+            policies={n: searches[n].findings(policies[n], limits_base) for n in searches},
         )
         summary = comparison.summary | {"tuning": tuning}
         results = TuneResults.of(tuned, summary, tables=comparison.tables, logs=comparison.logs)
@@ -173,15 +170,14 @@ class TuneStudy(Study[TuneResults]):
             for search in searches.values():
                 search.choose(measured)
 
-    def _probe(self, searches: dict[str, Search], execution: Execution) -> None:
-        """Run each search's probes on the scenario's seeds. Rivals follow the tuned baseline."""
-        base, baseline, seeds = self._base, self._base.baseline_name, self._probe_seeds
-        if search := searches.get(baseline):
-            probes = [(baseline, trial) for trial in search.probes()]
-            _run_trials(base, probes, seeds, execution, "Measuring the baseline's settings")
-            base = base.changed(_as_changes(baseline, search.chosen.values))
-        probes = [(n, trial) for n in searches if n != baseline for trial in searches[n].probes()]
-        _run_trials(base, probes, seeds, execution, "Measuring what each setting does")
+    def _probe(self, base: Scenario, searches: dict[str, Search], execution: Execution) -> None:
+        """Run these policies' probes on the fresh seeds, and those that changed as written."""
+        seeds = self._fresh_seeds
+        few = seeds[: max(self._settings.seeds or 0, _FEWEST_PROBE_SEEDS)]
+        probes = [(name, trial) for name in searches for trial in searches[name].probes()]
+        written = [(name, own.as_written) for name, own in searches.items() if own.chosen.values]
+        _run_trials(base, probes + written, few, execution, "Measuring what each setting does")
+        _run_trials(base, written, seeds, execution, "Measuring what tuning has gained")
 
     def _adopted(self, name: str, values: dict[str, Any]) -> dict[str, Any]:
         """Return the changes that set these values on a policy, and on references that copy it."""
@@ -217,7 +213,9 @@ def _run_trials(
     base: Scenario, trials: Sequence[PolicyTrial], seeds: range, execution: Execution, caption: str
 ) -> None:
     """Run the trials on those of the seeds that they lack, which must be the same for them all."""
-    seeds = seeds[len(trials[0][1].summaries) :] if trials else seeds
+    trials = [(name, trial) for name, trial in trials if not trial.error]
+    if not trials or not (seeds := seeds[len(trials[0][1].summaries) :]):
+        return
     groups = list(_grouped(base, trials))
     tasks = [
         task
