@@ -9,9 +9,9 @@ from claims import CLAIMS, Runs
 from claims.evidence import Figure
 
 import feedsim
+from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.lesson import scenario_menu
 from feedsim.classroom.panels import ESTIMATORS
-from feedsim.classroom.presenters import LabPresenter
 from feedsim.classroom.protocol import Command
 
 NEURAL = {"two_towers", "poso", "poso_new_items"}
@@ -74,16 +74,19 @@ class Page(Runs):
         return self._variants[entry.key, moves]
 
     def play(self, until=None):
-        """Play to a day or to the end, with the lesson's rescue. Return the lanes by name."""
+        """Play to a day or to the end, with the lesson's rescue. Return the runs by name."""
         lab, rescues = self.presenter.activity, callable_policies(self.presenter)["rescue"]
         while lab.busy or not (lab.finished or lab.day == until):
             if lab.busy:
                 lab.work()
                 continue
             if lab.awaits_rescue and rescues:
-                lab.rescue(*rescues)
+                self.obey("rescue", *rescues)
             lab.step()
-        return {lane.name: lane for lane in lab.lanes}
+        return {lane.name: lab.run_of(lane) for lane in lab.lanes}
+
+    def obey(self, action, policy):
+        self.presenter.obey(Command(action=action, index=self.presenter.policies.index(policy)))
 
     def _lane(self, policy):
         lab, calls = self.presenter.activity, callable_policies(self.presenter)
@@ -92,7 +95,7 @@ class Page(Runs):
         if self.played:
             self.play()
         if self.played and policy not in [lane.policy for lane in lab.lanes]:
-            lab.add(policy)
+            self.obey("add", policy)
             return self._lane(policy)
         return next((lane for lane in lab.lanes if lane.policy == policy), None)
 
@@ -107,9 +110,10 @@ class Page(Runs):
 
         def read():
             if days is None and self.presenter.totals:
-                return lane.totals[-1][metric]
+                return lane.run.totals[-1][metric]
             first, last = days or (self.scenario.switch_day, lane.day)
-            return np.nanmean(np.array([d[metric] for d in lane.daily[first : last + 1]], float))
+            daily = lane.run.daily[first : last + 1]
+            return np.nanmean(np.array([day[metric] for day in daily], float))
 
         return self._figure(f"{policy}.{metric}{days or ''}", read)
 

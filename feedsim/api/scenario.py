@@ -17,7 +17,7 @@ from feedsim.scenario.limits import MOST_BYTES, expected_days, requests_per_day
 from feedsim.scenario.loading import bundled, from_tables, load
 from feedsim.scenario.problems import Problem, problems_in, scenario_error, value_at
 from feedsim.scenario.scenario import Scenario
-from feedsim.scenario.schema import FORMAT, MOST_DAYS, Lesson, RunSettings
+from feedsim.scenario.schema import FORMAT, LOOP_SWITCH, MOST_DAYS, Lesson, RunSettings
 from feedsim.scenario.sliders import number_type
 from feedsim.scenario.study_tables import LogWindow
 from feedsim.settings import Settings, is_live, setting

@@ -4,7 +4,7 @@ from feedsim.engine.branches import arms_of, branch, run_until
 from feedsim.engine.hooks import Router, ServedRound, SinglePolicy
 from feedsim.engine.simulation import Simulation
 from feedsim.measures import MetricSpec
-from feedsim.metrics.definitions import metrics_of
+from feedsim.metrics.definitions import METRICS, metrics_of
 from feedsim.metrics.recorder import Values
 from feedsim.runner.task import Run, Task
 from feedsim.studies.sensitivity.baseline_run import baseline_alone, run_baseline

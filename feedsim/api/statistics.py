@@ -9,6 +9,7 @@ from feedsim.statistics import (
     interval,
     series,
     signs_of,
+    unbeaten,
 )
 from feedsim.studies.offline.click_model import cross_fit
 from feedsim.studies.offline.estimators import (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.models import (
@@ -22,9 +22,16 @@ from feedsim.api.arrays import Floats
 from feedsim.api.reports import FAINT, MUTED
 
 _COLUMN_MARGIN = 0.05
+_LINE_PIXELS, _RIM_PIXELS = 2.5, 3.5
+_TOUCHING, _COVERED = 0.02, 0.6
+"""A line is hidden if another is within the first share of the axis on the second share of it."""
+_NARROWEST_AXIS = 0.02  # As a share of the values, so that rounding errors are not magnified.
 _TICK_FORMAT = """
-    if (unit == "share") return `${+(100 * tick).toPrecision(4)}%`
-    return tick.toLocaleString("en", {notation: tick < 1e4 ? "standard" : "compact"})
+    const percent = `${+(100 * tick).toFixed(6)}%`.replace("-", "−")
+    if (unit == "share") return percent
+    if (unit == "gain") return tick > 1e-9 ? `+${percent}` : percent
+    const notation = tick < 1e4 ? "standard" : "compact"
+    return tick.toLocaleString("en", {notation, maximumSignificantDigits: 4})
 """
 
 
@@ -81,6 +88,13 @@ class Columns(Chart):
         set_labels(self.x_axis, ticks)
 
 
+class Line(NamedTuple):
+    """One curve: a value for each x from 1 on, with NaN where nothing is drawn."""
+
+    values: Floats
+    colour: str
+
+
 class Curves(Chart):
     """A chart of one metric over time, with a line for each world or player."""
 
@@ -91,32 +105,78 @@ class Curves(Chart):
         self.x_axis.ticker.min_interval = 1
         marks = VSpan(x="x", line_color="colour", line_width=1.5, line_dash="dashed")
         self._marks = self.layer(marks, "x", "colour")
-        lines = MultiLine(
-            xs="x", ys="y", line_color="colour", line_width=3, line_cap="round", line_join="round"
-        )
-        self._lines = self.layer(lines, "x", "y", "colour")
+        style: dict[str, Any] = {"xs": "x", "ys": "y", "line_color": "colour", "line_join": "round"}
+        faint = MultiLine(**style, line_width=1.5, line_alpha=0.55)
+        self._faint_lines = self.layer(faint, "x", "y", "colour")
+        lines = MultiLine(**style, line_width="width", line_cap="round")
+        self._lines = self.layer(lines, "x", "y", "colour", "width")
 
     def set_unit(self, unit: str) -> None:
+        """Set a metric's unit, or "gain" for a signed share."""
         self._unit = unit
         self.y_axis.formatter.update(args={"unit": unit})
 
     def draw(
-        self, series: Sequence[Floats], colours: Sequence[str], end: float, marks: Mapping[int, str]
+        self,
+        lines: Sequence[Line],
+        end: float,
+        marks: Mapping[int, str],
+        faint: Sequence[Line] = (),
+        settling: int = 0,
     ) -> None:
-        """Draw each series from x = 1, skipping NaN. `marks` has dashed lines' colours by x."""
-        defined = [np.flatnonzero(~np.isnan(values)) for values in series]
-        # The first series is drawn last, so that a shared past has the baseline's colour.
-        self._lines.data = {
-            "x": [_visible(index + 1.0) for index in defined][::-1],
-            "y": [_visible(values[i]) for values, i in zip(series, defined, strict=True)][::-1],
-            "colour": list(colours)[::-1],
-        }
-        set_columns(self._marks, x=list(marks), colour=list(marks.values()))
-        highest = max(float(np.nanmax(values, initial=0.0)) for values in series)
-        top = round_up(highest) if highest > 0 else 1.0
-        top = min(top, 1.0) if self._unit == "share" else top
+        """Draw the lines, each over those before it. `marks` has dashed lines' colours by x.
+
+        The axis fits the values, but for the first `settling` of each line, which may be wild.
+        """
+        values = np.concatenate([[], *(line.values[settling:] for line in (*lines, *faint))])
+        low, high = axis_range(values[~np.isnan(values)], 1 if self._unit == "share" else math.inf)
         self.x.end = end
-        self.y.update(start=-0.02 * top, end=1.02 * top)
+        self.y.update(start=low - 0.05 * (high - low), end=high + 0.05 * (high - low))
+        widths = line_widths([line.values for line in lines], high - low)
+        self._lines.data = _columns_of(lines) | {"width": widths}
+        if faint or self._faint_lines.data["x"]:
+            self._faint_lines.data = _columns_of(faint)
+        set_columns(self._marks, x=list(marks), colour=list(marks.values()))
+
+
+def axis_range(values: Floats, most: float) -> tuple[float, float]:
+    """Return round ends that just hold the values, so that a small change does not look flat."""
+    if not values.any():
+        return 0, 1
+    low, high = float(values.min()), float(values.max())
+    if 0 <= low < high / 4:  # Zero is so near that leaving it out would gain little.
+        low = 0
+    step = round_up(max(high - low, _NARROWEST_AXIS * max(high, -low)) / 8)
+    low, high = step * math.floor(low / step), min(step * math.ceil(high / step), most)
+    return (low, high) if low < high else (low - step, min(high + step, most))
+
+
+def line_widths(lines: Sequence[Floats], span: float) -> list[float]:
+    """Return widths in pixels, such that a line shows on both sides of any that lie on top of it.
+
+    Lines are drawn in order, and `span` is the length of their axis.
+    """
+
+    def covers(upper: Floats, lower: Floats) -> bool:
+        gaps = np.abs(upper[: len(lower)] - lower[: len(upper)])
+        close = np.count_nonzero(gaps < _TOUCHING * span)
+        return bool(close > _COVERED * np.count_nonzero(~np.isnan(lower)))
+
+    widths = [_LINE_PIXELS] * len(lines)
+    for index in reversed(range(len(lines))):
+        for above in range(index + 1, len(lines)):
+            if covers(lines[above], lines[index]):
+                widths[index] = max(widths[index], widths[above] + _RIM_PIXELS)
+    return widths
+
+
+def _columns_of(lines: Sequence[Line]) -> dict[str, Any]:
+    defined = [np.flatnonzero(~np.isnan(line.values)) for line in lines]
+    return {
+        "x": [_visible(index + 1.0) for index in defined],
+        "y": [_visible(line.values[i]) for line, i in zip(lines, defined, strict=True)],
+        "colour": [line.colour for line in lines],
+    }
 
 
 def _visible(line: Floats) -> Floats:

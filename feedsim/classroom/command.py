@@ -1,7 +1,10 @@
 """The `feedsim serve` command. `--help` imports this module, so slow imports wait for a call."""
 
 import os
+import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -62,7 +65,37 @@ def serve(
             # With some browsers the call returns only when they close.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    asyncio.run(server.serve(menu, sockets, host, announce))
+    stop = asyncio.Event()
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        with _signals_postponed(lambda: loop.call_soon_threadsafe(stop.set)):
+            runner.run(server.serve(menu, sockets, host, announce, stop))
+            # Closing the loop cancels the answers under way, which Tornado would log as errors.
+            loop.set_exception_handler(lambda *_: None)
+
+
+@contextmanager
+def _signals_postponed(on_signal: Callable[[], object]) -> Iterator[None]:
+    """Call a function when a signal asks the program to stop, and let that signal act afterwards.
+
+    An interrupt that is raised in the middle of a tab's answer would be logged with its traceback.
+    """
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        on_signal()
+
+    # The program has given a handler to each signal that should stop it, and to no other.
+    heeded = [number for number in signal.Signals if callable(signal.getsignal(number))]
+    before = {number: signal.signal(number, note) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])
 
 
 def _at_a_desktop() -> bool:

@@ -6,31 +6,34 @@ repeat a lesson, and why an address can bring it back.
 """
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from feedsim.api import InputError
-from feedsim.api.arrays import CLICKED, RANKED, Floats
 from feedsim.api.policies import Part
-from feedsim.api.scenario import Scenario, choices_in
-from feedsim.api.simulation import Simulation, Values, metrics_of, run_until
-from feedsim.api.studies import Shadow
+from feedsim.api.scenario import Scenario, choices_in, expected_days
 from feedsim.classroom.export import scenario_file
-from feedsim.classroom.lesson import PageSlider, healthy_policy, opening_policies, page_sliders
+from feedsim.classroom.lesson import (
+    PageSlider,
+    opening_policies,
+    page_sliders,
+    policy_of,
+    rescue_slider,
+)
 from feedsim.classroom.protocol import (
     MOST_COLUMNS,
     MOST_MOVES,
+    MOST_TRIED,
     NEXT_RUN,
     Address,
     Move,
     World,
     pick,
 )
+from feedsim.classroom.runs import Run, Setup, Shelf
 
-BEST_ITEMS = 50
-"""How many of the truly best items the loop panel follows. Gems found would be far noisier."""
+_SHELVING_DAYS = 14
+"""A run under way is shelved this often, so that a reload has few days to simulate again."""
 
 Moves = Mapping[tuple[PageSlider, int | None], float]
 """Values by slider and the day from which they apply. A day of None includes the warm-up."""
@@ -38,7 +41,7 @@ Moves = Mapping[tuple[PageSlider, int | None], float]
 
 @dataclass(eq=False)
 class Lane:
-    """One world on the page: its policy, its simulation and the numbers of its finished days."""
+    """One world on the page: its policy, the day on which that takes over, and its run."""
 
     policy: str
     start_day: int = 0
@@ -49,70 +52,16 @@ class Lane:
     """Whether the lane first had the file's start day, to which Reset returns it."""
     name: str = ""
     """The policy's name, with a number added if the policy has several lanes."""
-    simulation: Simulation | None = None
+    run: Run | None = None
     """The lane's run, or None until `Lab.work` has built it."""
-    totals: list[Values] = field(default_factory=list)
-    """For each finished day, the metrics of all days up to it."""
-    loop_counts: list[Values] = field(default_factory=list)
-    """For each finished day, the result of `_loop_counts`, if the page has a loop panel."""
-    topics: Floats | None = None
-    """The followed users' impressions, shaped (days, users, topics)."""
 
     @property
     def day(self) -> int:
-        return len(self.totals)
-
-    @property
-    def daily(self) -> list[Values]:
-        return self.simulation.recorder.daily if self.simulation else []
+        return self.run.day if self.run else 0
 
     @property
     def finished(self) -> bool:
-        return self.simulation is not None and self.simulation.finished
-
-    @property
-    def shadow(self) -> Shadow | None:
-        """The router that judges the offline targets from this world's log, if there is one."""
-        router = self.simulation and self.simulation.router
-        return router if isinstance(router, Shadow) else None
-
-    def offline_targets(self, scenario: Scenario) -> list[str]:
-        """Return the policies that are judged from this world's log."""
-        targets = scenario.offline.targets if scenario.offline else []
-        return [] if self.start_day or self.policy in targets else targets
-
-    def begin(self, scenario: Scenario, waiting: Iterable[str] = ()) -> None:
-        """Build the world of day 0, in which the `waiting` policies learn but do not serve."""
-        serving = scenario.baseline_name if self.start_day else self.policy
-        targets = self.offline_targets(scenario)
-        run = Simulation(scenario, scenario.seed, serving, [self.policy, *waiting, *targets])
-        self.simulation = run_until(run, 0, None)
-        if targets:
-            run.router = shadow = Shadow(run, self.policy, targets)
-            run.observers = [shadow]
-
-    def fork_from(self, baseline: "Lane") -> None:
-        """Begin as a copy of the baseline's world, in which this policy has been waiting."""
-        assert baseline.simulation
-        self.simulation = baseline.simulation.fork(baseline.policy, waiting=[self.policy])
-        self.totals, self.loop_counts = list(baseline.totals), list(baseline.loop_counts)
-        self.topics = baseline.topics
-
-    def advance(self, with_loop_counts: bool) -> None:
-        """Simulate one day. The lane's policy takes over first if this is its start day."""
-        assert self.simulation
-        if self.day == self.start_day and self.policy not in self.simulation.router.serving:
-            self.simulation = self.simulation.fork(self.policy)
-        record = self.simulation.advance(1).record()
-        self.totals.append(record.summary)
-        self.topics = record.topics
-        if with_loop_counts:
-            self.loop_counts.append(_loop_counts(self.simulation))
-
-    def clear(self) -> None:
-        """Drop the simulation and its numbers, so that `Lab.work` replays them from day 0."""
-        self.simulation = self.topics = None
-        self.totals, self.loop_counts = [], []
+        return self.run is not None and self.run.finished
 
 
 class Lab:
@@ -122,10 +71,13 @@ class Lab:
     `day`. The caller then repeats `work` for as long as the lab is `busy`.
     """
 
-    def __init__(self, scenario: Scenario, address: Address | None = None) -> None:
-        address = address or Address()
+    def __init__(
+        self, scenario: Scenario, address: Address | None = None, shelf: Shelf | None = None
+    ) -> None:
+        address, self._shelf = address or Address(), shelf or Shelf()
+        self.lanes: list[Lane] = []
         self.sliders, self._original = page_sliders(scenario), scenario
-        self._has_loop_panel = healthy_policy(scenario) is not None
+        self.rescue_slider = rescue_slider(scenario)
         moves = {}
         for index, value, day in address.sliders:
             slider = pick(self.sliders, index)
@@ -134,6 +86,8 @@ class Lab:
         if self.scenario.days and address.day > self.scenario.days:
             raise InputError(f"The run has only {self.scenario.days:,} days.")
         self.day = address.day
+        self.tried = [self._tried_day(day) for day in dict.fromkeys(address.tried)]
+        """The days to which the rescue was dragged, the latest drag last."""
         names = list(scenario.policies)
         lanes = [self._lane(pick(names, i), day, declared) for i, day, declared in address.worlds]
         self._set_lanes(lanes or [self._lane(policy) for policy in opening_policies(scenario)])
@@ -157,12 +111,41 @@ class Lab:
         """Whether a live slider was moved after the last day."""
         return any(day == NEXT_RUN for _, day in self._moves)
 
-    def shown_for(self, lane: Lane) -> Lane:
-        """Return the lane whose numbers this one shows: the baseline's until it forks."""
-        return self.lanes[0] if self._waits_to_fork(lane) else lane
+    @property
+    def cut_day(self) -> int | None:
+        """The day on which the class first threw the loop's switch, if that day has come."""
+        days = [
+            day
+            for (slider, day), value in self._moves.items()
+            if slider.cuts_loop and day is not None and value != slider.read(self._original)
+        ]
+        return min((day for day in days if 0 <= day <= self.day), default=None)
+
+    def today(self) -> Scenario:
+        """Return the scenario with the changes that have been made so far."""
+        due = sum(change.day <= self.day for change in self.scenario.changes)
+        if due not in self._with_changes:
+            self._with_changes[due] = self.scenario.on_day(self.day)
+        return self._with_changes[due]
+
+    def run_of(self, lane: Lane) -> Run | None:
+        """Return the run whose numbers a lane shows: the baseline's until it forks."""
+        return self.lanes[0].run if self._waits_to_fork(lane) else lane.run
+
+    def acts_like(self, policy: str, other: str) -> bool:
+        """Return whether two policies differ only in the day on which they take over."""
+        changed = {policy_of(change.key) for change in self.scenario.changes} & {policy, other}
+        one, another = (self.scenario.policies[name] for name in (policy, other))
+        alike = one.without_switch_day() == another.without_switch_day()
+        return policy == other or (alike and not changed)
+
+    def moves_of(self, slider: PageSlider) -> dict[int, float]:
+        """Return the values that the class gave a live slider in mid-run, by day."""
+        moves = {day: v for (s, day), v in self._moves.items() if s == slider and day and day > 0}
+        return dict(sorted(moves.items()))
 
     def slider_values(self) -> list[float]:
-        today = self.scenario.on_day(self.day) if self.scenario.changes else self.scenario
+        today = self.today()
         return [self._moves.get((slider, NEXT_RUN), slider.read(today)) for slider in self.sliders]
 
     def address(self) -> Address:
@@ -171,7 +154,14 @@ class Lab:
             rescue_day = lane.start_day if lane.rescued else None
             worlds.append(World(policies.index(lane.policy), rescue_day, lane.declared))
         moves = [Move(self.sliders.index(s), float(v), day) for (s, day), v in self._moves.items()]
-        return Address(seed=self.scenario.seed, day=self.day, worlds=worlds, sliders=moves)
+        seed = self.scenario.seed
+        return Address(seed=seed, day=self.day, worlds=worlds, sliders=moves, tried=self.tried)
+
+    def address_without_cut(self) -> Address:
+        """Return the address of the same lesson, had the loop's switch been left alone."""
+        address = self.address()
+        moves = [move for move in address.sliders if not self.sliders[move.slider].cuts_loop]
+        return address.model_copy(update={"sliders": moves})
 
     def to_toml(self) -> str:
         worlds = {lane.name: (lane.policy, lane.start_day) for lane in self.lanes}
@@ -179,52 +169,56 @@ class Lab:
 
     def work(self) -> None:
         """Build the lane that is furthest behind, or simulate one more day of it."""
-        lane, baseline = min(self._lanes_behind(), key=lambda lane: lane.day), self.lanes[0]
-        if lane.simulation:
-            lane.advance(self._has_loop_panel)
-        elif lane is baseline:
-            lane.begin(self._simulated, self._waiting_policies())
-        elif self._waits_to_fork(lane):
-            lane.fork_from(baseline)
+        lane = min(self._lanes_behind(), key=lambda lane: lane.day)
+        if lane.run:
+            lane.run.advance(self.setup)
+            if lane.finished or lane.day % _SHELVING_DAYS == 0:
+                self._shelf.keep(lane.run, passing=not lane.finished)
         else:
-            lane.begin(self._simulated)
+            lane.run = self._build(lane)
         if all(lane.finished for lane in self.lanes):
             self.day = max(lane.day for lane in self.lanes)
+
+    def shelve(self) -> None:
+        """Keep the worlds as they are now, so that Undo can return here at once."""
+        for lane in self.lanes:
+            if lane.run:
+                self._shelf.keep(lane.run)
 
     def step(self) -> None:
         if not self.finished:
             self.day += 1
 
     def reset(self) -> None:
-        """Go back to day 0 and undo the rescues after it. The sliders keep their values."""
-        self._restart(self.scenario.seed, self._moves_from_start(), keep_rescues=False)
+        """Go back to day 0 and undo the rescues after it. The sliders will move on their days."""
+        self._restart(self.scenario.seed, self._moves, keep_rescues=False)
 
     def restore(self) -> None:
         """Reset, and put the sliders back to the file's values."""
         self._restart(self.scenario.seed, {}, keep_rescues=False)
+        self.tried = []
 
     def reseed(self, seed: int) -> None:
-        """Go back to day 0 with another seed. The rescues will be repeated on their days."""
-        self._restart(seed, self._moves_from_start(), keep_rescues=True)
+        """Go back to day 0 with another seed. Rescues and moves will be repeated on their days."""
+        self._restart(seed, self._moves, keep_rescues=True)
 
     def slide(self, slider: PageSlider, value: float) -> None:
-        """Change a live setting from today, or restart with the new value of any other."""
+        """Move a rescue, change a live setting from today, or restart with any other's value."""
         value, seed = slider.checked(value), self.scenario.seed
-        if not slider.live:
-            moves = {**self._moves_from_start(), (slider, None): value}
-            self._restart(seed, moves, keep_rescues=True)
-            return
-        moves = {**self._moves, (slider, NEXT_RUN if self.finished else self.day): value}
-        if len(moves) > MOST_MOVES:
-            raise InputError(f"A run holds {MOST_MOVES} moves of the sliders. Press Reset first.")
-        old_metrics = metrics_of(self.scenario)
-        self._set_scenario(seed, moves)
-        for lane in self.lanes:
-            # A new metric, as when sign-ups begin, needs records from the start of the run.
-            if metrics_of(self.scenario) != old_metrics:
-                lane.clear()
-            elif lane.simulation:
-                lane.simulation.change(self._simulated.on_day(lane.day))
+        if slider.moves_rescue:
+            self._move_rescue(slider, int(value))
+        elif not slider.live:
+            self._restart(seed, {**self._moves, (slider, None): value}, keep_rescues=True)
+        elif slider.cuts_loop and self.finished:  # No day is left, so the whole run is compared.
+            self._set_scenario(seed, self._from_day_0(self._moves, slider, value))
+        else:
+            moves = {**self._moves, (slider, NEXT_RUN if self.finished else self.day): value}
+            if len(moves) > MOST_MOVES:
+                raise InputError(
+                    f"A run holds {MOST_MOVES} moves of the sliders. Restart with the original "
+                    "values first."
+                )
+            self._set_scenario(seed, moves)
 
     def rescue(self, policy: str) -> int:
         """Let a policy take over a copy of the baseline's world today. Return the lane's index."""
@@ -247,25 +241,73 @@ class Lab:
             raise InputError("Only a world beside the baseline's can be closed.")
         self._set_lanes(self.lanes[:index] + self.lanes[index + 1 :])
 
+    def _build(self, lane: Lane) -> Run:
+        """Return a lane's run from the shelf, or forked from the baseline's, or else from day 0."""
+        baseline = self.lanes[0]
+        run = self._shelf.take(self.setup, lane.policy, lane.start_day, self.day)
+        if baseline.run and self._waits_to_fork(lane) and not (run and run.day >= baseline.day):
+            return baseline.run.fork(lane.policy, lane.start_day)
+        if not run:
+            waiting = self._waiting_policies() if lane is baseline else []
+            self._shelf.keep(run := Run.begin(self.setup, lane.policy, lane.start_day, waiting))
+        return run
+
+    def _move_rescue(self, slider: PageSlider, day: int) -> None:
+        """Let the slider's policy take over on another day. The other worlds and the clock stay."""
+        assert slider.policy
+        lanes, moved = list(self.lanes), Lane(slider.policy, day)
+        own = [lane for lane in lanes if lane.policy == slider.policy and lane.declared]
+        place = lanes.index(min(own, key=lambda lane: lane.rescued)) if own else len(lanes)
+        lanes[place : place + 1] = [moved]
+        self._check_lanes(lanes)
+        seen = [int(slider.read(self.scenario))] if self.finished else []
+        self._set_scenario(self.scenario.seed, {**self._moves, (slider, None): day})
+        self._set_lanes(lanes)
+        if slider == self.rescue_slider:
+            self.tried = [*(d for d in dict.fromkeys(self.tried + seen) if d != day), day]
+            del self.tried[:-MOST_TRIED]
+
+    def _from_day_0(self, moves: Moves, slider: PageSlider, value: float) -> Moves:
+        """Return the moves, with all of a live slider's replaced by one value from day 0."""
+        others = {key: v for key, v in moves.items() if key[0] != slider}
+        is_original = value == slider.read(self._original.on_day(0))
+        return others if is_original else others | {(slider, 0): value}
+
+    def _tried_day(self, day: int) -> int:
+        if not self.rescue_slider or day >= (self.scenario.days or 0):
+            raise InputError(f"No rescue can be dragged to day {day:,}.")
+        return int(self.rescue_slider.checked(day))
+
     def _set_scenario(self, seed: int, moves: Moves) -> None:
-        """Apply a seed and the sliders' moves, or raise an InputError and keep the old ones."""
-        values = {slider.key: value for (slider, day), value in moves.items() if day is None}
+        """Apply a seed and the sliders' moves, or raise an InputError and keep the old ones.
+
+        A lane whose past would now have been different is replayed.
+        """
         changes = [change.model_dump() for change in self._original.changes] + [
             {"day": day, "key": slider.key, "value": value}
             for (slider, day), value in moves.items()
             if day not in (None, NEXT_RUN)
         ]
-        self.scenario = self._original.changed({**values, "seed": seed, "changes": changes})
+        values = {"seed": seed, "changes": changes}
+        fixed = {slider: value for (slider, day), value in moves.items() if day is None}
+        self.scenario = self._original.changed(values | {s.key: v for s, v in fixed.items()})
         # Each lane has its own start day, and totals count from day 0.
-        self._simulated = self.scenario.changed({"switch_day": 0})
-        self._moves = moves
-
-    def _moves_from_start(self) -> Moves:
-        """Return each slider's latest value, as a move that applies from the start of a run."""
-        return {(s, 0 if s.live else None): value for (s, _), value in self._moves.items()}
+        values |= {slider.key: value for slider, value in fixed.items() if not slider.moves_rescue}
+        self.setup = Setup(self._original.changed(values | {"switch_day": 0}))
+        self._moves, self._with_changes = moves, {0: self.scenario}
+        for lane in self.lanes:
+            if lane.run and not lane.run.fits(self.setup):
+                lane.run = None
 
     def _restart(self, seed: int, moves: Moves, keep_rescues: bool) -> None:
-        self._set_scenario(seed, moves)
+        for (slider, day), value in list(moves.items()):
+            if day == NEXT_RUN:
+                moves = self._from_day_0(moves, slider, value)
+        # A slider may have shortened the run, so that some days never come.
+        fixed = {slider.key: value for (slider, day), value in moves.items() if day is None}
+        days = expected_days(self._original.changed(fixed))
+        self._set_scenario(seed, {(s, d): v for (s, d), v in moves.items() if (d or 0) < days})
+        self.tried = [day for day in self.tried if day < days]
         last_rescue_day = (self.scenario.days or 1) - 1 if keep_rescues else 0
         lanes: dict[tuple[str, int], Lane] = {}
         for old in self.lanes:
@@ -289,8 +331,7 @@ class Lab:
             raise InputError(f"{policy} is what the world needs rescuing from. Choose another.")
         return Lane(policy, rescue_day, rescued=True, declared=declared)
 
-    def _set_lanes(self, lanes: Sequence[Lane]) -> None:
-        """Show these lanes under unique names, or raise an InputError and keep the old ones."""
+    def _check_lanes(self, lanes: Sequence[Lane]) -> None:
         if lanes[0].policy != self.scenario.baseline_name:
             raise InputError("The baseline's world comes first.")
         for one, other in itertools.combinations(lanes, 2):
@@ -298,6 +339,10 @@ class Lab:
                 raise InputError(f"{one.policy} is already on the page, from day {one.start_day}.")
         if len(lanes) > MOST_COLUMNS:
             raise InputError(f"The page holds {MOST_COLUMNS} worlds. Close one with its × first.")
+
+    def _set_lanes(self, lanes: Sequence[Lane]) -> None:
+        """Show these lanes under unique names, or raise an InputError and keep the old ones."""
+        self._check_lanes(lanes)
         for index, lane in enumerate(lanes):
             taken = {other.name for other in lanes[:index]}
             taken |= set(self.scenario.policies) - {lane.policy}
@@ -310,20 +355,14 @@ class Lab:
         return [
             lane
             for lane in self.lanes
-            if (lane.simulation is None or (lane.day < self.day and not lane.finished))
+            if (lane.run is None or (lane.day < self.day and not lane.finished))
             and not (self._waits_to_fork(lane) and self.lanes[0].day < lane.start_day)
         ]
 
     def _waits_to_fork(self, lane: Lane) -> bool:
         """Return whether the lane is unbuilt, and can be copied from the baseline's on its day."""
-        baseline = self.lanes[0]
-        return (
-            lane.simulation is None
-            and baseline.simulation is not None
-            and lane.policy in baseline.simulation.policies
-            and lane.start_day >= max(baseline.day, 0 if self.scenario.warm_up else 1)
-            and not self.scenario.offline  # A shadow belongs to one world, and cannot fork.
-        )
+        trunk = self.lanes[0].run
+        return not lane.run and trunk is not None and trunk.can_fork(lane.policy, lane.start_day)
 
     def _waiting_policies(self) -> list[str]:
         """Return the policies that learn in the baseline's world, ready to take over at once.
@@ -337,21 +376,3 @@ class Lab:
             for name, policy in self.scenario.policies.items()
             if name in due or all(choice.part.learn is Part.learn for choice in choices_in(policy))
         ]
-
-
-def _loop_counts(simulation: Simulation) -> Values:
-    """Count items at midnight, for the two nodes of the loop panel that no metric measures.
-
-    "judged" items ceased to be new today, and "clicked" of them have a click. "best" items are
-    live and truly best, and "ranked" of them have won their first impressions by their score.
-    """
-    today, ledger, live = simulation.day, simulation.recorder.items, simulation.world.items.live
-    judged = (ledger.new_until >= today - 1) & (ledger.new_until < today)
-    best = live[np.argsort(-simulation.world.usual_ctr(live, today), kind="stable")[:BEST_ITEMS]]
-    impressions = ledger.counts[best, RANKED] + ledger.history[best]
-    return {
-        "judged": float(judged.sum()),
-        "clicked": float((ledger.counts[judged, CLICKED] > 0).sum()),
-        "best": len(best),
-        "ranked": float((impressions >= simulation.scenario.metrics.first_impressions).sum()),
-    }

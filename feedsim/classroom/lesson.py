@@ -1,11 +1,13 @@
 """The lessons on offer: the menu of scenarios, and the policies, metrics and sliders of each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from feedsim.api import InputError, suggest
+from feedsim.api.policies import is_personal
 from feedsim.api.reports import headline, metric_in
 from feedsim.api.scenario import (
+    LOOP_SWITCH,
     Lesson,
     Scenario,
     as_changes,
@@ -56,6 +58,12 @@ class PageSlider(NamedTuple):
     live: bool
     """Whether the setting can change in mid-run. Moving any other slider restarts the run."""
     kind: type[bool] | type[int] | type[float]
+    moves_rescue: bool = False
+    """Whether it sets the day on which a policy takes over, which replays only that world."""
+
+    @property
+    def cuts_loop(self) -> bool:
+        return self.key == LOOP_SWITCH
 
     @property
     def policy(self) -> str | None:
@@ -160,16 +168,38 @@ def healthy_policy(scenario: Scenario) -> str | None:
     return scenario.healthy_reference if scenario.creators and scenario.takes_new_items else None
 
 
+def rescue_slider(scenario: Scenario) -> PageSlider | None:
+    """Return the slider with which the class looks for the last day that works, if there is one."""
+    sliders = page_sliders(scenario) if scenario.growth and healthy_policy(scenario) else []
+    return next((slider for slider in sliders if slider.moves_rescue), None)
+
+
+def shows_audience(scenario: Scenario) -> bool:
+    """Return whether the page shows who gets new items: in a personal feed whose pools differ."""
+    policies = scenario.policies.values()
+    audiences = {policy.pool_is_matched for policy in policies if policy.pool}
+    has_tastes = scenario.topics and scenario.topics.taste_spread and not scenario.dataset
+    return bool(has_tastes) and len(audiences) > 1 and all(map(is_personal, policies))
+
+
 def page_sliders(scenario: Scenario) -> list[PageSlider]:
-    """Return the sliders whose settings are switched on, widened to hold the scenario's values."""
+    """Return the sliders whose settings are switched on, widened to hold the scenario's values.
+
+    A page that draws a growth loop always has the switch that cuts it.
+    """
     sliders = []
+    takeovers = [["policies", name, "switch_day"] for name in scenario.policies]
+    takeovers.remove(["policies", scenario.baseline_name, "switch_day"])
     for entry in scenario.sliders:
         field, value = look_up(scenario, entry.key) or (None, None)
         if field and value is not None:
             kind = number_type(field) or bool
             ends = [0, 1] if kind is bool else [entry.low or 0, entry.high or 0, value]
             span = min(ends), max(ends), entry.step or 1
-            sliders.append(PageSlider(entry.key, entry.label, *span, is_live(field), kind))
+            moves = bool(scenario.days) and split_key(entry.key) in takeovers
+            sliders.append(PageSlider(entry.key, entry.label, *span, is_live(field), kind, moves))
+    if scenario.growth and healthy_policy(scenario) and not any(s.cuts_loop for s in sliders):
+        sliders.append(PageSlider(LOOP_SWITCH, "Arrivals follow the feed", 0, 1, 1, True, bool))
     return sliders
 
 
@@ -187,9 +217,10 @@ def policies_with_sliders_first(scenario: Scenario) -> list[str]:
 def lesson_warnings(scenario: Scenario) -> list[str]:
     """Return a sentence for each slider, policy or metric that the page has to leave out."""
     working, lesson = {slider.key for slider in page_sliders(scenario)}, _lesson(scenario)
-    lists = [
+    lists: list[tuple[str, Iterable[str] | None, str, list[str]]] = [
         ("featured", lesson.featured, "policy", list(scenario.policies)),
         ("measures", lesson.measures, "metric", [metric.name for metric in metrics_of(scenario)]),
+        ("followed_by", filter(None, [lesson.followed_by]), "bundled scenario", list(bundled())),
     ]
     return [
         f"No slider for {entry.key}: it is absent or switched off."

@@ -7,7 +7,7 @@ a browser can never name a setting or a file.
 import itertools
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
@@ -21,11 +21,24 @@ MOST_COLUMNS = 5
 MOST_SEED = 999_999_999
 MOST_MOVES = 500
 MOST_PULLS = 10_000
+MOST_TRIED = 8
+"""The most days of a rescue whose outcomes are shown side by side."""
 NEXT_RUN = -1
 """The `day` of a slider's move that was made after the last day, and waits for a restart."""
 RESTARTING_ACTIONS = ("reset", "restore", "seed", "slide")
-UNDOABLE_ACTIONS = (*RESTARTING_ACTIONS, "rescue", "add", "close")
+UNDOABLE_ACTIONS = {
+    "reset": "Reset",
+    "restore": "the restart",
+    "seed": "the new seed",
+    "slide": "the change of a setting",
+    "rescue": "the rescue",
+    "add": "adding a policy",
+    "close": "closing a card",
+    "pull": "the pull",
+}
+"""The actions that Undo takes back, each with its name in the status line."""
 
+_NUMBER = re.compile(r"(\d{1,7})")
 _WORLD = re.compile(r"(\d{1,4})(?:([rf])(\d{1,7}))?")
 _MOVE = re.compile(r"(\d):(-?\d+\.?\d*(?:e-?\d+)?)(?:@(\d{1,7}|next))?")
 _PULLS = re.compile(r"([A-I])(\d{0,5})")
@@ -36,12 +49,15 @@ State = dict[str, Any]
 
 
 class Command(Settings):
-    """One use of a control. Each action reads only the fields that it needs."""
+    """One use of a control. Each action reads only the fields that it needs.
+
+    "open" follows a link. "revisit" is Undo or Redo, which leave the truth as it is.
+    """
 
     serial: int = setting(0, "A running number, so that a repeated command is noticed", ge=0)
     action: Literal[
-        "open", "work", "step", "reset", "restore", "seed", "slide", "rescue", "add", "close",
-        "pull", "truth", "totals", "view", "watch", "download",
+        "open", "revisit", "work", "step", "reset", "restore", "seed", "slide", "rescue", "add",
+        "close", "pull", "truth", "totals", "view", "watch", "more_seeds", "download",
     ]  # fmt: skip
     index: int = setting(0, "Which slider, policy, world, lever or panel", ge=0, le=1_000)
     value: float = setting(0.0, "A slider's value")
@@ -88,16 +104,25 @@ class Address(Settings):
     worlds: list[World] = setting([], "The worlds, or [] for the usual", max_length=MOST_COLUMNS)
     sliders: list[Move] = setting([], "The sliders' moves", max_length=MOST_MOVES)
     pulls: list[int] = setting([], "The levers pulled, written as A20BC3", max_length=MOST_PULLS)
+    tried: list[int] = setting([], "The days that a rescue was dragged to", max_length=MOST_TRIED)
+    more_seeds: int = setting(0, "1 repeats the lesson on more seeds", ge=0, le=1)
+    colours: list[int] = setting([], "The cards' places in the palette", max_length=MOST_COLUMNS)
     truth: int | None = setting(None, "1 shows the truth, and 0 hides it", ge=0, le=1)
     totals: int | None = setting(None, "1 shows all days so far, and 0 each day", ge=0, le=1)
-    view: int = setting(0, "Which of the lower panels is open", ge=0, le=3)
+    view: int = setting(0, "Which of the lower panels is open", ge=0, le=5)
     watch: int | None = setting(None, "The world that a panel follows", ge=0, lt=MOST_COLUMNS)
     check: int | None = setting(None, "The checksum of the scenario that it was made for", ge=0)
 
     @classmethod
     def parse(cls, text: str) -> "Address":
         """Read what `str` wrote, or raise an InputError that names the field at fault."""
-        readers = {"worlds": _read_worlds, "sliders": _read_moves, "pulls": _read_pulls}
+        readers: dict[str, Callable[[str], Any]] = {
+            "worlds": _read_worlds,
+            "sliders": _read_moves,
+            "pulls": _read_pulls,
+            "tried": _read_numbers,
+            "colours": _read_numbers,
+        }
         fields: dict[str, Any] = {}
         for name, value in parse_qsl(text):
             try:
@@ -115,10 +140,11 @@ class Address(Settings):
         fields = dict(self) | {
             "day": self.day or None,
             "view": self.view or None,
-            "worlds": ",".join(map(str, self.worlds)),
-            "sliders": ",".join(map(str, self.sliders)),
+            "more_seeds": self.more_seeds or None,
             "pulls": "".join(f"{lever}{times}" if times > 1 else lever for lever, times in runs),
         }
+        for name in "worlds", "sliders", "tried", "colours":
+            fields[name] = ",".join(map(str, getattr(self, name)))
         return "&".join(f"{name}={v}" for name, v in fields.items() if v not in (None, ""))
 
     def seed_or(self, default: int) -> int:
@@ -147,6 +173,10 @@ def _match_list(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
     if not all(matches):
         raise ValueError
     return [match.groups("") for match in matches if match]
+
+
+def _read_numbers(text: str) -> list[int]:
+    return [int(digits) for (digits,) in _match_list(_NUMBER, text)]
 
 
 def _read_worlds(text: str) -> list[World]:

@@ -37,9 +37,11 @@ from tornado.netutil import bind_sockets
 from tornado.web import ErrorHandler, OutputTransform
 
 from feedsim.api import FeedsimError, InputError
+from feedsim.classroom.game_presenter import GamePresenter
+from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.lesson import MenuEntry
-from feedsim.classroom.presenters import GamePresenter, LabPresenter
 from feedsim.classroom.protocol import MOST_SEED, UNDOABLE_ACTIONS, Command, State
+from feedsim.classroom.runs import Shelf
 
 MOST_TABS = 60
 _WORK_SECONDS = 0.25
@@ -89,10 +91,11 @@ async def serve(
     sockets: list[socket.socket],
     host: str,
     on_ready: Callable[[str], None],
+    stop: asyncio.Event,
 ) -> None:
-    """Serve until cancelled, with the first entry as the front page. `on_ready` gets its URL."""
+    """Serve until `stop` is set. The first entry is the front page, and `on_ready` gets its URL."""
     application = _SameOriginOnly(
-        Application(FunctionHandler(partial(_open_tab, menu))),
+        Application(FunctionHandler(partial(_open_tab, menu, Shelf()))),
         extra_websocket_origins=["*"],
         check_unused_sessions_milliseconds=1_000,
         unused_session_lifetime_milliseconds=_CONNECT_MILLISECONDS,
@@ -111,15 +114,13 @@ async def serve(
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
     on_ready(f"http://{'localhost' if everywhere else name}:{sockets[0].getsockname()[1]}/")
-    try:
-        # One BLAS thread, as in `feedsim run`, since more could round sums differently.
-        with threadpool_limits(1):
-            await asyncio.Event().wait()
-    finally:
-        server.stop()
+    # One BLAS thread, as in `feedsim run`, since more could round sums differently.
+    with threadpool_limits(1):
+        await stop.wait()
+    server.stop()
 
 
-def _open_tab(menu: Mapping[str, MenuEntry], document: Document) -> None:
+def _open_tab(menu: Mapping[str, MenuEntry], shelf: Shelf, document: Document) -> None:
     """Fill a new session's document with the page that it asks for, or with a refusal."""
     context = document.session_context
     assert isinstance(context, BokehSessionContext) and context.request
@@ -133,7 +134,7 @@ def _open_tab(menu: Mapping[str, MenuEntry], document: Document) -> None:
     elif entry.scenario is None:
         reason = entry.obstacle
     else:
-        Tab(entry).fill(document, menu)
+        Tab(entry, shelf).fill(document, menu)
         document.on_event(DocumentReady, lambda _: _free_on_closing(context))
         return
     document.template = _REFUSAL
@@ -149,10 +150,10 @@ def _free_on_closing(context: BokehSessionContext) -> None:
 class Tab:
     """One browser tab, which has its own worlds and answers each command with a state."""
 
-    def __init__(self, entry: MenuEntry) -> None:
+    def __init__(self, entry: MenuEntry, shelf: Shelf | None = None) -> None:
         assert entry.scenario
         self.entry, scenario = entry, entry.scenario
-        self.presenter = GamePresenter(scenario) if entry.game else LabPresenter(scenario)
+        self.presenter = GamePresenter(scenario) if entry.game else LabPresenter(scenario, shelf)
         self._failure = ""
         self._redraw_at = 0.0
 
@@ -169,8 +170,10 @@ class Tab:
         document.js_on_event(ConnectionLost, CustomJS(code="window.disconnect()"))
         document.title = f"{self.entry.title} · feedsim"
         document.template = _PAGE
+        lesson = self.presenter.activity.scenario.lesson
         document.template_variables.update(
             self.presenter.layout(),
+            sequel=lesson and menu.get(lesson.followed_by),
             current=self.entry,
             menu=[entry for entry in menu.values() if entry.listed],
             sliders=self.presenter.activity.sliders,
@@ -189,12 +192,14 @@ class Tab:
             command = Command.model_validate_json(text)
         except ValidationError:
             return {"error": "That value is out of bounds."}
-        reply: State = {"serial": command.serial, "undoable": command.action in UNDOABLE_ACTIONS}
+        # In the game, Step and Play pull a lever.
+        action = "pull" if self.entry.game and command.action == "step" else command.action
+        reply: State = {"serial": command.serial, "undoable": UNDOABLE_ACTIONS.get(action)}
         if command.action == "step":
             self._redraw_at = time.monotonic() + _REDRAW_SECONDS
         elif command.action != "work":
             self._redraw_at = 0.0
-        if command.action in ("open", "reset", "restore", "seed"):
+        if command.action in ("open", "revisit", "reset", "restore", "seed"):
             self._failure = ""
         try:
             if not self._failure:
@@ -211,17 +216,17 @@ class Tab:
         """Redraw the charts and return the page's state, or only "busy" if no redraw is due."""
         if self._failure:  # A world that broke off in mid-day has no numbers to trust.
             return {"busy": False}
-        busy = self.presenter.activity.busy
+        busy = self.presenter.busy
         if busy and time.monotonic() < self._redraw_at:
             return {"busy": True}
         self._redraw_at = time.monotonic() + _REDRAW_SECONDS
         return self.presenter.draw() | {"busy": busy}
 
     def _work(self) -> None:
-        activity, deadline = self.presenter.activity, time.monotonic() + _WORK_SECONDS
+        presenter, deadline = self.presenter, time.monotonic() + _WORK_SECONDS
         try:
-            while not self._failure and activity.busy and time.monotonic() < deadline:
-                activity.work()
+            while not self._failure and presenter.busy and time.monotonic() < deadline:
+                presenter.work()
         except Exception as error:
             _log.error("The run stopped: %s", error, exc_info=not isinstance(error, FeedsimError))
             cause = str(error).strip().splitlines() or [type(error).__name__]

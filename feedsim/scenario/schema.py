@@ -81,6 +81,7 @@ class Lesson(Settings):
     all_days: bool | None = setting(
         None, "The live page opens on all days so far, not day by day. Absent: chosen for you"
     )
+    followed_by: str = setting("", "A bundled scenario, to which the live page then links")
 
 
 class OfflineSettings(Settings):

@@ -7,10 +7,10 @@ from worlds import small
 
 import feedsim
 from feedsim.classroom.game import Game
+from feedsim.classroom.game_presenter import GamePresenter, rival_rule
 from feedsim.classroom.lesson import is_plain_bandit
 from feedsim.classroom.panels import posterior_shape
-from feedsim.classroom.presenters import GamePresenter, rival_rule
-from feedsim.classroom.protocol import Address
+from feedsim.classroom.protocol import Address, World
 
 
 def game_of(values=None):
@@ -91,7 +91,7 @@ def test_the_drawn_posterior_is_a_beta(wins, pulls):
     assert posterior_shape(wins, pulls, rates) == pytest.approx(density / density.max())
 
 
-def test_the_winner_has_the_most_wins_and_a_tie_is_shared():
+def test_a_lead_that_luck_could_explain_wins_nothing():
     presenter = GamePresenter(feedsim.load("slot_machines", {"requests": 60}))
     game = presenter.activity
     game.pull(0, 60)
@@ -102,8 +102,16 @@ def test_the_winner_has_the_most_wins_and_a_tie_is_shared():
     presenter.open(Address(pulls=levers))
     caught_up(presenter.activity)
     state = presenter.draw()
-    joint = [card["name"] for card in state["cards"] if card["note"] == "★ joint winner"]
-    assert {"The class", best} <= set(joint) and " tie, with " in state["prompt"]
+    close = [card["name"] for card in state["cards"] if card["note"] == "★ too close to call"]
+    assert {"The class", best} <= set(close) and "luck could explain" in state["prompt"]
+
+
+def test_a_clear_lead_wins():
+    presenter = GamePresenter(feedsim.load("slot_machines", {"requests": 300}))
+    best = int(presenter.activity.rates[presenter.activity.levers].argmax())
+    presenter.open(Address(pulls=[best] * 300, worlds=[World(1)]))
+    caught_up(presenter.activity)
+    assert presenter.draw()["prompt"].startswith("The class clearly wins")
 
 
 def test_a_rival_is_explained_as_it_is_set():

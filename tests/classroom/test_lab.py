@@ -48,7 +48,7 @@ def assert_a_run_repeats(lab, folder):
     results = feedsim.run(feedsim.load(path), jobs=1)
     assert list(results.summary["policies"]) == [lane.name for lane in lab.lanes]
     for lane in lab.lanes:
-        world = lab.shown_for(lane)
+        world = lab.run_of(lane)
         days = results.daily.filter(policy=lane.name).select(results.metrics).to_dicts()
         shown = [{name: day[name] for name in results.metrics} for day in world.daily]
         assert len(shown) == lab.day > 0
@@ -56,7 +56,7 @@ def assert_a_run_repeats(lab, folder):
     if lab.finished:
         whole = feedsim.run(feedsim.load(path, {"switch_day": 0}), jobs=1)
         for lane, name in itertools.product(lab.lanes, whole.metrics):
-            assert lane.totals[-1][name] == whole.estimate(lane.name, name)["mean"]
+            assert lane.run.totals[-1][name] == whole.estimate(lane.name, name)["mean"]
 
 
 @pytest.mark.parametrize("world", [small, rich])
@@ -74,7 +74,7 @@ def test_a_run_repeats_rescues_and_slider_moves(world, tmp_path):
 
     starts = [(lane.name, lane.start_day) for lane in lab.lanes]
     assert starts == [("greedy", 0), ("my.pool", 2), ("my.pool_2", 4), ("thompson", 5)]
-    assert len({lane.totals[-1]["clicks"] for lane in lab.lanes}) == 4
+    assert len({lane.run.totals[-1]["clicks"] for lane in lab.lanes}) == 4
     assert "[[changes]]" in lab.to_toml()
     assert tomllib.loads(lab.to_toml())["switch_day"] == 2
     assert_a_run_repeats(lab, tmp_path)
@@ -94,7 +94,7 @@ def test_a_run_repeats_controls_that_came_faster_than_the_work(tmp_path):
 
 def test_a_learner_that_was_not_waiting_replays_to_the_same_numbers(tmp_path):
     lab = play(lab_of({"switch_day": 6}, rich, linear={"kind": "linucb"}), 3)
-    assert "linear" not in lab.lanes[0].simulation.policies
+    assert "linear" not in lab.lanes[0].run.simulation.policies
     lab.rescue("linear")
     assert_a_run_repeats(play(lab, 2), tmp_path)
 
@@ -103,7 +103,7 @@ def test_a_run_repeats_the_first_sign_ups(tmp_path):
     lab = play(lab_of(), 3)
     slide(lab, SIGNUPS, 40)
     play(lab, 5)
-    assert lab.lanes[0].daily[-1]["signups"] > 0
+    assert lab.lanes[0].run.daily[-1]["signups"] > 0
     assert_a_run_repeats(lab, tmp_path)
 
 
@@ -114,15 +114,15 @@ def test_a_run_that_ends_by_requests_takes_live_moves_but_no_rescue(tmp_path):
         lab.rescue("thompson")
     play(lab, 10)
     assert lab.finished
-    assert lab.lanes[0].totals[-1]["requests"] == 1_000
+    assert lab.lanes[0].run.totals[-1]["requests"] == 1_000
     assert_a_run_repeats(lab, tmp_path)
 
 
 def test_a_rescue_shares_the_past_and_leaves_the_baseline_alone():
     lab, untouched = play(lab_of(), 4), play(lab_of(), 8)
     lab.rescue("thompson")
-    baseline, *_, rescued = play(lab, 4).lanes
-    assert baseline.daily == untouched.lanes[0].daily
+    baseline, *_, rescued = (lane.run for lane in play(lab, 4).lanes)
+    assert baseline.daily == untouched.lanes[0].run.daily
     assert rescued.daily[:4] == baseline.daily[:4]
     assert rescued.daily[-1]["starved_share"] < baseline.daily[-1]["starved_share"]
 
@@ -130,16 +130,44 @@ def test_a_rescue_shares_the_past_and_leaves_the_baseline_alone():
 def test_a_live_slider_acts_from_today_and_another_restarts():
     lab = play(lab_of(), 3)
     slide(lab, SUPPLY, 0)
-    published = [day["items_published"] for day in play(lab, 2).lanes[0].daily]
+    published = [day["items_published"] for day in play(lab, 2).lanes[0].run.daily]
     assert all(published[:3]) and published[3:] == [0, 0]
 
     slide(lab, SLOTS, 2)
     assert lab.day == 0
-    first = play(lab, 1).lanes[0].daily[0]
-    assert (first["impressions"], first["items_published"]) == (2 * first["requests"], 0)
+    first = play(lab, 1).lanes[0].run.daily[0]
+    assert first["impressions"] == 2 * first["requests"]
 
     lab.restore()
-    assert play(lab, 1).lanes[0].daily == play(lab_of(), 1).lanes[0].daily
+    assert play(lab, 1).lanes[0].run.daily == play(lab_of(), 1).lanes[0].run.daily
+
+
+@pytest.mark.parametrize(
+    "restart", [lambda lab: lab.reseed(9), Lab.reset, lambda lab: slide(lab, SLOTS, 2)]
+)
+def test_a_move_stays_on_its_day_through_a_restart(restart):
+    slide(lab := play(lab_of(), 3), SUPPLY, 0)
+    restart(lab)
+    assert (lab.slider_values()[SUPPLY], lab.moves_of(lab.sliders[SUPPLY])) == (10, {3: 0})
+    published = [day["items_published"] for day in play(lab, 5).lanes[0].run.daily]
+    assert all(published[:3]) and published[3:] == [0, 0]
+
+
+def test_a_dragged_rescue_replays_only_its_own_world(tmp_path):
+    key = "policies.thompson.switch_day"
+    day = {"key": key, "label": "Day", "low": 1, "high": 7, "step": 1}
+    lab = play(lab_of({key: 5, "sliders": [SLIDERS[SUPPLY], day]}), 1)
+    slide(lab, 0, 30)
+    baseline = play(lab, 5).lanes[0].run
+    slide(lab, 1, 2)
+    assert (lab.day, line_up(lab)[-1]) == (6, ("thompson", 2)) and lab.lanes[0].run is baseline
+    assert_a_run_repeats(play(lab), tmp_path)
+
+    lab.rescue("thompson")
+    before = lab.address()
+    with pytest.raises(InputError, match="already on the page"):
+        slide(lab, 1, 6)
+    assert lab.address() == before
 
 
 def test_a_slider_follows_the_files_own_changes():
@@ -217,9 +245,9 @@ def test_another_seed_or_setting_repeats_the_rescues(tmp_path):
 @pytest.mark.parametrize("length", [{}, {"days": None, "requests": 1_000}])
 def test_a_live_slider_after_the_last_day_waits_for_a_reset(length):
     lab = play(lab_of(length), 8)
-    before = lab.day, lab.to_toml(), [lane.totals for lane in lab.lanes]
+    before = lab.day, lab.to_toml(), [lane.run.totals for lane in lab.lanes]
     slide(lab, SIGNUPS, 40)
-    assert (play(lab).day, lab.to_toml(), [lane.totals for lane in lab.lanes]) == before
+    assert (play(lab).day, lab.to_toml(), [lane.run.totals for lane in lab.lanes]) == before
     assert lab.slider_values()[SIGNUPS] == 40
     lab.reset()
-    assert play(lab, 1).lanes[0].daily[0]["signups"] > 0
+    assert play(lab, 1).lanes[0].run.daily[0]["signups"] > 0

@@ -13,8 +13,9 @@ from lesson_pages import IN_THE_TEACHING_GUIDE, NEURAL, Page, callable_policies,
 from worlds import small
 
 import feedsim
+from feedsim.classroom.game_presenter import GamePresenter
+from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.lesson import lesson_warnings, page_sliders, scenario_menu
-from feedsim.classroom.presenters import GamePresenter, LabPresenter
 from feedsim.errors import InputError
 from feedsim.metrics.definitions import metrics_of
 from feedsim.scenario.loading import bundled

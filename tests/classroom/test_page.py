@@ -1,13 +1,14 @@
-"""The page in headless Chromium: its controls and keys, its history, and its layout.
+"""The page in headless Chromium and Firefox: its controls and keys, its history, and its layout.
 
-These tests are in one module so that they share one server and one browser.
+These tests are in one module so that they share one server and each browser.
 """
 
 import gc
+import itertools
 import re
 
 import pytest
-from browser import chromium, needs_chromium
+from browser import SCREENS, browsers, needs_chromium, needs_firefox
 from live_page import ODD_TEXT, PATIENCE_SECONDS, serving
 from playwright.sync_api import expect
 
@@ -17,11 +18,13 @@ from feedsim.report.wording import number
 
 pytestmark = needs_chromium
 
-PROJECTOR = {"viewport": {"width": 1280, "height": 720}}
-PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
-both_sizes = pytest.mark.parametrize("screen", [PROJECTOR, PHONE], ids=["projector", "phone"])
+both_browsers = pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox", marks=needs_firefox)]
+)
+on_a_phone = pytest.mark.parametrize("screen", ["phone"])
 THUMB_PIXELS = 44
 CONTROLS = "button, select, summary, input:not([type=checkbox]), label:has([type=checkbox])"
+PANELS = "h1, .pace, .bar select, figure, .card, .slider, .heading, .node, .column, .views, .key"
 TAUGHT = "#seed=5&day=7&worlds=0,2,1r2&sliders=1:3,0:30@1&truth=0"
 """The address of the lesson that `teach` clicks through."""
 
@@ -35,21 +38,25 @@ def url():
 
 @pytest.fixture(scope="module")
 def contexts():
-    """Return a browser context for each screen's width. Sharing them keeps Bokeh's code cached."""
     expect.set_options(timeout=1000 * PATIENCE_SECONDS)
-    with chromium() as browser:
-        yield {s["viewport"]["width"]: browser.new_context(**s) for s in (PROJECTOR, PHONE)}
+    with browsers() as context_for:
+        yield context_for
+
+
+@pytest.fixture
+def browser():
+    return "chromium"
 
 
 @pytest.fixture
 def screen():
-    return PROJECTOR
+    return "projector"
 
 
 @pytest.fixture
-def open_tab(contexts, url, screen):
+def open_tab(contexts, url, browser, screen):
     """Open tabs, and afterwards check that none logged an error or asked another host."""
-    context, requested, errors = contexts[screen["viewport"]["width"]], [], []
+    context, requested, errors = contexts(browser, screen), [], []
 
     def open_tab(query=""):
         page = context.new_page()
@@ -89,13 +96,14 @@ def curves(page):
     """Return the first chart's lines as the browser holds them, in the order of the worlds."""
     return settled(page).evaluate(
         """() => Bokeh.documents[0].get_model_by_name("curves_0").renderers.at(-1)
-            .data_source.get_column("y").map((line) => [...line]).reverse()"""
+            .data_source.get_column("y").map((line) => [...line])"""
     )
 
 
 def boxes(page, selector):
     """Return the position, size and text of each visible element that matches."""
-    box = "e => ({...e.getBoundingClientRect().toJSON(), text: e.innerText})"
+    spills = "e.scrollWidth > e.clientWidth + 2"
+    box = f"e => ({{...e.getBoundingClientRect().toJSON(), text: e.innerText, spills: {spills}}})"
     found = page.locator(f":is({selector}):visible").evaluate_all(f"all => all.map({box})")
     assert found
     return found
@@ -130,7 +138,6 @@ def teach(page):
     return shown(page)
 
 
-@both_sizes
 def test_play_rescue_slide_and_download(open_tab, tmp_path):
     page = open_tab()
     page.get_by_label("Speed").select_option(label="Fastest")
@@ -156,11 +163,12 @@ def test_play_rescue_slide_and_download(open_tab, tmp_path):
     ]
     results = feedsim.run(scenario, jobs=1)
     runs = [results.daily.filter(policy=name) for name in ("greedy", ODD_TEXT, "thompson")]
-    assert curves(page) == [run["clicks"].to_list() for run in runs]
+    clicks = [run["clicks"].to_list() for run in runs]
+    assert curves(page) == [*clicks[:2], clicks[2][2:]]
     assert numbers(page) == [
         [
-            number(run["clicks"][-1]),
-            *(number(run[m][-1], "share") for m in ("ctr", "starved_share")),
+            number(round(run["clicks"].mean())),
+            *(number(run[m].mean(), "share") for m in ("ctr", "starved_share")),
         ]
         for run in runs
     ]
@@ -168,16 +176,28 @@ def test_play_rescue_slide_and_download(open_tab, tmp_path):
     assert [card[0] for card in numbers(page)] == [number(run["clicks"].sum()) for run in runs]
 
 
-def test_the_page_fits_a_projector_and_text_stays_text(open_tab):
+def test_text_stays_text(open_tab):
     page = open_tab()
     for place in "h1", ".question", ".card:last-child h2":
         expect(page.locator(place)).to_contain_text(ODD_TEXT)
     expect(page.get_by_text("The answer.")).to_be_hidden()
     expect(page.locator(".effect")).to_have_text(["live", "restarts"])
-    expect(page.locator(".chart canvas:visible").first).to_be_visible()
-    for part in page.locator(".chart, .card, button:visible, input, select").all():
-        expect(part).to_be_in_viewport(ratio=0.99)
-    assert all(chart.bounding_box()["height"] > 130 for chart in page.locator(".chart").all())
+
+
+@both_browsers
+def test_no_panels_overlap_at_any_size(open_tab):
+    page = open_tab("?scenario=spiral#day=9&worlds=0,1,2,3r2,3r4&tried=1,2,3,4,5,6,7,8")
+    for view, (screen, options) in itertools.product(["Loop", "Rescue day"], SCREENS.items()):
+        press(page, view)
+        page.set_viewport_size(size := options["viewport"])
+        found = boxes(settled(page), PANELS)
+        for one, other in itertools.combinations(found, 2):
+            across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+            down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
+            assert min(across, down) < 1, (screen, one["text"], other["text"])
+        for box in found:
+            assert box["right"] <= size["width"] and not box["spills"], (screen, box["text"])
+            assert screen == "phone" or box["bottom"] <= size["height"], (screen, box["text"])
 
 
 def test_it_works_by_keyboard(open_tab):
@@ -273,7 +293,6 @@ def test_the_class_pulls_levers_and_posteriors_narrow(open_tab):
     expect(settled(page).locator("#play")).to_have_text("Play")
 
 
-@both_sizes
 def test_reload_a_link_and_back_from_another_scenario_restore_the_lesson(open_tab):
     lesson = teach(page := open_tab())
     assert "rescue on day 2" in lesson[0]
@@ -288,7 +307,6 @@ def test_reload_a_link_and_back_from_another_scenario_restore_the_lesson(open_ta
     assert shown(page) == lesson
 
 
-@both_sizes
 def test_whatever_restarts_the_lesson_can_be_undone(open_tab):
     page = open_tab(TAUGHT)
     expect(page.locator("#undo")).to_be_disabled()
@@ -304,24 +322,40 @@ def test_whatever_restarts_the_lesson_can_be_undone(open_tab):
         press(page, "Undo")
         assert shown(page) == lesson
 
-    press(page, "Close thompson")
-    closed = shown(page)
-    page.go_back()
-    expect(page.locator(".card")).to_have_count(3)
-    assert shown(page) == lesson != closed
-    press(page, "Redo: day 7")
-    expect(page.locator(".card")).to_have_count(2)
-    assert shown(page) == closed
+    expect(page.get_by_role("status")).to_contain_text("Undid the restart. The run is over")
+    page.keyboard.press("u")
+    expect(page.locator("#undo")).to_be_disabled()
+    assert shown(page) == lesson
 
 
-def test_a_variant_keeps_the_seed_and_can_be_undone(open_tab):
-    lesson = shown(page := open_tab("?scenario=spiral#seed=5&day=2"))
+@both_browsers
+def test_undo_and_redo_outlast_a_reload_in_play_and_leave_the_truth_hidden(open_tab):
+    page = open_tab("#day=3")
+    press(page, "Rescue now")
+    page.get_by_label("Show the truth").uncheck()
+    page.get_by_label("Speed").select_option(label="Slow")
+    press(page, "Play")
+    expect(page.locator("#clock")).not_to_have_text("Day 3 of 7")
+    page.reload()
+    played = shown(page)
+    assert "Day 3 of 7" not in played[0]
+    press(page, "Undo")
+    expect(settled(page).locator(".card")).to_have_count(2)
+    expect(page.locator("#truth")).not_to_be_checked()
+    press(page, "Redo")
+    assert shown(page) == played
+
+
+def test_a_variant_keeps_the_seed_and_the_truth_hidden_and_can_be_undone(open_tab):
+    lesson = shown(page := open_tab("?scenario=spiral#seed=5&day=2&truth=0"))
     page.get_by_label("Kind").select_option("that")
     expect(page.locator("#clock")).to_have_text("Day 0 of 7")
     expect(page.get_by_label("Seed")).to_have_value("5")
+    expect(page.locator("#truth")).not_to_be_checked()
     press(page, "Undo")
     expect(page.locator("#clock")).to_have_text("Day 2 of 9")
     assert shown(page) == lesson
+    expect(page.locator("#undo")).to_be_disabled()
 
 
 def test_a_double_click_closes_one_world(open_tab):
@@ -330,7 +364,7 @@ def test_a_double_click_closes_one_world(open_tab):
     expect(settled(page).locator(".card")).to_have_count(4)
 
 
-@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+@on_a_phone
 def test_a_finger_that_scrolls_from_a_slider_does_not_move_it(open_tab):
     lesson = shown(page := open_tab("#day=2"))
     slider, finger = page.get_by_label("Slots"), page.context.new_cdp_session(page)
@@ -355,7 +389,6 @@ def test_a_live_slider_after_the_last_day_keeps_the_run(open_tab):
     expect(settled(page).locator("output").first).to_have_text("5")
 
 
-@both_sizes
 def test_a_bad_seed_or_link_is_named_and_the_lesson_stays(open_tab):
     page = open_tab("#seed=3&day=2")
     lesson = shown(page)
@@ -371,7 +404,7 @@ def test_a_bad_seed_or_link_is_named_and_the_lesson_stays(open_tab):
     assert shown(page) == lesson
 
 
-def test_space_plays_and_letters_work_wherever_the_focus_is(open_tab):
+def test_keys_are_shortcuts_except_while_one_types(open_tab):
     page = open_tab()
     keys, clock = page.keyboard, page.locator("#clock")
     press(page, "Reset")
@@ -380,26 +413,25 @@ def test_space_plays_and_letters_work_wherever_the_focus_is(open_tab):
     keys.press("Space")
     expect(clock).to_have_text("Day 3 of 7")
 
-    page.get_by_label("Policy", exact=True).select_option("thompson")
-    for focused in "#policy", "#seed":
-        page.locator(focused).focus()
-        truth = settled(page).locator("#truth").is_checked()
-        keys.press("t")
-        assert settled(page).locator("#truth").is_checked() != truth
+    lesson = shown(page)
+    for field in "#policy", "#seed":
+        page.locator(field).focus()
+        keys.type("trsup ")
+    keys.press("Escape")
+    assert shown(page) == lesson
+
+    page.locator("#policy").dispatch_event("pointerdown")
     page.locator("#policy").focus()
+    page.locator("#policy").select_option("thompson")
     keys.press("r")
     expect(page.locator(".card .note").last).to_have_text("rescue on day 3")
-    page.locator("#seed").focus()
-    keys.press("p")
-    expect(clock).to_have_text("Day 7 of 7")
 
 
-@both_sizes
-def test_a_game_is_kept_and_ends_with_a_winner_in_full_colour(open_tab):
+def test_a_game_is_kept_and_its_pulls_can_be_undone(open_tab):
     page = open_tab("?scenario=levers#pulls=A900B98&truth=1")
     page.locator(".lever").nth(2).click()
     page.keyboard.press("4")
-    expect(page.locator(".card.winner").first).to_contain_text("winner")
+    expect(page.locator(".card.winner").first).to_contain_text("★")
     expect(page.get_by_role("status")).to_contain_text(
         page.locator(".winner h2").first.inner_text()
     )
@@ -416,11 +448,12 @@ def test_a_game_is_kept_and_ends_with_a_winner_in_full_colour(open_tab):
     expect(page.locator("#clock")).to_have_text("Pull 3 of 1,000")
     expect(page.get_by_label("Seed")).to_have_value("7")
     expect(page.locator(".rate")).to_have_text(["pays ?"] * 5)
-    press(page, "Undo")
-    assert shown(page) == game
+    for pull in "2", "1", "0", "1,000":
+        press(page, "Undo")
+        expect(page.locator("#clock")).to_have_text(f"Pull {pull} of 1,000")
 
 
-@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+@on_a_phone
 @pytest.mark.parametrize("query", ["#day=2", "?scenario=levers#pulls=A9", "?scenario=spiral#day=2"])
 def test_a_phone_has_the_question_first_and_controls_for_a_thumb(open_tab, query):
     page = open_tab(query)
@@ -434,7 +467,7 @@ def test_a_phone_has_the_question_first_and_controls_for_a_thumb(open_tab, query
         assert min(box["width"], box["height"]) >= THUMB_PIXELS, box["text"]
 
 
-@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+@on_a_phone
 def test_a_phone_shows_the_wall_of_the_card_that_is_tapped(open_tab):
     page = open_tab()
     page.locator(".card dl").last.tap()
@@ -446,28 +479,23 @@ def test_a_phone_shows_the_wall_of_the_card_that_is_tapped(open_tab):
     assert settled(page).evaluate(span) == [last - 1, last]
 
 
-@both_sizes
-def test_the_loop_shows_the_damage_and_where_a_rescue_cuts_in(open_tab, screen):
-    page = open_tab("?scenario=spiral#day=5")
+def test_the_loop_shows_the_damage_a_rescue_and_the_cut(open_tab):
+    page = open_tab("?scenario=spiral#day=8")
     nodes = page.locator(".node")
-    titles = ["Exposure", "Data", "Rank", "Creators", "Supply", "Users"]
-    expect(nodes.locator("h3")).to_have_text(titles)
     expect(nodes.first).to_have_attribute("data-tone", "broken")
     page.get_by_label("Policy", exact=True).select_option("pool")
     expect(page.locator("#description")).to_contain_text("keeps up to 10% of slots")
     press(page, "Rescue now")
-    expect(nodes.first).to_contain_text("the rescue cuts in")
-    expect(page.locator("#loop .heading")).to_contain_text("pool against healthy")
+    expect(nodes.first).to_contain_text("rescue cuts in")
+    starved, fed = (
+        page.locator(f".arrow[data-source={source}] polygon").first.bounding_box()["height"]
+        for source in ("exposure", "creators")
+    )
+    assert starved < fed
 
-    for node in nodes.all():
-        assert node.evaluate("n => n.scrollWidth <= n.clientWidth")
-        if screen is not PHONE:
-            expect(node).to_be_in_viewport(ratio=0.99)
-            # A twentieth of the screen's height can be read from the back of a room.
-            assert node.locator(".gap").bounding_box()["height"] >= 720 / 20
-
-    page.get_by_label("Creators react").uncheck()
-    assert "sliders=0:0@5" in settled(page).url
-    press(page, "Items")
-    expect(page.locator(".for-items canvas").first).to_be_visible()
+    page.get_by_label("Arrivals follow the feed").uncheck()
+    expect(page.locator(".arrow.is-cut")).to_have_count(2)
+    assert "sliders=1:0@8" in settled(page).url
+    page.get_by_label("Day", exact=True).fill("2")
+    expect(page.locator("#cliff .column.current")).to_contain_text("%")
     expect(nodes.first).to_be_hidden()

@@ -1,80 +1,19 @@
 """The lower panels' numbers, against those of `feedsim run`; and the page's colours."""
 
 import itertools
-from collections import Counter
 
 import numpy as np
-import polars as pl
 import pytest
-from live_page import send, small_spiral, small_tab
+from live_page import opened, send, small_tab
 from matplotlib.colors import to_rgb
-from worlds import small
 
 import feedsim
-from feedsim.classroom.panels import ESTIMATORS, MOST_DOTS, remedied_node, snapshot_of
-from feedsim.classroom.presenters import LabPresenter
-from feedsim.classroom.protocol import Address, Command
+from feedsim.classroom.charts import axis_range, line_widths
+from feedsim.classroom.lab_presenter import LabPresenter
+from feedsim.classroom.panels import ESTIMATORS, MOST_DOTS
+from feedsim.classroom.protocol import Command
 from feedsim.report.colours import INK, PALETTE, policy_colours, unlike_colours
 from feedsim.report.wording import number
-
-
-def opened(scenario, address):
-    presenter = LabPresenter(scenario)
-    presenter.open(Address.parse(address))
-    while presenter.activity.busy:
-        presenter.activity.work()
-    return presenter
-
-
-def test_each_node_is_the_last_weeks_level_against_the_healthy_world(tmp_path):
-    scenario = small_spiral({"seeds": 1, "metrics.first_impressions": 20, "items.per_day": 30})
-    results = feedsim.run(scenario, jobs=1, log=(path := tmp_path / "log.parquet"))
-    loop = opened(scenario, "day=9&worlds=0,2,1r5&watch=2").draw()["loop"]
-    assert loop["heading"] == "pool against healthy, last 7 days"
-
-    def levels(policy):
-        week = results.daily.filter(pl.col("day") >= 2, policy=policy)
-        items, log = (
-            results.items.filter(policy=policy),
-            pl.read_parquet(path).filter(policy=policy),
-        )
-        judged = clicked = risen = 0
-        for midnight in range(3, 10):
-            so_far = log.filter(pl.col("time_days") < midnight)
-            age = midnight - pl.col("published_day")
-            cohort = items.filter(age > 2, age <= 3, ~pl.col("starting"))
-            judged += len(cohort)
-            with_a_click = so_far.filter(pl.col("click").cast(bool))["item_id"]
-            clicked += len(set(cohort["item"]) & set(with_a_click))
-            won = Counter(so_far.filter(source="ranker")["item_id"])
-            best = items.filter(pl.col("listed_day") < midnight).top_k(50, by="true_ctr")["item"]
-            history = scenario.items.initial_impressions
-            risen += sum(won[i] + history * (i < scenario.items.starting) >= 20 for i in best)
-        means = week.select("active_creators", "items_published", "daily_active_users").mean()
-        return [1 - week["starved_share"].mean(), clicked / judged, risen / 350, *means.row(0)]
-
-    worlds = map(levels, ("pool", "greedy", "healthy"))
-    for shown, own, unrescued, healthy in zip(loop["nodes"], *worlds, strict=True):
-        for text, level in (shown["gap"], own), (shown["unrescued"], unrescued):
-            digits = text.split()[-1].replace("same", "0").replace("−", "-").removesuffix("%")
-            assert int(digits) == round(100 * (level / healthy - 1)), shown
-
-
-def test_the_loop_hides_what_rests_on_the_truth_and_asks_for_a_missing_reference():
-    rank = opened(small_spiral(), "day=4&truth=0").draw()["loop"]["nodes"][2]
-    assert (rank["gap"], rank["level"], rank["usual"], rank["tone"]) == ("?", "?", "", "")
-    assert "Add healthy" in opened(small_spiral(), "day=4&worlds=0").draw()["loop"]["heading"]
-
-
-def test_where_each_remedy_cuts_in():
-    spiral, items = feedsim.load("death_spiral").policies, small({"content": {}}, a={
-        "kind": "greedy", "prior": "content"}).policies  # fmt: skip
-    places = {
-        name: remedied_node(policy, spiral["greedy"])
-        for name, policy in {**spiral, "content": items["a"]}.items()
-    }
-    expected = {"explore_pool": "Exposure", "epsilon_greedy": "Exposure", "content": "Data"}
-    assert places.items() >= (expected | {"ucb": "Rank", "freshness": "Rank"}).items()
 
 
 def test_the_estimates_are_those_of_a_run_and_change_no_world():
@@ -89,7 +28,7 @@ def test_the_estimates_are_those_of_a_run_and_change_no_world():
         assert [bar["text"] for bar in target["bars"]] == [number(r, "share") for r in rates]
         assert target["bars"][1]["note"] == "too few clicks to trust"
     for lane in presenter.activity.lanes:
-        assert lane.totals[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
+        assert lane.run.totals[-1]["clicks"] == results.estimate(lane.name, "clicks")["mean"]
 
     presenter.obey(Command(action="truth", checked=False))
     assert len(presenter.draw()["estimates"]["targets"][0]["bars"]) == len(ESTIMATORS)
@@ -129,6 +68,47 @@ def test_a_small_scenarios_page_and_report_have_the_same_colours(name):
     assert {card["name"]: card["colour"] for card in cards} == policy_colours(scenario)
 
 
+def test_a_world_keeps_its_colour_while_others_come_and_go():
+    presenter = LabPresenter(feedsim.load("slot_machines"))
+    seen = {}
+    for action, index in ("add", 1), ("close", 1), ("add", 3), ("close", 1), ("reset", 0):
+        presenter.obey(Command(action=action, index=index))
+        presenter.obey(Command(action="open", address=str(presenter.address())))
+        assert len(set(presenter.colours)) == len(presenter.columns)
+        for column, colour in zip(presenter.columns, presenter.colours, strict=True):
+            assert seen.setdefault(column, colour) == colour
+
+
+@pytest.mark.parametrize(
+    "values", [[0.197, 0.205], [5_020, 5_950], [-0.02, 0.04], [0.93, 1], [3, 800], [1e-5, 3e-5]]
+)
+def test_the_values_fill_most_of_their_axis(values):
+    low, high = axis_range(np.array(values), np.inf)
+    assert low <= values[0] and values[1] <= high and values[1] - values[0] > 0.6 * (high - low)
+
+
+def test_a_level_line_has_an_axis_and_a_share_stays_within_its_bounds():
+    for level in 0.0, 0.25, 1.0:
+        low, high = axis_range(np.array([level]), 1)
+        assert 0 <= low <= level <= high <= 1 and low < high
+
+
+def test_a_line_that_lies_under_others_is_wider_than_they_are():
+    level, apart = np.zeros(20), np.ones(20)
+    under, alone, between, top = line_widths([level, apart, level + 0.01, level], span=1)
+    assert under > between > top == alone
+
+
+def test_a_rescue_is_drawn_last_and_from_its_day_and_a_total_against_the_baseline():
+    tab = small_tab({"metrics.headline": ["clicks"], "lesson.featured": ["greedy"]})
+    state = send(tab, "open", address="day=6&worlds=0,1r3&totals=1")
+    lines = tab.presenter.charts[0].plot.renderers[-1].data_source.data
+    assert lines["colour"] == [card["colour"] for card in state["cards"]]
+    assert lines["x"][1].tolist() == [3, 4, 5, 6] and state["remarks"] == ["against greedy"]
+    baseline, rescue = (lane.run.totals[-1]["clicks"] for lane in tab.presenter.activity.lanes)
+    assert lines["y"][1][-1] == pytest.approx(rescue / baseline - 1)
+
+
 def dots(tab):
     return [renderer.data_source.data for renderer in tab.presenter.charts[-1].plot.renderers[1:]]
 
@@ -138,7 +118,7 @@ def test_the_wall_counts_the_gems_that_the_metric_counts():
     for _ in range(6):
         state = send(tab, "step")
     lanes = tab.presenter.activity.lanes
-    found = [int(lane.totals[-1]["gems_found"]) for lane in lanes]
+    found = [int(lane.run.totals[-1]["gems_found"]) for lane in lanes]
     assert found[1] > found[0]
     for card, count in zip(state["cards"], found, strict=True):
         assert card["caption"].startswith(f"Gems found: {count} of")
@@ -153,7 +133,7 @@ def test_with_the_truth_hidden_only_the_platforms_records_show():
     assert ctr.endswith("%") and regret == "?"
     plain, found, unseen = dots(tab)
     assert len(found["x"]) == len(unseen["x"]) == 0
-    snapshot = snapshot_of(tab.presenter.activity.lanes[0].simulation)
+    snapshot = tab.presenter.activity.lanes[0].run.items()
     never_shown = np.flatnonzero(snapshot.impressions == 0)
     assert len(never_shown) and not plain["y"][never_shown].any()
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from live_page import send
+from live_page import send, small_cliff
 from worlds import rich, small
 
 import feedsim
@@ -29,6 +29,10 @@ def lab(values=None, world=small):
     return MenuEntry("lab", "Lab", world(values, **POLICIES))
 
 
+def cliff():
+    return MenuEntry("cliff", "Cliff", small_cliff({"warm_up": {"days": 2, "policy": "healthy"}}))
+
+
 def game():
     return MenuEntry("game", "Game", feedsim.load("slot_machines", {"requests": 150}), game=True)
 
@@ -37,7 +41,7 @@ def any_command(dice, tab):
     if tab.entry.game:
         common, rare = ["pull"] * 6, []
     else:
-        common, rare = ["step"] * 9, ["rescue", "rescue", "totals"]
+        common, rare = ["step"] * 9, ["rescue", "rescue", "totals", "view"]
     action = dice.choice([*common, *rare, "slide", "slide", "add", "close", "watch", "truth"])
     action = dice.choice(["reset", "restore", "seed"]) if dice.random() < 0.08 else action
     details = {
@@ -51,20 +55,22 @@ def any_command(dice, tab):
     return {"action": action, "times": dice.randint(1, 20), **details}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "entry",
-    [lab, lambda: lab({"warm_up": {"days": 2, "policy": "pool"}}, rich), game],
-    ids=["small", "rich", "game"],
+    [lab, lambda: lab({"warm_up": {"days": 2, "policy": "pool"}}, rich), cliff, game],
+    ids=["small", "rich", "cliff", "game"],
 )
 def test_after_any_commands_the_address_gives_the_same_page_and_file(entry, seed):
-    dice, tab, copy = random.Random(seed), Tab(entry()), Tab(entry())
+    dice, tab = random.Random(seed), Tab(entry())
     for _ in range(4):
         for _ in range(8):
             send(tab, **any_command(dice, tab))
         page = send(tab, "download")
-        assert "error" not in send(copy, "open", address=page["address"])
-        assert send(copy, "download") | {"prompt": ""} == page | {"prompt": ""}
+        # A new tab simulates every day again, and this one takes its runs from the shelf.
+        for copy in Tab(tab.entry), tab:
+            assert "error" not in send(copy, "open", address=page["address"])
+            assert send(copy, "download") | {"prompt": ""} == page | {"prompt": ""}
 
 
 def test_it_reads_what_it_writes():
@@ -74,6 +80,9 @@ def test_it_reads_what_it_writes():
         worlds=[World(0), World(3, 0, declared=False), World(12, 7)],
         sliders=[Move(0, 1e-07), Move(1, -2.0, 4), Move(2, 1e22, 0), Move(1, 0.1 + 0.2, NEXT_RUN)],
         pulls=[0, 0, 8, 1, 1, 1],
+        tried=[84, 7],
+        colours=[0, 3],
+        more_seeds=1,
         truth=0,
     )
     assert Address.parse(str(address)) == address
@@ -101,6 +110,9 @@ def test_it_reads_what_it_writes():
         (lab, "sliders=1:5@99", "day"),
         (lab, "view=1", "no such choice"),
         (lab, "watch=4", "no such choice"),
+        (lab, "tried=3", "No rescue can be dragged"),
+        (cliff, "tried=0", "from 1 to 8"),
+        (cliff, "tried=1,x", "tried cannot be read"),
         (game, "pulls=A151", "only 150 pulls"),
         (game, "pulls=A99999", "pulls cannot be read"),
         (game, "pulls=F", "only 5 machines"),

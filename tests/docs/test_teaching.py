@@ -8,7 +8,7 @@ from lesson_pages import Page, entry_of
 
 import feedsim
 from feedsim.classroom.game import Game
-from feedsim.classroom.lab import Lane
+from feedsim.classroom.runs import Run, Setup
 
 
 def on_day(lanes, day=-1):
@@ -48,7 +48,7 @@ def test_the_spiral_travels_round_the_loop_and_its_rescues_follow_it():
     assert tones(42) == ["broken"] * 6
     assert lab.awaits_rescue
     for policy in "epsilon_greedy", "explore_pool", "tiered_pools":
-        presenter.watched = lab.rescue(policy)
+        page.obey("rescue", policy)
     assert tones(56) == ["well", "well", "hurt", "hurt", "broken", "broken"]
 
     lanes = page.play()
@@ -77,13 +77,12 @@ def test_the_late_rescue_ends_with_a_sixth_of_the_users_and_the_early_one_with_m
 
 def test_the_random_slice_errs_either_way_and_the_item_rates_one_way():
     page = Page(entry_of("random_traffic"))
-    lanes, errors = [page.play()["random_5"]], []
+    findings, errors = [page.play()["random_5"].estimates()], []
     for seed in 1, 2, 3:
-        lanes.append(lane := Lane("random_5"))
-        lane.begin(page.scenario.changed({"seed": seed}))
-        lane.simulation.advance()
-    for lane in lanes:
-        found = lane.shadow.findings()["targets"]["one_list"]
+        run = Run.begin(Setup(page.scenario.changed({"seed": seed})), "random_5", 0)
+        findings.append(run.simulation.advance().router.findings()["targets"])
+    for targets in findings:
+        found = targets["one_list"]
         errors.append(
             [found["estimates"][m]["mean"] > found["truth"] for m in ("item_rates", "ips")]
         )
