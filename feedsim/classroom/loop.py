@@ -28,6 +28,8 @@ class Node(NamedTuple):
     meaning: str
     part: str
     whole: str = ""
+    same_items: bool = False
+    """Whether it is a share of much the same few items each day, so that its luck lasts."""
 
     def level(self, world: Seen, end: int) -> float | None:
         """Return the level over the week before a day."""
@@ -50,7 +52,7 @@ class Node(NamedTuple):
 _NODES = (
     Node("exposure", "Exposure", "of items seen", "new_items_seen", "judged"),
     Node("data", "Data", "have a click", "clicked", "judged"),
-    Node("rank", "Rank", f"of best {BEST_ITEMS} rose", "ranked", "best"),
+    Node("rank", "Rank", f"of best {BEST_ITEMS} rose", "ranked", "best", same_items=True),
     Node("users", "Users", "come a day", "daily_active_users"),
     Node("signups", "Sign-ups", "a day", "signups"),
     Node("joiners", "New creators", "a day", "new_creators"),
@@ -115,6 +117,9 @@ class Comparison(NamedTuple):
         days, usual_days = (node.days(side[0], end) for side in self)
         # The daily gaps overstate the noise while a gap is opening. The healthy days do not.
         noise = min(_reach(days - usual_days), np.sqrt(2) * _reach(usual_days))
+        if node.same_items:  # The week is then one sample of those items, with a binomial error.
+            share, items = base + gap / 2, self.healthy[0].mean(node.whole, end - WEEK, end) or 1
+            noise = max(noise, 1.96 * np.sqrt(2 * share * (1 - share) / items))
         return gap / base, abs(gap) > max(noise, -_HURT_GAP * base)
 
 

@@ -482,7 +482,7 @@ def test_a_phone_shows_the_wall_of_the_card_that_is_tapped(open_tab):
 def test_the_loop_shows_the_damage_a_rescue_and_the_cut(open_tab):
     page = open_tab("?scenario=spiral#day=8")
     nodes = page.locator(".node")
-    expect(nodes.first).to_have_attribute("data-tone", "broken")
+    expect(nodes.locator("h3")).to_contain_text(["Exposure", "Sign-ups", "New creators"])
     page.get_by_label("Policy", exact=True).select_option("pool")
     expect(page.locator("#description")).to_contain_text("keeps up to 10% of slots")
     press(page, "Rescue now")

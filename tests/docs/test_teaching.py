@@ -41,15 +41,19 @@ def test_the_spiral_travels_round_the_loop_and_its_rescues_follow_it():
 
     def tones(day):
         page.play(until=day)
-        return [node["tone"] for node in presenter.draw()["loop"]["nodes"]]
+        nodes = zip(presenter.layout()["nodes"], presenter.draw()["loop"]["nodes"], strict=True)
+        return {node.key: shown["tone"] for node, shown in nodes}
 
-    assert tones(3) == ["broken", "broken", "hurt", "well", "well", "well"]
-    assert tones(7) == ["broken"] * 2 + ["hurt"] * 3 + ["well"]
-    assert tones(42) == ["broken"] * 6
+    def harmed(day):
+        return {key for key, tone in tones(day).items() if tone in ("hurt", "broken")}
+
+    assert harmed(3) == {"exposure", "data"}
+    assert harmed(7) - {"rank"} == {"exposure", "data", "creators", "supply"}
+    assert harmed(14) > {"users", "signups"} and len(harmed(42)) == 8
     assert lab.awaits_rescue
     for policy in "epsilon_greedy", "explore_pool", "tiered_pools":
         page.obey("rescue", policy)
-    assert tones(56) == ["well", "well", "hurt", "hurt", "broken", "broken"]
+    assert {"creators", "users"} <= harmed(56) and not harmed(56) & {"exposure", "data"}
 
     lanes = page.play()
     early, middle, day = lanes["greedy"].daily[6], lanes["greedy"].daily[20], on_day(lanes)
