@@ -41,7 +41,7 @@ class CandidateRuns:
         self, world: Scenario, window: LogWindow, names: list[str], execution: Execution
     ) -> None:
         self._world, self._names, self._window = world, names, window
-        self._function, self._execution = partial(run_baseline, window), execution
+        self._function, self._execution = partial(run_baseline, window, names), execution
         self._runs: dict[tuple[str, int], Run] = {}
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class CandidateRuns:
             if (label, seed) not in self._runs:
                 scenario = self._world.changed(changes)
                 # The id holds all that a run depends on, so a saved run is never stale.
-                ids = {label: digest([scenario.to_toml(), self._window.model_dump()])}
+                ids = {label: digest([scenario.to_toml(), self._window.model_dump(), self._names])}
                 tasks.append(Task(self._function, scenario, seed, (label,), ids=ids))
         for task, results in zip(tasks, execute(tasks, self._execution, caption), strict=True):
             self._runs[task.names[0], task.seed] = results[task.names[0]]

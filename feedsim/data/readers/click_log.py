@@ -165,8 +165,11 @@ def repeat_window(frame: pl.DataFrame) -> int | None:
     """Return how many of a user's last items are hardly ever repeated, or None if it is unclear."""
     every = -(-len(frame) // _MOST_HISTORY_ROWS)
     seen = histories(frame.filter(pl.col("user").hash() % every == 0))
-    between = pl.col("start") - pl.col("turn").shift().over("user", "item") - 1
-    gaps = np.sort(seen.select(between.filter(between >= 0)).to_series().to_numpy())
+    # Sorted so, a repeat follows its last showing. Grouping by the pair is many times slower.
+    by_item = seen.sort(pl.col("item").to_physical(), maintain_order=True)
+    is_repeat = pl.all_horizontal(pl.col(id_) == pl.col(id_).shift() for id_ in ("user", "item"))
+    between = pl.col("start") - pl.col("turn").shift() - 1
+    gaps = by_item.select(between.filter(is_repeat, between >= 0).sort()).to_series().to_numpy()
     starts = np.sort(seen["start"].to_numpy()).astype(float)
     # Each window that is tried has so many repeats within it. The last has no repeat beyond it.
     exceptions = np.arange(min(int(_MOST_EXCEPTIONS * len(seen)) + 1, len(gaps)) + 1)

@@ -1,6 +1,7 @@
 """Simulating a scenario's baseline up to the end of a log, and measuring it as that log was."""
 
 import math
+from collections.abc import Container
 
 import numpy as np
 
@@ -32,15 +33,15 @@ def baseline_alone(scenario: Scenario, window: LogWindow) -> Scenario:
     return alone.changed(run | dict.fromkeys(["tune", "uncertain", "log"]))
 
 
-def run_baseline(window: LogWindow, task: Task) -> dict[str, Run]:
-    """Simulate the task's baseline, and return its statistics under the task's one name."""
+def run_baseline(window: LogWindow, wanted: Container[str], task: Task) -> dict[str, Run]:
+    """Simulate the task's baseline, and return at least the `wanted` statistics as its one run."""
     (name,), scenario = task.names, task.scenario
     impressions = requests_per_day(scenario, 0) * scenario.feed.slots * window.days
     tally = _Tally(window, every=math.ceil(impressions / MOST_USER_ROWS) or 1)
     run = Simulation(scenario, task.seed, scenario.baseline_name, observers=[tally])
     items = run_until(run, None, task.add_work).world.items
     of_items = measure_items(tally.counts(items.published_day[: len(items)]), window)
-    return {name: of_items | measure_users(tally.rows(items.topic))}
+    return {name: of_items | measure_users(tally.rows(items.topic), wanted)}
 
 
 class _Tally:

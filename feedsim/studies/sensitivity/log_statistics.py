@@ -9,7 +9,7 @@ Workers import this module, so it must not load Polars.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -131,25 +131,39 @@ def measure_items(counts: ImpressionCounts, window: LogWindow) -> dict[str, floa
     }
 
 
-def measure_users(rows: UserRows) -> dict[str, float]:
-    """Return the statistics that need single impressions, with their users and requests."""
+def measure_users(rows: UserRows, wanted: Container[str] = STATISTICS) -> dict[str, float]:
+    """Return those `wanted` statistics that need single impressions, with users and requests."""
+    measures: dict[str, Callable[[UserRows], float]] = {
+        "shared_items": _shared_items,
+        "topic_focus": _topic_focus,
+        "fifth_ctr": _fifth_ctr,
+        "taste_lift": lambda rows: taste_lift(rows)[0],
+    }
     if not len(rows.item):
-        return {"shared_items": 0.0, "topic_focus": 1.0, "fifth_ctr": 1.0, "taste_lift": 1.0}
+        return dict.fromkeys(measures, 1.0) | {"shared_items": 0.0}
+    return {name: measure(rows) for name, measure in measures.items() if name in wanted}
+
+
+def _shared_items(rows: UserRows) -> float:
+    """Return the share of impressions whose item was also in the request before theirs."""
     request = np.unique(rows.request, return_inverse=True)[1]
     # Sorted by item and then request, a row that repeats the last slate is 1 above its neighbour.
     showings, copies = np.unique((rows.item << ITEM_BITS) + request, return_counts=True)
-    shared = copies[1:] @ (np.diff(showings) == 1)
+    return float(copies[1:] @ (np.diff(showings) == 1) / len(request))
 
-    known, ones = rows.topic >= 0, np.ones(len(request))
+
+def _topic_focus(rows: UserRows) -> float:
+    """Return how much more often two of a user's impressions share a topic than any two do."""
+    known = rows.topic >= 0
     user, topic = rows.user[known], rows.topic[known]
     same_topic = _pairs((user << ITEM_BITS) + topic) / (_pairs(user) or 1)
     by_chance = _pairs(topic) / (len(topic) ** 2 or 1)
-    return {
-        "shared_items": float(shared / len(request)),
-        "topic_focus": same_topic / by_chance if same_topic else 1.0,
-        "fifth_ctr": _effect(rows.item, np.log(rows.position) / math.log(5), ones, rows.click),
-        "taste_lift": taste_lift(rows)[0],
-    }
+    return same_topic / by_chance if same_topic else 1.0
+
+
+def _fifth_ctr(rows: UserRows) -> float:
+    depth = np.log(rows.position) / math.log(5)
+    return _effect(rows.item, depth, np.ones(len(depth)), rows.click)
 
 
 def taste_lift(rows: UserRows) -> tuple[float, float]:

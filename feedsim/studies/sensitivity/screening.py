@@ -44,17 +44,14 @@ def screen(worlds: Worlds, count: int, log: LogSettings, execution: Execution) -
     with np.errstate(divide="ignore"):  # A bound of 0 rules nothing out.
         bounds = [log_scale({n: log.allowed[n][end] for n in names}, names) for end in (0, 1)]
     tried, statistics, matches = list[Tried](), list[Floats](), 0
-    hopeful = np.ones(len(drawn), bool)
+    hopeful, measure = np.ones(len(drawn), bool), partial(run_baseline, log.window, names)
     while matches < count and len(tried) < _FIRST_BATCH + _MOST_TRIED * count:
         # A batch depends only on earlier results, so any number of workers tries the same worlds.
         after = tried[-1].world.number + 1 if tried else 0
         left = worlds.valid(world for world in drawn[after:] if hopeful[world.number])
         if not (batch := list(itertools.islice(left, _BATCH if tried else _FIRST_BATCH))):
             break
-        tasks = [
-            Task(partial(run_baseline, log.window), baseline_alone(s, log.window), s.seed, ("log",))
-            for _, s in batch
-        ]
+        tasks = [Task(measure, baseline_alone(s, log.window), s.seed, ("log",)) for _, s in batch]
         caption = f"Finding worlds that match your log: {matches} of {count} so far"
         for (world, scenario), runs in zip(batch, execute(tasks, execution, caption), strict=True):
             if matches < count:

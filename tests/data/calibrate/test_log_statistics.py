@@ -83,7 +83,7 @@ def test_the_run_that_made_a_log_measures_exactly_as_the_log(observed, form, lis
     seen = observed(form, listed)
     again = Task(dict, true_world(RANKERS["ε-greedy"], SMALL), 0, ("it",))
     assert (seen.period, list(seen.values)[:6]) == ("days 8 to 14 of the log", OF_EVERY_LOG)
-    simulated = baseline_run.run_baseline(seen.window, again)["it"]
+    simulated = baseline_run.run_baseline(seen.window, seen.values, again)["it"]
     assert {name: simulated[name] for name in seen.values} == pytest.approx(seen.values)
 
 
@@ -98,7 +98,7 @@ def test_so_does_a_personalised_run_in_every_statistic(tmp_path):
     seen = fit_world(LogChoice(logged_run(tmp_path / "run", policy, world))).observed
     assert list(seen.values.keys() ^ log_statistics.STATISTICS.keys()) == []
     simulated = baseline_run.run_baseline(
-        seen.window, Task(dict, true_world(policy, world), 0, ("it",))
+        seen.window, seen.values, Task(dict, true_world(policy, world), 0, ("it",))
     )
     assert {name: simulated["it"][name] for name in seen.values} == pytest.approx(seen.values)
 
