@@ -77,7 +77,7 @@ def _draw_check(axes: Axes, name: str, check: Check) -> None:
     charts.guide(axes, _FITTED, y=check.simulated)
     axes.axhspan(check.low, check.high, color=_ALLOWED_FILL, linewidth=0, zorder=0)
     axes.set(xticks=[], ylim=(0, 1.1 * max(check.high, check.log) or 1))
-    axes.set_title(wrap(label, 16), size=12)
+    axes.set_title(wrap(label, 13), size=12)
     if check.matches:
         axes.set_xlabel("Matches", size=13)
     else:

@@ -75,14 +75,11 @@ class Evaluation:
         return Report(answer=blocks, verdict=verdict, warnings=self.warnings)
 
     def _answer(self) -> list[str]:
-        """Return the target's CTR beside the log's, if there is an estimate to trust."""
+        """Return the target's CTR, if there is an estimate to trust."""
         if not self.recommended:
             return []
         _, mean, ends = _table_row("DR", self.estimates.dr)
-        return [
-            f"The target's CTR is {mean}, with a 95% interval of {ends}. The rows used had "
-            f"{number(self.logged_ctr, 'share')} as logged."
-        ]
+        return [f"The target's CTR is {mean}, with a 95% interval of {ends}."]
 
     def _advice(self) -> str:
         """Return which estimate to trust, and what DM is worth."""
