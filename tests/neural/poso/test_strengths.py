@@ -66,7 +66,7 @@ def test_the_table_file_and_the_figure_are_redrawn_from_the_folder(cli, saved):
     status, printed, _ = cli("report", folder)
     assert (status, (folder / "strengths.png").exists()) == (0, True)
     gap = found["poso"]["gauc"]["mean"] - found["plain"]["gauc"]["mean"]
-    assert f"{100 * gap:+.2f} ±" in printed.split("Young items along")[1]
+    assert f"{100 * gap:+.2f} ±" in printed.split("Young items, by strength")[1]
 
 
 def test_results_without_strengths_have_no_table_of_them():

@@ -24,12 +24,13 @@ def test_report_rebuilds_everything_from_the_summary_and_text_stays_text(cli, sw
     )
     assert ODD in first.out
     assert "3 of 6 cells failed" in first.out
-    assert max(map(cell_len, first.out.splitlines())) <= 80
+    printed = first.out.partition("To add seeds")[0]  # A command is never folded.
+    assert max(map(cell_len, printed.splitlines())) <= 80
     assert f"'{ODD}" in (home / "o/runs.csv").read_text(encoding="utf-8")
     assert not list(home.glob("o/*.png"))
 
     shutil.rmtree(home / "o/saved")
-    assert cli("report", "o").out == first.out
+    assert cli("report", "o").out == printed
     figures = {path.stem for path in home.glob("o/*.png")}
     assert figures == {"trade_off", "lift", "curves", "heat_map", "winners"}
     page = (home / "o/report.html").read_text(encoding="utf-8")
