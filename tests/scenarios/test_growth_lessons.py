@@ -14,8 +14,8 @@ from feedsim.studies.compare.verdict import audience_lost
 README = " ".join((DOCS.parent / "README.md").read_text(encoding="utf-8").split())
 
 
-def failures(runs, name):
-    return [check.text for claim in CLAIMS[name] for check in claim.checks(runs) if not check.held]
+def failures(runs, claims):
+    return [check.text for claim in claims for check in claim.checks(runs) if not check.held]
 
 
 def test_the_main_command_shows_the_spiral_and_prints_the_readmes_figures():
@@ -27,14 +27,16 @@ def test_the_main_command_shows_the_spiral_and_prints_the_readmes_figures():
     shares = re.compile(r"(\d+%) of the daily users.*? or (\d+%)")
     assert shares.findall(audience) == shares.findall(README)
 
-    assert failures(runs, "death_spiral") == []
+    assert failures(runs, CLAIMS["death_spiral"]) == []
     first, last = (runs(HEALTHY, USERS, week).values for week in ((0, 6), runs.last(7)))
     assert np.mean(last) / np.mean(first) == pytest.approx(1, abs=0.15)
 
 
-def test_an_early_rescue_works_and_a_late_one_only_with_the_loop_cut():
+def test_an_early_rescue_works_and_a_late_one_does_not(monkeypatch):
+    """The last claim, about cutting the loop, is left to docs/test_teaching.py, which plays it."""
+    monkeypatch.setattr(feedsim.Scenario, "compounds", False)  # So that no control is run.
     runs = Runs("point_of_no_return", {"seed": 5_000, "seeds": 3}, jobs=1)
-    assert failures(runs, "point_of_no_return") == []
+    assert failures(runs, CLAIMS["point_of_no_return"][:-1]) == []
 
 
 def test_the_two_lessons_differ_only_in_their_growth():
