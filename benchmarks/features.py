@@ -52,6 +52,7 @@ class TopSlot(feedsim.Metric):
 
 
 PERSONAL = {"topics": {}, "policies.own.kind": "personal_greedy"}
+MATRIX = {"items.ctr": None, "matrix.missing": "no_click"}
 FEATURES = {
     "Greedy": {},
     "Thompson": {"policies.own.kind": "thompson"},
@@ -67,8 +68,10 @@ FEATURES = {
     "An eligibility": {"policies.own.eligibility": Gate},
     "A rule by item": {"mechanisms.own.kind": ByItem},
     "A rule by user and item": {"mechanisms.own.kind": ByPair},
+    "The same without regret": {"mechanisms.own.kind": ByPair, "metrics.regret": False},
     "An own metric": {"metrics.own.kind": TopSlot},
-    "A matrix, 5% full": {"items.ctr": None, "matrix.missing": "no_click"},
+    "A matrix, 5% full": MATRIX,
+    "A matrix without regret": MATRIX | {"metrics.regret": False},
     "A log": {},
     "A log of ε-greedy": {"policies.own.kind": "epsilon_greedy"},
 }

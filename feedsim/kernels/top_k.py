@@ -198,15 +198,17 @@ def top_by_niche(
     `ageing` holds each id's halvings a day, and the days over which each request's scores decay.
     """
     ranking, niches = room_for(len(keys), count), weight.shape[1]
-    lists, marks = ordered.by_niche(niche_of_id, niches), empty_marks(ordered.of, seen.size > 0)
-    _top_by_niche(lists, np.empty(niches), weight, *ageing, *marks, seen, keys, *ranking)
+    lists, heads = ordered.by_niche(niche_of_id, niches), (np.empty(niches, int), np.empty(niches))
+    marks = empty_marks(ordered.of, seen.size > 0)
+    _top_by_niche(lists, *heads, weight, *ageing, *marks, seen, keys, *ranking)
     return ranking
 
 
 @kernel
 def _top_by_niche(
     lists: NicheLists,
-    peaks: Floats,
+    heads: Ints,
+    values: Floats,
     weight: Floats,
     halvings_per_day: Floats,
     days: Floats,
@@ -217,39 +219,41 @@ def _top_by_niche(
     best: Ints,
     scores: Floats,
 ) -> None:
-    """Go down each niche's list, the most promising first, as far as its items can still enter.
-
-    `peaks` is scratch, for the highest weighted score in each niche that is not yet searched.
-    """
+    """Merge the niches' lists until no head can enter. `heads` and `values` are scratch."""
     starts, ids, score = lists
     for row in range(len(keys)):
         barred = Barred(marks, lowest, row + 1)
         mark(barred, seen[row])
         slate, slate_scores, filled, floor = best[row], scores[row], 0, _LEAST
         for niche in range(len(starts)):
-            peaks[niche] = _weighted(score[np.uint64(starts[niche])], weight[row, niche])
+            heads[niche] = at = _next_unbarred(ids, starts[niche], barred)
+            values[niche] = _weighted(score[at], weight[row, niche])
         while True:
-            niche, value = 0, peaks[0]
+            niche, value = 0, values[0]
             for other in range(1, len(starts)):
-                niche = other if peaks[other] > value else niche
-                value = peaks[other] if peaks[other] > value else value
+                niche = other if values[other] > value else niche
+                value = values[other] if values[other] > value else value
             if value < floor:
                 break
-            at, taste, peaks[niche] = np.uint64(starts[niche]), weight[row, niche], -np.inf
-            while value >= floor:  # Ageing only lowers a score, so this bound holds with it too.
-                item = ids[at]
-                if not is_marked(barred, item):
-                    if len(days):
-                        value *= np.exp2(-days[row] * halvings_per_day[np.uint64(item)])
-                    filled, floor = push(slate, slate_scores, filled, keys[row], item, value)
-                at += np.uint64(1)
-                value = _weighted(score[at], taste)
+            item = ids[heads[niche]]
+            if len(days):
+                value *= np.exp2(-days[row] * halvings_per_day[item])
+            filled, floor = push(slate, slate_scores, filled, keys[row], item, value)
+            heads[niche] = at = _next_unbarred(ids, heads[niche] + 1, barred)
+            values[niche] = _weighted(score[at], weight[row, niche])
         pad(slate, slate_scores, filled)
 
 
 @helper
 def _weighted(score: float, weight: float) -> float:
     return score * weight if score >= 0 else score / weight
+
+
+@helper
+def _next_unbarred(ids: Ints, at: int, barred: Barred) -> int:
+    while is_marked(barred, ids[np.uint64(at)]):
+        at += 1
+    return at
 
 
 def top_listed(listed: Ints, score: Floats, keys: Keys, count: int) -> Ranking:

@@ -99,8 +99,10 @@ def _never_retrieved(period: RunPeriod) -> float | None:
 def _retention(days: int) -> Measure:
     def measure(period: RunPeriod) -> float | None:
         # The return day must be over, so the cohort comes of age in its last moment.
-        cohort = period.cohort(period.users.first_day, days + 1 - 1e-9)
-        return mean(period.users.returned[cohort, RETURN_DAYS.index(days)])
+        users = period.users
+        rows = slice(None) if period.is_summary else users.latest(days + 1)
+        cohort = period.cohort(users.first_day[rows], days + 1 - 1e-9)
+        return mean(users.returned[rows, RETURN_DAYS.index(days)][cohort])
 
     return measure
 

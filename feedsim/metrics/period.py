@@ -59,6 +59,17 @@ class UserLedger(GrowingColumns):
         self.first_day = self.column("first_day", float, math.nan)
         """The day on which each user finished signing up, or NaN."""
         self.returned = self.column("returned", bool, width=len(RETURN_DAYS))
+        self._known: list[int] = []
+        """The number of rows that there were before each day's sign-ups."""
+
+    def begin_day(self, users: int) -> None:
+        """Make room for the day's sign-ups, which bring the number of users to this."""
+        self._known.append(len(self))
+        self.grow(users)
+
+    def latest(self, days: int) -> slice:
+        """Return a range of ids that holds all who signed up today or so many days before."""
+        return slice(self._known[max(len(self._known) - 1 - days, 0)], None)
 
 
 @dataclass

@@ -128,11 +128,12 @@ class Recorder:
         if not known:
             self.items.new_until[:starting] = -np.inf
             self.items.history[:starting] = self._world.settings.items.initial_impressions
-        self.users.grow(len(self._world.users))
+        self.users.begin_day(len(self._world.users))
         self._by_group[:] = 0
         if self._has_newcomers:  # Whole days, so that a user is in one group for all of a day.
-            age = self.day - np.floor(self._world.users.signup_day)
-            self.users.is_new[:] = age < self._settings.newcomer_days
+            rows = self.users.latest(self._settings.newcomer_days + 1)
+            age = self.day - np.floor(self._world.users.signup_day[rows])
+            self.users.is_new[rows] = age < self._settings.newcomer_days
 
     def observe(self, served: Served, chances: TrueChances) -> None:
         """Add served requests to the day's tallies. They must come in time order."""

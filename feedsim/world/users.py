@@ -106,19 +106,25 @@ class Users(GrowingColumns):
         self.habit[ids] = joins
         return ids
 
-    @property
-    def members(self) -> Bools:
-        """A mask of the users who have signed up and have not left."""
-        return (self.habit > 0) & (self.signup_day < np.inf)
+    def members(self) -> Ints:
+        """Return the ids of the users who have signed up and have not left.
 
-    def visit_rates(self) -> Floats:
-        """Return each user's expected visits a day."""
-        return self.settings.visits_per_day * self.activity * self.habit * self.members
+        In a long run these are few of the rows, so a day's work is done on them alone.
+        """
+        ids = np.flatnonzero(self.habit > 0)
+        return ids[self.signup_day[ids] < np.inf]
 
-    def visits(self, day: int, rates: Floats, newcomers: Ints) -> Visits:
-        """Return the first request of each visit that begins on this day, unsorted."""
-        everyone = self._keyed_rng.keys("visits", np.arange(len(self)), day)
-        users, fractions, keys = arrivals(everyone, rates)
+    def visit_rates(self, members: Ints) -> Floats:
+        """Return each of these members' expected visits a day."""
+        return self.settings.visits_per_day * self.activity[members] * self.habit[members]
+
+    def visits(self, day: int, members: Ints, rates: Floats, newcomers: Ints) -> Visits:
+        """Return the first request of each visit that begins on this day, unsorted.
+
+        `rates` has an entry for each of the `members`, among whom are the day's `newcomers`.
+        """
+        rows, fractions, keys = arrivals(self._keyed_rng.keys("visits", members, day), rates)
+        users = members[rows]
         times = day + self._time_of_day(fractions)
         if len(newcomers):
             signed_up = times > self.signup_day[users]

@@ -86,11 +86,13 @@ class World:
         for mechanism in self._hooked:
             mechanism.begin_day(day)
         self.supply.plan(day)
+        known = len(self.users)
         if len(newcomers := self.users.sign_up(day)):
             self.users.asked_topics[newcomers] = asked(newcomers)
             self._admit(newcomers, veteran=False)
-        check(float((rates := self.users.visit_rates()).sum()))
-        visits = self.users.visits(day, rates, newcomers[self.users.members[newcomers]])
+        members = self.users.members()
+        check(float((rates := self.users.visit_rates(members)).sum()))
+        visits = self.users.visits(day, members, rates, members[members.searchsorted(known) :])
         for mechanism in self._hooked:
             visits = mechanism.plan_visits(day, visits)
         visits.policy_key = children(visits.world_key, np.array([Draw.POLICY.value]))

@@ -230,17 +230,20 @@ class Creators(Mechanism):
         self._quit[owners[quits]] = True
 
         # However many old items were found tonight, they are one piece of good news.
-        rediscovered = np.bincount(items.creator[found], minlength=len(self)) > 0
-        count = np.bincount(owners, minlength=len(self)) + rediscovered
-        news = (np.bincount(owners, reception, len(self)) + rediscovered) / np.maximum(count, 1)
+        rediscovered = np.unique(items.creator[found])
+        heard, row = np.unique(np.append(owners, rediscovered), return_inverse=True)
+        count = np.bincount(row)
+        news = np.bincount(row, np.append(reception, np.ones(len(rediscovered)))) / count
         target = settings.least_motivation + (1 - settings.least_motivation) * news
-        self._mood += (1 - (1 - settings.sensitivity) ** count) * (target - self._mood)
+        step = 1 - (1 - settings.sensitivity) ** count
+        self._mood[heard] += step * (target - self._mood[heard])
 
         # Those who have given up no longer look every day, so they come back one by one.
-        away = np.flatnonzero(~self.active)
+        staying = np.flatnonzero(~(self._quit | self._turned_over))
+        away = staying[~self.active[staying]]
         away = away[self.keyed_rng.uniform("look", away, day) * settings.return_days >= 1]
         unaware = np.minimum(self.motivation[away], self._mood[away])
-        self.motivation[:] = self._mood
+        self.motivation[staying] = self._mood[staying]
         self.motivation[away] = unaware
 
     def tally(self, day: int, settings: MetricSettings) -> Tally:

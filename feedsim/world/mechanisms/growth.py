@@ -108,7 +108,7 @@ class Growth(Mechanism):
         self._enjoyment = self._slots = 0
         if day == self._first_day:
             self._recent = self._expected_reputation()
-        members = int(self.users.members.sum())
+        members = len(self.users.members())
         if day <= 0:
             self._on_day_0, self._market = self._recent, members / self.settings.market_share
         if day < 0:
@@ -128,7 +128,7 @@ class Growth(Mechanism):
             expected *= 1 + signals.settings.finish_rate + signals.settings.like_rate
         if (retention := self.mechanisms.get("retention")) is not None:
             expected = retention.settings.expected_enjoyment or expected
-        rates = self.users.visit_rates()
+        rates = self.users.visit_rates(self.users.members())
         slots = float(rates.sum()) * self.layout.slots
         users = float(-np.expm1(-rates).sum()) + self.users.settings.signups_per_day
         return _Reputation(users, expected * slots, slots)
@@ -160,7 +160,7 @@ class Growth(Mechanism):
         weight = 1 / self.settings.memory_days
         if day < 0:  # A warm-up's first day replaces the expectation, so that none of it is left.
             weight = max(weight, 1 / (day - self._first_day + 1))
-        users = int(self.users.visits_today.sum())
+        users = int(np.count_nonzero(self.users.visits_today))
         if day >= 0:
             self.last_week.append(users)
         today = users, self._enjoyment, self._slots

@@ -99,7 +99,8 @@ class Retention(Mechanism):
     def end_day(self, day: int) -> None:
         """Let each user who came today leave, or else adjust how often they visit."""
         settings, users = self.settings, self.users
-        ids = np.flatnonzero(users.visits_today & (users.habit > 0))
+        ids = np.flatnonzero(users.visits_today)
+        ids = ids[users.habit[ids] > 0]
         satisfaction = self.satisfaction(ids)
         newness = np.exp2(np.floor(users.signup_day[ids]) - day)
         usual = settings.churn + (settings.first_day_churn - settings.churn) * newness
