@@ -238,6 +238,10 @@ class Scenario(ScenarioSchema):
         changes = [change.model_dump() for change in self.changes if change.key != LOOP_SWITCH]
         return self.changed({LOOP_SWITCH: False, "changes": changes})
 
+    def without_regret(self) -> "Scenario":
+        """Return the scenario for a study that reads no regret, and so needs no best slates."""
+        return self.changed({"metrics.regret": False, "metrics.headline": None})
+
     def with_fixed_warm_up(self) -> "Scenario":
         """Return the scenario with the warm-up's policy copied, so that later edits spare it."""
         if not self.warm_up or not isinstance(self.warm_up.policy, str):

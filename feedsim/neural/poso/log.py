@@ -80,7 +80,7 @@ class RowWriter:
 
 def simulate_log(task: Task, plan: Plan) -> tuple[TrainingLog, TrainingLog, Run]:
     """Return the training rows, the test rows, and the run's record of any `--log` files."""
-    world, seed = task.scenario, task.seed
+    world, seed = task.scenario.without_regret(), task.seed
     writer = RowWriter(WARM_UP_DAYS, plan.split_day)
     observers = [writer, *log_writers(task)]
     run = Simulation(world, seed, world.baseline_name, observers=observers).advance()

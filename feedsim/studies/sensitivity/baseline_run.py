@@ -30,7 +30,7 @@ def baseline_alone(scenario: Scenario, window: LogWindow) -> Scenario:
     alone, days = scenario.comparing([scenario.baseline_name]), math.ceil(window.end)
     changes = [change.model_dump() for change in alone.changes if change.day < days]
     run = {"days": days, "requests": None, "switch_day": 0, "seeds": 1, "changes": changes}
-    return alone.changed(run | dict.fromkeys(["tune", "uncertain", "log"]))
+    return alone.changed(run | dict.fromkeys(["tune", "uncertain", "log"])).without_regret()
 
 
 def run_baseline(window: LogWindow, wanted: Container[str], task: Task) -> dict[str, Run]:
