@@ -46,7 +46,8 @@ class AudienceTally:
         sums, rounds, self._rounds = np.zeros((2, 2, GROUPS)), self._rounds, []
         estimated, self._estimated_tastes = self._estimated_tastes, np.empty((0, 0))
         world = simulation.world
-        members = np.flatnonzero(world.users.members[: len(estimated)])
+        members = world.users.members()
+        members = members[members < len(estimated)]
         if not (rounds and len(members)):
             return sums
         users, items, clicks = map(np.concatenate, zip(*rounds, strict=True))

@@ -277,5 +277,5 @@ def _midnight_counts(simulation: Simulation) -> Values:
         "clicked": float((ledger.counts[judged, CLICKED] > 0).sum()),
         "best": len(best),
         "ranked": float((impressions >= simulation.scenario.metrics.first_impressions).sum()),
-        "members": float(simulation.world.users.members.sum()),
+        "members": len(simulation.world.users.members()),
     }

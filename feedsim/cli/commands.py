@@ -23,7 +23,7 @@ from feedsim.cli.options import (
     load_scenario,
     print_answer,
 )
-from feedsim.errors import FeedsimError, InputError, PluginError, suggest
+from feedsim.errors import FeedsimError, InputError, PluginError
 
 _POLICY_HELP = "A policy in the file, a built-in kind, or file.py:Class."
 
@@ -163,33 +163,13 @@ def sensitivity(
 ) -> None:
     """Compare the policies across the worlds that the scenario's uncertain values allow."""
     from feedsim.studies.sensitivity.study import SensitivityStudy
+    from feedsim.studies.sensitivity.worlds import uncertain_table
 
     loaded = goal.applied_to(options.load(scenario)).titled()
-    table = _uncertain(loaded.uncertain or {}, options.assignments or [], _parse_ranges(ranges))
+    table = uncertain_table(
+        loaded.uncertain or {}, options.assignments or [], _parse_ranges(ranges)
+    )
     options.run_study(SensitivityStudy(loaded.changed({"uncertain": table}), worlds, options.seeds))
-
-
-def _uncertain(
-    written: dict[str, Any], assignments: list[str], ranges: dict[str, Any]
-) -> dict[str, Any]:
-    """Return the `[uncertain]` table with the --set values fixed, and the --range options added."""
-    from feedsim.scenario.keys import OFF, join_key, parse_assignment, parse_value, split_key
-
-    def is_within(key: str, outer: str) -> bool:
-        return split_key(key)[: len(parts := split_key(outer))] == parts
-
-    table = dict(written)
-    for key, text in map(parse_assignment, assignments):
-        table |= {inner: OFF for inner in table if is_within(inner, key)}
-        if any(is_within(key, outer) and table[outer] != OFF for outer in table):
-            # A drawn table would replace the value, so it is set again in every world.
-            value = parse_value(text)
-            table[join_key(split_key(key))] = [OFF if value is None else value]
-    for key, asked in ranges.items():
-        if asked == OFF and not any(split_key(key) == split_key(other) for other in table):
-            hint = suggest(key, table) if table else ""
-            raise InputError(f"--range {key}=off: that key has no range of its own. {hint}".strip())
-    return table | ranges
 
 
 def _parse_ranges(options: list[str] | None) -> dict[str, Any]:

@@ -122,7 +122,7 @@ class Result:
         return report
 
     def save(self, folder: str | Path) -> None:
-        """Write all that the command would, except logs, to a new or empty folder."""
+        """Write what the command would, but for logs and runs to reuse, to an empty folder."""
         with claim_folder(self.scenario.name, Path(folder)) as path:
             self.write_numbers(path)
         self.report().save(path)

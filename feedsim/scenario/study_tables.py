@@ -209,10 +209,7 @@ class TuneSettings(Settings):
         for name in self.fixed:
             if name not in policies:
                 yield unknown_policy("tune.fixed", name, policies)
-        for key, asked in self.ranges.items():
-            if isinstance(asked, str) and "..." in asked:
-                fix = "has three dots, so its ends are unclear. Write two, as in 0.1..2."
-                yield Problem(f"tune.ranges.{key}", fix, asked)
+        for key in self.ranges:
             top, *rest = split_key(key)
             if top != "policies" or len(rest) < 2 or rest[1] == "switch_day":
                 fix = "is no setting to tune. Name one such as policies.NAME.pool.share."

@@ -132,6 +132,10 @@ class Goal:
             )
         return self
 
+    def enough_of(self, scenario: Scenario) -> Scenario:
+        """Return the scenario for runs that only this goal judges, which seldom need regret."""
+        return scenario if "regret" in self.metrics else scenario.without_regret()
+
     def standings(
         self,
         options: Mapping[str, MetricSeries],

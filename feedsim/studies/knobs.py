@@ -94,6 +94,10 @@ def requested_knob(scenario: Scenario, full_key: str, key: str, asked: Any) -> K
         elif isinstance(written, Settings):
             written = written.model_dump(exclude_none=True)
         knob = Knob(key, written, asked, is_asked_for=True)
+    elif "..." in asked:
+        raise InputError(
+            f"{full_key}: {asked} has three dots, so its ends are unclear. Write two, as in 0.1..2."
+        )
     else:
         low, high = parse_range(asked)
         if isinstance(written, list) and not (written and written[0]):

@@ -25,7 +25,7 @@ USUAL_MOST_SEEDS = 100
 _FIRST_LOOK = 4
 _NEAR_THE_END = 0.8
 """A look after more than this share of the seeds would save too little to be worth its part."""
-_KNOWN_GAIN = 0.2
+_KNOWN_GAIN = 1 / 3
 """The baseline runs until each gain's interval reaches no further than this share of the gain."""
 
 Seeds = int | Literal["auto"] | None

@@ -50,7 +50,8 @@ def test_save_writes_what_the_command_does_and_overwrites_nothing(cli):
     results = feedsim.run(small({"days": 2, "topics": {}}), jobs=1)
     results.save("mine")
     assert cli("run mine --jobs 1 --out theirs").status == 0
-    assert {p.name for p in Path("mine").iterdir()} == {p.name for p in Path("theirs").iterdir()}
+    mine, theirs = ({path.name for path in Path(name).iterdir()} for name in ("mine", "theirs"))
+    assert mine == theirs - {"saved"}
     with pytest.raises(feedsim.InputError, match="already holds"):
         results.save("theirs")
 

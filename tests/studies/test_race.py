@@ -61,7 +61,8 @@ def test_options_stop_as_they_are_ruled_out_and_the_close_ones_go_on():
     assert max(stop["seeds"] for stop in race.stopped.values()) < decision["seeds"]
     assert (decision["settled"], decision["recommended"]) == (True, "best")
     assert decision["gain"]["low"] < 200 < decision["gain"]["high"]
-    assert "Outside exposure_gini < 0.5" in words and decision["outside_limits"] == ["unfair"]
+    assert "Outside the limit (exposure Gini < 0.500): unfair." in words
+    assert decision["outside_limits"] == ["unfair"]
 
 
 def test_an_option_that_may_break_a_limit_puts_no_other_out():

@@ -11,7 +11,7 @@ from feedsim.report.wording import difference, number
 from feedsim.statistics import Interval, clear_sign, clear_signs
 from feedsim.studies.abtest.result import DESIGNS, LABELS, NOT_MEASURED, TRUTH, AbResults, Effect
 from feedsim.studies.price import price, priced
-from feedsim.studies.verdict import Gain, gain_in_words, in_words
+from feedsim.studies.verdict import Gain, MoreSeeds, gain_in_words, in_words
 
 _EXPLANATIONS = {
     TRUTH: "Two whole worlds with the same past and the same luck, one under each policy.",
@@ -107,7 +107,7 @@ def _verdict(results: AbResults) -> list[str]:
         details += price(goal, results.scenario, results.contest, name, even_if_none=is_chosen)
     if results.scenario.seeds > 1:
         first, *rest = _advice_on_designs(results)
-        details += [Lead(first), *rest]
+        details += [first if isinstance(first, MoreSeeds) else Lead(first), *rest]
     if summary["warning"]:
         details.append(summary["warning"])
     return in_words(decision, goal, details=details)
@@ -129,7 +129,8 @@ def _advice_on_designs(results: AbResults) -> Iterator[str]:
     elif clear_sign(truth) and not signs[best]:
         yield f"A split {LABELS[best].lower()} misses least, but needs more users or days."
     elif any(truth["values"]) and _half_width(tested[best]) > abs(truth["mean"] or 0):
-        yield "Add --seeds to choose a design: a bias as large as the effect could hide."
+        advice = "Add seeds to choose a design: a bias as large as the effect could hide."
+        yield MoreSeeds.advise(advice, 4 * results.scenario.seeds)
     else:
         least = "it misses least, and" if len(tested) > 1 else "it alone can be judged, and"
         yield f"Use a split {LABELS[best].lower()}: {least} has no clear bias."

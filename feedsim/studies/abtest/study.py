@@ -65,7 +65,7 @@ class AbTest(Study[AbResults]):
     def answer(self, execution: Execution) -> AbResults:
         scenario, worlds = self.scenario, tuple(self.worlds)
         function, work_of = partial(run_worlds, self.share), partial(worlds_work, scenario)
-        simulated = scenario if "regret" in Goal.of(scenario).metrics else scenario.without_regret()
+        simulated = Goal.of(scenario).enough_of(scenario)
         task = partial(
             Task, function, simulated, names=worlds, work=work_of(worlds), work_of=work_of
         )

@@ -24,9 +24,17 @@ from feedsim.results.tables import (
     with_integer_counts,
 )
 from feedsim.scenario.scenario import Scenario
-from feedsim.statistics import Estimate, differences, estimate, estimates, interval, signs_against
+from feedsim.statistics import (
+    Estimate,
+    differences,
+    estimate,
+    estimates,
+    interval,
+    series,
+    signs_against,
+)
 from feedsim.studies.decision import Contest, Decision, Evidence, decide
-from feedsim.studies.goal import Goal
+from feedsim.studies.goal import Goal, MetricSeries
 from feedsim.studies.race import Race
 
 _FEW_POLICIES = 4
@@ -261,7 +269,6 @@ def _read_daily(path: Path, summary: dict[str, Any]) -> pl.DataFrame:
 def collect(scenario: Scenario, records: Sequence[Record], race: Race | None = None) -> Results:
     """Make results of the runs' records, which are ordered by policy and then by seed."""
     policies, items = _estimates(scenario, records), item_table(records)
-    on_clicks = Contest(policies, scenario.baseline_name, scenario.rivals)
     decision = (race.decide if race else decide)(Goal.of(scenario), Contest.of(scenario, policies))
     summary = {
         "title": scenario.title,
@@ -269,9 +276,7 @@ def collect(scenario: Scenario, records: Sequence[Record], race: Race | None = N
         "seeds": list(scenario.seed_list),
         "from_day": scenario.switch_day,
         "policies": policies,
-        "leaders": Evidence(
-            Goal(), race.among_those_left(on_clicks) if race else on_clicks
-        ).contenders,
+        "leaders": _leaders(scenario, policies, race),
         "decision": decision,
         "funnels": _funnels(scenario, items, Counter(record.policy for record in records)),
         **({"race": asdict(race)} if race else {}),
@@ -281,6 +286,20 @@ def collect(scenario: Scenario, records: Sequence[Record], race: Race | None = N
     if len(topics):
         tables["topics.parquet"] = topics
     return Results.of(scenario, summary, tables=tables, has_current_decision=True)
+
+
+def _leaders(
+    scenario: Scenario, policies: Mapping[str, MetricSeries], race: Race | None
+) -> list[str]:
+    """Return the rivals that may have most clicks, the leader first."""
+    contest = Contest(policies, scenario.baseline_name, scenario.rivals)
+    if race and Goal.of(scenario) == Goal():
+        contest = race.among_those_left(contest)
+    elif race:  # It dropped policies for other reasons, so only the seeds that all ran can tell.
+        shared = min((stop["seeds"] for stop in race.stopped.values()), default=scenario.seeds)
+        clicks = {n: {"clicks": series(policies[n]["clicks"]["values"][:shared])} for n in policies}
+        contest = replace(contest, options=clicks, looks=race.looks)
+    return Evidence(Goal(), contest).contenders
 
 
 def add_control(results: Results, records: Sequence[Record]) -> Results:

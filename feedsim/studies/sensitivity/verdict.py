@@ -15,7 +15,7 @@ from feedsim.studies.price import price_in_words, priced, watched_metrics
 from feedsim.studies.sensitivity.analysis import FEWEST_WORLDS, Range, as_interval, range_in
 from feedsim.studies.sensitivity.log_statistics import STATISTICS
 from feedsim.studies.sensitivity.result import Sensitivity
-from feedsim.studies.verdict import WITHHELD
+from feedsim.studies.verdict import WITHHELD, MoreSeeds
 from feedsim.world.items import CtrDistribution
 
 _SEEN_IN_RANDOM_TRAFFIC = {
@@ -159,7 +159,8 @@ def _what_would_settle(result: Sensitivity, candidate: str) -> str:
         )
     if key is None:
         seeds = 4 * result.summary["seeds_per_world"]
-        return f"{aim}, try --seeds {seeds}, which halves the luck in each world."
+        advice = f"{aim}, try --seeds {seeds}, which halves the luck in each world."
+        return MoreSeeds.advise(advice, seeds)
     fix = f"calibrate again with --set {key}=VALUE" if scenario.log else f"narrow {key}"
     return f"{aim}, measure that on your feed, and {fix}."
 

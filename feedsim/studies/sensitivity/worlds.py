@@ -14,7 +14,16 @@ from scipy.stats import qmc
 from feedsim.arrays import Floats
 from feedsim.errors import InputError, suggest
 from feedsim.policies.settings import PolicySettings
-from feedsim.scenario.keys import OFF, as_changes, flattened, split_key, with_values
+from feedsim.scenario.keys import (
+    OFF,
+    as_changes,
+    flattened,
+    join_key,
+    parse_assignment,
+    parse_value,
+    split_key,
+    with_values,
+)
 from feedsim.scenario.scenario import Scenario
 from feedsim.scenario.study_tables import parse_range
 from feedsim.studies.knobs import Knob, leading_number, requested_knob
@@ -63,7 +72,7 @@ class Worlds:
             raise InputError(f"{table} must be the same in every world.")
         if isinstance(asked, list):
             asked = [self._without_ranges(key, index, entry) for index, entry in enumerate(asked)]
-        self._knobs.append(knob := _knob(self._scenario, key, asked))
+        self._knobs.append(knob := requested_knob(self._scenario, key, key, asked))
         for end in knob.ends:
             _check_roles(self._scenario, self._scenario.changed(as_changes([(key, end)])))
 
@@ -78,7 +87,7 @@ class Worlds:
                 ranges[f"{key}.{inner}"], lows[inner] = value, int(low) if low % 1 == 0 else low
         table = with_values(entry, lows)
         chosen = self._scenario.changed({key: table})
-        self._inner[key, index] = [_knob(chosen, k, ranges[k]) for k in ranges]
+        self._inner[key, index] = [requested_knob(chosen, k, k, ranges[k]) for k in ranges]
         return table
 
     def draw(self, count: int) -> list[World]:
@@ -123,14 +132,6 @@ class Worlds:
             numbers = np.log(numbers) if np.nanmin(numbers) > 0 else numbers
             columns = numbers[:-2] / (numbers[-1] - numbers[-2])
         return np.asarray(np.nan_to_num(columns - np.nanmean(columns, axis=0)))
-
-
-def _knob(scenario: Scenario, key: str, asked: Any) -> Knob:
-    if isinstance(asked, str) and "..." in asked:
-        raise InputError(
-            f"{asked} has three dots, so its ends are unclear. Write two, as in 0.1..2."
-        )
-    return requested_knob(scenario, key, key, asked)
 
 
 def _check_roles(scenario: Scenario, world: Scenario) -> None:
@@ -178,3 +179,25 @@ def _merged(old: Any, new: Any, rival: Any) -> Any:
         return rival
     merged = {key: _merged(*(t.get(key) for t in tables)) for key in rival | new}
     return {key: value for key, value in merged.items() if value is not None}
+
+
+def uncertain_table(
+    written: dict[str, Any], assignments: list[str], ranges: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the `[uncertain]` table with the --set values fixed, and the --range options added."""
+
+    def is_within(key: str, outer: str) -> bool:
+        return split_key(key)[: len(parts := split_key(outer))] == parts
+
+    table = dict(written)
+    for key, text in map(parse_assignment, assignments):
+        table |= {inner: OFF for inner in table if is_within(inner, key)}
+        if any(is_within(key, outer) and table[outer] != OFF for outer in table):
+            # A drawn table would replace the value, so it is set again in every world.
+            value = parse_value(text)
+            table[join_key(split_key(key))] = [OFF if value is None else value]
+    for key, asked in ranges.items():
+        if asked == OFF and not any(split_key(key) == split_key(other) for other in table):
+            hint = suggest(key, table) if table else ""
+            raise InputError(f"--range {key}=off: that key has no range of its own. {hint}".strip())
+    return table | ranges

@@ -14,7 +14,7 @@ from feedsim.studies.price import price, priced
 from feedsim.studies.sweep.analysis import SweepView, World, in_order, other_settings
 from feedsim.studies.sweep.rescue import find_rescues
 from feedsim.studies.sweep.result import Answer, CellResult, SweptAxis
-from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, Gain, in_words, more_seeds
+from feedsim.studies.verdict import AFTER_ONE_WORLD, WITHHELD, Gain, MoreSeeds, in_words, more_seeds
 
 _MOST_TOLD = 2
 """The answers of more worlds than this are counted, and left to a table."""
@@ -29,7 +29,7 @@ def verdict(view: SweepView, most: int | None = None) -> list[str]:
         return [*WITHHELD, *notes]
     lines, decisions = list[str](), view.decisions
     if len(view.summary["seeds"]) == 1 and not decisions:
-        lines.append("With one seed nothing can be told from noise. Try --seeds 5.")
+        lines.append(MoreSeeds.advise("With one seed nothing can be told from noise.", 5))
     rescues = list(find_rescues(view)) if view.goal.may_recommend else []
     for found in rescues[:most]:
         answer, doubt = found.in_words()

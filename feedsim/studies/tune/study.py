@@ -92,7 +92,7 @@ class TuneStudy(Study[TuneResults]):
         # The baseline goes first, since its rivals may take over the world that it leaves.
         for is_baseline in True, False:
             if group := {n: searches[n] for n in searches if (n == baseline) == is_baseline}:
-                self._search(tuned, group, unlogged)
+                self._search(self._goal.enough_of(tuned), group, unlogged)
                 self._probe(tuned, group, unlogged)
             for name, search in group.items():
                 tuned = tuned.changed(self._adopted(name, search.chosen.values))
