@@ -1,11 +1,11 @@
 """Who is shown new items: the tally that a run keeps of it, and the panel that reads the tally."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from feedsim.api.arrays import EMPTY, Array, Floats, Ints
-from feedsim.api.policies import Source
+from feedsim.api.policies import PolicySettings, Source
 from feedsim.api.reports import MISSING, number
 from feedsim.api.simulation import ServedRound, Simulation
 from feedsim.classroom.protocol import State
@@ -71,21 +71,25 @@ def _groups(population: Floats, viewers: Floats, niches: Ints) -> Ints:
     return np.asarray(((taste > borders).sum(axis=1) + (taste >= borders).sum(axis=1)) // 2)
 
 
-def audience_state(sums: Sequence[Floats | None], pooled: Sequence[bool]) -> State:
-    """Return a bar for each world, given its impressions and clicks shaped (2, GROUPS).
+def audience_state(
+    sums: Mapping[str, Floats | None], policies: Sequence[PolicySettings], watched: int
+) -> State:
+    """Return a bar for each named world, given its impressions and clicks shaped (2, GROUPS).
 
-    The groups' own click rates are over all worlds, since one may never show a group anything.
+    The groups' own click rates come from a pool for anyone, in which every group meets the same
+    items. A world that picks the audience is used only if there is no such pool on the page.
     """
-    known = [each for each in sums if each is not None]
-    shown, clicked = np.sum([np.zeros((2, GROUPS)), *known], axis=0)
+    tables = [np.zeros((2, GROUPS)) if each is None else each for each in sums.values()]
     rows = []
-    for each, has_pool in zip(sums, pooled, strict=True):
-        impressions, clicks = np.zeros((2, GROUPS)) if each is None else each
+    for (impressions, clicks), policy in zip(tables, policies, strict=True):
         total = impressions.sum()
-        row = {"shares": (impressions / total).tolist() if total else []}
-        slots = "in the pool’s slots" if has_pool else "where ranked"
-        rows.append(row | {"slots": slots, "ctr": _rate(clicks.sum(), total)})
-    return {"rates": list(map(_rate, clicked, shown)), "rows": rows}
+        shares = (impressions / total).tolist() if total else []
+        slots = "in the pool’s slots" if policy.pool else "where ranked"
+        rows.append({"shares": shares, "slots": slots, "ctr": _rate(clicks.sum(), total)})
+    blind = (i for i, policy in enumerate(policies) if policy.pool and not policy.pool_is_matched)
+    shown, clicked = tables[source := next(blind, watched)]
+    rates = list(map(_rate, clicked, shown))
+    return {"rates": rates, "source": f"CTR in {list(sums)[source]}", "rows": rows}
 
 
 def _rate(clicks: float, impressions: float) -> str:

@@ -49,7 +49,7 @@ class Chart:
             context_menu=None,
             sizing_mode="stretch_both",
             outline_line_color=None,
-            # page.css indents the cards to match these borders, and page.js scales them.
+            # page.js scales these borders, and matches them to the cards.
             min_border_left=52,
             min_border_right=16,
             min_border_top=8,

@@ -37,7 +37,10 @@ _VIEW_LABELS = {
     "topics": "Topics",
     "items": "Items",
 }
-_PILING_UP = {"impressions", "clicks", "requests", "signups", "items_published", "watch_hours"}
+_PILING_UP = {
+    "impressions", "clicks", "requests", "signups", "items_published", "watch_hours",
+    "daily_active_users", "discoverable_corpus",
+}  # fmt: skip
 """Metrics whose totals grow so far beyond their gaps that they are drawn against the baseline's."""
 _MARKS = {1: "▲", 0: loop.NO_CLEAR_GAP, -1: "▼"}
 _LONG_RUN_DAYS = 100
@@ -145,8 +148,9 @@ class LabPresenter(Presenter[Lab]):
             state["cliff"] = self._cliff()
         elif self.view == "audience":
             serving = [scenario.baseline_name if d and d >= lab.day else p for p, d in self._arms()]
-            pooled = [scenario.policies[name].pool is not None for name in serving]
-            state["audience"] = audience_state([world.audience() for world in worlds], pooled)
+            sums = {x.name: world.audience() for x, world in zip(lab.lanes, worlds, strict=True)}
+            policies = [scenario.policies[name] for name in serving]
+            state["audience"] = audience_state(sums, policies, self.watched)
         elif self.view == "topics":
             self._topics.draw([world.topics() for world in worlds], self.colours)
         elif self.view == "estimates":
@@ -301,12 +305,9 @@ class LabPresenter(Presenter[Lab]):
         tested = {i: gap for i, gap in gaps.items() if interval(gap)["high"] is not None}
         signs, rows = signs_of(tested), []
         for index, (each, worlds) in enumerate(zip(values, runs, strict=True)):
-            level = mean_of(each)
-            if level is not None and metric.unit == "count" and level >= 10:
-                level = round(level)
             row = [
                 metric.label,
-                "?" if worlds[0].hides(metric.name) else number(level, metric.unit),
+                "?" if worlds[0].hides(metric.name) else number(mean_of(each), metric.unit),
             ]
             if index in signs:
                 gap = difference(interval(tested[index]), metric.unit)
@@ -319,12 +320,12 @@ class LabPresenter(Presenter[Lab]):
         if world.hidden:
             return HIDDEN
         if (run := lab.run_of(lane)) is None or (run.day < lab.day and not run.finished):
-            return f"catching up: day {world.day:,}"
-        if lane.start_day:
-            return f"{'rescue' if lane.rescued else 'takes over'} on day {lane.start_day:,}"
+            return f"at day {world.day:,}…"
+        if lane.rescued and lane.start_day:
+            return f"rescue on day {lane.start_day:,}"
         if lane is lab.lanes[0]:
             return "not rescued" if any(other.rescued for other in lab.lanes) else "baseline"
-        return "from day 0"
+        return f"from day {lane.start_day:,}"
 
     def _loop(self, runs: Sequence[Sequence[Seen]]) -> State:
         """Return the watched lane's loop, given each lane's runs on one seed or several."""

@@ -16,6 +16,8 @@ from feedsim.classroom.runs import BEST_ITEMS
 from feedsim.classroom.truth import WEEK, Seen, mean_of
 
 _HURT_GAP, _BROKEN_GAP = -0.05, -0.25
+_DRIFT = 0.1
+"""Word of mouth compounds luck, so that two equally good feeds can drift this far apart."""
 _HEAVIEST = 1.5
 NO_CLEAR_GAP = "≈"
 
@@ -30,6 +32,8 @@ class Node(NamedTuple):
     whole: str = ""
     same_items: bool = False
     """Whether it is a share of much the same few items each day, so that its luck lasts."""
+    least_gap: float = -_HURT_GAP
+    """The smallest gap that one seed may state."""
 
     def level(self, world: Seen, end: int) -> float | None:
         """Return the level over the week before a day."""
@@ -91,6 +95,10 @@ def diagram(scenario: Scenario) -> tuple[list[Node], list[Arrow]]:
     """Return the scenario's nodes and arrows. Arrivals belong to the loop only with `[growth]`."""
     measured = {metric.name for metric in metrics_of(scenario)} if scenario.growth else set()
     nodes = [n for n in _NODES if n.key not in ("signups", "joiners") or n.part in measured]
+    if "signups" in measured:
+        nodes = [
+            n._replace(least_gap=_DRIFT) if n.key in ("users", "signups") else n for n in nodes
+        ]
     keys = {node.key for node in nodes}
     arrows = [arrow for arrow in _ARROWS if {arrow.source, arrow.target} <= keys]
     return nodes, arrows if "joiners" in keys else [*arrows, _WITHOUT_JOINERS]
@@ -106,7 +114,7 @@ class Comparison(NamedTuple):
         """Return a node's gap as a share of the healthy level, and whether it stands out.
 
         With several seeds the test is over those. With one it can only be against the noise from
-        day to day, and a gap must also be large enough to change the node's colour.
+        day to day, which misses slow drifts, and so a gap must also have a certain size.
         """
         levels, usual = ([node.level(world, end) for world in side] for side in self)
         gaps, base = differences(levels, usual), mean_of(usual)
@@ -119,8 +127,8 @@ class Comparison(NamedTuple):
         noise = min(_reach(days - usual_days), np.sqrt(2) * _reach(usual_days))
         if node.same_items:  # The week is then one sample of those items, with a binomial error.
             share, items = base + gap / 2, self.healthy[0].mean(node.whole, end - WEEK, end) or 1
-            noise = max(noise, 1.96 * np.sqrt(2 * share * (1 - share) / items))
-        return gap / base, abs(gap) > max(noise, -_HURT_GAP * base)
+            noise = max(noise, 1.96 * np.sqrt(share * (1 - share) / items))
+        return gap / base, abs(gap) > max(noise, node.least_gap * base)
 
 
 def _reach(days: Floats) -> float:

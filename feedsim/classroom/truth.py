@@ -17,7 +17,7 @@ from feedsim.classroom.runs import ItemSnapshot, Run
 
 WEEK = 7
 """Panels and closing cards average this many days, since one day is too noisy."""
-HIDDEN = "hidden with the truth"
+HIDDEN = "truth hidden"
 """The note on the card of a world or player that no platform could know."""
 _FROM_TRUE_RATES = {
     "regret", "gems_found", "gems_found_share", "estimate_error",

@@ -167,7 +167,7 @@ def test_play_rescue_slide_and_download(open_tab, tmp_path):
     assert curves(page) == [*clicks[:2], clicks[2][2:]]
     assert numbers(page) == [
         [
-            number(round(run["clicks"].mean())),
+            number(run["clicks"].mean()),
             *(number(run[m].mean(), "share") for m in ("ctr", "starved_share")),
         ]
         for run in runs

@@ -49,7 +49,7 @@ def test_the_spiral_travels_round_the_loop_and_its_rescues_follow_it():
 
     assert harmed(3) == {"exposure", "data"}
     assert harmed(7) - {"rank"} == {"exposure", "data", "creators", "supply"}
-    assert harmed(14) > {"users", "signups"} and len(harmed(42) | {"rank"}) == 8
+    assert "users" not in harmed(14) and len(harmed(42)) == 8
     assert lab.awaits_rescue
     for policy in "epsilon_greedy", "explore_pool", "tiered_pools":
         page.obey("rescue", policy)

@@ -96,20 +96,22 @@ function showCards() {
     write(one(".caption", card), caption)
     one(".close", card).ariaLabel = `Close ${name}`
     const row = ([label, value, mark, title = ""]) =>
-      make("div", {title}, make("dt", {}, label), make("dd", {}, ...(mark ? [make("i", {}, mark)] : []), value))
+      make("div", {title}, make("dt", {}, label), make("dd", {}, value, ...(mark ? [make("i", {}, mark)] : [])))
     one("dl", card).replaceChildren(...numbers.map(row))
   })
 }
 
-// Name the watched world. On a phone, also narrow the lower charts to its column.
+// Name the watched world, and line the lower charts up with the cards. A phone shows one column.
 function showWatched() {
   if (!state.cards) return
   const {name, colour} = state.cards[state.watched]
   one(".lower").style.setProperty("--colour", colour)
   write(one("#watched"), `${name}. Tap a card for another.`)
   const [start, end] = phone.matches ? [state.watched, state.watched + 1] : [0, state.cards.length]
+  const indent = parseFloat(getComputedStyle(one("#cards")).paddingLeft)
   for (const plot of plots.filter(({name}) => !name.startsWith("curves"))) {
     plot.x_range.setv({start, end}, {sync: false})
+    plot.setv({min_border_left: Math.round(Math.max(indent, 3.25 * rem()))}, {sync: false})
   }
 }
 
@@ -166,7 +168,8 @@ function showCliff({heading, columns}) {
   one("#cliff .table").replaceChildren(one("#cliff .labels"), ...columns.map(column))
 }
 
-function showAudience({rates, rows}) {
+function showAudience({rates, source, rows}) {
+  write(one("#audience .source"), source)
   all("#audience .everyone i b").forEach((rate, index) => write(rate, rates[index]))
   const group = (share) => make("i", {style: `--share: ${share}`}, share < 0.12 ? "" : `${Math.round(100 * share)}%`)
   const row = ({shares, slots, ctr}, index) => {
@@ -193,8 +196,11 @@ function showEstimates({heading, line, targets}) {
 function scaleCharts() {
   const cramped = one("figure").offsetWidth < 14 * rem()
   for (const plot of plots) {
-    if (plot.name.startsWith("curves")) plot.below[0].ticker.setv({desired_num_ticks: cramped ? 2 : 4}, {sync: false})
-    plot.setv({min_border_left: Math.round(3.25 * rem()), min_border_right: Math.round(rem())}, {sync: false})
+    if (plot.name.startsWith("curves")) {
+      plot.below[0].ticker.setv({desired_num_ticks: cramped ? 2 : 4}, {sync: false})
+      plot.setv({min_border_left: Math.round(3.25 * rem())}, {sync: false})
+    }
+    plot.setv({min_border_right: Math.round(rem())}, {sync: false})
     for (const axis of [...plot.left, ...plot.below]) {
       axis.setv({major_label_text_font_size: `${Math.round(0.875 * rem())}px`}, {sync: false})
     }
