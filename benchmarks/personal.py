@@ -174,7 +174,7 @@ def speed() -> None:
     sizes = {"4,000 users": {"days": 84}, "40,000 users": {"days": 20, "users.initial": 40_000}}
     print("| Times as long as personal_greedy of 0.2.0 |", " | ".join(sizes), "|")
     with tempfile.TemporaryDirectory() as scratch:
-        versions = Versions(Path(scratch), "0.2.0")
+        versions = Versions(Path(scratch))
 
         def ratio(size: dict, policy: dict) -> float:
             policies = ({"policies": {"own": p}} for p in ({"kind": "personal_greedy"}, policy))

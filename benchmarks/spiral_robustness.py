@@ -1,21 +1,17 @@
 """The figures of the page on the death spiral, and the attempts to beat or undo its findings.
 
-python benchmarks/spiral_robustness.py [story] [indexes] [baselines] [worlds] [cliffs] [speed]
+python benchmarks/spiral_robustness.py [story] [indexes] [baselines] [worlds] [cliffs]
 
 These run on seeds from 2,000, on which no policy was tuned.
 """
 
-import statistics
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import personal
 import polars as pl
 from personal import FirstLooks, gain
-from released import Versions
 
 import feedsim
 from feedsim.statistics import interval
@@ -204,16 +200,7 @@ def cliffs() -> None:
         row(label, *rescues, kept(results.loop_cut, "late_rescue"), ratio(last, before))
 
 
-def speed() -> None:
-    """Time `feedsim run death_spiral` against the same command in feedsim 0.2.0."""
-    with tempfile.TemporaryDirectory() as scratch:
-        versions = Versions(Path(scratch), "0.2.0")
-        times = [versions.own_command("death_spiral") for _ in range(6)][1:]  # The first compiles.
-    print("Seconds then and now:", np.round(times, 1).tolist())
-    print(f"Median ratio: {statistics.median(now / then for then, now in times):.2f}")
-
-
-PARTS = {part.__name__: part for part in (story, indexes, baselines, worlds, cliffs, speed)}
+PARTS = {part.__name__: part for part in (story, indexes, baselines, worlds, cliffs)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:
