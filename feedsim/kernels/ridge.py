@@ -1,9 +1,13 @@
 """Many small ridge regressions. A symmetric matrix is kept as its upper triangle, row by row."""
 
+from functools import cache
+
 import numpy as np
 
 from feedsim.arrays import Floats, Ints
-from feedsim.kernels.compiler import kernel
+from feedsim.kernels.compiler import helper, kernel
+
+_ITEMS_AT_ONCE = 32
 
 
 def pairs(x: Floats) -> Floats:
@@ -46,39 +50,72 @@ def solve(ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats) -> 
 
     The inverse's off-diagonal entries are doubled, so that `pairs(x) @ inverse[id]` is xᵀA⁻¹x.
     """
-    width = b.shape[1]
-    _solve(ids, a, b, weights, inverse, np.empty((width + 1, width)))
+    lanes, width = min(len(ids), _ITEMS_AT_ONCE), b.shape[1]
+    matrices, rows = np.ones((a.shape[1], lanes)), np.empty((2, width, lanes))
+    _solve(ids, a, b, weights, inverse, _places(width), matrices, rows)
+
+
+@cache
+def _places(width: int) -> Ints:
+    """Return where each entry of a symmetric matrix is kept in its triangle."""
+    places, (i, j) = np.empty((width, width), np.uint64), np.triu_indices(width)
+    places[i, j] = places[j, i] = np.arange(len(i))
+    return places
 
 
 @kernel
 def _solve(
-    ids: Ints, a: Floats, b: Floats, weights: Floats, inverse: Floats, scratch: Floats
+    ids: Ints,
+    a: Floats,
+    b: Floats,
+    weights: Floats,
+    inverse: Floats,
+    places: Ints,
+    matrices: Floats,
+    rows: Floats,
 ) -> None:
-    """Invert by Gauss-Jordan elimination, which needs no pivoting since A is positive definite."""
-    width = b.shape[1]
-    matrix, pivot_row = scratch[:width], scratch[width]
-    for item in ids:
-        at = 0
-        for i in range(width):
-            for j in range(i, width):
-                matrix[i, j] = matrix[j, i] = a[item, at]
-                at += 1
-        for pivot in range(width):
-            scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1.0
-            for j in range(width):
-                pivot_row[j] = matrix[pivot, j] * scale
+    """Solve a few items at a time, each in a column of `matrices`. That and `rows` are scratch."""
+    width, lanes = b.shape[1], max(matrices.shape[1], 1)
+    for start in range(0, len(ids), lanes):
+        some = ids[start : start + lanes]
+        for lane in range(len(some)):
+            triangle = a[some[lane]]
+            for at in range(len(triangle)):
+                matrices[at, lane] = triangle[at]
+        _sweep(matrices, places, rows[0], rows[1], len(some))
+        for lane in range(len(some)):
+            item = some[lane]
             for i in range(width):
-                factor, matrix[i, pivot] = matrix[i, pivot], 0.0
+                weight = 0.0
                 for j in range(width):
-                    matrix[i, j] -= factor * pivot_row[j]
-            for j in range(width):
-                matrix[pivot, j] = pivot_row[j]
-        at = 0
+                    entry = -matrices[places[i, j], lane]
+                    weight += entry * b[item, j]
+                    inverse[item, places[i, j]] = entry * (1 if i == j else 2)
+                weights[item, i] = weight
+
+
+@helper
+def _sweep(matrices: Floats, places: Ints, row: Floats, scaled: Floats, lanes: int) -> None:
+    """Turn the matrix A in each of the first columns into −A⁻¹, by the sweep operator.
+
+    A is positive definite, so the pivots can be taken in order. The innermost loops run across the
+    matrices, which lets the processor do several at a time.
+    """
+    width = len(places)
+    for pivot in range(width):
+        for j in range(width):
+            for lane in range(lanes):
+                row[j, lane] = matrices[places[pivot, j], lane]
+        for j in range(width):
+            for lane in range(lanes):
+                scaled[j, lane] = row[j, lane] / row[pivot, lane]
         for i in range(width):
-            weight = 0.0
-            for j in range(width):
-                weight += matrix[i, j] * b[item, j]
-            weights[item, i] = weight
             for j in range(i, width):
-                inverse[item, at] = matrix[i, j] * (1 if i == j else 2)
-                at += 1
+                entries, left, right = matrices[places[i, j]], row[i], scaled[j]
+                for lane in range(lanes):
+                    entries[lane] -= left[lane] * right[lane]
+        for j in range(width):
+            for lane in range(lanes):
+                matrices[places[pivot, j], lane] = scaled[j, lane]
+        for lane in range(lanes):
+            matrices[places[pivot, pivot], lane] = -1 / row[pivot, lane]

@@ -15,7 +15,7 @@ def test_linucb_scores_are_the_ridge_mean_plus_the_bonus(monkeypatch):
         learn(self, feedback, items)
 
     monkeypatch.setattr(LinUcb, "learn", keeping)
-    values = {"topics.count": 3, "profiles": {}, "feed.position_bias": 1, "items.initial": 20}
+    values = {"topics.count": 3, "profiles": {}, "feed.position_bias": 1, "items.initial": 50}
     run = simulate(small(values, only={"kind": "linucb", "alpha": 0.7, "ridge": 2}))
     policy, users = run.policies["only"], np.arange(5)
     requests = run.platform.receive(users, users, np.zeros(5), users.astype(np.uint64))
