@@ -169,6 +169,17 @@ class Items:
         """Return some of the items without asking the prior again, which can be slow."""
         return Items(self._view, self.id[index], partial(self.prior_of, index))
 
+    def rows_of(self, ids: Ints) -> Ints:
+        """Return the row of each id in this view, whose own ids must rise. EMPTY gets row 0."""
+        if ids.size <= len(self):  # Too few to repay making a table.
+            return self.id.searchsorted(ids)
+        return np.asarray(self.keep("rows", self._rows_by_id).take(ids - self.id[0], mode="clip"))
+
+    def _rows_by_id(self) -> Ints:
+        rows = np.zeros(self.id[-1] - self.id[0] + 1, np.int64)
+        rows[self.id - self.id[0]] = np.arange(len(self))
+        return rows
+
     def _read_column(self, name: str) -> Any:
         return getattr(self._view.catalogue, name)[self.id]
 
@@ -407,7 +418,7 @@ class ShownItems:
     def add(self, view: CatalogueView, live: Items, ids: Ints) -> None:
         """Note the items of the latest impressions, as the policy sees them now."""
         catalogue = view.catalogue
-        prior = live.prior_of(live.id.searchsorted(ids))
+        prior = live.prior_of(live.rows_of(ids))
         a, b = (np.broadcast_to(value, ids.shape) for value in prior)
         self._waiting.append(
             Snapshot(

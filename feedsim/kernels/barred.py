@@ -125,8 +125,9 @@ def rank_ranges(ids: Ints, scores: Floats, barred: Ints, shown: Floats) -> tuple
     `scores` is shaped (requests, ids), or (1, ids) for all requests alike. `shown` holds the shown
     items' scores. It and both counts are shaped (requests, slots).
     """
-    ranks = np.zeros(shown.shape, np.int64), np.zeros(shown.shape, np.int64)
-    _rank_ranges(ids, scores, barred, *empty_marks(ids, barred.size > 0), shown, *ranks)
+    ranks = np.empty(shown.shape, np.int64), np.empty(shown.shape, np.int64)
+    marks = empty_marks(ids, barred.size > 0)
+    _rank_ranges(ids, scores, barred, *marks, shown, np.empty(len(ids)), *ranks)
     return ranks
 
 
@@ -138,15 +139,21 @@ def _rank_ranges(
     marks: Ints,
     lowest: int,
     shown: Floats,
+    allowed: Floats,
     above: Ints,
     reaching: Ints,
 ) -> None:
+    """`allowed` is scratch for one request's scores, so that counting them needs no branch."""
     for row in range(len(shown)):
         marked = Barred(marks, lowest, row + 1)
         mark(marked, barred[row])
+        score, count = scores[row if len(scores) > 1 else 0], 0
         for at in range(len(ids)):
-            if not is_marked(marked, ids[at]):
-                score = scores[row if len(scores) > 1 else 0, at]
-                for slot in range(shown.shape[1]):
-                    above[row, slot] += score > shown[row, slot]
-                    reaching[row, slot] += score >= shown[row, slot]
+            allowed[np.uint64(count)] = score[at]
+            count += not is_marked(marked, ids[at])
+        for slot in range(shown.shape[1]):
+            own, higher, as_high = shown[row, slot], 0, 0
+            for at in range(count):
+                higher += allowed[at] > own
+                as_high += allowed[at] >= own
+            above[row, slot], reaching[row, slot] = higher, as_high

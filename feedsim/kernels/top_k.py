@@ -15,6 +15,7 @@ from feedsim.kernels.ordering import NicheLists, Ordered
 
 NO_AGEING = np.empty(0)
 _LEAST = float(np.finfo(float).min)
+_TIE_BLOCK = 32
 Ranking = tuple[Ints, Floats]
 """Item ids and their scores, shaped (requests, places), best first, padded with EMPTY and -inf."""
 
@@ -239,7 +240,10 @@ def _top_by_niche(
             if len(days):
                 value *= np.exp2(-days[row] * halvings_per_day[item])
             filled, floor = push(slate, slate_scores, filled, keys[row], item, value)
-            heads[niche] = at = _next_unbarred(ids, heads[niche] + 1, barred)
+            at = heads[niche] + 1
+            if score[at] == score[at - 1] and value == floor > _LEAST and not len(days):
+                at = _next_tie_winner(ids, score, at, keys[row], slate[-1])
+            heads[niche] = at = _next_unbarred(ids, at, barred)
             values[niche] = _weighted(score[at], weight[row, niche])
         pad(slate, slate_scores, filled)
 
@@ -252,6 +256,26 @@ def _weighted(score: float, weight: float) -> float:
 @helper
 def _next_unbarred(ids: Ints, at: int, barred: Barred) -> int:
     while is_marked(barred, ids[np.uint64(at)]):
+        at += 1
+    return at
+
+
+@helper
+def _next_tie_winner(ids: Ints, score: Floats, at: int, key: np.uint64, last: int) -> int:
+    """Skip the items from `at` on that score as the one before, and lose the tie with `last`.
+
+    Thousands of untried items can tie. Whole blocks are tested first, since the processor makes
+    many draws at a time.
+    """
+    tied, to_beat = score[at - 1], child(key, last)
+    while at + _TIE_BLOCK <= len(ids):
+        block, block_scores, stops = ids[at:], score[at:], 0
+        for step in range(_TIE_BLOCK):
+            stops += (child(key, block[step]) >= to_beat) | (block_scores[step] != tied)
+        if stops:
+            break
+        at += _TIE_BLOCK
+    while score[at] == tied and child(key, ids[at]) < to_beat:
         at += 1
     return at
 

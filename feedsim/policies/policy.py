@@ -271,9 +271,9 @@ class Policy:
             niches = items.niche_of_id.take(listed)
             scores = personalised(scores, np.take_along_axis(taste, niches, axis=1))
         if boost:
-            scores = weighted(scores, boost.factors(items)[items.id.searchsorted(listed)])
+            scores = weighted(scores, boost.factors(items)[items.rows_of(listed)])
         if (tilt := items.tilt) is not None:
-            scores = weighted(scores, tilt[items.id.searchsorted(listed)])
+            scores = weighted(scores, tilt[items.rows_of(listed)])
         return top_listed(listed, scores, requests.key, count)
 
     def _guarded(self, action: Callable[..., T], *arguments: Any) -> T:

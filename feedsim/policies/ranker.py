@@ -87,7 +87,7 @@ class Ranker(Part):
 
     def score_listed(self, requests: Requests, items: Items, listed: Ints) -> Floats:
         """Score the ids in `listed`, shaped (requests, candidates). EMPTY may get any score."""
-        places = np.searchsorted(items.id, listed)
+        places = items.rows_of(listed)
         scores = np.empty(listed.shape)
         for rows in chunks(requests, items):
             full = checked_scores(self, requests[rows], items)

@@ -62,7 +62,7 @@ class Retrieval(GrowingColumns):
 
 def score_only_candidates(ranker: Ranker, requests: Requests, items: Items, listed: Ints) -> Floats:
     """Score each request's candidates, handing the ranker no item that none of them lists."""
-    scores, places = np.zeros(listed.shape), items.id.searchsorted(listed)
+    scores, places = np.zeros(listed.shape), items.rows_of(listed)
     step = max(SCORES_AT_ONCE // len(items), math.isqrt(SCORES_AT_ONCE // listed.shape[1]))
     for start in range(0, len(requests), step):
         rows, is_listed = slice(start, start + step), np.zeros(len(items), bool)

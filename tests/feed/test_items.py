@@ -5,6 +5,7 @@ import pytest
 from worlds import rich, simulate, small
 
 import feedsim
+from feedsim.arrays import EMPTY
 from feedsim.engine.simulation import Simulation
 
 FIELDS = (
@@ -93,3 +94,10 @@ def test_score_is_handed_only_the_candidates(prior):
     own, greedy = simulate(scenario, "own"), simulate(scenario, "greedy")
     assert 20 <= min(own.serving.ranker.handed) <= max(own.serving.ranker.handed) <= 23  # Ties.
     assert own.recorder.daily == greedy.recorder.daily
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_the_rows_of_ids_are_found_among_gaps(repeats):
+    items = simulate(small({"days": 1})).serving.items[np.array([2, 3, 7, 9])]
+    listed = np.tile([items.id[3], EMPTY, items.id[2]], (repeats, 1))
+    assert (items.rows_of(listed) == [3, 0, 2]).all()

@@ -53,6 +53,15 @@ def test_the_quick_searches_break_ties_as_the_plain_one_does():
     ).all()
 
 
+def test_skipping_through_long_ties_loses_no_winner():
+    rng, ids = np.random.default_rng(0), read_only(np.arange(1_000))
+    score, topic = (rng.random(1_000) < 0.01) + 0.5, rng.integers(3, size=1_000)
+    weight = rng.integers(1, 3, size=(100, 3)) / 2
+    seen = rng.integers(1_000, size=(100, 300), dtype=np.int32)
+    plain, _ = top_dense(ids, score * weight.take(topic, axis=1), seen, keys(100), 8)
+    assert (top_by_niche(Ordered(ids, score), topic, weight, seen, keys(100), 8)[0] == plain).all()
+
+
 @pytest.mark.parametrize("distinct", [1, 7, 10**9])
 def test_the_quick_sort_is_stable(distinct):
     values = np.random.default_rng(0).integers(distinct, size=1_000) / 3

@@ -86,7 +86,7 @@ class Multitask(Learner):
         ]
         click, finish, like = np.moveaxis(np.concatenate(chances), -1, 0)
         worth = 1 + self.settings.finish_weight * finish + self.settings.like_weight * like
-        return np.asarray(click * worth * items.ageing[np.searchsorted(items.id, listed)])
+        return np.asarray(click * worth * items.ageing[items.rows_of(listed)])
 
     def score(self, requests: Requests, items: Items) -> Floats:
         # The catalogue is cut into lists of one length, so its growth changes no shape.

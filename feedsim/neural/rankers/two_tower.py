@@ -136,7 +136,7 @@ class TwoTower(TowerRanker):
     def score_listed(self, requests: Requests, items: Items, listed: Ints) -> Floats:
         if not self.trained:
             return np.zeros(listed.shape)
-        users, places = self.user_vectors(requests), np.searchsorted(items.id, listed)
+        users, places = self.user_vectors(requests), items.rows_of(listed)
         logits = np.einsum("rd,rcd->rc", users, self.item_vectors(items)[places])
         return np.asarray(expit(logits) * items.ageing[places])
 

@@ -37,7 +37,7 @@ class Thompson(Ranker):
         return draw_each(items.alpha, items.beta, requests.key)
 
     def score_listed(self, requests: Requests, items: Items, listed: Ints) -> Floats:
-        places = np.searchsorted(items.id, listed)
+        places = items.rows_of(listed)
         return np.asarray(self.rng.beta(items.alpha[places], items.beta[places]))
 
     def rank(self, requests: Requests, items: Items, count: int) -> Ranking:
