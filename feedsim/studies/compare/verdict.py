@@ -44,7 +44,7 @@ def verdict(results: Results) -> list[str]:
     pair = [str(candidate), decision["baseline"]]
     if cut and set(pair) <= set(cut.summary["policies"]):
         option, baseline = (cut.estimate(name, goal.metric) for name in pair)
-        direct = Gain.of(option, baseline, decision["picked_from"])
+        direct = Gain.of(option, baseline, decision["picked_from"] * results.looks)
     if (race := results.race) and not race.settled:
         why = "was interrupted after" if race.interrupted else "reached its limit of"
         details.append(f"This is the answer so far: the race {why} {decision['seeds']:,} seeds.")

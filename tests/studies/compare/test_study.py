@@ -71,6 +71,15 @@ def test_the_verdict_gives_the_direct_gain_first(results):
     assert list(map(float, told.groups())) == pytest.approx([direct, compounded], abs=0.5)
 
 
+def test_the_direct_gain_of_a_race_allows_for_its_looks(results):
+    def margin(looks):
+        race = {"most_seeds": 3, "looks": looks}
+        raced = feedsim.Results(results.scenario, results.summary | {"race": race}, results.tables)
+        return float(re.search(r"±([\d.]+).* direct gain", raced.report().verdict[0])[1])
+
+    assert margin(2) > 1.3 * margin(1)
+
+
 def test_it_is_still_the_baseline_that_is_said_to_break_a_limit(results):
     most = results.estimate("stale", "clicks")["high"]
     limited = results.scenario.changed({"objective.limits": [f"clicks>{most + 1}"]})
