@@ -31,6 +31,7 @@ def serve(
     """Open the live classroom page."""
     import asyncio
     import importlib.util
+    import logging
     import socket
     import threading
     import webbrowser
@@ -71,7 +72,7 @@ def serve(
         with _signals_postponed(lambda: loop.call_soon_threadsafe(stop.set)):
             runner.run(server.serve(menu, sockets, host, announce, stop))
             # Closing the loop cancels the answers under way, which Tornado would log as errors.
-            loop.set_exception_handler(lambda *_: None)
+            logging.disable()
 
 
 @contextmanager

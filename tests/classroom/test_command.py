@@ -1,14 +1,20 @@
 """The command: where it listens, and what it says when it cannot."""
 
+import json
 import os
 import re
 import signal
 import socket
 import sys
+import threading
 import urllib.request
+from contextlib import suppress
 
 import pytest
+from bokeh.client import pull_session
 from command_line import FeedsimProcess
+
+from feedsim.classroom.server import Channel
 
 
 def refusal(cli, *arguments):
@@ -47,7 +53,15 @@ def test_it_serves_on_loopback_until_ctrl_c():
             page = direct.open(url).read().decode()
             assert "pull the levers" in page and not re.search(r"https?://", page)
             assert "no such scenario" in direct.open(f"{url}?scenario=a.toml").read().decode()
-            server.send_signal(signal.SIGINT)
+            with pull_session(url=url, arguments={"scenario": "slot_machines.watch"}) as tab:
+                # The signal comes while commands are waiting, as they do during Play.
+                channel = tab.document.select_one({"type": Channel})
+                for seed in range(200):
+                    command = {"action": "open", "address": f"seed={seed}&day=5"}
+                    channel.command = json.dumps(command)
+                threading.Timer(0.3, server.send_signal, [signal.SIGINT]).start()
+                with suppress(RuntimeError):  # The connection is lost.
+                    tab.force_roundtrip()
             status, _, errors = server.finish(timeout=120)
         finally:
             server.kill()
