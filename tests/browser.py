@@ -22,6 +22,7 @@ FLAGS = [
 BROWSERS = {
     "chromium": {"executable_path": CHROMIUM, "args": FLAGS},
     # This channel drives a stock Firefox over WebDriver BiDi, and needs Playwright 1.64.
+    # Firefox 153 works, but 140 lacks a command that Playwright sends.
     "firefox": {"executable_path": FIREFOX, "channel": "moz-firefox"},
 }
 SCREENS = {

@@ -131,6 +131,7 @@ class Curves(Chart):
         values = np.concatenate([[], *(line.values[settling:] for line in (*lines, *faint))])
         low, high = axis_range(values[~np.isnan(values)], 1 if self._unit == "share" else math.inf)
         self.x.end = end
+        self.y_axis.ticker.min_interval = 1 if self._unit == "count" and low >= 10 else 0
         self.y.update(start=low - 0.05 * (high - low), end=high + 0.05 * (high - low))
         widths = line_widths([line.values for line in lines], high - low)
         self._lines.data = _columns_of(lines) | {"width": widths}
@@ -146,9 +147,10 @@ def axis_range(values: Floats, most: float) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     if 0 <= low < high / 4:  # Zero is so near that leaving it out would gain little.
         low = 0
-    step = round_up(max(high - low, _NARROWEST_AXIS * max(high, -low)) / 8)
-    low, high = step * math.floor(low / step), min(step * math.ceil(high / step), most)
-    return (low, high) if low < high else (low - step, min(high + step, most))
+    margin = max(_NARROWEST_AXIS * max(high, -low) - (high - low), 0) / 2
+    low, high = low - margin, high + margin
+    step = round_up((high - low) / 8)
+    return step * math.floor(low / step), min(step * math.ceil(high / step), most)
 
 
 def line_widths(lines: Sequence[Floats], span: float) -> list[float]:

@@ -38,11 +38,14 @@ def outcome_of(rescue: Seen, healthy: Seen, day: int) -> Outcome:
     )
 
 
-def cliff_state(outcomes: Mapping[int, Sequence[Outcome]], seed: int, today: float) -> State:
+def cliff_state(
+    outcomes: Mapping[int, Sequence[Outcome]], seed: int, today: float, step: float
+) -> State:
     """Return a column for each day that was tried, given its outcomes on the seeds so far.
 
     The first outcome is on the page's own `seed`. Every day is read on the same seeds, so that one
-    with fewer of them finished does not look better or worse for it.
+    with fewer of them finished does not look better or worse for it. `today` and `step` are the
+    slider's.
     """
     done = {day: found for day, found in sorted(outcomes.items()) if found}
     seeds = min(map(len, done.values()), default=0)
@@ -69,10 +72,10 @@ def cliff_state(outcomes: Mapping[int, Sequence[Outcome]], seed: int, today: flo
             "reasons": [_text(creators, ",.0f"), _text(ctr, ".1%"), _text(replaced, ".0%")],
         }
         columns.append(column)
-    return {"heading": _heading(works, seeds, seed), "columns": columns}
+    return {"heading": _heading(works, seeds, seed, step), "columns": columns}
 
 
-def _heading(works: Mapping[int, Sequence[bool]], seeds: int, seed: int) -> str:
+def _heading(works: Mapping[int, Sequence[bool]], seeds: int, seed: int, step: float) -> str:
     """Say where it becomes too late, claiming no more than the seeds that were run."""
     if not works:
         return "Drag the day of the rescue, to see where the feed ends up."
@@ -86,11 +89,14 @@ def _heading(works: Mapping[int, Sequence[bool]], seeds: int, seed: int) -> str:
         return f"{where}, day {safe:,} still works. Try a later day."
     if last_success is None:
         return f"{where}, day {lost:,} is already too late. Try an earlier day."
+    if first_failure > last_success:
+        if first_failure - last_success > step:
+            return f"{where}, day {safe:,} works and day {lost:,} is too late. Try a day between."
+        doubt = " Other seeds may differ." if seeds == 1 else ""
+        return f"{where}, it becomes too late between days {safe:,} and {lost:,}.{doubt}"
     findings = [f"day {safe:,} works"] if safe is not None else []
     findings += [f"day {lost:,} is too late"] if lost is not None else []
     text = f"{where}, {' and '.join(findings)}. " if findings else ""
-    if first_failure > last_success:
-        return text + ("Other seeds may differ." if seeds == 1 else "Try a day between.")
     if first_failure == last_success:
         return f"{text}On day {first_failure:,}, luck decides."
     return f"{text}From day {first_failure:,} to {last_success:,}, luck decides."

@@ -60,6 +60,8 @@ class LabPresenter(Presenter[Lab]):
         self._wall, self._topics = panels.Wall(), panels.Topics()
         lower = [self._topics, self._wall] if "topics" in self.views else [self._wall]
         self.charts = [*self._curves, *lower]
+        self._described: Scenario | None = None
+        self._descriptions: list[str] = []
         super().__init__(scenario)
 
     @property
@@ -130,7 +132,7 @@ class LabPresenter(Presenter[Lab]):
             "awaits_rescue": lab.awaits_rescue,
             "offers_seeds": may_check and not self.more_seeds,
             "prompt": self._prompt(),
-            "descriptions": [describe_policy(scenario, name) for name in self.policies],
+            "descriptions": self._describe(scenario),
             "remarks": self._draw_curves(worlds, last_day),
             "cards": self._cards(checked or [[world] for world in worlds]),
         }
@@ -248,6 +250,15 @@ class LabPresenter(Presenter[Lab]):
         return runs if complete else None
 
     # The parts of the page.
+
+    def _describe(self, scenario: Scenario) -> list[str]:
+        """Return each policy's description, which is rewritten only when a setting changes."""
+        if scenario is not self._described:
+            self._descriptions = [
+                describe_policy(scenario, p, contrast=True) for p in self.policies
+            ]
+            self._described = scenario
+        return self._descriptions
 
     def _draw_curves(self, worlds: Sequence[Seen], last_day: int) -> list[str]:
         """Draw each metric's chart, and return the remarks for their captions."""
@@ -369,7 +380,8 @@ class LabPresenter(Presenter[Lab]):
         for day, arm in self._rescues_by_day().items():
             pairs = zip(self._replayed(arm), healthy, strict=False)
             outcomes[day] = [cliff.outcome_of(*pair, day) for pair in pairs]
-        return cliff.cliff_state(outcomes, lab.scenario.seed, lab.rescue_slider.read(lab.scenario))
+        today, step = lab.rescue_slider.read(lab.scenario), lab.rescue_slider.step
+        return cliff.cliff_state(outcomes, lab.scenario.seed, today, step)
 
     def _prompt(self) -> str:
         lab = self.activity

@@ -108,7 +108,8 @@ def _entries_of(scenario: Scenario) -> list[MenuEntry]:
             MenuEntry(f"{key}.watch", f"{title}: watch the policies", scenario),
         ]
     axes = scenario.sweep.bundles if scenario.sweep else {}
-    axis, bundles = next(iter(axes.items()), ("", {}))
+    # A lone bundle only prepares the scenario for its sweep, and is no choice for a class.
+    axis, bundles = next(((name, each) for name, each in axes.items() if len(each) > 1), ("", {}))
     original_name, variants = "as in the file", {}
     for name, values in bundles.items():
         try:

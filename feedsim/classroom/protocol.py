@@ -62,7 +62,7 @@ class Command(Settings):
     index: int = setting(0, "Which slider, policy, world, lever or panel", ge=0, le=1_000)
     value: float = setting(0.0, "A slider's value")
     seed: int = setting(0, "The new seed", ge=0, le=MOST_SEED)
-    times: int = setting(1, "How many times to pull a lever", ge=1, le=100)
+    times: int = setting(1, "How many pulls, or at most how many days", ge=1, le=100)
     checked: bool = setting(False, "Whether a switch is on")
     address: str = setting("", "The lesson to open, as `Address` writes it", max_length=40_000)
 

@@ -1,6 +1,6 @@
 """The web server: where it listens, who may connect, and how it answers each browser tab.
 
-The browser keeps the clock. It asks for the next day only once it has drawn the last, so a slow
+The browser keeps the clock. It asks for the next days only once it has drawn the last, so a slow
 laptop never falls behind, Pause is instant, and a closed tab costs nothing.
 """
 
@@ -192,11 +192,12 @@ class Tab:
             command = Command.model_validate_json(text)
         except ValidationError:
             return {"error": "That value is out of bounds."}
+        began = time.monotonic()
         # In the game, Step and Play pull a lever.
         action = "pull" if self.entry.game and command.action == "step" else command.action
         reply: State = {"serial": command.serial, "undoable": UNDOABLE_ACTIONS.get(action)}
         if command.action == "step":
-            self._redraw_at = time.monotonic() + _REDRAW_SECONDS
+            self._redraw_at = began + _REDRAW_SECONDS
         elif command.action != "work":
             self._redraw_at = 0.0
         if command.action in ("open", "revisit", "reset", "restore", "seed"):
@@ -209,6 +210,8 @@ class Tab:
         except FeedsimError as error:
             reply["error"] = str(error)
         self._work()
+        if command.action == "step" and isinstance(self.presenter, LabPresenter):
+            self._play_on(self.presenter, command.times - 1, began + _WORK_SECONDS)
         reply["address"] = str(self.presenter.address())
         return reply | ({"error": self._failure} if self._failure else {})
 
@@ -231,6 +234,16 @@ class Tab:
             _log.error("The run stopped: %s", error, exc_info=not isinstance(error, FeedsimError))
             cause = str(error).strip().splitlines() or [type(error).__name__]
             self._failure = f"The run stopped: {cause[0]} See the terminal, then press Reset."
+
+    def _play_on(self, presenter: LabPresenter, days: int, deadline: float) -> None:
+        """Add up to this many days to a step, so that a slow screen does not slow Play down."""
+        lab = presenter.activity
+        for _ in range(days):
+            pauses = self._failure or lab.finished or lab.awaits_rescue
+            if pauses or presenter.busy or time.monotonic() > deadline:
+                return
+            presenter.obey(Command(action="step"))
+            self._work()
 
     def _receive(
         self, document: Document, channel: "Channel", attr: str, old: str, new: str

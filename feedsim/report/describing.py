@@ -1,5 +1,6 @@
 """A scenario's world and policies in sentences, made from their settings."""
 
+import re
 from collections.abc import Iterator
 
 from feedsim.plugins.choice import Choice
@@ -53,11 +54,16 @@ def describe_world(scenario: Scenario) -> str:
     return text
 
 
-def describe_policy(scenario: Scenario, name: str) -> str:
-    """Return a paragraph on one policy, which tells it apart from the scenario's others."""
+def describe_policy(scenario: Scenario, name: str, contrast: bool = False) -> str:
+    """Return a paragraph on one policy, which tells it apart from the scenario's others.
+
+    With `contrast` it opens with what the baseline does not do, for a reader who sees few lines.
+    """
     ageing = bool(scenario.items.half_life_days)
     text = describe_settings(scenario.policies[name], ageing)
     alike = [p for p in scenario.policies.values() if describe_settings(p, ageing) == text]
+    if contrast:
+        text = _novelty_first(scenario, name, ageing) or text
     text += _differences(scenario.policies[name], alike) + _changes(scenario, name)
     if name == scenario.baseline_name:
         return f"The baseline. {text}"
@@ -69,7 +75,26 @@ def describe_policy(scenario: Scenario, name: str) -> str:
 
 def describe_settings(policy: PolicySettings, ageing: bool = True) -> str:
     """Return one sentence on what a policy does. `ageing` is whether the world's items age."""
-    return "; ".join([f"Ranks items {_ranking(policy.ranker)}", *_stages(policy, ageing)]) + "."
+    text = "; ".join(_clauses(policy, ageing))
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _clauses(policy: PolicySettings, ageing: bool) -> list[str]:
+    return [f"ranks items {_ranking(policy.ranker)}", *_stages(policy, ageing)]
+
+
+def _novelty_first(scenario: Scenario, name: str, ageing: bool) -> str:
+    """Describe a policy, beginning with what the baseline lacks. Return "" if it lacks nothing."""
+
+    def without_numbers(clause: str) -> str:
+        return re.sub(r"\d[\d,.]*( \w+)?", "", clause)  # The unit too, which may be plural.
+
+    usual = set(map(without_numbers, _clauses(scenario.policies[scenario.baseline_name], ageing)))
+    clauses = _clauses(scenario.policies[name], ageing)
+    novel = [clause for clause in clauses if without_numbers(clause) not in usual]
+    rest = "; ".join(clause for clause in clauses if clause not in novel)
+    text = f"Unlike {scenario.baseline_name}, it {'; '.join(novel)}."
+    return "" if not novel else f"{text} It also {rest}." if rest else text
 
 
 def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:

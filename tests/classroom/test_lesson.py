@@ -103,6 +103,7 @@ def test_a_sweeps_bundles_are_variants_of_the_page():
     assert (news.axis, list(news.variants)) == ("Feed type", ["news", "films"])
     films = entries[news.variants["films"]]
     assert not films.listed and films.scenario.items.lifetime_days is None
+    assert len(entries["point_of_no_return"].variants) == 1
 
 
 def slider_table(key="items.per_day", **more):

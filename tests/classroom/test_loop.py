@@ -138,10 +138,12 @@ def test_a_dragged_rescue_is_played_to_its_end_on_each_seed_while_the_clock_stay
     [
         ({7: [0.9], 14: [0.5]}, "On seed 3, day 14 still works. Try a later day."),
         ({7: [0.4], 14: [0.1]}, "On seed 3, day 7 is already too late. Try an earlier day."),
+        ({7: [1], 21: [0.1]}, "On seed 3, day 7 works and day 21 is too late. Try a day between."),
         (
-            {7: [1], 21: [0.1]},
-            "On seed 3, day 7 works and day 21 is too late. Other seeds may differ.",
+            {7: [1], 14: [0.1]},
+            "On seed 3, it becomes too late between days 7 and 14. Other seeds may differ.",
         ),
+        ({7: [1, 1], 14: [0, 0]}, "On all 2 seeds, it becomes too late between days 7 and 14."),
         ({7: [0.4], 14: [0.6]}, "From day 7 to 14, luck decides."),
         (
             {7: [1, 1], 14: [1, 0], 21: [0, 0]},
@@ -152,4 +154,4 @@ def test_a_dragged_rescue_is_played_to_its_end_on_each_seed_while_the_clock_stay
 )
 def test_the_last_day_is_claimed_only_for_the_seeds_that_were_run(kept, heading):
     outcomes = {day: [Outcome(share, 1, 1, 1) for share in each] for day, each in kept.items()}
-    assert cliff_state(outcomes, seed=3, today=7)["heading"] == heading
+    assert cliff_state(outcomes, seed=3, today=7, step=7)["heading"] == heading

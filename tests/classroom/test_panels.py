@@ -90,7 +90,7 @@ def test_the_values_fill_most_of_their_axis(values):
 def test_a_level_line_has_an_axis_and_a_share_stays_within_its_bounds():
     for level in 0.0, 0.25, 1.0:
         low, high = axis_range(np.array([level]), 1)
-        assert 0 <= low <= level <= high <= 1 and low < high
+        assert 0 <= low <= level <= high <= 1 and high - low > 0.009 * (level or 1)
 
 
 def test_a_line_that_lies_under_others_is_wider_than_they_are():

@@ -3,6 +3,7 @@
 import http.client
 import itertools
 from contextlib import closing
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +11,7 @@ from live_page import POLICIES, send, serving, small_tab
 from worlds import small
 
 import feedsim
+from feedsim.classroom import server
 from feedsim.classroom.lesson import MenuEntry
 from feedsim.classroom.server import Tab
 from feedsim.errors import InputError
@@ -37,6 +39,18 @@ def test_every_bundled_scenario_opens_and_its_sliders_reach_both_ends(name):
     if not any("neural" in ranker.part.__module__ for ranker in rankers):
         state = send(tab, "step")
         assert state["clock"].startswith("Day 1") and "error" not in state
+
+
+def test_a_step_of_several_days_stops_for_the_rescue_and_when_time_is_up(monkeypatch):
+    monkeypatch.setattr(server, "time", SimpleNamespace(monotonic=lambda: 0))
+    tab, daily = small_tab({"switch_day": 3, "lesson.featured": ["greedy"]}), small_tab()
+    clocks = [send(tab, "step", times=times)["clock"] for times in (2, 7, 7)]
+    assert clocks == ["Day 2 of 6", "Day 3 of 6", "Day 6 of 6"]
+    cards = [send(daily, "step")["cards"] for _ in range(6)]
+    assert tab.state()["cards"][0] == cards[-1][0]
+
+    server.time.monotonic = itertools.count(step=0.1).__next__
+    assert send(small_tab(), "step", times=6)["clock"] == "Day 1 of 6"
 
 
 @pytest.mark.parametrize(

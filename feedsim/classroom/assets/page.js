@@ -89,7 +89,10 @@ function showCards() {
     card.style.setProperty("--numbers", Math.max(numbers.length, 3))
     card.style.setProperty("--letters", name.length)
     card.classList.toggle("winner", Boolean(won))
-    write(one(".watch", card), name)
+    if (one(".watch", card).textContent !== name) {
+      // If a name has to wrap, it does so after an underscore.
+      one(".watch", card).replaceChildren(...name.split(/(?<=_)/).flatMap((part) => [part, make("wbr")]))
+    }
     one(".watch", card).title = `${name}. ${state.descriptions[policy] ?? ""}`
     one(".watch", card).ariaPressed = index === state.watched
     write(one(".note", card), note)
@@ -99,7 +102,18 @@ function showCards() {
       make("div", {title}, make("dt", {}, label), make("dd", {}, value, ...(mark ? [make("i", {}, mark)] : [])))
     one("dl", card).replaceChildren(...numbers.map(row))
   })
+  const names = state.cards.map(({name}) => name).join()
+  if (cards.dataset.names !== names) fitNames()
+  cards.dataset.names = names
 }
+
+// If one name is too long for its card, all get two lines, so that the rows of numbers stay level.
+function fitNames() {
+  const {classList} = one("#cards")
+  classList.remove("two-lines")
+  classList.toggle("two-lines", all(".watch").some((name) => name.scrollWidth > name.clientWidth))
+}
+addEventListener("resize", fitNames)
 
 // Name the watched world, and line the lower charts up with the cards. A phone shows one column.
 function showWatched() {
@@ -294,13 +308,14 @@ function showHistory() {
 
 // CONNECTION. Commands go to the server one at a time. While the page plays, it keeps the clock.
 const SLOW_ANSWER_MS = 700
+const MOST_DAYS_A_FRAME = 7
 
 let channel = null
 let pending = null // The command that awaits its answer.
 let queue = []
 let serial = 0
 let playing = false
-let lastStep = 0
+let lastStep = null
 let nextFrame = 0
 let error = ""
 let notice = "" // What the last Undo or Redo did.
@@ -385,6 +400,7 @@ function save(text) {
 function play(shouldPlay) {
   playing = shouldPlay
   cancelAnimationFrame(nextFrame)
+  lastStep = null
   if (playing) nextFrame = requestAnimationFrame(frame)
   else if (rewriteTimer) rewriteUrlNow()
   write(one("#play"), playing ? "Pause" : "Play")
@@ -392,11 +408,15 @@ function play(shouldPlay) {
 
 const pullCount = () => (one("#times") ? {times: Number(one("#times").value)} : {})
 
-// A frame comes only after the last one was painted, so play never outruns the screen.
+// A frame comes only after the last one was painted, so play never outruns the screen. To keep the
+// pace on a slow screen, one frame may cover a third of a second's days.
 function frame(now) {
-  if (channel && !pending && now - lastStep >= 1000 / one("#speed").value) {
+  const speed = Number(one("#speed").value)
+  const due = lastStep === null ? 1 : ((now - lastStep) * speed) / 1000
+  if (channel && !pending && due >= 1) {
     lastStep = now
-    send("step", {...pullCount(), runsOn: true})
+    const times = Math.min(Math.round(due), Math.ceil(speed / 3), MOST_DAYS_A_FRAME)
+    send("step", {times, ...pullCount(), runsOn: true})
   }
   nextFrame = requestAnimationFrame(frame)
 }
