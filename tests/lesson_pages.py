@@ -13,6 +13,7 @@ from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.lesson import scenario_menu
 from feedsim.classroom.panels import ESTIMATORS
 from feedsim.classroom.protocol import Command
+from feedsim.classroom.runs import Shelf
 
 NEURAL = {"two_towers", "poso", "poso_new_items"}
 IN_THE_TEACHING_GUIDE = {"death_spiral", "point_of_no_return", "random_traffic"}
@@ -39,12 +40,19 @@ def callable_policies(presenter):
     return {"add": added, "rescue": rescues}
 
 
+class NoShelf(Shelf):
+    """Keeps nothing, since copying the worlds takes time and these pages never undo."""
+
+    def keep(self, run, passing=False):
+        pass
+
+
 class Page(Runs):
     """A claim's runs, which fail unless the page shows them. Unplayed, its numbers are noise."""
 
     def __init__(self, entry, played=True, moves=()):
         self.entry, self.played, self.moves = entry, played, moves
-        self.scenario, self.presenter = entry.scenario, LabPresenter(entry.scenario)
+        self.scenario, self.presenter = entry.scenario, LabPresenter(entry.scenario, NoShelf())
         self.may_change, self._variants = False, {}
         for index, value in moves:
             self.presenter.obey(Command(action="slide", index=index, value=float(value)))

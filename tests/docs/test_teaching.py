@@ -5,9 +5,11 @@ A lesson takes seconds to play, so the test that plays one also checks the lesso
 
 import pytest
 from lesson_pages import Page, entry_of
+from live_page import caught_up
 
 import feedsim
 from feedsim.classroom.game import Game
+from feedsim.classroom.protocol import Command
 from feedsim.classroom.runs import Run, Setup
 
 
@@ -49,7 +51,7 @@ def test_the_spiral_travels_round_the_loop_and_its_rescues_follow_it():
 
     assert harmed(3) == {"exposure", "data"}
     assert harmed(7) - {"rank"} == {"exposure", "data", "creators", "supply"}
-    assert "users" not in harmed(14) and len(harmed(42)) == 8
+    assert "users" in harmed(14) and len(harmed(42)) == 8
     assert lab.awaits_rescue
     for policy in "epsilon_greedy", "explore_pool", "tiered_pools":
         page.obey("rescue", policy)
@@ -77,6 +79,9 @@ def test_the_late_rescue_ends_with_a_sixth_of_the_users_and_the_early_one_with_m
     assert users["early_rescue"] / users["always_explored"] > 0.9
     assert users["late_rescue"] / users["always_explored"] == pytest.approx(1 / 6, abs=0.04)
     page.assert_claims_hold()
+    for day in 35, 42:
+        page.presenter.obey(Command(action="slide", index=0, value=day))
+    assert "between days 35 and 42" in caught_up(page.presenter).draw()["cliff"]["heading"]
 
 
 def test_the_random_slice_errs_either_way_and_the_item_rates_one_way():
