@@ -354,7 +354,8 @@ class LabPresenter(Presenter[Lab]):
             others = self._uncut_words(), loop.Comparison([uncut[self.watched]], [uncut[reference]])
         elif healthy and rescuing:
             others = "unrescued", loop.Comparison(runs[0], healthy)
-        nodes = loop.nodes_state(self._nodes, end, loop.Comparison(own, healthy), others)
+        stages = loop.allowing_for_drift(self._nodes, lab.scenario, end)
+        nodes = loop.nodes_state(stages, end, loop.Comparison(own, healthy), others)
         policies = lab.scenario.policies
         remedy = loop.remedied_node(policies[lane.policy], policies[baseline.policy])
         for node, state in zip(self._nodes, nodes, strict=True):

@@ -16,8 +16,11 @@ from feedsim.classroom.runs import BEST_ITEMS
 from feedsim.classroom.truth import WEEK, Seen, mean_of
 
 _HURT_GAP, _BROKEN_GAP = -0.05, -0.25
-_DRIFT = 0.1
-"""Word of mouth compounds luck, so that two equally good feeds can drift this far apart."""
+_DRIFT, _DRIFT_DAYS = 0.15, 56
+"""Word of mouth compounds luck, so equally good feeds' users drift this far apart in this time.
+
+It is the 95% range that twin policies showed in `death_spiral` and `point_of_no_return`.
+"""
 _HEAVIEST = 1.5
 NO_CLEAR_GAP = "≈"
 
@@ -95,13 +98,19 @@ def diagram(scenario: Scenario) -> tuple[list[Node], list[Arrow]]:
     """Return the scenario's nodes and arrows. Arrivals belong to the loop only with `[growth]`."""
     measured = {metric.name for metric in metrics_of(scenario)} if scenario.growth else set()
     nodes = [n for n in _NODES if n.key not in ("signups", "joiners") or n.part in measured]
-    if "signups" in measured:
-        nodes = [
-            n._replace(least_gap=_DRIFT) if n.key in ("users", "signups") else n for n in nodes
-        ]
     keys = {node.key for node in nodes}
     arrows = [arrow for arrow in _ARROWS if {arrow.source, arrow.target} <= keys]
     return nodes, arrows if "joiners" in keys else [*arrows, _WITHOUT_JOINERS]
+
+
+def allowing_for_drift(nodes: Sequence[Node], scenario: Scenario, day: int) -> list[Node]:
+    """Return the nodes, with least gaps that are beyond what a growth loop makes of luck."""
+    if not scenario.growth:
+        return list(nodes)
+    users = _DRIFT * min(day / _DRIFT_DAYS, 1)
+    drifts = dict.fromkeys(["joiners", "creators", "supply"], users * scenario.growth.audience_pull)
+    drifts |= {"users": users, "signups": users}
+    return [n._replace(least_gap=max(n.least_gap, drifts.get(n.key, 0))) for n in nodes]
 
 
 class Comparison(NamedTuple):

@@ -9,8 +9,10 @@ from worlds import small
 
 import feedsim
 from feedsim.classroom.cliff import Outcome, cliff_state
-from feedsim.classroom.loop import remedied_node
+from feedsim.classroom.loop import Comparison, allowing_for_drift, diagram, remedied_node
 from feedsim.classroom.protocol import Command
+from feedsim.classroom.runs import Run
+from feedsim.classroom.truth import Seen
 
 
 def obey(presenter, action, **details):
@@ -67,6 +69,23 @@ def test_each_node_and_arrow_is_the_last_weeks_level_against_the_healthy_world(t
     start = results.daily.filter(pl.col("day") < 7, policy="healthy")
     for ends, flow in (("signups", "users"), "signups"), (("rank", "users"), "clicks"):
         assert arrows[ends]["weight"] == pytest.approx(week[flow].mean() / start[flow].mean())
+
+
+@pytest.mark.parametrize(
+    ("day", "pull", "stated"),
+    [(14, 1, {"users", "creators"}), (84, 0.5, {"creators"}), (84, 1, set())],
+)
+def test_a_steady_gap_of_a_tenth_is_not_stated_once_luck_can_have_grown_so_large(day, pull, stated):
+    def level(size):
+        days = [{"daily_active_users": size, "active_creators": size}] * day
+        return [Seen(Run(None, "", 0, None, days), truth=True)]
+
+    scenario, comparison = (
+        small_cliff({"growth.audience_pull": pull}),
+        Comparison(*map(level, (9, 10))),
+    )
+    nodes = allowing_for_drift(diagram(scenario)[0], scenario, day)
+    assert {node.key for node in nodes if comparison.gap(node, day)[1]} == stated
 
 
 def test_without_growth_there_are_no_arrivals_and_a_missing_reference_is_asked_for():

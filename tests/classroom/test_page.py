@@ -360,6 +360,7 @@ def test_a_variant_keeps_the_seed_and_the_truth_hidden_and_can_be_undone(open_ta
 
 def test_a_double_click_closes_one_world(open_tab):
     page = open_tab("#worlds=0,1r1,1r2,1r4,2")
+    assert not any(name["spills"] for name in boxes(page, ".watch"))
     page.locator(".close").nth(2).dblclick()
     expect(settled(page).locator(".card")).to_have_count(4)
 

@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 
 import feedsim
 from feedsim.classroom.charts import axis_range, line_widths
+from feedsim.classroom.game_presenter import GamePresenter
 from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.panels import ESTIMATORS, MOST_DOTS
 from feedsim.classroom.protocol import Command
@@ -68,8 +69,9 @@ def test_a_small_scenarios_page_and_report_have_the_same_colours(name):
     assert {card["name"]: card["colour"] for card in cards} == policy_colours(scenario)
 
 
-def test_a_world_keeps_its_colour_while_others_come_and_go():
-    presenter = LabPresenter(feedsim.load("slot_machines"))
+@pytest.mark.parametrize("page", [LabPresenter, GamePresenter])
+def test_a_world_or_rival_keeps_its_colour_while_others_come_and_go(page):
+    presenter = page(feedsim.load("slot_machines"))
     seen = {}
     for action, index in ("add", 1), ("close", 1), ("add", 3), ("close", 1), ("reset", 0):
         presenter.obey(Command(action=action, index=index))
