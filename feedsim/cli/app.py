@@ -24,6 +24,7 @@ from feedsim.version import __version__
 
 GRACE_SECONDS = 5.0
 """The time allowed for tidying up after a signal, before the signal is raised again."""
+_RETRY_SECONDS = 0.05
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 app = typer.Typer(
@@ -109,18 +110,30 @@ def stoppable() -> Iterator[None]:
     tidying = False
 
     def stop(number: int, _: object) -> None:
-        nonlocal timer, tidying
+        nonlocal tidying
         if tidying:
             return  # `timeout` and a closing terminal each send their signal twice.
         received.append(number)
         tidying = True
         interrupt = Stopped()
-        timer = threading.Timer(GRACE_SECONDS, stop_again, [interrupt])
-        timer.start()
+        repeat_after(GRACE_SECONDS, interrupt)
         raise interrupt
 
+    def repeat_after(seconds: float, interrupt: Stopped) -> None:
+        nonlocal timer
+        if timer:
+            timer.cancel()
+        timer = threading.Timer(seconds, stop_again, [interrupt])
+        timer.start()
+
+    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        # Python prints and drops an exception that is raised in a finaliser or a callback from C.
+        if isinstance(dropped.exc_value, Stopped):
+            repeat_after(_RETRY_SECONDS, dropped.exc_value)
+        else:
+            print_dropped(dropped)
+
     def stop_again(interrupt: Stopped) -> None:
-        # Python drops an exception that is raised in a finaliser or in a callback from C.
         nonlocal tidying
         tidying = False
         if not interrupt.is_heeded:
@@ -129,10 +142,11 @@ def stoppable() -> Iterator[None]:
     # A signal that `nohup` or a shell's `&` has set to be ignored stays ignored.
     heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, stop) for number in heeded}
+    print_dropped, sys.unraisablehook = sys.unraisablehook, on_dropped
     try:
         yield
     finally:
-        tidying = True
+        tidying, sys.unraisablehook = True, print_dropped
         if timer:
             timer.cancel()
         for number, handler in before.items():

@@ -69,6 +69,19 @@ def test_a_swallowed_signal_comes_again(monkeypatch, wait_for):
     assert isinstance(ended.value.__context__, KeyboardInterrupt)
 
 
+def test_a_signal_that_a_finaliser_drops_comes_again_without_a_traceback(monkeypatch, wait_for):
+    class Unlucky:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    printed = []
+    monkeypatch.setattr("sys.unraisablehook", printed.append)
+    with pytest.raises(SystemExit, match="143") as ended, app.stoppable():
+        Unlucky()
+        wait_for(lambda: False)
+    assert isinstance(ended.value.__context__, KeyboardInterrupt) and not printed
+
+
 def test_under_nohup_a_hang_up_stops_nothing():
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
