@@ -133,7 +133,8 @@ def race(_: Versions) -> Rows:
         now, raced = timed(partial(feedsim.run, scenario, seeds="auto", jobs=1))
         seeds, settled = raced.decision["seeds"], raced.decision["settled"]
         then, _ = timed(partial(feedsim.run, scenario, seeds=seeds, jobs=1))
-        gains.append(gain(f"spread {spread}, {seeds} seeds, {settled=}", then, now))
+        ran = [raced.seeds_of(name) for name in scenario.policies]
+        gains.append(gain(f"spread {spread}, seeds {ran}, {settled=}", then, now))
     work, rival = "`--seeds auto` among eight policies", "Every policy on as many seeds"
     yield Row(work, rival, statistics.geometric_mean(gains), 3)
 
