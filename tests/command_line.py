@@ -24,6 +24,11 @@ class Finished(NamedTuple):
     out: str
     err: str
 
+    @property
+    def answer(self):
+        """The output without the command that adds seeds, which is one line however long."""
+        return self.out.partition("To add seeds to these runs:")[0]
+
 
 def _words(line, arguments):
     if sys.platform == "win32":  # There a backslash is part of a path.

@@ -23,7 +23,9 @@ def tiny_scenario(tmp_path):
 
 
 def files(folder):
-    return {path.name for path in Path(folder).rglob("*") if path.is_file()}
+    """Return the names of the files in a folder, apart from the saved runs."""
+    paths = Path(folder).rglob("*")
+    return {path.name for path in paths if path.is_file() and path.parent.name != "saved"}
 
 
 def test_json_is_alone_on_stdout_and_no_plots_still_writes_the_report(cli):
@@ -37,7 +39,7 @@ def test_json_is_alone_on_stdout_and_no_plots_still_writes_the_report(cli):
 
 
 def test_report_prints_what_run_did_and_adds_the_pictures(cli):
-    _, first, _ = cli(*RUN, "--no-plots", "--out", "here")
+    first = cli(*RUN, "--no-plots", "--out", "here").answer
     saved = {name: Path("here", name).read_bytes() for name in NUMBERS}
     status, again, _ = cli("report", "here", "--format", "svg", "--animate")
     assert (status, again) == (0, first)
@@ -89,7 +91,8 @@ def test_a_failure_while_saving_leaves_only_the_runs_to_resume_from(
 
     monkeypatch.setattr(result, "save_table", fail)
     assert cli(*RUN).status == expected
-    assert {name for name in files("outputs") if not name.endswith(".npz")} == {"run.json"}
+    assert files("outputs") == {"run.json"}
+    assert len(list(Path("outputs").rglob("*.npz.gz"))) == 4
 
 
 @pytest.mark.parametrize(("failure", "expected"), FAILURES)
@@ -112,7 +115,7 @@ def test_the_death_spirals_whole_answer_fits_a_screen(cli):
     tiny = "--set users.initial=100 --set items.initial=100 --set items.per_day=2 --seeds 2"
     done = cli(f"run death_spiral {tiny} --set days=8 --set switch_day=6 --jobs 1 --no-plots")
     # Only a slow machine prints lines of progress.
-    lines = [line for line in (done.out + done.err).splitlines() if not line.endswith(" s left")]
+    lines = [line for line in (done.answer + done.err).splitlines() if not line.endswith(" s left")]
     assert (done.status, len(lines) <= 42, max(map(len, lines)) <= 80) == (0, True, True)
 
 

@@ -121,7 +121,9 @@ def test_there_is_a_warning_only_where_items_run_out_or_repeat(cli):
     assert "runs through all 80 items" in repr(feedsim.run(world({"days": 30}), jobs=1))
     line = "sweep m.toml --set feed.no_repeat_items=80 --jobs 1 --no-plots --vary items.per_day=2"
     assert "Warning" not in cli(line).out
-    assert "Warning: At items.per_day 60: The matrix has no more" in cli(f"{line},60").out
+    assert (
+        "Warning: At daily number of new items 60: The matrix has no more" in cli(f"{line},60").out
+    )
 
 
 @pytest.mark.parametrize(

@@ -121,11 +121,11 @@ def test_a_report_is_the_same_with_the_plugins_and_without_them(cli, command):
     Path("w.toml").write_text(small(WORLD | PLACES["ranker"](in_a_file)).to_toml())
     first = cli(f"{command} --jobs 1 --no-plots --out sent")
     forget()
-    assert cli("report sent")[:2] == (0, first.out)
+    assert cli("report sent")[:2] == (0, first.answer)
     assert "class Gate" in Path("sent/report.html").read_text("utf-8")
     Path("sent/parts.py").unlink()
     shutil.rmtree("site")
-    assert cli("report sent --no-plots")[:2] == (0, first.out)
+    assert cli("report sent --no-plots")[:2] == (0, first.answer)
     assert not ran()
 
 

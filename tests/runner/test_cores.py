@@ -17,7 +17,7 @@ from feedsim.runner.task import WORKER_DIED, Task
 
 
 def tasks(function, count):
-    return [Task(function, small(), seed, ("only",)) for seed in range(count)]
+    return [Task(function, small(), seed, ("only",), ids={"only": "id"}) for seed in range(count)]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -110,7 +110,7 @@ def test_an_interrupted_study_makes_only_what_is_missing_and_ends_the_same(cli, 
     assert cli(*command, "--out", "o").out == whole.out
     assert set(made) - set(saved) == set(every) - set(saved) != set()
     # One seed is repeated of each run with a plug-in. In an A/B test, that is all five worlds.
-    repeated = {"run": 1, "abtest": 5, "sweep": 2, "tune": 4}.get(study, 0)
+    repeated = {"run": 1, "abtest": 5, "sweep": 2, "tune": 6}.get(study, 0)
     assert len(set(made) & set(saved)) == repeated
     assert contents("o") == contents("whole")
     assert cli("report o --no-plots --json").out == whole.out

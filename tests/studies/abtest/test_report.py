@@ -25,8 +25,9 @@ def scenario(tmp_path):
 
 
 def test_it_prints_a_table_and_saves_what_a_report_can_redraw(cli, scenario, tmp_path):
-    status, printed, _ = cli("abtest", scenario, "greedy", ODD_NAME, "--jobs", "1")
-    assert status == 0
+    done = cli("abtest", scenario, "greedy", ODD_NAME, "--jobs", "1")
+    printed = done.answer
+    assert done.status == 0
     assert ODD_NAME in printed and "cannot measure" in printed
     assert max(map(len, printed.splitlines())) <= 80
     folder = tmp_path / "outputs" / "feed" / "001"
