@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import feedsim
 from feedsim.engine.simulation import Simulation
-from feedsim.statistics import differences, interval
+from feedsim.statistics import interval
 
 SCENARIOS = Path(__file__).parent / "scenarios"
 REPEATS = 5
@@ -99,8 +99,8 @@ def timed(work: Callable[[], feedsim.Results]) -> tuple[float, feedsim.Results]:
 
 def remedies(spread: float) -> dict:
     """Return the keys that make remedies.toml a world with eight policies."""
-    ctr = {"mean": 0.05, "spread": spread}
-    return {"items.ctr": ctr, "policies.freshness": None, "seed": FRESH_SEED, "days": 20}
+    ctr, seed = {"mean": 0.05, "spread": spread}, FRESH_SEED + round(1000 * spread)
+    return {"items.ctr": ctr, "policies.freshness": None, "seed": seed, "days": 20}
 
 
 def bandits(_: Versions) -> Rows:
@@ -141,18 +141,18 @@ def race(_: Versions) -> Rows:
 
 def tune(versions: Versions) -> Rows:
     """Tune with the default budget, and then compare both versions' policies on other seeds."""
-    gains = []
+    gains, gaps = [], []
     for spread in SPREADS:
         keys = remedies(spread) | {"tune": None, "seeds": 5, "days": 12}
         (then, old), (now, new) = versions.tune(SCENARIOS / "remedies.toml", keys)
         gains.append(gain(f"spread {spread}", then, now))
         tuned = (feedsim.from_tables(tomllib.loads(text)) for text in (old, new))
         before, after = (feedsim.run(each.changed({"seed": 0}), seeds=16) for each in tuned)
-        for name in after.scenario.policies:
-            base, own = (each.estimate(name, "clicks") for each in (before, after))
-            gap = interval(differences(own["values"], base["values"]))
-            mean, low, high = (gap[end] / base["mean"] for end in ("mean", "low", "high"))
-            note(f"  {name} has {mean:+.1%} clicks ({low:+.1%} to {high:+.1%})")
+        names = after.scenario.policies
+        gaps += [after.mean(name, "clicks") / before.mean(name, "clicks") - 1 for name in names]
+    mean, low, high = (interval(gaps)[end] for end in ("mean", "low", "high"))
+    note(f"{len(gaps)} tuned policies have {mean:+.2%} clicks ({low:+.2%} to {high:+.2%})")
+    note(f"each has from {min(gaps):+.1%} to {max(gaps):+.1%}")
     yield Row("`tune`", "0.2.0", statistics.geometric_mean(gains), 2)
 
 

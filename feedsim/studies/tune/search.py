@@ -2,7 +2,7 @@
 
 Each round is a Latin hypercube. The first spans every range, and each later one a smaller box
 around the most promising trial. Trials share their seeds, so their differences have little noise.
-A trial begins on a quarter of the seeds, and only the best third go on to half and then to all of
+A trial begins on a quarter of the seeds, and only the best fourth go on to half and then to all of
 them, which is successive halving (Jamieson and Talwalkar, 2016). The best of those is flattered by
 luck, so it must then beat the policy as written on other seeds.
 """
@@ -33,7 +33,7 @@ ROUNDS = (0.5, 0.25, 0.25)
 """Each round's share of the trials."""
 _WIDTHS = (1.0, 0.5, 0.25)
 """The width of each round's box, as a share of every range."""
-_PROMOTED = 1 / 3
+_PROMOTED = 1 / 4
 """The share of the trials on one rung of seeds that go on to the next."""
 _DRAWS_FOR_A_NEW_TRIAL = 20
 _EDGE = 0.05
