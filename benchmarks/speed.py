@@ -45,7 +45,7 @@ PERSONAL = dict.fromkeys(["warm_up", "sliders", "lesson", "switch_day", "baselin
 LOGGED = "compare {death_spiral} greedy --seeds 1 --log --no-plots --out logged"
 COMMANDS = {
     "calibrate logged --policy greedy --seed 0": 1.5,
-    "poso --seeds 2": 1.5,
+    "poso --seeds 2 --strengths none": 1.5,
     "sweep {how_much_to_explore} --seeds 6": 1.5,
     "abtest {death_spiral} greedy explore_pool": 1.5,
     "run death_spiral": 1,
@@ -173,11 +173,11 @@ def rescues(versions: Versions) -> Rows:
 
 
 def commands(versions: Versions) -> Rows:
-    """Time the same command on the same file in both versions, once their kernels are compiled."""
+    """Time the same command in both versions. The best of three leaves compiling out."""
     versions.now(*LOGGED.format(**versions.files).split())
     for line, target in COMMANDS.items():
         words = line.format(**versions.files).split()
-        _, (then, now) = (versions.command(*words) for _ in range(2))
+        then, now = map(min, zip(*(versions.command(*words) for _ in range(3)), strict=True))
         gain(f"{words[0]}, CPU time", then.cpu, now.cpu)
         yield Row(f"`feedsim {words[0]}`", "0.2.0", gain("wall time", then.wall, now.wall), target)
 
