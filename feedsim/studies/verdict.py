@@ -138,7 +138,9 @@ class _Verdict:
             yield f"There is no value of {self.goal.metric} for {abridged(missing)}."
         if bound := decision["oracle_gain"]:
             oracle, size = decision["best"][0], ""
-            if oracle != self.baseline and bound["mean"] is not None:
+            # In a race an oracle runs on fewer seeds than the baseline's mean is taken over. The
+            # race's table gives its gain, on the seeds that both ran.
+            if oracle != self.baseline and bound["mean"] is not None and not self.is_race:
                 size = f": {self._phrase(self.gain._replace(gap=bound))}"
             yield f"{oracle} reads the truth, so it is only a bound{size}."
 

@@ -77,6 +77,16 @@ def test_the_baseline_is_kept_once_every_change_is_ruled_out():
     assert words.startswith("Keep old. Its best rival, same,")
 
 
+def test_an_oracles_gain_is_not_taken_against_seeds_that_it_did_not_run():
+    old = [100, 101, 99, 100, 300, 300]
+    values = {"old": old, "twin": old[::-1], "oracle": padded([200, 200, 200, 200], 6)}
+    options = {name: {"clicks": series(values[name])} for name in values}
+    goal, contest = Goal.of(small()), Contest(options, "old", ["old", "twin"], ["oracle"])
+    lines = in_words(Race.up_to(6).decide(goal, contest), goal)
+    # It doubles the clicks on its own seeds, which would read as 60% of the mean of all six.
+    assert "oracle reads the truth, so it is only a bound." in lines
+
+
 @pytest.fixture
 def field():
     """A scenario file with a hopeless policy, and two good ones that are hard to tell apart."""
