@@ -50,6 +50,8 @@ class SavedRuns:
     asked: set[str] = field(default_factory=set)
     taken: set[str] = field(default_factory=set)
     """The keys of the runs that were taken from here, among those that were `asked` for."""
+    damaged: set[str] = field(default_factory=set)
+    """The keys of the runs whose files are here, but could not be read."""
 
     @classmethod
     def to_reuse(cls, folder: str | Path | None) -> "SavedRuns | None":
@@ -73,7 +75,10 @@ class SavedRuns:
                     arrays["json"].tobytes(),
                     object_hook=lambda node: arrays[node["@array"]] if "@array" in node else node,
                 )[key]
+        except FileNotFoundError:
+            return None
         except Exception:  # A damaged zip file can raise almost anything.
+            self.damaged.add(key)
             return None
         inputs = run.pop("inputs", {}).items()
         return SavedRun(run, {str(self.folder.resolve() / path): digest for path, digest in inputs})
@@ -104,8 +109,11 @@ class SavedRuns:
 
     def account(self) -> str:
         """Return a sentence on how many runs were taken from here."""
+        taken = f"{len(self.taken):,} of {len(self.asked):,} runs were taken from {self.folder}"
+        if self.damaged:
+            return f"{taken}, where the files of {len(self.damaged):,} could not be read."
         if self.taken:
-            return f"{len(self.taken):,} of {len(self.asked):,} runs were taken from {self.folder}"
+            return taken
         return (
             f"No run was taken from {self.folder}. A run holds only for the same kind of study, "
             "settings, seed, plug-ins and software, and --log needs each one made again."

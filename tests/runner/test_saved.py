@@ -91,6 +91,10 @@ def test_a_damaged_run_is_made_again(sweep_cli, home, simulated):
     assert sweep_cli(*GRID, "--out", "o").out == first.out
     assert len(simulated) == 2 + REPEATED
 
+    cut.write_bytes(b"")
+    reused = sweep_cli(*GRID, "--reuse", "o")
+    assert "where the files of 1 could not be read" in " ".join(reused.err.split())
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
