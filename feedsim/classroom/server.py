@@ -5,11 +5,13 @@ laptop never falls behind, Pause is instant, and a closed tab costs nothing.
 """
 
 import asyncio
+import ctypes
 import errno
 import ipaddress
 import json
 import logging
 import socket
+import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -32,7 +34,7 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPHeaders, HTTPServerRequest
-from tornado.ioloop import IOLoop
+from tornado.ioloop import IOLoop, PeriodicCallback
 from tornado.netutil import bind_sockets
 from tornado.web import ErrorHandler, OutputTransform
 
@@ -51,6 +53,7 @@ _REDRAW_SECONDS = 1.0
 _CONNECT_MILLISECONDS = 90_000
 """How long a page that was sent may take to connect."""
 _MOST_MESSAGE_BYTES = 100_000
+_RELEASE_MILLISECONDS = 5_000
 
 _PAGE_SOURCE, _STYLE, _SCRIPT = (
     (resources.files(__package__) / "assets" / f"page.{ending}").read_text("utf-8")
@@ -113,11 +116,24 @@ async def serve(
     http.add_sockets(sockets)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
+    releasing = PeriodicCallback(_release_freed_memory, _RELEASE_MILLISECONDS)
+    releasing.start()
     on_ready(f"http://{'localhost' if everywhere else name}:{sockets[0].getsockname()[1]}/")
     # One BLAS thread, as in `feedsim run`, since more could round sums differently.
     with threadpool_limits(1):
         await stop.wait()
+    releasing.stop()
     server.stop()
+
+
+def _release_freed_memory() -> None:
+    """Give freed memory back to the system, where the C library would otherwise keep it.
+
+    Worlds grow, and are copied and dropped, in several threads. That leaves holes in glibc's heaps,
+    which add up to over a gigabyte in a long lesson.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _open_tab(menu: Mapping[str, MenuEntry], shelf: Shelf, document: Document) -> None:

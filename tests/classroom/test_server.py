@@ -2,12 +2,15 @@
 
 import http.client
 import itertools
+import platform
+import time
 from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
-from live_page import POLICIES, send, serving, small_tab
+from live_page import PATIENCE_SECONDS, POLICIES, send, serving, small_tab
 from worlds import small
 
 import feedsim
@@ -121,3 +124,15 @@ def test_on_loopback_it_answers_to_no_name_that_another_site_could_own():
         assert status_of(url, "localhost", "http://localhost:{port}") == 101
         assert status_of(url, "localhost", "http://localhost:1") == 403
         assert status_of(url, "lab.example.edu", "http://lab.example.edu:{port}") == 403
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked to release it")
+def test_the_server_gives_freed_memory_back(monkeypatch):
+    monkeypatch.setattr(server, "_RELEASE_MILLISECONDS", 10)
+    blocks = [b"x" * 50_000 for _ in range(2_000)]
+    held, deadline = psutil.Process().memory_info().rss, time.monotonic() + PATIENCE_SECONDS
+    blocks = blocks[::20]  # Those that stay keep the heap from shrinking by itself.
+    with serving():
+        while psutil.Process().memory_info().rss > held - 50e6:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
