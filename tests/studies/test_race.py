@@ -112,6 +112,8 @@ def test_a_race_has_the_numbers_of_a_plain_run_on_any_number_of_workers(cli, fie
         own, count = results.estimate(name, "clicks")["values"], results.seeds_of(name)
         assert own == padded(plain.estimate(name, "clicks")["values"][:count], 12)
         assert pl.read_parquet("o/log.parquet").filter(policy=name)["seed"].n_unique() == count
+    pair = results.compare("thompson", "random", "clicks").row(0, named=True)
+    assert pair["value"] - pair["against"] == pytest.approx(pair["difference"])
     assert results.decision == results.summary["decision"]
     assert not results.decision["settled"]
     assert list(results.balanced.scenario.policies) == ["greedy", "thompson", "ucb"]

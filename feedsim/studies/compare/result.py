@@ -70,11 +70,20 @@ class Measurements:
         """Return a metric's mean over seeds, or None if it has no value or was not measured."""
         return self.estimate(policy, metric)["mean"] if metric in self.metrics else None
 
+    def seeds_of(self, policy: str) -> int:
+        """Return the number of seeds on which a policy ran."""
+        return self.scenario.seeds
+
     def compare(self, policy: str, against: str, metrics: str | Sequence[str] = ()) -> pl.DataFrame:
-        """Return a row for each metric: two means, and their paired difference and its interval."""
-        rows = []
+        """Return a row for each metric: two means, and their paired difference and its interval.
+
+        After a race, all are over the seeds on which both policies ran.
+        """
+        rows, shared = [], min(self.seeds_of(policy), self.seeds_of(against))
         for metric in [metrics] if isinstance(metrics, str) else metrics or self.metrics:
-            one, other = self.estimate(policy, metric), self.estimate(against, metric)
+            one, other = (
+                series(self.estimate(name, metric)["values"][:shared]) for name in (policy, against)
+            )
             gap = interval(differences(one["values"], other["values"]))
             rows.append([metric, one["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])
         numbers = dict.fromkeys(["value", "against", "difference", "low", "high"], pl.Float64)
