@@ -1,7 +1,9 @@
 """A tab's commands and states without a browser, and who may connect."""
 
+import gc
 import http.client
 import itertools
+import math
 import platform
 import time
 from contextlib import closing
@@ -129,10 +131,14 @@ def test_on_loopback_it_answers_to_no_name_that_another_site_could_own():
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked to release it")
 def test_the_server_gives_freed_memory_back(monkeypatch):
     monkeypatch.setattr(server, "_RELEASE_MILLISECONDS", 10)
-    blocks = [b"x" * 50_000 for _ in range(2_000)]
-    held, deadline = psutil.Process().memory_info().rss, time.monotonic() + PATIENCE_SECONDS
-    blocks = blocks[::20]  # Those that stay keep the heap from shrinking by itself.
     with serving():
+        world = [b"x" * 50_000 for _ in range(2_000)]
+        world.append(world)
+        _kept = world[:-1:20]  # These keep the heap from shrinking by itself.
+        gc.collect(1)  # The world is now old, as a real one would be.
+        held, deadline = psutil.Process().memory_info().rss, time.monotonic() + PATIENCE_SECONDS
+        del world
+        monkeypatch.setattr(server, "_COLLECT_BYTES", -math.inf)
         while psutil.Process().memory_info().rss > held - 50e6:
             assert time.monotonic() < deadline
             time.sleep(0.01)
