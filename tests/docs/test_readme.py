@@ -29,8 +29,8 @@ def test_the_count_of_claims_and_the_memory_limit():
 @pytest.mark.parametrize(
     ("in_the_readme", "page", "there"),
     [
-        (r"serves ([\d,]+) requests a second", "performance.md", r"items: `thompson` \| ([\d,]+)"),
-        (r"(\d+) times a textbook", "performance.md", r"items: `thompson`.*?(\d+)×"),
+        (r"serves ([\d,]+) requests a second", "performance.md", r"items: `thompson`, ([\d,]+)"),
+        (r"(\d+) times a textbook", "performance.md", r"items: `thompson`.*?loop \| (\d+)"),
         (r"take (\d+) s and ([\d.]+) GB", "performance.md", r"impressions.*?(\d+) s \| ([\d.]+)"),
         (r"within (\d+%) with Chapelle", "validation.md", r"within (\d+%) of the paper"),
     ],
