@@ -218,7 +218,7 @@ def _policy_row(view: SweepView, cell: CellResult, policy: str, layout: _Layout)
 def _note(view: SweepView, winners_only: bool, most_rows: int) -> str:
     notes = [f"{view.over_seeds('Means')}."]
     if len(view.policies) > 1:
-        notes.append("Differences are paired. * wins its cell; = may be the best too.")
+        notes.append("Differences are paired. * wins its cell on these seeds; = may be best too.")
     if view.goal.limits:
         notes += LIMIT_NOTES.values()
     if days := sorted({cell["from_day"] for cell in view.cells} - {0}):
