@@ -114,6 +114,8 @@ def test_a_race_has_the_numbers_of_a_plain_run_on_any_number_of_workers(cli, fie
         assert pl.read_parquet("o/log.parquet").filter(policy=name)["seed"].n_unique() == count
     pair = results.compare("thompson", "random", "clicks").row(0, named=True)
     assert pair["value"] - pair["against"] == pytest.approx(pair["difference"])
+    raced, fixed = (of.compare("thompson", "greedy", "clicks") for of in (results, plain))
+    assert raced["low"][0] < fixed["low"][0] < fixed["high"][0] < raced["high"][0]
     assert results.decision == results.summary["decision"]
     assert not results.decision["settled"]
     assert list(results.balanced.scenario.policies) == ["greedy", "thompson", "ucb"]

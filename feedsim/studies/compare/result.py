@@ -26,12 +26,14 @@ from feedsim.results.tables import (
 from feedsim.scenario.scenario import Scenario
 from feedsim.statistics import (
     Estimate,
+    count_known,
     differences,
     estimate,
     estimates,
     interval,
     series,
     signs_against,
+    widened,
 )
 from feedsim.studies.decision import Contest, Decision, Evidence, decide
 from feedsim.studies.goal import Goal, MetricSeries
@@ -74,17 +76,23 @@ class Measurements:
         """Return the number of seeds on which a policy ran."""
         return self.scenario.seeds
 
+    @property
+    def looks(self) -> int:
+        """The number of looks that tests allow for."""
+        return 1
+
     def compare(self, policy: str, against: str, metrics: str | Sequence[str] = ()) -> pl.DataFrame:
         """Return a row for each metric: two means, and their paired difference and its interval.
 
-        After a race, all are over the seeds on which both policies ran.
+        After a race, all are over the seeds that both ran, and the interval allows for its looks.
         """
         rows, shared = [], min(self.seeds_of(policy), self.seeds_of(against))
         for metric in [metrics] if isinstance(metrics, str) else metrics or self.metrics:
             one, other = (
                 series(self.estimate(name, metric)["values"][:shared]) for name in (policy, against)
             )
-            gap = interval(differences(one["values"], other["values"]))
+            gaps = differences(one["values"], other["values"])
+            gap = widened(interval(gaps), count_known(gaps), self.looks)
             rows.append([metric, one["mean"], other["mean"], gap["mean"], gap["low"], gap["high"]])
         numbers = dict.fromkeys(["value", "against", "difference", "low", "high"], pl.Float64)
         return pl.DataFrame(rows, {"metric": pl.String, **numbers}, orient="row")
@@ -154,7 +162,6 @@ class Results(Result, Measurements):
 
     @property
     def looks(self) -> int:
-        """The number of looks that tests allow for."""
         return self.race.looks if self.race else 1
 
     @property
