@@ -173,8 +173,9 @@ class Items:
         """Return the row of each id in this view, whose own ids must rise. EMPTY gets row 0."""
         if ids.size <= len(self):  # Too few to repay making a table.
             return self.id.searchsorted(ids)
-        return np.asarray(self.keep("rows", self._rows_by_id).take(ids - self.id[0], mode="clip"))
+        return np.asarray(self._rows_by_id.take(ids - self.id[0], mode="clip"))
 
+    @_Lazy
     def _rows_by_id(self) -> Ints:
         rows = np.zeros(self.id[-1] - self.id[0] + 1, np.int64)
         rows[self.id - self.id[0]] = np.arange(len(self))
