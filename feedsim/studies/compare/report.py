@@ -77,7 +77,7 @@ def main_table(results: Results) -> Table:
         start = [Text(label)]
         if is_compared:
             is_chosen = name == results.decision["recommended"]
-            gain = marked(_gain(results, name, objective, results.looks), better[objective][name])
+            gain = marked(_gain(results, name, objective), better[objective][name])
             start = [Text(label, "strong" if is_chosen else ""), gain]
         marked_values = (marked(values[metric], better[metric][name], "") for metric in others)
         rows.append([*start, values[objective], *marked_values])
@@ -141,7 +141,7 @@ def _control_table(results: Results, cut: LoopCut) -> Table:
     """Set each policy's gain and final audience with the loop cut beside those with the loop."""
     metric, rows = metric_in(results.scenario, results.goal.metric), list[Row]()
     for name in cut.summary["policies"]:
-        gains = (_gain(runs, name, metric, results.looks) for runs in (cut, results))
+        gains = (_gain(runs, name, metric) for runs in (cut, results))
         users = (number(runs.mean(name, "final_daily_users") or 0) for runs in (cut, results))
         rows.append([name, *gains, *users])
     return Table(
@@ -174,11 +174,11 @@ def _full_table(results: Results, metrics: list[MetricSpec]) -> Table:
     return Table(["Metric", *labels.values()], rows, note=_note(results, notes))
 
 
-def _gain(runs: Measurements, name: str, metric: MetricSpec, looks: int) -> str:
+def _gain(runs: Measurements, name: str, metric: MetricSpec) -> str:
     """Format a policy's difference from the baseline. The baseline's own is left blank."""
     if name == (baseline := runs.scenario.baseline_name):
         return ""
-    gap = widened(runs.estimate(name, metric.name)["vs_baseline"], runs.scenario.seeds, looks)
+    gap = widened(runs.estimate(name, metric.name)["vs_baseline"], runs.scenario.seeds, runs.looks)
     return Gain(gap, runs.mean(baseline, metric.name)).text(metric.unit)
 
 

@@ -79,7 +79,7 @@ class Measurements:
     @property
     def looks(self) -> int:
         """The number of looks that tests allow for."""
-        return 1
+        raise NotImplementedError
 
     def compare(self, policy: str, against: str, metrics: str | Sequence[str] = ()) -> pl.DataFrame:
         """Return a row for each metric: two means, and their paired difference and its interval.
@@ -105,6 +105,11 @@ class LoopCut(Measurements):
     scenario: Scenario
     summary: dict[str, Any]
     tables: Mapping[str, pl.DataFrame]
+    race_looks: int
+
+    @property
+    def looks(self) -> int:
+        return self.race_looks
 
     def __repr__(self) -> str:
         return f"<LoopCut with the policies {', '.join(self.summary['policies'])}>"
@@ -136,7 +141,7 @@ class Results(Result, Measurements):
         if (control := self.summary.get("loop_cut")) is None:
             return None
         daily = {"daily.csv": self.tables["loop_cut.csv"]}
-        return LoopCut(self.scenario.with_loop_cut(), control, daily)
+        return LoopCut(self.scenario.with_loop_cut(), control, daily, self.looks)
 
     @cached_property
     def goal(self) -> Goal:
@@ -169,7 +174,6 @@ class Results(Result, Measurements):
         return bool(self.race and self.race.interrupted)
 
     def seeds_of(self, policy: str) -> int:
-        """Return the number of seeds on which a policy ran."""
         stop = self.race.stopped.get(policy) if self.race else None
         return stop["seeds"] if stop else self.scenario.seeds
 

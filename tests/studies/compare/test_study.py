@@ -80,6 +80,14 @@ def test_the_direct_gain_of_a_race_allows_for_its_looks(results):
     assert margin(2) > 1.3 * margin(1)
 
 
+def test_a_comparison_with_the_loop_cut_allows_for_the_races_looks(results):
+    summary = results.summary | {"race": {"most_seeds": 3, "looks": 2}}
+    raced = feedsim.Results(results.scenario, summary, results.tables)
+    pair = list(results.loop_cut.summary["policies"])[:2]
+    wide, plain = (of.loop_cut.compare(*pair, "clicks") for of in (raced, results))
+    assert wide["low"][0] < plain["low"][0] < plain["high"][0] < wide["high"][0]
+
+
 def test_it_is_still_the_baseline_that_is_said_to_break_a_limit(results):
     most = results.estimate("stale", "clicks")["high"]
     limited = results.scenario.changed({"objective.limits": [f"clicks>{most + 1}"]})
