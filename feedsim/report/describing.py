@@ -92,9 +92,11 @@ def _novelty_first(scenario: Scenario, name: str, ageing: bool) -> str:
     usual = set(map(without_numbers, _clauses(scenario.policies[scenario.baseline_name], ageing)))
     clauses = _clauses(scenario.policies[name], ageing)
     novel = [clause for clause in clauses if without_numbers(clause) not in usual]
+    if not novel:
+        return ""
     rest = "; ".join(clause for clause in clauses if clause not in novel)
     text = f"Unlike {scenario.baseline_name}, it {'; '.join(novel)}."
-    return "" if not novel else f"{text} It also {rest}." if rest else text
+    return f"{text} It also {rest}." if rest else text
 
 
 def _differences(policy: PolicySettings, alike: list[PolicySettings]) -> str:
