@@ -5,15 +5,11 @@ laptop never falls behind, Pause is instant, and a closed tab costs nothing.
 """
 
 import asyncio
-import ctypes
 import errno
-import gc
 import ipaddress
 import json
 import logging
-import math
 import socket
-import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -22,7 +18,6 @@ from typing import Any
 
 import bokeh
 import jinja2
-import psutil
 from bokeh.application import Application
 from bokeh.application.handlers import FunctionHandler
 from bokeh.core.properties import String
@@ -45,6 +40,7 @@ from feedsim.api import FeedsimError, InputError
 from feedsim.classroom.game_presenter import GamePresenter
 from feedsim.classroom.lab_presenter import LabPresenter
 from feedsim.classroom.lesson import MenuEntry
+from feedsim.classroom.memory import MemoryRelease
 from feedsim.classroom.protocol import MOST_SEED, UNDOABLE_ACTIONS, Command, State
 from feedsim.classroom.runs import Shelf
 
@@ -57,8 +53,6 @@ _CONNECT_MILLISECONDS = 90_000
 """How long a page that was sent may take to connect."""
 _MOST_MESSAGE_BYTES = 100_000
 _RELEASE_MILLISECONDS = 2_000
-_COLLECT_BYTES = 200e6
-"""The growth in memory after which garbage is collected."""
 
 _PAGE_SOURCE, _STYLE, _SCRIPT = (
     (resources.files(__package__) / "assets" / f"page.{ending}").read_text("utf-8")
@@ -121,7 +115,7 @@ async def serve(
     http.add_sockets(sockets)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
-    releasing = PeriodicCallback(_MemoryRelease(), _RELEASE_MILLISECONDS)
+    releasing = PeriodicCallback(MemoryRelease(), _RELEASE_MILLISECONDS)
     releasing.start()
     on_ready(f"http://{'localhost' if everywhere else name}:{sockets[0].getsockname()[1]}/")
     # One BLAS thread, as in `feedsim run`, since more could round sums differently.
@@ -129,26 +123,6 @@ async def serve(
         await stop.wait()
     releasing.stop()
     server.stop()
-
-
-class _MemoryRelease:
-    """Gives the memory of dropped worlds back to the system. It is gigabytes in a long lesson."""
-
-    def __init__(self) -> None:
-        self._process = psutil.Process()
-        self._least_bytes: float = self._process.memory_info().rss
-        """The least that the process has held since the last collection."""
-
-    def __call__(self) -> None:
-        # A world refers to itself, so only a full collection frees it. That stalls every tab for
-        # a moment, and Python, which counts objects and not bytes, seldom begins one.
-        if self._process.memory_info().rss > self._least_bytes + _COLLECT_BYTES:
-            gc.collect()
-            self._least_bytes = math.inf
-        # glibc keeps the holes in its heaps until it is asked for them.
-        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-            trim(0)
-        self._least_bytes = min(self._least_bytes, self._process.memory_info().rss)
 
 
 def _open_tab(menu: Mapping[str, MenuEntry], shelf: Shelf, document: Document) -> None:

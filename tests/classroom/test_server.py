@@ -16,7 +16,7 @@ from live_page import PATIENCE_SECONDS, POLICIES, send, serving, small_tab
 from worlds import small
 
 import feedsim
-from feedsim.classroom import server
+from feedsim.classroom import memory, server
 from feedsim.classroom.lesson import MenuEntry
 from feedsim.classroom.server import Tab
 from feedsim.errors import InputError
@@ -138,7 +138,7 @@ def test_the_server_gives_freed_memory_back(monkeypatch):
         gc.collect(1)  # The world is now old, as a real one would be.
         held, deadline = psutil.Process().memory_info().rss, time.monotonic() + PATIENCE_SECONDS
         del world
-        monkeypatch.setattr(server, "_COLLECT_BYTES", -math.inf)
+        monkeypatch.setattr(memory, "_COLLECT_BYTES", -math.inf)
         while psutil.Process().memory_info().rss > held - 50e6:
             assert time.monotonic() < deadline
             time.sleep(0.01)
